@@ -1,0 +1,1 @@
+"""Plain data and pure functions: no framework, no pytest."""

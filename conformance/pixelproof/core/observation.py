@@ -1,0 +1,39 @@
+"""What came back from the worker, as plain data."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from pixelproof.core.truth import Pixels
+
+DECOY_ROWS = 1_000_000_000  # added to the ids of the rows in a decoy data file
+
+
+@dataclass(frozen=True)
+class Failure:
+    """An exception, or a worker that hung or died."""
+
+    ending: Literal["raised", "hung", "died"]
+    summary: str  # such as "KeyError: 'images'"
+    where: str = ""  # the innermost frame of the framework itself
+    traceback: str = ""
+
+
+@dataclass(frozen=True)
+class Seen:
+    """One row that came back. Without an id it is matched by position."""
+
+    id: int | None
+    images: tuple[Pixels, ...] = ()
+    text: str | None = None
+    dropped: bool = False
+    failure: Failure | None = None
+    mutation: str = ""
+
+
+@dataclass(frozen=True)
+class Observation:
+    rows: tuple[Seen, ...] = ()
+    failure: Failure | None = None  # of the whole call
+    mutation: str = ""
+    output: str = ""
+    seconds: float = 0.0  # inside the framework's own calls

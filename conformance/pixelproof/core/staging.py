@@ -1,0 +1,192 @@
+"""Write a Scenario to disk, and keep the truth about it."""
+
+import base64
+from contextlib import suppress
+from dataclasses import replace
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+from pixelproof.core.filesystem import path_objection
+from pixelproof.core.forms import FORMS, url_path
+from pixelproof.core.job import Job, Ref, RowInput
+from pixelproof.core.misreadings import misread
+from pixelproof.core.observation import DECOY_ROWS
+from pixelproof.core.operations import plan
+from pixelproof.core.painting import encode, spoil
+from pixelproof.core.scenario import Picture
+from pixelproof.core.standing import Layout, Place, data_stem
+from pixelproof.core.surface import Grid, Size, Surface
+from pixelproof.core.traits import Traits, conversations
+from pixelproof.core.truth import Readings, TrueImage, TrueRow, Truth, read
+
+Look = tuple[int, Size, str, str, int]  # the arguments of `encode`
+_DECOY_SEEDS = 1_000_000
+_LARGEST_CACHED = 20_000  # pixels: keeps the cache to a few megabytes
+
+
+def look(picture: Picture, seed: int) -> Look:
+    return seed, picture.size, picture.mode, picture.format, picture.orientation
+
+
+def seed_of(row: int, position: int) -> int:
+    return row * 16 + position
+
+
+def decoys_of(picture: Picture, place: Place) -> dict[str, tuple[str, Look]]:
+    """For each decoy's relative path, the misreading that leads there and its picture."""
+    return {
+        path: (way, (_DECOY_SEEDS + number, picture.size, "RGB", "PNG", 1))
+        for number, (path, way) in enumerate(misread(place.relative, picture.decoys).items())
+        if not path_objection(str(place.anchor), path)
+    }
+
+
+def options_of(picture: Picture) -> dict[str, int]:
+    if picture.resize_to:
+        return {"resized_width": picture.resize_to[0], "resized_height": picture.resize_to[1]}
+    return {"max_pixels": picture.max_pixels} if picture.max_pixels else {}
+
+
+def grid_of(picture: Picture, surface: Surface) -> Grid | None:
+    grid = surface.resizes.get(FORMS[picture.form].family)
+    if grid and picture.resize_to:
+        return replace(grid, wanted=picture.resize_to)
+    return replace(grid, max_pixels=picture.max_pixels) if grid and picture.max_pixels else grid
+
+
+def data_url(content: bytes, format: str) -> str:
+    return f"data:image/{format.lower()};base64,{base64.b64encode(content).decode('ascii')}"
+
+
+def _render(look: Look) -> tuple[bytes, Readings]:
+    content = encode(*look)
+    return content, read(content)
+
+
+_render_cached = lru_cache(maxsize=512)(_render)
+
+
+def _rendered(look: Look) -> tuple[bytes, Readings]:
+    width, height = look[1]
+    return (_render_cached if width * height <= _LARGEST_CACHED else _render)(look)
+
+
+def stage(layout: Layout, surface: Surface) -> tuple[Job, Truth]:
+    scenario = layout.scenario
+    layout.folder.mkdir(parents=True, exist_ok=True)
+    files = _Files()
+    inputs, truths = [], {}
+    each_row = zip(layout.ids, scenario.rows, layout.places, layout.traits, strict=True)
+    for opener, (number, row, places, traits) in zip(
+        conversations(scenario), each_row, strict=True
+    ):
+        staged = [
+            _stage_picture(picture, seed_of(number, at), places[at], traits[at], surface, files)
+            for at, picture in enumerate(row.images)
+        ]
+        refs = [ref for ref, _ in staged]
+        inputs.append(RowInput(number, row.text, refs, row.blank, layout.ids[opener]))
+        truths[number] = TrueRow(row.text, tuple(image for _, image in staged), traits)
+    files.write()
+    steps, order = plan(scenario.operations, layout.ids)
+    job = _job(layout, inputs, steps, files.served)
+    return job, Truth(truths, order, ordered=bool(steps) and not surface.shuffles)
+
+
+def _stage_picture(
+    picture: Picture, seed: int, place: Place, traits: Traits, surface: Surface, files: "_Files"
+) -> tuple[Ref, TrueImage]:
+    form = FORMS[picture.form]
+    content, readings = _rendered(look(picture, seed))
+    content = spoil(content, picture.damage)
+    decoys = decoys_of(picture, place) if form.spell else {}
+    if form.spell:
+        wrong = {path: _rendered(decoy)[0] for path, (_, decoy) in decoys.items()}
+        files.add(place, content, wrong, picture.damage == "missing", form.family == "http")
+    inline = data_url(content, picture.format) if form.family == "data-url" else content
+    ref = Ref(
+        form.family, place.reference if form.spell else inline, picture.size, options_of(picture)
+    )
+    image = TrueImage(
+        reference=place.reference,
+        readings=readings if picture.damage == "none" else {},
+        traits=traits,
+        grid=grid_of(picture, surface),
+        decoys=lambda: {
+            f"{way} {_what_differs(path, place.relative)!r}": _rendered(decoy)[1]
+            for path, (way, decoy) in decoys.items()
+        },
+        marker=place.marker if form.spell else "",
+        name=picture.name if form.spell else "",
+    )
+    return ref, image
+
+
+def _what_differs(path: str, original: str) -> str:
+    return path.removeprefix(original.rpartition("/")[0] + "/")
+
+
+class _Files:
+    """The pictures of one scenario. Decoys go last, into whatever names are still free."""
+
+    def __init__(self) -> None:
+        self.real: dict[Path, bytes] = {}
+        self.decoys: dict[Path, bytes] = {}
+        self.missing: list[Path] = []
+        self.served: dict[str, bytes] = {}
+
+    def add(
+        self, place: Place, content: bytes, decoys: dict[str, bytes], missing: bool, http: bool
+    ) -> None:
+        if http:
+            wanted = decoys if missing else {**decoys, place.relative: content}
+            self.served |= {url_path(Path(path)): each for path, each in wanted.items()}
+            return
+        self.real[place.anchor / place.relative] = content
+        self.decoys |= {place.anchor / path: each for path, each in decoys.items()}
+        if missing:
+            self.missing.append(place.anchor / place.relative)
+
+    def write(self) -> None:
+        for path, content in self.real.items():
+            create(path, content)
+        for path, content in self.decoys.items():
+            # A file system that folds case or normalisation cannot hold this decoy apart.
+            with suppress(OSError):
+                create(path, content)
+        for path in self.missing:  # written first, so that no decoy takes its place
+            path.unlink()
+
+
+def create(path: Path, content: bytes) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with path.open("xb") as file:
+        file.write(content)
+
+
+def _job(layout: Layout, rows: list[RowInput], steps: list[Any], served: dict[str, bytes]) -> Job:
+    scenario = layout.scenario
+    count = min(scenario.shards, len(rows))
+    shards = [rows[len(rows) * n // count : len(rows) * (n + 1) // count] for n in range(count)]
+    stem, suffix = data_stem(scenario), f".{scenario.container}"
+    names = [stem + (f"-{n}" if n else "") + suffix for n in range(count)]
+    files = dict(zip(names, shards, strict=True)) if scenario.container != "memory" else {}
+    impostors = [row._replace(id=row.id + DECOY_ROWS) for row in shards[0]]
+    decoys = {
+        name: impostors
+        for name in misread(names[0], scenario.data_decoys)
+        if not path_objection(str(layout.folder), name)
+    }
+    return Job(
+        rows=rows,
+        shards=shards,
+        steps=steps,
+        folder=str(layout.folder),
+        files=files,
+        decoy_files=decoys,
+        encoding="utf-8-sig" if scenario.bom else "utf-8",
+        newline="\r\n" if scenario.crlf else "\n",
+        legacy_locale=scenario.legacy_locale,
+        served=served,
+    )

@@ -1,0 +1,1 @@
+"""Runs scenarios against a surface, and turns what it sees into findings."""

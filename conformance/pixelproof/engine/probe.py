@@ -1,0 +1,193 @@
+"""Put one scenario through one surface: stage, call, judge, classify."""
+
+import shutil
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from itertools import count
+from pathlib import Path
+from urllib.parse import quote
+
+from pixelproof.core.judge import Breach, Passed, all_traits, crash, disagreements, judge
+from pixelproof.core.known import Defect, covers, in_range
+from pixelproof.core.observation import Failure, Observation
+from pixelproof.core.scenario import Scenario, with_form
+from pixelproof.core.staging import stage
+from pixelproof.core.standing import Layout, fit, keep, limits
+from pixelproof.core.surface import Surface
+from pixelproof.core.traits import meets
+from pixelproof.core.truth import Truth
+from pixelproof.engine.connection import Connection
+from pixelproof.engine.verdicts import Verdict, classify
+
+_folder_numbers = count()
+
+
+@dataclass
+class Outcome:
+    """Rows are numbered by their place in `scenario`, whatever was set aside on the way."""
+
+    scenario: Scenario
+    verdicts: list[Verdict] = field(default_factory=list)
+    passed: dict[tuple[int, int], Passed] = field(default_factory=dict)
+    not_applicable: Counter[str] = field(default_factory=Counter)
+    rows: int = 0
+    images: int = 0
+    fatal: bool = False  # the worker hung or died
+
+    @property
+    def sound(self) -> bool:
+        """Something was judged, and nothing that is required failed."""
+        return bool(self.rows) and all(each.status == "advisory" for each in self.verdicts)
+
+
+class Probe:
+    def __init__(
+        self,
+        connection: Connection,
+        surface: Surface,
+        defects: tuple[Defect, ...],
+        scratch: tuple[Path, ...],
+    ) -> None:
+        self.connection, self.surface, self.scratch = connection, surface, scratch
+        self.version = connection.identity().version
+        self.limits = limits(surface, self.version)
+        self._listed = [
+            each
+            for each in defects
+            if surface.name in each.surfaces and in_range(each, self.version)
+        ]
+
+    @cached_property
+    def active(self) -> list[Defect]:
+        """The entries whose witness fails here and now, with the recorded symptom.
+
+        Without this test a half-right fix would hide behind the defect that it meant to mend.
+        """
+        return [
+            defect
+            for defect in self._listed
+            for outcome in [self._examine(defect.witness, [defect, *self._listed])]
+            if any(covers(defect, verdict.breach) for verdict in outcome.verdicts)
+        ]
+
+    def examine(self, scenario: Scenario, timeout: float | None = None) -> Outcome:
+        return self._examine(scenario, self.active, timeout)
+
+    def layout(self, scenario: Scenario) -> Layout | None:
+        ids = list(range(len(scenario.rows)))
+        return fit(scenario, ids, self.surface, self.version, self.scratch)[0]
+
+    def _examine(
+        self, scenario: Scenario, defects: list[Defect], timeout: float | None = None
+    ) -> Outcome:
+        outcome = Outcome(scenario)
+        trial = _Trial(self, outcome, defects, timeout)
+        outcome.passed = trial.run(scenario, list(range(len(scenario.rows))))
+        if scenario.again not in ("", "unchanged") and outcome.passed:
+            kind, second, ids = second_trial(scenario)
+            trial.record(disagreements(kind, outcome.passed, trial.run(second, ids)))
+        return outcome
+
+
+def second_trial(scenario: Scenario) -> tuple[str, Scenario, list[int]]:
+    """The kind of breach that a disagreement would be, the changed scenario, and its row ids."""
+    ids = list(range(len(scenario.rows)))
+    if scenario.again in ("reversed", "halved"):
+        ids = ids[::-1] if scenario.again == "reversed" else ids[len(ids) // 2 :]
+        return "company-dependent", keep(scenario, ids), ids
+    return "form-dependent", with_form(scenario, scenario.again), ids
+
+
+@dataclass
+class _Trial:
+    probe: Probe
+    outcome: Outcome
+    defects: list[Defect]
+    timeout: float | None
+    folders: tuple[Path, ...] = ()
+
+    def run(self, scenario: Scenario, ids: list[int]) -> dict[tuple[int, int], Passed]:
+        """Judge the rows. When some take the whole call down, judge the others without them."""
+        probe = self.probe
+        while ids:
+            with self._fresh_folders():
+                layout, aside = fit(scenario, ids, probe.surface, probe.version, self.folders)
+                self.outcome.not_applicable += aside
+                if layout is None:
+                    break
+                job, truth = stage(layout, probe.surface)
+                seen = [probe.connection.observe(probe.surface, job, self.timeout)]
+                if scenario.again == "unchanged" and not seen[0].failure:
+                    seen.append(probe.connection.observe(probe.surface, job, self.timeout))
+                if not seen[-1].failure:
+                    return self._judge(truth, seen)
+                guilty = self._blame(seen[-1].failure, seen[-1].output, truth)
+            self.outcome.rows += len(guilty)
+            staying = [at for at, number in enumerate(layout.ids) if number not in guilty]
+            scenario = keep(layout.scenario, staying) if staying else scenario
+            ids = [layout.ids[at] for at in staying]
+        return {}
+
+    def record(self, breaches: Iterator[Breach] | list[Breach]) -> None:
+        self.outcome.verdicts += map(self._classify, breaches)
+
+    def _classify(self, breach: Breach) -> Verdict:
+        return classify(_without_scratch(breach, self.folders), self.defects, self.probe.limits)
+
+    def _judge(self, truth: Truth, seen: list[Observation]) -> dict[tuple[int, int], Passed]:
+        judgements = [judge(truth, observation) for observation in seen]
+        for judgement in judgements:
+            self.record(judgement.breaches)
+            self.outcome.rows += judgement.rows
+            self.outcome.images += judgement.images
+        first, last = judgements[0], judgements[-1]
+        if last is not first:
+            self.record(disagreements("unrepeatable", first.passed, last.passed))
+        if first.order != last.order:
+            orders = f"rows {first.order} again", f"rows {last.order}"
+            self.record([Breach("unrepeatable", "order", *orders, all_traits(truth))])
+        return first.passed
+
+    def _blame(self, failure: Failure, output: str, truth: Truth) -> set[int]:
+        """The rows to leave out after a whole call has failed; all of them if nothing explains it."""
+        bad = {number for number, row in truth.rows.items() if row.bad}
+        if bad and failure.ending == "raised":
+            return bad  # a bad file may raise
+        self.outcome.fatal |= failure.ending != "raised"
+        verdict = self._classify(crash(failure, truth, output=output))
+        self.outcome.verdicts.append(verdict)
+        condition = verdict.condition or ""
+        return {number for number, row in truth.rows.items() if meets(row.traits, condition)}
+
+    @contextmanager
+    def _fresh_folders(self) -> Iterator[None]:
+        """A new path each time: the datasets cache serves stale rows for one that it has seen."""
+        name = f"s{next(_folder_numbers)}"
+        self.folders = tuple(root / name for root in self.probe.scratch)
+        try:
+            yield
+        finally:
+            for folder in self.folders:
+                shutil.rmtree(folder, ignore_errors=True)
+
+
+def _without_scratch(breach: Breach, folders: tuple[Path, ...]) -> Breach:
+    """Shorten the random scratch paths, and keep a drive letter: it can be the defect."""
+
+    def shorten(text: str) -> str:
+        for folder in folders:
+            native = str(folder)[len(folder.anchor) :]
+            posix = native.replace("\\", "/")
+            for spelling in (native, repr(native)[1:-1], posix, quote(posix, errors="replace")):
+                text = text.replace(spelling, "...")
+        return text
+
+    return replace(
+        breach,
+        actual=shorten(breach.actual),
+        reference=shorten(breach.reference),
+        output=shorten(breach.output),
+    )

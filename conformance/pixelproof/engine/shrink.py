@@ -1,0 +1,115 @@
+"""Reduce a failing scenario to one from which nothing more can be taken.
+
+A call costs far more than a row, so rows go by halves; Hypothesis's own shrinker would spend
+hundreds of calls on the same job, and could not start from a sweep or a case.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from itertools import chain
+from typing import Any, TypeVar
+
+from msgspec import NODEFAULT, Struct
+from msgspec.structs import fields, replace
+
+from pixelproof.core.forms import FORMS
+from pixelproof.core.scenario import PLAIN, Picture, Row, Scenario, with_form
+
+T = TypeVar("T")
+S = TypeVar("S", bound=Struct)
+
+
+def shrink(scenario: Scenario, fails: Callable[[Scenario], bool], row: int | None) -> Scenario:
+    """`row` is the row that was blamed, if one was."""
+    tried = {scenario}
+    hint = [] if row is None else [replace(scenario, rows=(scenario.rows[row],))]
+    candidates: Iterator[Scenario] = chain(hint, _simpler_scenarios(scenario))
+    while (candidate := next(candidates, None)) is not None:
+        if candidate not in tried:
+            tried.add(candidate)
+            if fails(candidate):
+                scenario, candidates = candidate, _simpler_scenarios(candidate)
+    return scenario
+
+
+def _shorter(items: Sequence[T]) -> Iterator[tuple[T, ...]]:
+    """Without one half, then without one quarter, and so on down to one item."""
+    span = (len(items) + 1) // 2
+    while span:
+        for start in range(0, len(items), span):
+            yield (*items[:start], *items[start + span :])
+        span //= 2
+
+
+def _changed(value: S, **changes: Any) -> Iterator[S]:
+    with suppress(ValueError):  # such as a CMYK PNG
+        changed = replace(value, **changes)
+        getattr(changed, "__post_init__", lambda: None)()
+        yield changed
+
+
+def _defaults(value: S, *, keeping: str = "") -> Iterator[S]:
+    """With every field back at its default, then with one at a time."""
+    defaults = {
+        field.name: field.default
+        for field in fields(value)
+        if field.default not in (NODEFAULT, getattr(value, field.name)) and field.name != keeping
+    }
+    for changes in (defaults, *({name: default} for name, default in defaults.items())):
+        yield from _changed(value, **changes)
+
+
+def _each(items: tuple[T, ...], simpler: Callable[[T], Iterator[T]]) -> Iterator[tuple[T, ...]]:
+    for at, item in enumerate(items):
+        for candidate in simpler(item):
+            yield (*items[:at], candidate, *items[at + 1 :])
+
+
+def _simpler_scenarios(scenario: Scenario) -> Iterator[Scenario]:
+    for rows in filter(None, _shorter(scenario.rows)):
+        yield replace(scenario, rows=rows)
+    yield from _defaults(scenario)
+    if scenario.again in FORMS:  # the fault may lie in the second form alone
+        yield replace(with_form(scenario, scenario.again), again="")
+    yield with_form(scenario, PLAIN)
+    for operations in _shorter(scenario.operations):
+        yield replace(scenario, operations=operations)
+    for rows in _each(scenario.rows, _simpler_rows):
+        yield replace(scenario, rows=rows)
+    for operations in _each(scenario.operations, _defaults):
+        yield replace(scenario, operations=operations)
+    for decoys in _shorter(scenario.data_decoys):
+        yield replace(scenario, data_decoys=decoys)
+    yield from _shorter_names(scenario, "data_name", "data_folder")
+    if scenario.shards > 2:
+        yield replace(scenario, shards=2)
+
+
+def _simpler_rows(row: Row) -> Iterator[Row]:
+    for images in filter(None, _shorter(row.images)):
+        yield replace(row, images=images)
+    yield from _defaults(row, keeping="images")
+    for images in _each(row.images, _simpler_pictures):
+        yield replace(row, images=images)
+
+
+def _simpler_pictures(picture: Picture) -> Iterator[Picture]:
+    yield from _defaults(picture)
+    if picture.form != PLAIN:
+        yield replace(picture, form=FORMS[picture.form].family)
+    if picture.size != (56, 56):
+        yield replace(picture, size=(84, 56))
+    for decoys in _shorter(picture.decoys):
+        yield replace(picture, decoys=decoys)
+    if picture.name == "image.png" and picture.folder != "images":  # a file name reads better
+        yield from _changed(picture, name=f"{picture.folder}.png", folder="images")
+    yield from _shorter_names(picture, "name", "folder")
+
+
+def _shorter_names(value: S, *names: str) -> Iterator[S]:
+    for field in fields(value):
+        name = getattr(value, field.name)
+        if field.name in names and name != field.default:
+            stem = name.removesuffix(".png")
+            for letters in filter(None, _shorter(stem)):
+                yield from _changed(value, **{field.name: "".join(letters) + name[len(stem) :]})

@@ -1,0 +1,57 @@
+"""Run the suite through pytest, out of reach of the host's conftest, settings and plugins."""
+
+import io
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, redirect_stdout, suppress
+from importlib.util import find_spec
+
+import psutil
+import pytest
+
+from pixelproof.collector import Collector
+from pixelproof.core.errors import UsageError
+from pixelproof.core.result import Result
+from pixelproof.engine.settings import Settings
+from pixelproof.plugin import LAWS
+from pixelproof.reporting.progress import Progress
+
+_ISOLATED = {"PYTEST_ADDOPTS": "", "PYTEST_PLUGINS": "", "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
+_ORDINARY = (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED, pytest.ExitCode.NO_TESTS_COLLECTED)
+
+
+def launch(settings: Settings, *, select: str = "", processes: int = 1) -> Result:
+    arguments = [
+        *(str(LAWS), "-c", str(LAWS / "pytest.ini"), f"--rootdir={LAWS}", "--noconftest"),
+        *("-p", "pixelproof.plugin", "-p", "no:cacheprovider", "-p", "no:faulthandler"),
+        # importlib mode leaves sys.path alone, and with it the framework that `import` finds.
+        *("--import-mode=importlib", "--assert=plain", "--capture=no", "--color=no", "-k", select),
+    ]
+    if processes > 1:
+        if not find_spec("xdist"):
+            raise UsageError("--jobs needs pytest-xdist; install pixelproof[parallel]")
+        arguments += ["-p", "xdist.plugin", f"--numprocesses={processes}", "--maxschedchunk=1"]
+    progress, said = Progress("tests"), io.StringIO()
+    collector = Collector(settings, progress.update, psutil.Process().create_time())
+    code: int = pytest.ExitCode.INTERRUPTED
+    with closing(collector), closing(progress), _isolated(), redirect_stdout(said):
+        print(f"pixelproof: profile {settings.profile}, seed {settings.seed}", file=sys.stderr)
+        with suppress(KeyboardInterrupt):
+            code = pytest.main(arguments, plugins=[collector])
+    if code == pytest.ExitCode.INTERRUPTED:
+        collector.interrupted = True
+    elif code not in _ORDINARY:
+        collector.problems.append(f"pytest ended with code {code}\n{said.getvalue()[-3000:]}")
+    return collector.result()
+
+
+@contextmanager
+def _isolated() -> Iterator[None]:
+    before = dict(os.environ)
+    os.environ.update(_ISOLATED)
+    try:
+        yield
+    finally:
+        os.environ.clear()
+        os.environ.update(before)

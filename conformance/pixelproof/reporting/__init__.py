@@ -1,0 +1,1 @@
+"""Renderings of a Result, one to a file."""

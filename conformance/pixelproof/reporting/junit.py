@@ -1,0 +1,47 @@
+"""The Result as JUnit XML: a suite for each run, a test for each surface and each finding."""
+
+from xml.etree.ElementTree import Element, SubElement, indent, tostring
+
+from pixelproof.core.result import Result, Run, fails
+from pixelproof.reporting.terminal import describe
+from pixelproof.reporting.text import one_line, printable, title
+
+_TOTALS = {"failures": "failure", "errors": "error", "skipped": "skipped"}
+
+
+def render(result: Result) -> str:
+    root = Element("testsuites", name="pixelproof")
+    root.extend(map(_suite, result.runs))
+    indent(root)
+    return '<?xml version="1.0" encoding="utf-8"?>\n' + tostring(root, encoding="unicode") + "\n"
+
+
+def _suite(run: Run) -> Element:
+    suite = Element("testsuite", name=one_line(title(run)), time=f"{run.seconds.total:.3f}")
+
+    def add(surface: str, name: str, outcome: str = "", message: str = "", text: str = "") -> None:
+        case = SubElement(
+            suite, "testcase", classname=one_line(f"{run.target}.{surface}"), name=one_line(name)
+        )
+        if outcome:
+            SubElement(case, outcome, message=one_line(message)).text = printable(text)
+
+    for error in [*run.errors, *["the run did not finish"] * (not run.complete)]:
+        add("run", "set-up", "error", error.partition("\n")[0], error)
+    for each in run.stale:
+        add("run", each, "failure", "this known defect no longer reproduces: remove its entry")
+    for counts in run.surfaces:
+        findings = [each for each in run.findings if each.surface == counts.name]
+        if not counts.rows:
+            add(counts.name, "laws", "skipped", "; ".join(counts.not_applicable))
+        elif not any(fails(each, run.strict) for each in findings):
+            add(counts.name, "laws")
+        for each in findings:
+            why = each.known_id or each.reason or f"{each.cause} {each.traits}".strip()
+            outcome = "failure" if fails(each, run.strict) else "skipped"
+            text = "\n".join(describe(each, run))
+            add(counts.name, f"{each.status} {each.kind}: {why}", outcome, each.message, text)
+    suite.set("tests", str(len(suite)))
+    for total, tag in _TOTALS.items():
+        suite.set(total, str(len(suite.findall(f"testcase/{tag}"))))
+    return suite

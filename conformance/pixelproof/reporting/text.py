@@ -1,0 +1,124 @@
+"""What the renderers share: safe text, and findings grouped by cause."""
+
+import re
+from dataclasses import dataclass
+
+from pixelproof.core.result import Finding, Run, Status
+
+# Control characters, lone surrogates, line separators, and marks that reorder the text around them.
+_UNPRINTABLE = re.compile(
+    "[\x00-\x09\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
+)
+_RANK = {"new": 0, "known": 1, "advisory": 2}
+# Of one cause's symptoms, a silent one makes the best example.
+_TELLING = ("wrong-image", "padded", "row-added", "row-dropped")
+
+
+def printable(text: str) -> str:
+    return _UNPRINTABLE.sub(lambda hit: ascii(hit[0])[1:-1], text)
+
+
+def one_line(text: str) -> str:
+    return printable(text).replace("\n", "\\n")
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def title(run: Run) -> str:
+    return f"{run.target} {run.version}".strip() + f" on {run.platform}"
+
+
+def is_audit(run: Run) -> bool:
+    return run.profile == "audit"
+
+
+@dataclass(frozen=True)
+class Group:
+    """The findings of one cause, best example first."""
+
+    status: Status
+    heading: str
+    findings: list[Finding]
+
+    @property
+    def count(self) -> int:
+        return sum(finding.count for finding in self.findings)
+
+    @property
+    def spread(self) -> str:
+        kinds = ", ".join(dict.fromkeys(finding.kind for finding in self.findings))
+        surfaces = ", ".join(dict.fromkeys(finding.surface for finding in self.findings))
+        return f"{kinds} on {surfaces}; seen {counted(self.count, 'time')}"
+
+
+def _heading(finding: Finding) -> str:
+    traits = f", given {finding.traits}" if finding.traits else ""
+    return finding.known_id or finding.reason or f"{finding.kind}: {finding.cause}{traits}"
+
+
+def groups(run: Run) -> list[Group]:
+    by_cause: dict[tuple[Status, str], list[Finding]] = {}
+    for finding in run.findings:
+        by_cause.setdefault((finding.status, _heading(finding)), []).append(finding)
+    found = [
+        Group(status, heading, findings if is_audit(run) else sorted(findings, key=_as_example))
+        for (status, heading), findings in by_cause.items()
+    ]
+    return sorted(found, key=lambda group: (_RANK[group.status], group.heading))
+
+
+def _as_example(finding: Finding) -> tuple[bool, int]:
+    rows = len(finding.scenario.rows) if finding.scenario else 0
+    return rows > 4, (*_TELLING, finding.kind).index(finding.kind)
+
+
+def facts(finding: Finding, run: Run) -> list[tuple[str, str]]:
+    """A finding as labelled lines."""
+    api = next((each.api for each in run.surfaces if each.name == finding.surface), "")
+    row = "the whole call" if finding.row is None else f"row {finding.row}"
+    lines = [
+        ("API", f"{api} ({finding.surface})"),
+        (
+            "input",
+            ", ".join(filter(None, (finding.file, row, finding.reference or _inputs(finding)))),
+        ),
+        ("expected", finding.expected),
+        ("got", f"{finding.kind}: {finding.actual or finding.message}"),
+        ("way round", finding.advice),
+        ("replay", finding.replay),
+    ]
+    return [(label, text) for label, text in lines if text]
+
+
+def _inputs(finding: Finding) -> str:
+    rows = finding.scenario.rows if finding.scenario else ()
+    spelled = [
+        " + ".join("{!r} {}x{}".format(p.name, *p.size) for p in row.images) or "text only"
+        for row in rows[:4]
+    ]
+    return "; ".join(spelled) + (f"; {len(rows) - 4} more rows" if len(rows) > 4 else "")
+
+
+def background(group: Group, run: Run) -> list[tuple[str, str]]:
+    """What the catalogue says of a known defect."""
+    note = run.defects.get(group.findings[0].known_id or "")
+    if note is None:
+        return []
+    lines = [("defect", note.explanation), ("cause", note.cause), ("upstream", note.link)]
+    return [(label, text) for label, text in lines if text]
+
+
+def verdict(run: Run) -> str:
+    """One line that sums a run up."""
+    found = groups(run)
+    tally = [f"{sum(group.status == status for group in found)} {status}" for status in _RANK]
+    if is_audit(run):
+        affected = {(each.file, each.row) for each in run.findings if each.status != "advisory"}
+        tally = [f"{counted(len(affected), 'row')} dropped or damaged"]
+    tally += [f"{len(run.fixed)} fixed"] * bool(run.fixed)
+    tally += [counted(len(run.errors), "error")] * bool(run.errors)
+    tally += ["INCOMPLETE"] * (not run.complete)
+    images = counted(run.images_checked, "image")
+    return f"{title(run)}: {', '.join(tally)}; {images} compared in {run.seconds.total:.1f} s"

@@ -1,0 +1,7 @@
+"""Hypothesis strategies for awkward names, images, rows and batch operations."""
+
+from pixelproof.strategies.images import image_sizes, pictures
+from pixelproof.strategies.names import file_names
+from pixelproof.strategies.rows import batch_operations, rows, scenarios
+
+__all__ = ["batch_operations", "file_names", "image_sizes", "pictures", "rows", "scenarios"]

@@ -1,0 +1,100 @@
+"""Pictures: their sizes, their looks, and where they are stored."""
+
+from collections.abc import Collection, Sequence
+from functools import cache
+from typing import Any
+
+from hypothesis import strategies as st
+
+from pixelproof.core.forms import FORMS
+from pixelproof.core.misreadings import misread
+from pixelproof.core.scenario import MODES_BY_FORMAT, PLAIN, Picture
+from pixelproof.core.surface import Size
+from pixelproof.strategies.names import file_names, stem
+
+SIZE_CLASSES: dict[str, tuple[Size, ...]] = {
+    "on-grid": ((56, 56), (84, 56), (56, 84), (112, 28), (28, 112), (84, 84)),
+    "off-grid": ((57, 85), (85, 57), (55, 56), (30, 40), (100, 75)),
+    "one-pixel": ((1, 1),),
+    "line": ((1, 40), (40, 1)),
+    "side-of-3": ((3, 3), (3, 60), (60, 3)),
+    "strip": ((10, 600), (600, 10)),
+    "photo": ((640, 480), (448, 672)),
+}
+LOOKS: list[dict[str, Any]] = [
+    *(
+        {"format": format, "mode": mode}
+        for format, modes in MODES_BY_FORMAT.items()
+        for mode in modes
+    ),
+    *({"format": "JPEG", "orientation": orientation} for orientation in (3, 6, 8)),
+    {"format": "PNG", "orientation": 6},
+    {"format": "WEBP", "orientation": 2},
+]
+RESIZE_OPTIONS: list[dict[str, Any]] = [
+    {},
+    {"max_pixels": 12_544},
+    {"max_pixels": 50_176},
+    {"resize_to": (112, 84)},
+]
+DAMAGES = ("missing", "empty", "truncated")
+PICTURE_ASPECTS = ("names", "sizes", "looks")
+
+_NAMES = file_names()
+_SMALL = [size for name, sizes in SIZE_CLASSES.items() if name != "photo" for size in sizes]
+_SIDES = st.integers(1, 130)
+# A photo costs a hundred small images, so it is rare. None stands for a size drawn side by side.
+_SIZES = st.sampled_from([*_SMALL * 8, *[None] * 40, *SIZE_CLASSES["photo"]])
+_LOOKS = st.sampled_from([{}] * len(LOOKS) + LOOKS)
+_OPTIONS = st.sampled_from(RESIZE_OPTIONS)
+_DAMAGES = st.sampled_from(("none",) * 12 + DAMAGES)
+_PLACES = st.sampled_from(("file", "file", "folder", "both", "neither"))
+_CHANCE = st.booleans()
+
+
+@cache
+def one_of(choices: tuple[Any, ...]) -> st.SearchStrategy[Any]:
+    return st.sampled_from(choices)
+
+
+@st.composite
+def image_sizes(draw: st.DrawFn) -> Size:
+    """Width and height: on and off the patch grid, degenerate, and now and then a photo's."""
+    return draw(_SIZES) or (draw(_SIDES), draw(_SIDES))
+
+
+_ANY_SIZE = image_sizes()
+
+
+def every_decoy(folder: str, name: str) -> tuple[str, ...]:
+    return tuple(misread(f"{folder}/{name}").values())
+
+
+def draw_picture(
+    draw: st.DrawFn, forms: tuple[str, ...], vary: Collection[str], size: Size = (56, 56)
+) -> Picture:
+    fields: dict[str, Any] = {"form": draw(one_of(forms)) if len(forms) > 1 else forms[0]}
+    fields["size"] = draw(_ANY_SIZE) if "sizes" in vary else size
+    if "names" in vary and (fields["form"] == PLAIN or FORMS[fields["form"]].spell):
+        place = draw(_PLACES)
+        name = draw(_NAMES) if place in ("file", "both") else "image.png"
+        folder = stem(draw(_NAMES)) if place in ("folder", "both") else "images"
+        decoys = every_decoy(folder, name) if draw(_CHANCE) else ()
+        fields |= {"name": name, "folder": folder, "decoys": decoys}
+    if "looks" in vary:
+        fields |= draw(_LOOKS)
+    if "options" in vary:
+        fields |= draw(_OPTIONS)
+    if "damage" in vary:
+        fields["damage"] = draw(_DAMAGES)
+    if "drives" in vary:
+        fields["other_drive"] = draw(_CHANCE)
+    return Picture(**fields)
+
+
+@st.composite
+def pictures(
+    draw: st.DrawFn, *, forms: Sequence[str] = (PLAIN,), vary: Collection[str] = PICTURE_ASPECTS
+) -> Picture:
+    """A picture in one of `forms`. `vary` takes names, sizes, looks, options, damage and drives."""
+    return draw_picture(draw, tuple(forms), vary)

@@ -1,0 +1,152 @@
+"""Rows, batch operations and whole scenarios."""
+
+from collections.abc import Collection, Sequence
+from typing import Any, get_args
+
+from hypothesis import strategies as st
+
+from pixelproof.core.forms import FEATURE_FAMILIES, FORMS
+from pixelproof.core.scenario import PLAIN, Blank, Operation, OperationName, Row, Scenario
+from pixelproof.core.standing import WINDOWS, can_hold
+from pixelproof.core.surface import Size, Surface
+from pixelproof.strategies.images import (
+    PICTURE_ASPECTS,
+    SIZE_CLASSES,
+    draw_picture,
+    every_decoy,
+    one_of,
+)
+from pixelproof.strategies.names import file_names, stem
+
+TEXTS = (
+    "Describe it.",
+    "描述这张图片。",
+    "Qu'y a-t-il à côté ?",
+    'Say "50%" 🙂',
+    "One\ntwo\u2028three",
+)
+ROW_ASPECTS = (*PICTURE_ASPECTS, "many-images", "text-only", "texts", "turns")
+# A scenario turns each of these on with this chance. Were they always on, a defect in one
+# would take every call down, and hide the rest.
+_CHANCES = {
+    **dict.fromkeys(("names", "sizes", "looks", "texts"), 1 / 2),
+    **dict.fromkeys(("many-images", "forms", "shards"), 1 / 3),
+    **dict.fromkeys(("text-only", "turns", "options", "drives", "text-files"), 1 / 5),
+    "data-names": 1 / 8,
+}
+_NAMES = file_names()
+_NUMBERS = st.lists(st.integers(0, 99), max_size=6).map(tuple)
+_ROW_COUNTS = (1, 2, 3, 6, 24, 32, 32, 48, 48, 64)
+
+
+def forms_for(surface: Surface, container: str) -> tuple[str, ...]:
+    """Every form that the surface claims, and this platform and container can give it."""
+    return tuple(
+        name
+        for family in surface.forms
+        for name, form in FORMS.items()
+        if form.family == family
+        and can_hold(container, name)
+        and (WINDOWS or not form.windows_only)
+    )
+
+
+def _draw_row(
+    draw: st.DrawFn, number: int, forms: tuple[str, ...], vary: Collection[str], size: Size
+) -> Row:
+    counts = (1, 1) + (2, 3) * ("many-images" in vary) + (0,) * ("text-only" in vary)
+    count = draw(one_of(counts)) if len(counts) > 2 else 1
+    text = draw(one_of(TEXTS)) if "texts" in vary else TEXTS[0]
+    shared = "turns" in vary and draw(one_of((False, True, True)))
+    return Row(
+        images=tuple(draw_picture(draw, forms, vary, size) for _ in range(count)),
+        text=text if shared else f"{text} {number}",
+        blank="empty" if count else draw(one_of(get_args(Blank))),
+        follows="turns" in vary and draw(one_of((False, True))),
+    )
+
+
+@st.composite
+def rows(
+    draw: st.DrawFn,
+    *,
+    count: int = 8,
+    forms: Sequence[str] = (PLAIN,),
+    vary: Collection[str] = ROW_ASPECTS,
+    size: Size = (56, 56),
+) -> tuple[Row, ...]:
+    """`count` rows. `vary` takes what `pictures` does, many-images, text-only, texts and turns."""
+    return tuple(_draw_row(draw, number, tuple(forms), vary, size) for number in range(count))
+
+
+def batch_operations(
+    *, names: Sequence[str] = get_args(OperationName)
+) -> st.SearchStrategy[tuple[Operation, ...]]:
+    """One to four operations, to be applied in turn."""
+    operation = st.builds(Operation, one_of(tuple(names)), _NUMBERS)
+    return st.lists(operation, min_size=1, max_size=4).map(tuple)
+
+
+def _draw_forms(draw: st.DrawFn, forms: tuple[str, ...], several: bool) -> tuple[str, ...]:
+    """A family first, so that the many spellings of a URI do not crowd out the rest."""
+    family = draw(one_of(tuple(dict.fromkeys(FORMS[form].family for form in forms))))
+    if not several:
+        own = tuple(form for form in forms if FORMS[form].family == family)
+        return (draw(one_of(tuple(form for form in own if not FORMS[form].advisory))),)
+    featured = family in FEATURE_FAMILIES
+    return tuple(form for form in forms if (FORMS[form].family in FEATURE_FAMILIES) == featured)
+
+
+def _draw_data_file(draw: st.DrawFn, vary: Collection[str]) -> dict[str, Any]:
+    fields: dict[str, Any] = {}
+    if "text-files" in vary:
+        fields[draw(one_of(("crlf", "bom", "legacy_locale")))] = True
+    if "data-names" in vary:
+        name, folder = stem(draw(_NAMES))[:60], draw(one_of(("split", None)))
+        folder = folder or stem(draw(_NAMES))
+        fields |= {
+            "data_name": name,
+            "data_folder": folder,
+            "data_decoys": every_decoy(folder, name),
+        }
+    return fields
+
+
+def _cannot_vary(surface: Surface) -> set[str]:
+    excluded = {limit.when for limit in surface.limits if limit.excludes and not limit.versions}
+    return excluded if surface.resize_options else excluded | {"options"}
+
+
+@st.composite
+def scenarios(
+    draw: st.DrawFn,
+    surface: Surface,
+    *,
+    vary: Collection[str] = (),
+    again: Sequence[str] = ("",),
+    drives: int = 1,
+) -> Scenario:
+    """A scenario for `surface`, in which `vary` always varies, and other aspects now and then.
+
+    `again` lists second trials to choose from; "form" stands for any other form.
+    """
+    chosen = {
+        name for name, odds in _CHANCES.items() if draw(st.integers(0, 119)) >= 120 * (1 - odds)
+    }
+    varied = (chosen | set(vary)) - _cannot_vary(surface) - ({"drives"} if drives < 2 else set())
+    container = draw(one_of((surface.containers[0], *surface.containers)))
+    claimed = forms_for(surface, container)
+    forms = _draw_forms(draw, claimed, "forms" in varied)
+    second = draw(one_of(tuple(again)))
+    if second == "form":
+        [second] = _draw_forms(draw, tuple(f for f in claimed if (f,) != forms) or claimed, False)
+    size = draw(one_of(SIZE_CLASSES["on-grid"] + SIZE_CLASSES["off-grid"][:2]))
+    operate = bool(surface.operations) and ("operations" in vary or draw(st.booleans()))
+    return Scenario(
+        rows=draw(rows(count=draw(one_of(_ROW_COUNTS)), forms=forms, vary=varied, size=size)),
+        container=container,
+        shards=draw(one_of((2, 3))) if "shards" in varied else 1,
+        operations=draw(batch_operations(names=surface.operations)) if operate else (),
+        again=second,
+        **_draw_data_file(draw, varied),
+    )

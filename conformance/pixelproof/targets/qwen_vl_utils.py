@@ -1,0 +1,58 @@
+"""qwen-vl-utils: the loader under VERL, ms-swift and Qwen's own examples."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from pixelproof import Job, Ref, RowInput, Surface, Target, attempt, each_image, framework
+from pixelproof.targets.processors import QWEN_ASPECT, QWEN_GRID
+
+FORMS = ("path", "relative", "uri", "data-url", "http", "pil")
+
+
+def part_of(image: Ref) -> dict[str, Any]:
+    return {"type": "image", "image": image.value, **image.options}
+
+
+def message_of(row: RowInput) -> dict[str, Any]:
+    content = [*map(part_of, row.images), {"type": "text", "text": row.text}]
+    return {"role": "user", "content": content}
+
+
+def fetch_image() -> Callable[[Job], Any]:
+    from qwen_vl_utils import fetch_image
+
+    return each_image(fetch_image, part_of)
+
+
+def process_vision_info() -> Callable[[Job], Any]:
+    from qwen_vl_utils import process_vision_info
+
+    def images(row: RowInput) -> list[Any]:
+        messages = [message_of(row)]
+        with framework(messages):
+            return process_vision_info(messages)[0] or []
+
+    return lambda job: [attempt(row.id, partial(images, row)) for row in job.rows]
+
+
+TARGET = Target(
+    name="qwen-vl-utils",
+    module="qwen_vl_utils",
+    shared=True,
+    surfaces=tuple(
+        Surface(
+            name=name,
+            layer="loader",
+            api=f"qwen_vl_utils.{connect.__name__}",
+            connect=connect,
+            forms=FORMS,
+            claim="its README shows local files as file:// URIs, URLs, data URLs and PIL images",
+            resizes=dict.fromkeys(FORMS, QWEN_GRID),
+            resize_options=True,
+            limits=(QWEN_ASPECT,),
+            effort=3,
+        )
+        for name, connect in (("fetch-image", fetch_image), ("vision-info", process_vision_info))
+    ),
+)

@@ -1,0 +1,48 @@
+"""Store a job's rows in the data files that its scenario asks for."""
+
+import io
+import json
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from pixelproof.core.job import Job, RowInput
+
+
+def write_data(job: Job, record: Callable[[RowInput], dict[str, Any]]) -> list[str]:
+    """Write `record(row)` for each row, and return the paths of the data files."""
+    records = [record(row) for row in job.rows]
+    for name, rows in {**job.files, **job.decoy_files}.items():
+        own = [record(row) for row in rows]
+        if next(iter(job.files)).endswith(".parquet"):
+            content = as_parquet(own, records, job)
+        else:
+            lines = [json.dumps(each, ensure_ascii=False) for each in own]
+            lines = ["[", ",".join(lines), "]"] if name.endswith(".json") else lines
+            content = (job.newline.join(lines) + job.newline).encode(job.encoding)
+        path = Path(job.folder, name)
+        # It exists when a job is asked twice, or when a decoy's name folds onto the real one.
+        with suppress(FileExistsError, NotADirectoryError):
+            path.parent.mkdir(parents=True, exist_ok=True)
+            with path.open("xb") as file:
+                file.write(content)
+    return [str(Path(job.folder, name)) for name in job.files]
+
+
+def as_parquet(own: list[dict[str, Any]], every: list[dict[str, Any]], job: Job) -> bytes:
+    """The files of one dataset share the schema of all its rows, as an export writes them."""
+    import pyarrow
+    import pyarrow.parquet
+
+    keys = dict.fromkeys(key for record in every for key in record)
+    schema = pyarrow.table({key: [record.get(key) for record in every] for key in keys}).schema
+    if any(image.kind.startswith("hf-") for row in job.rows for image in row.images):
+        import datasets
+
+        features = datasets.Features.from_arrow_schema(schema)
+        features["images"] = datasets.Sequence(datasets.Image())
+        schema = features.arrow_schema
+    file = io.BytesIO()
+    pyarrow.parquet.write_table(pyarrow.Table.from_pylist(own, schema), file, compression="none")
+    return file.getvalue()

@@ -98,7 +98,7 @@ class Suite:
             for defect in () if settings.cases else subject.defects:
                 yield pytest.param(subject, defect, id=defect.id)
         else:
-            for surface in subject.surfaces():
+            for surface in subject.target.surfaces:
                 if _is_due(test, subject, surface, settings):
                     yield pytest.param(subject, surface, id=f"{name}-{surface.name}")
 

@@ -31,6 +31,7 @@ class Job(NamedTuple):
     encoding: str
     newline: str
     legacy_locale: bool
+    watch_inputs: bool
     served: dict[str, bytes]  # by URL path
 
 

@@ -7,7 +7,15 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from pixelproof.core.compare import diagnose, match, nearest, spell_size
+from pixelproof.core.compare import (
+    TOLERANCE,
+    diagnose,
+    distance,
+    match,
+    nearest,
+    size_of,
+    spell_size,
+)
 from pixelproof.core.observation import DECOY_ROWS, Failure, Observation, Seen
 from pixelproof.core.traits import Traits
 from pixelproof.core.truth import Pixels, Policy, TrueImage, TrueRow, Truth
@@ -32,7 +40,7 @@ LAW_BY_KIND = {
     "input-mutated": "repeat",
     "unrepeatable": "repeat",
 }
-_COMPLAINT = re.compile(r"^.*(?:\w(?:Error|Exception)\b|(?i:warning|skipping)).*$", re.M)
+_COMPLAINT = re.compile(r"^.*(?:\w(?:Error|Exception)\b|(?i:skip|drop|fail|invalid)).*$", re.M)
 
 
 @dataclass(frozen=True)
@@ -226,7 +234,7 @@ def _mismatch(truth: Truth, number: int, image: TrueImage, pixels: Pixels) -> Br
     if image.readings:
         only = len(image.readings) == 1 or not pixels.size
         wanted = next(iter(image.readings.values())) if only else nearest(image.readings, pixels)
-        resized = image.grid and not image.grid.leaves((wanted.shape[1], wanted.shape[0]))
+        resized = image.grid and not image.grid.leaves(size_of(wanted))
         how = "resized to the patch grid" if resized else "bit for bit"
         expected = f"the {spell_size(wanted)} picture, {how}"
     return Breach(
@@ -241,7 +249,7 @@ def disagreements(
     """Images that are acceptable in each of two trials, yet differ between them."""
     for key in sorted(first.keys() & second.keys()):
         one, two = first[key], second[key]
-        if np.array_equal(one.pixels, two.pixels) or not _resized_alike(one, two):
+        if _agree(one, two, across_forms=kind == "form-dependent"):
             continue
         changes = [
             (a[0], a[1], b[1]) for a, b in zip(one.policy, two.policy, strict=True) if a != b
@@ -255,11 +263,13 @@ def disagreements(
         )  # fmt: skip
 
 
-def _resized_alike(one: Passed, two: Passed) -> bool:
-    """A surface may resize one form and not another; those two are compared only when untouched."""
-    if one.image.grid == two.image.grid:
+def _agree(one: Passed, two: Passed, across_forms: bool) -> bool:
+    """Bit for bit, except that two forms may reach different resizers, or one of them none."""
+    if np.array_equal(one.pixels, two.pixels):
         return True
-    height, width = one.image.readings[one.policy].shape[:2]
-    return all(
-        grid is None or grid.leaves((width, height)) for grid in (one.image.grid, two.image.grid)
-    )
+    size, grids = size_of(one.image.readings[one.policy]), (one.image.grid, two.image.grid)
+    if not across_forms or all(grid is None or grid.leaves(size) for grid in grids):
+        return False
+    if one.image.grid != two.image.grid:
+        return True
+    return one.pixels.shape == two.pixels.shape and distance(one.pixels, two.pixels) <= TOLERANCE

@@ -188,5 +188,6 @@ def _job(layout: Layout, rows: list[RowInput], steps: list[Any], served: dict[st
         encoding="utf-8-sig" if scenario.bom else "utf-8",
         newline="\r\n" if scenario.crlf else "\n",
         legacy_locale=scenario.legacy_locale,
+        watch_inputs=scenario.again == "unchanged",
         served=served,
     )

@@ -28,7 +28,9 @@ EVERYWHERE = (
         if form.advisory
     ),
     Limit("edge-space", "white space at the edge of a name is often stripped", advisory=True),
-    Limit("undecodable", "names that are not UTF-8 are not claimed", advisory=True),
+    Limit(
+        "undecodable|data-undecodable", "names that are not UTF-8 are not claimed", advisory=True
+    ),
     Limit("bom", "a byte order mark is not claimed", advisory=True),
 )
 

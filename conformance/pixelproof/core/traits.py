@@ -30,13 +30,13 @@ _OF_PICTURE: dict[str, Callable[[Picture], object]] = {
 _OF_REFERENCE: dict[str, Callable[[str], object]] = {
     "escapes": re.compile("%[0-9A-Fa-f]{2}").search,
     "non-ascii": lambda reference: not reference.isascii(),
-    "starts-with-http": lambda reference: reference.startswith("http"),
-    "starts-like-a-scheme": re.compile(r"[A-Za-z][\w+.-]+:").match,
     "double-colon": lambda reference: "::" in reference,
 }
 _OF_NAME: dict[str, Callable[[str], object]] = {
     "edge-space": lambda name: name != name.strip(),
     "undecodable": is_undecodable,
+    "name-starts-with-http": lambda name: name.startswith("http"),
+    "name-like-a-scheme": re.compile(r"[A-Za-z][A-Za-z0-9+.-]*:").match,
 }
 _OF_DATA_PATH: dict[str, Callable[[str], object]] = {
     "data-glob": re.compile(r"[*?]|\[.*\]").search,

@@ -57,10 +57,12 @@ class Ledger:
             for outcome in self.check(surface, [defect.witness], "cases", defect.id, keep=True)
             if outcome.rows
         ]
+        if not outcomes or not in_range(defect, self._run.version):
+            return
         if not all(each.sound for each in outcomes):
             shown = {finding.known_id for finding in self._run.findings}
             self._run = replace(self._run, masked=sorted({defect.id} - shown))
-        elif outcomes and in_range(defect, self._run.version):
+        else:
             stale = [defect.id] if self._workshop.settings.known else []
             notes = self._run.defects | {defect.id: note_of(defect)}
             self._run = replace(self._run, fixed=[defect.id], stale=stale, defects=notes)

@@ -23,7 +23,9 @@ class Subject:
     defects: tuple[Defect, ...]
 
     def surfaces(self, names: tuple[str, ...] = ()) -> list[Surface]:
-        return [each for each in self.target.surfaces if each.name in names or not names]
+        """Those named, or else all but the costly ones, which run only when named."""
+        every = self.target.surfaces
+        return [each for each in every if (each.name in names if names else each.effort)]
 
 
 def catalogue_of(targets: list[Target], known: str | None = None) -> Catalogue:

@@ -7,12 +7,19 @@ from pathlib import Path
 from pixelproof.core.result import Finding, Result, Run
 from pixelproof.reporting.matrix import Table, behaviour_table, changes, law_table
 from pixelproof.reporting.text import (
-    Group, background, counted, facts, groups, is_audit, printable, title, verdict,
+    Group,
+    background,
+    counted,
+    facts,
+    groups,
+    is_audit,
+    printable,
+    title,
+    verdict,
 )  # fmt: skip
 
 _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
 _COLOURED = {"pass", "known", "new", "loads", "plain", "fails"}
-AUDIT_EXAMPLES = 5
 
 
 def escape(text: str) -> str:
@@ -80,10 +87,7 @@ def _run(run: Run) -> Iterator[str]:
 
 
 def _group(group: Group, run: Run) -> str:
-    """One example of each symptom; in an audit, the first few rows."""
-    by_kind = {finding.kind: finding for finding in reversed(group.findings)}
-    shown = [finding for finding in group.findings if by_kind[finding.kind] is finding]
-    shown = group.findings[:AUDIT_EXAMPLES] if is_audit(run) else shown
+    shown = group.examples(run)
     opened = " open" * (group.status != "advisory" or is_audit(run))
     return (
         f'<details{opened}><summary><span class="badge {group.status}">{group.status}</span> '

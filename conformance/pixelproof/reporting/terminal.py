@@ -6,10 +6,16 @@ from collections.abc import Iterator
 from pixelproof.core.result import Finding, Result, Run
 from pixelproof.reporting.matrix import changes
 from pixelproof.reporting.text import (
-    Group, background, facts, groups, is_audit, one_line, printable, title, verdict,
+    Group,
+    background,
+    facts,
+    groups,
+    is_audit,
+    one_line,
+    printable,
+    title,
+    verdict,
 )  # fmt: skip
-
-_AUDIT_EXAMPLES = 3
 
 
 def render(result: Result) -> str:
@@ -78,9 +84,10 @@ def _group(group: Group, run: Run) -> Iterator[str]:
     if group.status == "advisory" and not is_audit(run):
         return
     yield from _labelled(background(group, run))
-    shown = group.findings[: _AUDIT_EXAMPLES if is_audit(run) else 1]
-    for finding in shown:
-        yield from describe(finding, run)
+    brief = group.status == "known" and not (run.strict or is_audit(run))
+    shown = group.examples(run)[: 1 if brief else None]
+    for number, finding in enumerate(shown):
+        yield from ["    --"] * bool(number) + describe(finding, run)
     if is_audit(run) and len(group.findings) > len(shown):
         yield f"    and {len(group.findings) - len(shown):,} more, all listed by --json"
     yield ""

@@ -9,6 +9,7 @@ from pixelproof.core.result import Finding, Run, Status
 _UNPRINTABLE = re.compile(
     "[\x00-\x09\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
 )
+_EXAMPLES = 3
 _RANK = {"new": 0, "known": 1, "advisory": 2}
 # Of one cause's symptoms, a silent one makes the best example.
 _TELLING = ("wrong-image", "padded", "row-added", "row-dropped")
@@ -46,6 +47,15 @@ class Group:
     def count(self) -> int:
         return sum(finding.count for finding in self.findings)
 
+    def examples(self, run: Run) -> list[Finding]:
+        """The first rows of an audit; otherwise one finding for each symptom and input."""
+        if is_audit(run):
+            return self.findings[:_EXAMPLES]
+        firsts = {(each.kind, each.traits): each for each in reversed(self.findings)}
+        return [each for each in self.findings if firsts[each.kind, each.traits] is each][
+            :_EXAMPLES
+        ]
+
     @property
     def spread(self) -> str:
         kinds = ", ".join(dict.fromkeys(finding.kind for finding in self.findings))
@@ -54,8 +64,7 @@ class Group:
 
 
 def _heading(finding: Finding) -> str:
-    traits = f", given {finding.traits}" if finding.traits else ""
-    return finding.known_id or finding.reason or f"{finding.kind}: {finding.cause}{traits}"
+    return finding.known_id or finding.reason or f"{finding.kind}: {finding.cause}"
 
 
 def groups(run: Run) -> list[Group]:
@@ -69,9 +78,9 @@ def groups(run: Run) -> list[Group]:
     return sorted(found, key=lambda group: (_RANK[group.status], group.heading))
 
 
-def _as_example(finding: Finding) -> tuple[bool, int]:
+def _as_example(finding: Finding) -> tuple[bool, int, int]:
     rows = len(finding.scenario.rows) if finding.scenario else 0
-    return rows > 4, (*_TELLING, finding.kind).index(finding.kind)
+    return rows > 4, (*_TELLING, finding.kind).index(finding.kind), len(finding.traits)
 
 
 def facts(finding: Finding, run: Run) -> list[tuple[str, str]]:
@@ -84,6 +93,7 @@ def facts(finding: Finding, run: Run) -> list[tuple[str, str]]:
             "input",
             ", ".join(filter(None, (finding.file, row, finding.reference or _inputs(finding)))),
         ),
+        ("traits", finding.traits),
         ("expected", finding.expected),
         ("got", f"{finding.kind}: {finding.actual or finding.message}"),
         ("way round", finding.advice),

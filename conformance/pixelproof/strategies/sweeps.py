@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any, get_args
 
 from pixelproof.core.forms import FORMS
-from pixelproof.core.scenario import Blank, Operation, Picture, Row, Scenario
+from pixelproof.core.scenario import CONTROL, Blank, Operation, Picture, Row, Scenario
 from pixelproof.core.surface import Surface
 from pixelproof.strategies.images import DAMAGES, LOOKS, RESIZE_OPTIONS, SIZE_CLASSES, every_decoy
 from pixelproof.strategies.names import NAME_CLASSES, stem
@@ -64,7 +64,8 @@ def layouts(surface: Surface) -> Iterator[Scenario]:
         yield Scenario((one, bare, one))
     yield Scenario((one, two, one))
     yield Scenario((one, Row(one.images, one.text, follows=True)))
-    yield Scenario((one, one), again="unchanged")
+    for form in _families(surface):
+        yield _one_each([Picture(form=form, size=(57, 85))] * 2, again="unchanged")
     yield _one_each(Picture(form=form) for form in _families(surface) if not form.startswith("hf-"))
     for damage in DAMAGES:
         yield _one_each((Picture(), Picture(damage=damage), Picture()))  # type: ignore[arg-type]
@@ -80,12 +81,13 @@ def data_files(surface: Surface) -> Iterator[Scenario]:
         yield Scenario(rows, container=container, shards=2)  # type: ignore[arg-type]
     if surface.layer == "dataset" and surface.containers[0] != "memory":
         for name in (stem(name)[:40] for name in NAME_CLASSES.values()):
-            yield Scenario(rows[:1], data_name=name, data_decoys=every_decoy("split", name))
+            yield Scenario(CONTROL.rows, data_name=name, data_decoys=every_decoy("split", name))
 
 
 def operations(surface: Surface) -> Iterator[Scenario]:
     """Each operation alone, on equal sizes and on mixed ones."""
     for name in surface.operations:
         operation = Operation(name, (2, 1, 4))  # type: ignore[arg-type]
-        for chosen in (((56, 56),) * 6, SIZE_CLASSES["on-grid"]):
-            yield _one_each((Picture(size=size) for size in chosen), operations=(operation,))
+        yield _one_each([Picture()] * 6, operations=(operation,), again="unchanged")
+        mixed = (Picture(size=size) for size in SIZE_CLASSES["on-grid"])
+        yield _one_each(mixed, operations=(operation,))

@@ -13,11 +13,28 @@ from typing import Any
 from PIL import Image
 
 from pixelproof import (
-    Job, Limit, Returned, RowInput, Surface, Target, attempt, column, each_image, framework,
+    Job,
+    Limit,
+    Returned,
+    RowInput,
+    Surface,
+    Target,
+    attempt,
+    column,
+    each_image,
+    framework,
 )  # fmt: skip
 from pixelproof.targets.processors import (
-    IMAGE_PAD, QWEN_ASPECT, QWEN_GRID, UNRESIZED_CLIP, VISION_END, VISION_START, clip_processor,
-    images_in, qwen_folder, qwen_processor,
+    IMAGE_PAD,
+    QWEN_ASPECT,
+    QWEN_GRID,
+    UNRESIZED_CLIP,
+    VISION_END,
+    VISION_START,
+    clip_processor,
+    images_in,
+    qwen_folder,
+    qwen_processor,
 )  # fmt: skip
 
 Call = Callable[[Job], Any]

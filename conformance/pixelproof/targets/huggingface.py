@@ -5,7 +5,17 @@ from functools import partial
 from typing import Any
 
 from pixelproof import (
-    Job, Limit, Ref, Returned, RowInput, Surface, Target, attempt, column, each_image, framework,
+    Job,
+    Limit,
+    Ref,
+    Returned,
+    RowInput,
+    Surface,
+    Target,
+    attempt,
+    column,
+    each_image,
+    framework,
 )  # fmt: skip
 
 

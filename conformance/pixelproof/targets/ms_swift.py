@@ -5,7 +5,17 @@ from functools import partial
 from typing import Any
 
 from pixelproof import (
-    Job, Ref, Returned, RowInput, Surface, Target, attempt, column, each_image, framework, write_data,
+    Job,
+    Ref,
+    Returned,
+    RowInput,
+    Surface,
+    Target,
+    attempt,
+    column,
+    each_image,
+    framework,
+    write_data,
 )  # fmt: skip
 from pixelproof.targets.processors import QWEN_ASPECT, QWEN_GRID, images_in, qwen_folder
 

@@ -6,7 +6,13 @@ from typing import Any
 
 from pixelproof import Job, Limit, Returned, RowInput, Surface, Target, framework
 from pixelproof.targets.processors import (
-    QWEN_ASPECT, QWEN_GRID, VISION_START, clip_processor, images_in, qwen_processor, share_out,
+    QWEN_ASPECT,
+    QWEN_GRID,
+    VISION_START,
+    clip_processor,
+    images_in,
+    qwen_processor,
+    share_out,
     turns_in,
 )  # fmt: skip
 
@@ -57,7 +63,9 @@ def collator(kind: str) -> Call:
 def grpo_shuffle(family: str) -> Call:
     import torch
     from trl.trainer.utils import (
-        shuffle_sequence_dict, split_pixel_values_by_grid, split_tensor_dict,
+        shuffle_sequence_dict,
+        split_pixel_values_by_grid,
+        split_tensor_dict,
         unsplit_pixel_values_by_grid,
     )  # fmt: skip
 

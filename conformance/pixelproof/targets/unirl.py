@@ -7,7 +7,16 @@ from types import SimpleNamespace
 from typing import Any
 
 from pixelproof import (
-    Job, Limit, Returned, RowInput, Surface, Target, attempt, column, each_image, framework,
+    Job,
+    Limit,
+    Returned,
+    RowInput,
+    Surface,
+    Target,
+    attempt,
+    column,
+    each_image,
+    framework,
     write_data,
 )  # fmt: skip
 

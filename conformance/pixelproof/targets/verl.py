@@ -7,11 +7,27 @@ from functools import cache, partial
 from typing import Any
 
 from pixelproof import (
-    Job, Limit, Ref, Returned, RowInput, Surface, Target, attempt, column, each_image, framework,
+    Job,
+    Limit,
+    Ref,
+    Returned,
+    RowInput,
+    Surface,
+    Target,
+    attempt,
+    column,
+    each_image,
+    framework,
     write_data,
 )  # fmt: skip
 from pixelproof.targets.processors import (
-    QWEN_ASPECT, QWEN_GRID, images_in, prompt_limit, qwen_folder, share_out, turns_in,
+    QWEN_ASPECT,
+    QWEN_GRID,
+    images_in,
+    prompt_limit,
+    qwen_folder,
+    share_out,
+    turns_in,
 )  # fmt: skip
 from pixelproof.targets.qwen_vl_utils import message_of
 

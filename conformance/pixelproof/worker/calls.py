@@ -15,6 +15,7 @@ from pixelproof.core.job import Job, Ref, Returned
 @dataclass
 class Meter:
     seconds: float = 0.0
+    watching: bool = False  # copying inputs is costly, and only the repeat law asks for it
     mutations: list[str] = field(default_factory=list)
 
 
@@ -51,6 +52,7 @@ def changes(before: dict[str, Any], after: dict[str, Any]) -> list[str]:
 @contextmanager
 def framework(watch: object = None) -> Iterator[None]:
     """Put this around the framework's own calls. `watch` is an input that they must not change."""
+    watch = watch if METER.watching else None
     before = snapshot(watch)
     start = time.perf_counter() - METER.seconds  # so that blocks may nest
     try:

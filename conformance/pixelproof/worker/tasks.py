@@ -81,6 +81,7 @@ def connect(spec: str, surface: str) -> float:
 def observe(spec: str, surface: str, job: Job) -> Observation:
     loopback.SERVED.clear()
     loopback.SERVED.update(job.served)
+    METER.watching = job.watch_inputs
     with _setting(job):
         return observe_call(_call(spec, surface), _opened(job))
 

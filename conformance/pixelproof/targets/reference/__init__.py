@@ -5,7 +5,16 @@ from collections.abc import Callable
 from typing import Any
 
 from pixelproof import (
-    Grid, Job, Returned, RowInput, Surface, Target, column, each_image, framework, write_data,
+    Grid,
+    Job,
+    Returned,
+    RowInput,
+    Surface,
+    Target,
+    column,
+    each_image,
+    framework,
+    write_data,
 )  # fmt: skip
 
 Call = Callable[[Job], Any]

@@ -18,6 +18,6 @@ __all__ = [
     "column",
     "each_image",
     "framework",
-    "strategies",  # imported on demand: Hypothesis is slow to load
+    "strategies",  # noqa: F822 - a subpackage, imported on demand since Hypothesis is slow to load
     "write_data",
 ]

@@ -64,13 +64,20 @@ def diagnose(
             )
     if padding := _padding(image, actual):
         return padding
+    truth = nearest(image.readings, actual) if image.readings else None
+    # A tiny picture that is a little off can equal another one by chance.
+    if truth is not None and distance(truth, actual) <= _RECOGNISABLE:
+        return _damage(truth, actual, image.grid)
     for description, other in others:
         if other is not image and match(other.readings, actual, other.grid) is not None:
             return Diagnosis("wrong-image", "another image", f"the pixels of {description}")
-    if not image.readings:
+    if truth is None:
         detail = f"a {spell_size(actual)} picture, from a file that is missing or corrupt"
         return Diagnosis("wrong-image", "picture from a bad file", detail)
-    return _damage(nearest(image.readings, actual), actual, image.grid)
+    for slip, slipped in _slips(truth):
+        if distance(slipped, actual) <= TOLERANCE:
+            return Diagnosis("pixels-changed", slip, f"the picture {slip}")
+    return _damage(truth, actual, image.grid)
 
 
 def nearest(readings: Readings, actual: Pixels) -> Pixels:
@@ -102,9 +109,6 @@ def _padding(image: TrueImage, actual: Pixels) -> Diagnosis | None:
 
 def _damage(truth: Pixels, actual: Pixels, grid: Grid | None) -> Diagnosis:
     gap = distance(truth, actual)
-    for slip, slipped in _slips(truth):
-        if distance(slipped, actual) <= min(TOLERANCE, gap / 2) and gap:
-            return Diagnosis("pixels-changed", slip, f"the picture {slip}")
     size, result = size_of(truth), size_of(actual)
     right_size = grid.permits(size, result) if grid else size == result
     if not right_size and gap <= _RECOGNISABLE:

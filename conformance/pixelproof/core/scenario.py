@@ -50,7 +50,7 @@ def _check_names(*names: str) -> None:
 class Picture(Data, frozen=True):
     """One image: its content, where it is stored and how it is handed over."""
 
-    name: str = "image.png"
+    name: str = ""  # left empty, it gets a plain name of its own
     folder: str = "images"
     form: str = PLAIN
     size: tuple[Side, Side] = (56, 56)
@@ -64,7 +64,7 @@ class Picture(Data, frozen=True):
     other_drive: bool = False
 
     def __post_init__(self) -> None:
-        _check_names(self.name, self.folder)
+        _check_names(self.name or "plain", self.folder)
         check_choice(f"the mode of a {self.format}", self.mode, MODES_BY_FORMAT[self.format])
         if self.form != PLAIN:
             check_choice("form", self.form, FORMS)

@@ -1,11 +1,13 @@
 """Write a Scenario to disk, and keep the truth about it."""
 
 import base64
+from collections import Counter
 from contextlib import suppress
 from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
+from zlib import crc32
 
 from pixelproof.core.filesystem import path_objection
 from pixelproof.core.forms import FORMS, url_path
@@ -14,29 +16,36 @@ from pixelproof.core.misreadings import misread
 from pixelproof.core.observation import DECOY_ROWS
 from pixelproof.core.operations import plan
 from pixelproof.core.painting import encode, spoil
-from pixelproof.core.scenario import Picture
+from pixelproof.core.scenario import Picture, Scenario
 from pixelproof.core.standing import Layout, Place, data_stem
 from pixelproof.core.surface import Grid, Size, Surface
 from pixelproof.core.traits import Traits, conversations
 from pixelproof.core.truth import Readings, TrueImage, TrueRow, Truth, read
 
 Look = tuple[int, Size, str, str, int]  # the arguments of `encode`
-_DECOY_SEEDS = 1_000_000
-_LARGEST_CACHED = 20_000  # pixels: keeps the cache to a few megabytes
+_LARGEST_CACHED = 20_000  # pixels: keeps the cache to some tens of megabytes
 
 
-def look(picture: Picture, seed: int) -> Look:
-    return seed, picture.size, picture.mode, picture.format, picture.orientation
+def looks_of(scenario: Scenario) -> list[list[Look]]:
+    """A look for each picture of each row, no two alike.
 
+    The seed counts only the earlier pictures of the same kind, so the same looks keep coming
+    back from one scenario to the next, and few have to be painted.
+    """
+    earlier = Counter[object]()
 
-def seed_of(row: int, position: int) -> int:
-    return row * 16 + position
+    def look(picture: Picture) -> Look:
+        kind = picture.size, picture.mode, picture.format, picture.orientation
+        earlier[kind] += 1
+        return crc32(repr((kind, earlier[kind])).encode()), *kind
+
+    return [list(map(look, row.images)) for row in scenario.rows]
 
 
 def decoys_of(picture: Picture, place: Place) -> dict[str, tuple[str, Look]]:
     """For each decoy's relative path, the misreading that leads there and its picture."""
     return {
-        path: (way, (_DECOY_SEEDS + number, picture.size, "RGB", "PNG", 1))
+        path: (way, (number, picture.size, "RGB", "PNG", 1))
         for number, (path, way) in enumerate(misread(place.relative, picture.decoys).items())
         if not path_objection(str(place.anchor), path)
     }
@@ -64,7 +73,7 @@ def _render(look: Look) -> tuple[bytes, Readings]:
     return content, read(content)
 
 
-_render_cached = lru_cache(maxsize=512)(_render)
+_render_cached = lru_cache(maxsize=1024)(_render)
 
 
 def _rendered(look: Look) -> tuple[bytes, Readings]:
@@ -72,7 +81,8 @@ def _rendered(look: Look) -> tuple[bytes, Readings]:
     return (_render_cached if width * height <= _LARGEST_CACHED else _render)(look)
 
 
-def stage(layout: Layout, surface: Surface) -> tuple[Job, Truth]:
+def stage(layout: Layout, looks: list[list[Look]], surface: Surface) -> tuple[Job, Truth]:
+    """`looks` is by row id, so that a row keeps its pictures in whatever company it runs."""
     scenario = layout.scenario
     layout.folder.mkdir(parents=True, exist_ok=True)
     files = _Files()
@@ -82,7 +92,7 @@ def stage(layout: Layout, surface: Surface) -> tuple[Job, Truth]:
         conversations(scenario), each_row, strict=True
     ):
         staged = [
-            _stage_picture(picture, seed_of(number, at), places[at], traits[at], surface, files)
+            _stage_picture(picture, looks[number][at], places[at], traits[at], surface, files)
             for at, picture in enumerate(row.images)
         ]
         refs = [ref for ref, _ in staged]
@@ -95,10 +105,10 @@ def stage(layout: Layout, surface: Surface) -> tuple[Job, Truth]:
 
 
 def _stage_picture(
-    picture: Picture, seed: int, place: Place, traits: Traits, surface: Surface, files: "_Files"
+    picture: Picture, look: Look, place: Place, traits: Traits, surface: Surface, files: "_Files"
 ) -> tuple[Ref, TrueImage]:
     form = FORMS[picture.form]
-    content, readings = _rendered(look(picture, seed))
+    content, readings = _rendered(look)
     content = spoil(content, picture.damage)
     decoys = decoys_of(picture, place) if form.spell else {}
     if form.spell:
@@ -160,8 +170,9 @@ class _Files:
 
 
 def create(path: Path, content: bytes) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with path.open("xb") as file:
+    if not path.parent.is_dir():
+        path.parent.mkdir(parents=True)
+    with path.open("xb", buffering=0) as file:
         file.write(content)
 
 

@@ -164,7 +164,7 @@ def _picture_objection(
     if scenario.container != "memory" and is_undecodable(picture.folder + picture.name):
         return "a data file holds only valid Unicode"
     anchor = _anchor(picture, scenario, surface, folders)
-    return path_objection(str(anchor), f"{picture.folder}/row999-15/{picture.name}")
+    return path_objection(str(anchor), _relative(picture, "row999-15"))
 
 
 def _anchor(
@@ -191,9 +191,13 @@ def _lay_out(
     return Layout(scenario, ids, folders[0], places, traits)
 
 
+def _relative(picture: Picture, marker: str) -> str:
+    """A folder for each named picture lets two of them share a name, on any file system."""
+    return f"{picture.folder}/{marker}" + (f"/{picture.name}" if picture.name else ".png")
+
+
 def _place(picture: Picture, marker: str, anchor: Path) -> Place:
-    """A folder for each picture lets two of them share a name, on any file system."""
-    form, relative = FORMS[picture.form], f"{picture.folder}/{marker}/{picture.name}"
+    form, relative = FORMS[picture.form], _relative(picture, marker)
     path = Path(relative) if form.family in ("relative", "http") else anchor / relative
     reference = form.spell(path) if form.spell else f"<{picture.form}>"
     return Place(anchor, relative, marker, reference)

@@ -14,7 +14,7 @@ from pixelproof.core.judge import Breach, Passed, all_traits, crash, disagreemen
 from pixelproof.core.known import Defect, covers, in_range
 from pixelproof.core.observation import Failure, Observation
 from pixelproof.core.scenario import Scenario, with_form
-from pixelproof.core.staging import stage
+from pixelproof.core.staging import looks_of, stage
 from pixelproof.core.standing import Layout, fit, keep, limits
 from pixelproof.core.surface import Surface
 from pixelproof.core.traits import meets
@@ -111,14 +111,14 @@ class _Trial:
 
     def run(self, scenario: Scenario, ids: list[int]) -> dict[tuple[int, int], Passed]:
         """Judge the rows. When some take the whole call down, judge the others without them."""
-        probe = self.probe
+        probe, looks = self.probe, looks_of(self.outcome.scenario)
         while ids:
             with self._fresh_folders():
                 layout, aside = fit(scenario, ids, probe.surface, probe.version, self.folders)
                 self.outcome.not_applicable += aside
                 if layout is None:
                     break
-                job, truth = stage(layout, probe.surface)
+                job, truth = stage(layout, looks, probe.surface)
                 seen = [probe.connection.observe(probe.surface, job, self.timeout)]
                 if scenario.again == "unchanged" and not seen[0].failure:
                     seen.append(probe.connection.observe(probe.surface, job, self.timeout))

@@ -101,7 +101,7 @@ def _simpler_pictures(picture: Picture) -> Iterator[Picture]:
         yield replace(picture, size=(84, 56))
     for decoys in _shorter(picture.decoys):
         yield replace(picture, decoys=decoys)
-    if picture.name == "image.png" and picture.folder != "images":  # a file name reads better
+    if not picture.name and picture.folder != "images":  # a file name reads better
         yield from _changed(picture, name=f"{picture.folder}.png", folder="images")
     yield from _shorter_names(picture, "name", "folder")
 

@@ -30,8 +30,7 @@ def classify(breach: Breach, defects: Iterable[Defect], limits: Sequence[Limit])
     for limit in applying:
         if limit.refusal and breach.kind == "crash" and re.match(limit.refusal, breach.actual):
             return Verdict(replace(breach, kind="refused"), "advisory", limit=limit)
-    advisory = next((limit for limit in applying if limit.advisory), None)
-    # One advisory row among many says little about a call that failed; a known symptom says more.
-    if not (advisory and breach.row is not None) and (defect := first_covering(defects, breach)):
+    if defect := first_covering(defects, breach):
         return Verdict(breach, "known", defect)
+    advisory = next((limit for limit in applying if limit.advisory), None)
     return Verdict(breach, "advisory", limit=advisory) if advisory else Verdict(breach, "new")

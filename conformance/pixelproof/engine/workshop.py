@@ -62,6 +62,8 @@ class Workshop:
         if subject not in self._connections:
             home = self._scratch[0] / f"w{len(self._connections)}"
             private = {"HF_HOME": str(home / "hub"), "XDG_CACHE_HOME": str(home), **OFFLINE}
+            # Offline, no certificate is needed; httpx would parse all of them for each image.
+            private |= {"SSL_CERT_FILE": "", "SSL_CERT_DIR": str(home)}
             self._connections[subject] = Connection(
                 subject.spec, home, self.settings.timeout, private
             )

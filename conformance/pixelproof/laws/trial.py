@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from itertools import islice, takewhile
+from itertools import takewhile
 from math import ceil
 
 import pytest
@@ -59,13 +59,13 @@ class Trial:
     ) -> None:
         """Judge random scenarios. Known defects are counted, and the search goes on past them."""
         strategy = scenarios(surface, vary=vary, again=again, drives=self.drives)
-        drawn = examples(strategy, f"{self.settings.seed} {surface.name} {law}")
+        key = f"{self.settings.seed} {surface.name} {law}"
         if self.settings.deadline is None:
-            chosen = islice(drawn, ceil(EXAMPLES[self.settings.profile] * surface.effort))
-            self.sweep(surface, law, chosen)
+            drawn = examples(strategy, key, ceil(EXAMPLES[self.settings.profile] * surface.effort))
         else:
             stop = time.monotonic() + self.share()
-            self.sweep(surface, law, takewhile(lambda _: time.monotonic() < stop, drawn))
+            drawn = takewhile(lambda _: time.monotonic() < stop, examples(strategy, key, None))
+        self.sweep(surface, law, drawn)
 
     @contextmanager
     def _concluding(self, surface: Surface | None, deterministic: bool = False) -> Iterator[None]:

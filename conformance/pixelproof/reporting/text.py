@@ -105,7 +105,7 @@ def facts(finding: Finding, run: Run) -> list[tuple[str, str]]:
 def _inputs(finding: Finding) -> str:
     rows = finding.scenario.rows if finding.scenario else ()
     spelled = [
-        " + ".join("{!r} {}x{}".format(p.name, *p.size) for p in row.images) or "text only"
+        " + ".join("{} {}x{}".format(p.name, *p.size).strip() for p in row.images) or "text only"
         for row in rows[:4]
     ]
     return "; ".join(spelled) + (f"; {len(rows) - 4} more rows" if len(rows) > 4 else "")

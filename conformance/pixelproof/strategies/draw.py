@@ -10,32 +10,32 @@ from hypothesis import strategies as st
 
 T = TypeVar("T")
 # Past ten examples Hypothesis starts to mutate earlier ones; short rounds keep them independent.
-_ROUND = settings(
-    max_examples=10,
-    phases=[Phase.generate],
-    database=None,
-    deadline=None,
-    derandomize=False,
-    suppress_health_check=list(HealthCheck),
-    verbosity=Verbosity.quiet,
-)
+_LONGEST_ROUND = 9
 
 
-def examples(strategy: st.SearchStrategy[T], key: str) -> Iterator[T]:
-    """An endless stream, the same for the same key."""
-    for number in count():
-        drawn = _round(strategy, crc32(f"{key} {number}".encode()))
-        yield from drawn[1:] or drawn  # each round opens with the same, simplest example
+def examples(strategy: st.SearchStrategy[T], key: str, total: int | None) -> Iterator[T]:
+    """`total` examples, or an endless stream; the same ones for the same key."""
+    for done in count(0, _LONGEST_ROUND) if total is None else range(0, total, _LONGEST_ROUND):
+        size = _LONGEST_ROUND if total is None else min(_LONGEST_ROUND, total - done)
+        yield from _round(strategy, crc32(f"{key} {done}".encode()), size)
 
 
-def _round(strategy: st.SearchStrategy[T], number: int) -> list[T]:
+def _round(strategy: st.SearchStrategy[T], number: int, size: int) -> list[T]:
     drawn: list[T] = []
 
     @seed(number)
-    @_ROUND
+    @settings(
+        max_examples=size + 1,
+        phases=[Phase.generate],
+        database=None,
+        deadline=None,
+        derandomize=False,
+        suppress_health_check=list(HealthCheck),
+        verbosity=Verbosity.quiet,
+    )
     @given(strategy)
     def collect(example: T) -> None:
         drawn.append(example)
 
     collect()
-    return drawn
+    return drawn[1:]  # each round opens with the same, simplest example

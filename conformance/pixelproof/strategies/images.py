@@ -21,6 +21,8 @@ SIZE_CLASSES: dict[str, tuple[Size, ...]] = {
     "strip": ((10, 600), (600, 10)),
     "photo": ((640, 480), (448, 672)),
 }
+LARGE = SIZE_CLASSES["strip"] + SIZE_CLASSES["photo"]
+SMALL = tuple(size for sizes in SIZE_CLASSES.values() for size in sizes if size not in LARGE)
 LOOKS: list[dict[str, Any]] = [
     *(
         {"format": format, "mode": mode}
@@ -38,13 +40,13 @@ RESIZE_OPTIONS: list[dict[str, Any]] = [
     {"resize_to": (112, 84)},
 ]
 DAMAGES = ("missing", "empty", "truncated")
-PICTURE_ASPECTS = ("names", "sizes", "looks")
+PICTURE_ASPECTS = ("names", "sizes", "large", "looks")
 
 _NAMES = file_names()
-_SMALL = [size for name, sizes in SIZE_CLASSES.items() if name != "photo" for size in sizes]
 _SIDES = st.integers(1, 130)
-# A photo costs a hundred small images, so it is rare. None stands for a size drawn side by side.
-_SIZES = st.sampled_from([*_SMALL * 8, *[None] * 40, *SIZE_CLASSES["photo"]])
+# None stands for a size that is drawn side by side.
+_SMALL_SIZES = st.sampled_from([*SMALL, *[None] * 5])
+_ALL_SIZES = st.sampled_from([*SMALL, *[None] * 5, *LARGE])
 _LOOKS = st.sampled_from([{}] * len(LOOKS) + LOOKS)
 _OPTIONS = st.sampled_from(RESIZE_OPTIONS)
 _DAMAGES = st.sampled_from(("none",) * 12 + DAMAGES)
@@ -57,13 +59,14 @@ def one_of(choices: tuple[Any, ...]) -> st.SearchStrategy[Any]:
     return st.sampled_from(choices)
 
 
+def _draw_size(draw: st.DrawFn, large: bool) -> Size:
+    return draw(_ALL_SIZES if large else _SMALL_SIZES) or (draw(_SIDES), draw(_SIDES))
+
+
 @st.composite
-def image_sizes(draw: st.DrawFn) -> Size:
-    """Width and height: on and off the patch grid, degenerate, and now and then a photo's."""
-    return draw(_SIZES) or (draw(_SIDES), draw(_SIDES))
-
-
-_ANY_SIZE = image_sizes()
+def image_sizes(draw: st.DrawFn, *, large: bool = True) -> Size:
+    """Width and height: on and off the patch grid, degenerate, and if `large` strips and photos."""
+    return _draw_size(draw, large)
 
 
 def every_decoy(folder: str, name: str) -> tuple[str, ...]:
@@ -74,10 +77,10 @@ def draw_picture(
     draw: st.DrawFn, forms: tuple[str, ...], vary: Collection[str], size: Size = (56, 56)
 ) -> Picture:
     fields: dict[str, Any] = {"form": draw(one_of(forms)) if len(forms) > 1 else forms[0]}
-    fields["size"] = draw(_ANY_SIZE) if "sizes" in vary else size
+    fields["size"] = _draw_size(draw, "large" in vary) if "sizes" in vary else size
     if "names" in vary and (fields["form"] == PLAIN or FORMS[fields["form"]].spell):
         place = draw(_PLACES)
-        name = draw(_NAMES) if place in ("file", "both") else "image.png"
+        name = draw(_NAMES) if place in ("file", "both") else ""
         folder = stem(draw(_NAMES)) if place in ("folder", "both") else "images"
         decoys = every_decoy(folder, name) if draw(_CHANCE) else ()
         fields |= {"name": name, "folder": folder, "decoys": decoys}
@@ -96,5 +99,5 @@ def draw_picture(
 def pictures(
     draw: st.DrawFn, *, forms: Sequence[str] = (PLAIN,), vary: Collection[str] = PICTURE_ASPECTS
 ) -> Picture:
-    """A picture in one of `forms`. `vary` takes names, sizes, looks, options, damage and drives."""
+    """A picture in one of `forms`. Beyond its default, `vary` takes options, damage and drives."""
     return draw_picture(draw, tuple(forms), vary)

@@ -142,8 +142,11 @@ def scenarios(
         [second] = _draw_forms(draw, tuple(f for f in claimed if (f,) != forms) or claimed, False)
     size = draw(one_of(SIZE_CLASSES["on-grid"] + SIZE_CLASSES["off-grid"][:2]))
     operate = bool(surface.operations) and ("operations" in vary or draw(st.booleans()))
+    count = draw(one_of(_ROW_COUNTS))
+    # A large image costs a hundred small ones, and as much again in each row padded to its size.
+    varied |= {"large"} if count <= 6 else set()
     return Scenario(
-        rows=draw(rows(count=draw(one_of(_ROW_COUNTS)), forms=forms, vary=varied, size=size)),
+        rows=draw(rows(count=count, forms=forms, vary=varied, size=size)),
         container=container,
         shards=draw(one_of((2, 3))) if "shards" in varied else 1,
         operations=draw(batch_operations(names=surface.operations)) if operate else (),

@@ -6,11 +6,17 @@ from typing import Any, get_args
 from pixelproof.core.forms import FORMS
 from pixelproof.core.scenario import CONTROL, Blank, Operation, Picture, Row, Scenario
 from pixelproof.core.surface import Surface
-from pixelproof.strategies.images import DAMAGES, LOOKS, RESIZE_OPTIONS, SIZE_CLASSES, every_decoy
+from pixelproof.strategies.images import (
+    DAMAGES,
+    LARGE,
+    LOOKS,
+    RESIZE_OPTIONS,
+    SIZE_CLASSES,
+    SMALL,
+    every_decoy,
+)
 from pixelproof.strategies.names import NAME_CLASSES, stem
 from pixelproof.strategies.rows import TEXTS, forms_for
-
-_SMALL = [size for name, sizes in SIZE_CLASSES.items() if name != "photo" for size in sizes]
 
 
 def _one_each(pictures: Iterable[Picture], **fields: Any) -> Scenario:
@@ -19,7 +25,9 @@ def _one_each(pictures: Iterable[Picture], **fields: Any) -> Scenario:
 
 
 def _families(surface: Surface) -> list[str]:
-    return [form for form in forms_for(surface, surface.containers[0]) if form in surface.forms]
+    """The plainest form of each family. A surface that mostly repeats another takes two."""
+    forms = [form for form in forms_for(surface, surface.containers[0]) if form in surface.forms]
+    return forms if surface.effort >= 1 else forms[:2]
 
 
 def names(surface: Surface, drives: int = 1) -> Iterator[Scenario]:
@@ -46,10 +54,10 @@ def looks(surface: Surface) -> Iterator[Scenario]:
 
 
 def sizes(surface: Surface) -> Iterator[Scenario]:
-    """Each size beside all the others in each family; then photos; then each resize option."""
+    """Each size beside all the others in each family; then the large ones; then each resize option."""
     for form in _families(surface):
-        yield _one_each(Picture(form=form, size=size) for size in _SMALL)
-    yield _one_each(Picture(size=size) for size in SIZE_CLASSES["photo"])
+        yield _one_each(Picture(form=form, size=size) for size in SMALL)
+    yield _one_each(Picture(size=size) for size in LARGE)
     yield _one_each((Picture(size=size) for size in SIZE_CLASSES["on-grid"][:3]), shards=3)
     for options in RESIZE_OPTIONS[1:] if surface.resize_options else ():
         yield _one_each(Picture(size=size, **options) for size in ((200, 150), (57, 85), (10, 600)))
@@ -63,6 +71,7 @@ def layouts(surface: Surface) -> Iterator[Scenario]:
         yield Scenario((bare, one, bare))
         yield Scenario((one, bare, one))
     yield Scenario((one, two, one))
+    yield _one_each(Picture("same.png", folder) for folder in ("cats", "dogs"))
     yield Scenario((one, Row(one.images, one.text, follows=True)))
     for form in _families(surface):
         yield _one_each([Picture(form=form, size=(57, 85))] * 2, again="unchanged")
@@ -79,7 +88,7 @@ def data_files(surface: Surface) -> Iterator[Scenario]:
         for flag in ("crlf", "bom", "legacy_locale") if text_file else ():
             yield Scenario(rows, container=container, **{flag: True})  # type: ignore[arg-type]
         yield Scenario(rows, container=container, shards=2)  # type: ignore[arg-type]
-    if surface.layer == "dataset" and surface.containers[0] != "memory":
+    if surface.effort >= 1 and surface.containers[0] != "memory":
         for name in (stem(name)[:40] for name in NAME_CLASSES.values()):
             yield Scenario(CONTROL.rows, data_name=name, data_decoys=every_decoy("split", name))
 

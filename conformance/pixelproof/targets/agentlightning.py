@@ -266,6 +266,7 @@ TARGET = Target(
             forms=URLS,
             claim=BRANCHES,
             versions=">=1.0.2",
+            effort=2,
         ),
         Surface(
             name="loaded-dataset",
@@ -282,7 +283,7 @@ TARGET = Target(
                 ),
                 Limit("undecodable", "Arrow holds only valid Unicode"),
             ),
-            effort=2,
+            effort=3,
         ),
         _batch("batch", ADAPTER, train_batch, "clip", versions=">=1.0.2"),
         _batch("batch", ADAPTER, train_batch, "qwen", versions=">=1.0.2"),

@@ -211,7 +211,7 @@ ONE_EACH = tuple(
     Limit(when, "Images holds one image for each row") for when in ("many-images", "text-only")
 )
 FROM_MANIFEST: dict[str, Any] = {
-    "forms": LOCAL, "claim": MANIFESTS, "containers": ("jsonl", "json"), "relative_to": "data", "effort": 2,
+    "forms": LOCAL, "claim": MANIFESTS, "containers": ("jsonl", "json"), "relative_to": "data", "effort": 2.5,
 }  # fmt: skip
 IMAGES: dict[str, Any] = {
     "layer": "batch",
@@ -234,7 +234,7 @@ TARGET = Target(
             forms=LOCAL,
             claim=OPENS_PATHS,
             limits=(ONE_IMAGE,),
-            effort=2,
+            effort=2.5,
         ),
         Surface(
             name="sft-load-image",
@@ -244,6 +244,7 @@ TARGET = Target(
             forms=LOCAL,
             claim=OPENS_PATHS,
             versions=">=0.2",
+            effort=0.6,
         ),
         Surface(
             name="load-image-rgb",
@@ -253,6 +254,7 @@ TARGET = Target(
             forms=(*LOCAL, "http"),
             claim="it has a branch for http(s), and opens anything else as a path",
             versions=">=0.2",
+            effort=0.6,
         ),
         Surface(
             name="prompt-dataset",
@@ -282,7 +284,7 @@ TARGET = Target(
             name="images",
             api="Images.from_list, concat, to_list",
             connect=partial(images_batch, False),
-            effort=2,
+            effort=2.5,
             **IMAGES,
         ),
         Surface(
@@ -290,7 +292,7 @@ TARGET = Target(
             api="Images.from_list, concat, to_pils",
             connect=partial(images_batch, True),
             versions=">=0.2",
-            effort=0.5,
+            effort=0.6,
             **IMAGES,
         ),
     ),

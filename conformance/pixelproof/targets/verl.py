@@ -175,27 +175,56 @@ def sft_record(row: RowInput) -> dict[str, Any]:
     return record
 
 
-def sft(collate: bool) -> Call:
+def sft_opener() -> Callable[[Job], Any]:
     from omegaconf import OmegaConf
-    from verl.utils.dataset.dataset_utils import SFTTensorCollator
     from verl.utils.dataset.multiturn_sft_dataset import MultiTurnSFTDataset
 
     processor = verl_processor()
 
-    def call(job: Job) -> Iterator[Returned]:
+    def open_dataset(job: Job) -> Any:
         files = write_data(job, sft_record)
         config = OmegaConf.create({"pad_mode": "no_padding", "max_length": prompt_limit(job)})
         with framework(files):
-            dataset = MultiTurnSFTDataset(files, processor.tokenizer, config, processor)
+            return MultiTurnSFTDataset(files, processor.tokenizer, config, processor)
+
+    return open_dataset
+
+
+def sft_returned(input_ids: Any, inputs: Any) -> Returned:
+    turns = turns_in(verl_processor().tokenizer, input_ids)
+    return Returned(int(turns["assistant"]), images_in(inputs), turns["user"])
+
+
+def sft_dataset() -> Call:
+    open_dataset = sft_opener()
+
+    def call(job: Job) -> Iterator[Returned]:
+        dataset = open_dataset(job)
+        for index in range(len(dataset)):
+            try:
+                with framework():
+                    item = dataset[index]
+            except Exception as error:
+                yield Returned(None, error=error)
+            else:
+                yield sft_returned(item["input_ids"], item.get("multi_modal_inputs"))
+
+    return call
+
+
+def sft_collator() -> Call:
+    from verl.utils.dataset.dataset_utils import SFTTensorCollator
+
+    open_dataset = sft_opener()
+
+    def call(job: Job) -> Iterator[Returned]:
+        dataset = open_dataset(job)
+        with framework():
             items = [dataset[index] for index in range(len(dataset))]
-            batch = SFTTensorCollator("no_padding")(items) if collate else {}
-        pairs: Any = [(item["input_ids"], item.get("multi_modal_inputs")) for item in items]
-        if collate:
-            inputs = batch["multi_modal_inputs"].tolist() if "multi_modal_inputs" in batch else []
-            pairs = zip(batch["input_ids"].unbind(), inputs or [None] * len(items), strict=True)
-        for input_ids, inputs in pairs:
-            turns = turns_in(processor.tokenizer, input_ids)
-            yield Returned(int(turns["assistant"]), images_in(inputs), turns["user"])
+        with framework(items):
+            batch = SFTTensorCollator("no_padding")(items)
+        inputs = batch["multi_modal_inputs"].tolist() if "multi_modal_inputs" in batch else []
+        yield from map(sft_returned, batch["input_ids"].unbind(), inputs or [None] * len(items))
 
     return call
 
@@ -315,6 +344,7 @@ TARGET = Target(
             api="RLHFDataset.process_vision_info",
             connect=partial(vision_info, "process_vision_info"),
             versions=">=0.7",
+            effort=0.6,
         ),
         _surface(
             (*REFERENCES, "pil"),
@@ -323,15 +353,19 @@ TARGET = Target(
             api="RLHFDataset.process_multi_modal_info",
             connect=partial(vision_info, "process_multi_modal_info"),
             versions=">=0.8",
+            effort=0.3,
         ),
         _rl_dataset("rlhf", "RLHFDataset, length filter off", connect=partial(rlhf, False)),
-        _rl_dataset("rlhf-filter", "RLHFDataset, length filter on", connect=partial(rlhf, True)),
+        _rl_dataset(
+            "rlhf-filter", "RLHFDataset, length filter on", connect=partial(rlhf, True), effort=0.6
+        ),
         _rl_dataset(
             "rlhf-rollout",
             "RLHFDataset, the multi_modal_data that rollouts get",
             connect=partial(rlhf, False, rollout=True),
             unresized=("hf-bytes", "hf-path"),
             versions="<0.7",
+            effort=0.6,
         ),
         _rl_dataset(
             "rlhf-strings",
@@ -341,14 +375,14 @@ TARGET = Target(
             claim="_build_messages has a branch for str and os.PathLike",
             resize_options=False,
             versions=">=0.9",
-            effort=0.5,
+            effort=0.3,
         ),
         _surface(
             (*REFERENCES, "bytes", "hf-bytes"),
             name="sft",
             layer="dataset",
             api="MultiTurnSFTDataset",
-            connect=partial(sft, False),
+            connect=sft_dataset,
             containers=("parquet",),
             versions=">=0.7.1",
             effort=0.25,
@@ -358,7 +392,7 @@ TARGET = Target(
             name="sft-collator",
             layer="batch",
             api="MultiTurnSFTDataset, SFTTensorCollator",
-            connect=partial(sft, True),
+            connect=sft_collator,
             claim="the SFT trainers collate with pad_mode no_padding by default",
             containers=("parquet",),
             versions=">=0.7.1",
@@ -394,7 +428,7 @@ TARGET = Target(
             resize_options=False,
             operations=OPERATIONS,
             versions=">=0.6",
-            effort=0.5,
+            effort=0.3,
         ),
     ),
 )

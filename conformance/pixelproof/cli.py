@@ -126,8 +126,9 @@ def _add_audit(parser: argparse.ArgumentParser) -> None:
     add(
         "--max-prompt-length",
         type=_positive(int),
+        default=32_768,
         metavar="TOKENS",
-        help="verl (default: no limit)",
+        help="verl (default: %(default)s)",
     )
     add(
         "--sample",

@@ -41,10 +41,12 @@ def match(readings: Readings, actual: Pixels, grid: Grid | None) -> Policy | Non
     """The reading that `actual` is, bit for bit or resized by design; None if it is none."""
     close = {}
     for policy, truth in readings.items():
-        if grid is None or grid.leaves(size_of(truth)):
-            if np.array_equal(truth, actual):
-                return policy
-        elif actual.size and grid.permits(size_of(truth), size_of(actual)):
+        size, result = size_of(truth), size_of(actual)
+        if not (actual.size and (grid.permits(size, result) if grid else size == result)):
+            continue
+        if np.array_equal(truth, actual):
+            return policy
+        if grid and not grid.leaves(size):
             close[policy] = distance(truth, actual)
     best = min(close, key=close.__getitem__, default=None)
     return best if best is not None and close[best] <= TOLERANCE else None

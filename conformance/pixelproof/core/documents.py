@@ -21,7 +21,7 @@ else:
 
 FORMAT = 1
 T = TypeVar("T")
-# TOML cannot hold a lone surrogate, so it is spelled {U+DC80}; so is a brace that would pass for one.
+# TOML holds no lone surrogate, so it is spelled {U+DC80}; so is a brace that would pass for one.
 _TO_SPELL = re.compile("[\ud800-\udfff]|\\{(?=U\\+[0-9A-F]{4}\\})")
 _SPELLED = re.compile(r"\{U\+([0-9A-F]{4})\}")
 

@@ -107,8 +107,9 @@ def crash(failure: Failure, truth: Truth, row: int | None = None, output: str = 
     return replace(_about(truth.rows[row], row, kind, cause, actual), output=output)
 
 
-def judge(truth: Truth, observation: Observation) -> Judgement:
-    """Judge a call that returned."""
+def judge(truth: Truth, observation: Observation, *, excuse_bad_rows: bool = True) -> Judgement:
+    """Judge a call that returned. A row with a bad file may be lost, unless an audit asks."""
+    excused = {number for number, row in truth.rows.items() if row.bad and excuse_bad_rows}
     seen = [
         each if each.id is not None else replace(each, id=_at(truth.order, position))
         for position, each in enumerate(observation.rows)
@@ -122,11 +123,11 @@ def judge(truth: Truth, observation: Observation) -> Judgement:
         )
         judgement.breaches.append(breach)
         return judgement
-    judgement.breaches += _census(truth, judgement.order, observation.output)
+    judgement.breaches += _census(truth, judgement.order, excused, observation.output)
     if observation.mutation:
         judgement.breaches.append(_mutated(observation.mutation, all_traits(truth)))
     for each in seen:
-        if each.id in truth.rows:
+        if each.id in truth.rows and not (each.id in excused and (each.failure or each.dropped)):
             judgement.breaches += _row(truth, each, observation.output, judgement)
     return judgement
 
@@ -152,11 +153,11 @@ def _about(row: TrueRow, number: int, kind: str, cause: str, actual: str) -> Bre
     )  # fmt: skip
 
 
-def _census(truth: Truth, order: list[int], output: str) -> Iterator[Breach]:
+def _census(truth: Truth, order: list[int], excused: set[int], output: str) -> Iterator[Breach]:
     """Each row as often as it is due, and in the order that the operations give."""
     due, came = Counter(truth.order), Counter(order)
     for number in due - came:
-        if not truth.rows[number].bad:
+        if number not in excused:
             what = f"the row {came[number]} of {due[number]} times" if came[number] else "no row"
             yield _dropped(truth, number, what, output)
     for number in came - due:
@@ -197,8 +198,6 @@ def _row(truth: Truth, seen: Seen, output: str, judgement: Judgement) -> Iterato
     if seen.mutation:
         yield _mutated(seen.mutation, row.traits, seen.id)
     if seen.failure or seen.dropped:
-        if row.bad:
-            return
         flagged = "the row flagged for dropping"
         yield (
             crash(seen.failure, truth, seen.id)

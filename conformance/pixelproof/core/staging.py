@@ -100,7 +100,7 @@ def stage(layout: Layout, looks: list[list[Look]], surface: Surface) -> tuple[Jo
         truths[number] = TrueRow(row.text, tuple(image for _, image in staged), traits)
     files.write()
     steps, order = plan(scenario.operations, layout.ids)
-    job = _job(layout, inputs, steps, files.served)
+    job = job_of(layout, inputs, steps, files.served)
     return job, Truth(truths, order, ordered=bool(steps) and not surface.shuffles)
 
 
@@ -176,7 +176,7 @@ def create(path: Path, content: bytes) -> None:
         file.write(content)
 
 
-def _job(layout: Layout, rows: list[RowInput], steps: list[Any], served: dict[str, bytes]) -> Job:
+def job_of(layout: Layout, rows: list[RowInput], steps: list[Any], served: dict[str, bytes]) -> Job:
     scenario = layout.scenario
     count = min(scenario.shards, len(rows))
     shards = [rows[len(rows) * n // count : len(rows) * (n + 1) // count] for n in range(count)]

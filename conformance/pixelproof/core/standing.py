@@ -11,7 +11,16 @@ from msgspec.structs import replace
 
 from pixelproof.core.filesystem import is_undecodable, path_objection
 from pixelproof.core.forms import FEATURE_FAMILIES, FORMS
-from pixelproof.core.scenario import CONTROL, PLAIN, Picture, Row, Scenario, map_pictures, pictures
+from pixelproof.core.scenario import (
+    CONTROL,
+    PLAIN,
+    Picture,
+    Row,
+    Scenario,
+    map_pictures,
+    pictures,
+    with_form,
+)
 from pixelproof.core.surface import Limit, Surface, within
 from pixelproof.core.traits import Traits, meets, traits_by_row
 
@@ -92,6 +101,15 @@ def settle(scenario: Scenario, surface: Surface) -> Scenario:
 
 def keep(scenario: Scenario, positions: Iterable[int]) -> Scenario:
     return replace(scenario, rows=tuple(scenario.rows[position] for position in positions))
+
+
+def second_trial(scenario: Scenario) -> tuple[str, Scenario, list[int]]:
+    """The kind of breach that a disagreement would be, the changed scenario, and its row ids."""
+    ids = list(range(len(scenario.rows)))
+    if scenario.again in ("reversed", "halved"):
+        ids = ids[::-1] if scenario.again == "reversed" else ids[len(ids) // 2 :]
+        return "company-dependent", keep(scenario, ids), ids
+    return "form-dependent", with_form(scenario, scenario.again), ids
 
 
 def fit(

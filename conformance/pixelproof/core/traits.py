@@ -101,7 +101,7 @@ def _holding(tests: dict[str, Callable[..., object]], subject: object) -> set[st
     return {trait for trait, test in tests.items() if test(subject)}
 
 
-def _of_picture(picture: Picture, reference: str) -> set[str]:
+def picture_traits(picture: Picture, reference: str) -> set[str]:
     form = FORMS[picture.form]
     traits = {"image", f"form:{picture.form}", f"family:{form.family}"}
     traits |= {f"mode:{picture.mode}", f"format:{picture.format}"}
@@ -110,6 +110,10 @@ def _of_picture(picture: Picture, reference: str) -> set[str]:
         traits |= _holding(_OF_REFERENCE, reference)
         traits |= _holding(_OF_NAME, picture.name) | _holding(_OF_NAME, picture.folder)
     return traits
+
+
+def data_path_traits(path: str) -> set[str]:
+    return _holding(_OF_DATA_PATH, path)
 
 
 def conversations(scenario: Scenario) -> list[int]:
@@ -130,9 +134,9 @@ def traits_by_row(
         shared = _holding(_OF_ROW, row)
         if turns[position] in turns[position + 1 :]:
             shared.add("repeated-turn")
-        each = list(map(_of_picture, row.images, spelled)) or [{f"blank:{row.blank}"}]
+        each = list(map(picture_traits, row.images, spelled)) or [{f"blank:{row.blank}"}]
         own.append([traits | shared for traits in each])
-    context = _holding(_OF_SCENARIO, scenario) | _holding(_OF_DATA_PATH, data_path)
+    context = _holding(_OF_SCENARIO, scenario) | data_path_traits(data_path)
     context |= {f"container:{scenario.container}"}
     context |= {f"operation:{operation.name}" for operation in scenario.operations}
     context |= {f"any:{trait}" for trait in set().union(*(t for row in own for t in row))}

@@ -13,9 +13,9 @@ from urllib.parse import quote
 from pixelproof.core.judge import Breach, Passed, all_traits, crash, disagreements, judge
 from pixelproof.core.known import Defect, covers, in_range
 from pixelproof.core.observation import Failure, Observation
-from pixelproof.core.scenario import Scenario, with_form
+from pixelproof.core.scenario import Scenario
 from pixelproof.core.staging import looks_of, stage
-from pixelproof.core.standing import Layout, fit, keep, limits
+from pixelproof.core.standing import Layout, fit, keep, limits, second_trial
 from pixelproof.core.surface import Surface
 from pixelproof.core.traits import meets
 from pixelproof.core.truth import Truth
@@ -92,15 +92,6 @@ class Probe:
         return outcome
 
 
-def second_trial(scenario: Scenario) -> tuple[str, Scenario, list[int]]:
-    """The kind of breach that a disagreement would be, the changed scenario, and its row ids."""
-    ids = list(range(len(scenario.rows)))
-    if scenario.again in ("reversed", "halved"):
-        ids = ids[::-1] if scenario.again == "reversed" else ids[len(ids) // 2 :]
-        return "company-dependent", keep(scenario, ids), ids
-    return "form-dependent", with_form(scenario, scenario.again), ids
-
-
 @dataclass
 class _Trial:
     probe: Probe
@@ -152,7 +143,7 @@ class _Trial:
         return first.passed
 
     def _blame(self, failure: Failure, output: str, truth: Truth) -> set[int]:
-        """The rows to leave out after a whole call has failed; all of them if nothing explains it."""
+        """The rows to leave out after a whole call has failed: all, if nothing explains it."""
         bad = {number for number, row in truth.rows.items() if row.bad}
         if bad and failure.ending == "raised":
             return bad  # a bad file may raise

@@ -94,8 +94,8 @@ class Reducer:
 def telling_traits(breach: Breach, plain: Traits) -> str:
     """The condition that sets a breach's input apart from the plain control."""
     implied = {f"{scope}form:{family}" for family in FAMILIES for scope in ("", "any:")}
-    differences = (
+    differences = [
         sorted(traits - plain - implied - {f"any:{trait}" for trait in traits})
         for traits in breach.traits
-    )
-    return " ".join(max(differences, key=len))
+    ]
+    return " ".join(sorted(differences, key=len)[-1])

@@ -28,8 +28,8 @@ def _suite(run: Run) -> Element:
 
     for error in [*run.errors, *["the run did not finish"] * (not run.complete)]:
         add("run", "set-up", "error", error.partition("\n")[0], error)
-    for each in run.stale:
-        add("run", each, "failure", "this known defect no longer reproduces: remove its entry")
+    for stale in run.stale:
+        add("run", stale, "failure", "this known defect no longer reproduces: remove its entry")
     for counts in run.surfaces:
         findings = [each for each in run.findings if each.surface == counts.name]
         if not counts.rows:

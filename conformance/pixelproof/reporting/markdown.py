@@ -39,7 +39,8 @@ def _run(run: Run) -> Iterator[str]:
         yield f"**Error:** {escape(error)}"
     yield table(law_table(run))
     for each in run.fixed:
-        yield f"**{'Stale' if each in run.stale else 'Fixed'}:** {escape(each)} no longer reproduces."
+        word = "Stale" if each in run.stale else "Fixed"
+        yield f"**{word}:** {escape(each)} no longer reproduces."
     found = groups(run)
     for group in (group for group in found if group.status != "advisory"):
         yield f"### {group.status}: {escape(group.heading)}"

@@ -64,11 +64,13 @@ def _table(rows: Table, caption: str = "") -> str:
 
     header = "".join(f"<th>{escape(text)}</th>" for text in rows[0])
     body = "".join(f"<tr>{''.join(map(cell, row))}</tr>" for row in rows[1:])
-    return f'<div class="wide"><table><caption>{escape(caption)}</caption><tr>{header}</tr>{body}</table></div>'
+    content = f"<caption>{escape(caption)}</caption><tr>{header}</tr>{body}"
+    return f'<div class="wide"><table>{content}</table></div>'
 
 
 def _run(run: Run) -> Iterator[str]:
-    yield f'<p class="quiet">Imported from {escape(run.path or "nowhere")}; profile {escape(run.profile)}.</p>'
+    origin = f"Imported from {run.path or 'nowhere'}; profile {run.profile}."
+    yield f'<p class="quiet">{escape(origin)}</p>'
     for error in run.errors:
         yield f'<p class="error">{escape(error)}</p>'
     for each in run.fixed:
@@ -87,12 +89,12 @@ def _run(run: Run) -> Iterator[str]:
 
 
 def _group(group: Group, run: Run) -> str:
-    shown = group.examples(run)
+    examples = "".join(_example(each, run) for each in group.examples(run))
     opened = " open" * (group.status != "advisory" or is_audit(run))
     return (
         f'<details{opened}><summary><span class="badge {group.status}">{group.status}</span> '
         f'{escape(group.heading)} <span class="quiet">{escape(group.spread)}</span></summary>'
-        f"{_pairs(background(group, run))}{''.join(_example(each, run) for each in shown)}</details>"
+        f"{_pairs(background(group, run))}{examples}</details>"
     )
 
 
@@ -112,7 +114,8 @@ def _example(finding: Finding, run: Run) -> str:
     output = f"<pre>{escape(finding.output)}</pre>" * bool(
         finding.output and finding.status == "new"
     )
-    return f'<div class="example">{_pairs(facts(finding, run))}<div class="pictures">{figures}</div>{output}</div>'
+    content = f'{_pairs(facts(finding, run))}<div class="pictures">{figures}</div>{output}'
+    return f'<div class="example">{content}</div>'
 
 
 def _figure(label: str, png: str) -> str:

@@ -9,7 +9,7 @@ from pixelproof.core.result import Finding, Run, Status
 _UNPRINTABLE = re.compile(
     "[\x00-\x09\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
 )
-_EXAMPLES = 3
+EXAMPLES = 3
 _RANK = {"new": 0, "known": 1, "advisory": 2}
 # Of one cause's symptoms, a silent one makes the best example.
 _TELLING = ("wrong-image", "padded", "row-added", "row-dropped")
@@ -50,11 +50,9 @@ class Group:
     def examples(self, run: Run) -> list[Finding]:
         """The first rows of an audit; otherwise one finding for each symptom and input."""
         if is_audit(run):
-            return self.findings[:_EXAMPLES]
+            return self.findings[:EXAMPLES]
         firsts = {(each.kind, each.traits): each for each in reversed(self.findings)}
-        return [each for each in self.findings if firsts[each.kind, each.traits] is each][
-            :_EXAMPLES
-        ]
+        return [each for each in self.findings if firsts[each.kind, each.traits] is each][:EXAMPLES]
 
     @property
     def spread(self) -> str:

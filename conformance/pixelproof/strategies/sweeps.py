@@ -54,7 +54,7 @@ def looks(surface: Surface) -> Iterator[Scenario]:
 
 
 def sizes(surface: Surface) -> Iterator[Scenario]:
-    """Each size beside all the others in each family; then the large ones; then each resize option."""
+    """Each size beside all the others in each family; the large ones; each resize option."""
     for form in _families(surface):
         yield _one_each(Picture(form=form, size=size) for size in SMALL)
     yield _one_each(Picture(size=size) for size in LARGE)

@@ -15,7 +15,8 @@ ENTRY_POINTS = "pixelproof.targets"
 BUILT_IN = {
     name: f"pixelproof.targets.{name.replace('-', '_')}:TARGET"
     for name in (
-        "verl", "agentlightning", "unirl", "qwen-vl-utils", "huggingface", "trl", "ms-swift", "reference",
+        "verl", "agentlightning", "unirl", "qwen-vl-utils", "huggingface", "trl", "ms-swift",
+        "reference",
     )
 }  # fmt: skip
 

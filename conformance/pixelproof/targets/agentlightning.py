@@ -179,7 +179,7 @@ def server_url() -> str:
 
 
 def chat_recorder() -> Callable[[list[list[tuple[int, Any, list[int]]]]], list[Any]]:
-    """Post each turn (its id, messages and prompt tokens) as the proxy would, and collect rollouts."""
+    """Post each turn (id, messages, prompt tokens) as the proxy would; collect the rollouts."""
     from agentlightning.schemas import DEFAULT_ATTEMPT_ID, EventCreate
     from agentlightning.verl.agl_rollout_manager import AglRolloutManager
 

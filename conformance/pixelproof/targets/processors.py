@@ -51,11 +51,12 @@ def qwen_folder() -> str:
     }
     images |= {"image_mean": [0.5] * 3, "image_std": [0.5] * 3}
     ids = {"vision_start_token_id": 259, "image_token_id": 261, "video_token_id": 262}
+    ids |= {"bos_token_id": 256, "eos_token_id": 258}
     return write_folder({
         "vocab.json": byte_vocabulary(),
         "merges.txt": "#version: 0.2\n",
         "chat_template.jinja": QWEN_TEMPLATE,
-        "config.json": {"model_type": "qwen2_5_vl", "bos_token_id": 256, "eos_token_id": 258, **ids},
+        "config.json": {"model_type": "qwen2_5_vl", **ids},
         "tokenizer_config.json": {
             "tokenizer_class": "Qwen2Tokenizer", "added_tokens_decoder": added,
             "pad_token": special[0], "eos_token": special[2],

@@ -205,14 +205,18 @@ ALL_OR_NONE = Limit(
 ONE_SIZE = Limit(
     "mixed-sizes",
     "mixed sizes may be refused, loudly",
-    refusal="(?i)(Value|NotImplemented|Assertion)Error: .*(size|shape|uniform|resolution|dimension|homogeneous)",
+    refusal="(?i)(Value|NotImplemented|Assertion)Error: "
+    ".*(size|shape|uniform|resolution|dimension|homogeneous)",
 )
 ONE_EACH = tuple(
     Limit(when, "Images holds one image for each row") for when in ("many-images", "text-only")
 )
 FROM_MANIFEST: dict[str, Any] = {
-    "forms": LOCAL, "claim": MANIFESTS, "containers": ("jsonl", "json"), "relative_to": "data", "effort": 2.5,
-}  # fmt: skip
+    "forms": LOCAL,
+    "claim": MANIFESTS,
+    "containers": ("jsonl", "json"),
+    "relative_to": "data",
+}
 IMAGES: dict[str, Any] = {
     "layer": "batch",
     "forms": ("path",),
@@ -262,6 +266,7 @@ TARGET = Target(
             api="TextPromptDataset, _load_condition_images",
             connect=prompt_dataset,
             limits=(ONE_IMAGE,),
+            effort=2.5,
             **FROM_MANIFEST,
         ),
         Surface(
@@ -270,7 +275,7 @@ TARGET = Target(
             api="SupervisedDataset, _load_pil_images",
             connect=supervised_dataset,
             versions=">=0.2",
-            **FROM_MANIFEST | {"effort": 1},
+            **FROM_MANIFEST,
         ),
         Surface(
             name="data-source",
@@ -278,6 +283,7 @@ TARGET = Target(
             api="MultimodalRLDataSource.get_samples",
             connect=data_source,
             limits=(ONE_IMAGE, ALL_OR_NONE, ONE_SIZE),
+            effort=2.5,
             **FROM_MANIFEST,
         ),
         Surface(

@@ -31,6 +31,7 @@ from pixelproof.targets.processors import (
 )  # fmt: skip
 from pixelproof.targets.qwen_vl_utils import message_of
 
+ROW = "_row"  # a column of ours, which the dataset passes through
 Call = Callable[[Job], Any]
 
 
@@ -61,7 +62,7 @@ def process_image() -> Call:
     return each_image(process_image, entry)
 
 
-def vision_reader(method: str = "") -> Callable[[Any], list[Any]]:
+def vision_reader(method: str = "", patch_size: int = 14) -> Callable[[Any], list[Any]]:
     """From chat messages to images, as the agent loop gets them before each rollout."""
     from omegaconf import OmegaConf
     from verl.utils.dataset.rl_dataset import RLHFDataset
@@ -74,7 +75,7 @@ def vision_reader(method: str = "") -> Callable[[Any], list[Any]]:
 
     def images(messages: Any) -> list[Any]:
         with framework():
-            return loop.run_until_complete(read(messages, 14, config))[0] or []
+            return loop.run_until_complete(read(messages, patch_size, config))[0] or []
 
     return images
 
@@ -93,7 +94,7 @@ def vision_info(method: str) -> Call:
 def rl_record(row: RowInput, spell: Callable[[Ref], Any] = entry) -> dict[str, Any]:
     prompt = [{"role": "user", "content": "<image>" * len(row.images) + row.text}]
     return {
-        "row_id": row.id,
+        ROW: row.id,
         "prompt": prompt,
         **column(row, "images", list(map(spell, row.images))),
     }
@@ -118,19 +119,22 @@ def rl_item_reader(rollout: bool = False, folder: str = "") -> Callable[[Any], R
     """Up to 0.6 a row holds its pixels; from 0.7 it holds messages, which are opened later."""
     from verl.utils.dataset.rl_dataset import RLHFDataset
 
-    tokenizer = verl_processor(folder).tokenizer
-    read = vision_reader() if hasattr(RLHFDataset, "process_vision_info") else None
+    processor = verl_processor(folder)
+    tokenizer, patch = processor.tokenizer, getattr(processor.image_processor, "patch_size", 14)
+    read = vision_reader(patch_size=patch) if hasattr(RLHFDataset, "process_vision_info") else None
 
     def returned(item: Any) -> Returned:
         if read:
             content = item["raw_prompt"][0]["content"]
             text = (
-                content if isinstance(content, str) else "".join(p.get("text", "") for p in content)
+                content
+                if isinstance(content, str)
+                else "".join(p.get("text") or "" for p in content)
             )
-            return attempt(item["row_id"], lambda: read(item["raw_prompt"]), text)
+            return attempt(item[ROW], lambda: read(item["raw_prompt"]), text)
         pictures = item["multi_modal_data"].get("image") or []
         images = pictures if rollout else images_in(item["multi_modal_inputs"])
-        return Returned(item["row_id"], images, turns_in(tokenizer, item["input_ids"]).get("user"))
+        return Returned(item[ROW], images, turns_in(tokenizer, item["input_ids"]).get("user"))
 
     return returned
 
@@ -238,7 +242,7 @@ def proto_operations() -> dict[str, Callable[[Any, Any], Any]]:
         return batch
 
     def union(batch: Any, _: None) -> Any:
-        return batch.union(batch.pop(["row_id"], ["multi_modal_inputs"]))
+        return batch.union(batch.pop([ROW], ["multi_modal_inputs"]))
 
     return {
         "concat": lambda batch, stop: DataProto.concat([batch, batch[:stop]]),
@@ -272,7 +276,7 @@ def data_proto(extract: bool) -> Call:
             inputs = dict(processor.image_processor(images, return_tensors="pt")) if images else {}
         text = list(row.text.encode())
         return {
-            "row_id": number,
+            ROW: number,
             "input_ids": number,
             "raw_prompt_ids": text,
             "multi_modal_inputs": inputs,
@@ -298,7 +302,7 @@ def data_proto(extract: bool) -> Call:
         else:
             images = list(map(images_in, inputs))
         texts = [bytes(list(ids)).decode() for ids in batch.non_tensor_batch["raw_prompt_ids"]]
-        yield from map(Returned, batch.batch["row_id"].flatten().tolist(), images, texts)
+        yield from map(Returned, batch.batch[ROW].flatten().tolist(), images, texts)
 
     return call
 
@@ -315,7 +319,11 @@ JSON_LINES = Limit("container:jsonl", "JSONL is read from 0.7.1 on", versions="<
 
 def _surface(forms: tuple[str, ...], unresized: tuple[str, ...] = (), **fields: Any) -> Surface:
     resizes = {form: QWEN_GRID for form in forms if form not in unresized}
-    defaults = {"claim": FETCH_IMAGE, "resize_options": True, "limits": (QWEN_ASPECT, JSON_LINES)}
+    defaults: dict[str, Any] = {
+        "claim": FETCH_IMAGE,
+        "resize_options": True,
+        "limits": (QWEN_ASPECT, JSON_LINES),
+    }
     return Surface(forms=forms, resizes=resizes, **defaults | fields)
 
 

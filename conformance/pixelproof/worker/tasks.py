@@ -89,11 +89,11 @@ def observe(spec: str, surface: str, job: Job) -> Observation:
 def observe_call(call: Call, job: object) -> Observation:
     METER.seconds, METER.mutations = 0.0, []
     try:
-        rows = tuple(map(_seen, call(job)))
+        rows = tuple(map(seen_of, call(job)))
     except BaseException as error:  # sys.exit is one more way for a framework to crash
         return Observation(failure=failure_of(error), seconds=METER.seconds)
     finally:
-        _empty_caches()
+        empty_caches()
     return Observation(rows, mutation=next(iter(METER.mutations), ""), seconds=METER.seconds)
 
 
@@ -109,7 +109,7 @@ def failure_of(error: BaseException) -> Failure:
     )
 
 
-def _seen(returned: Returned) -> Seen:
+def seen_of(returned: Returned) -> Seen:
     images = tuple(
         as_pixels(image) if isinstance(image, Image.Image) else np.asarray(image)
         for image in returned.images
@@ -167,6 +167,6 @@ def _setting(job: Job) -> Iterator[None]:
         os.chdir(home)
 
 
-def _empty_caches() -> None:
+def empty_caches() -> None:
     """Keep scratch space flat. What Windows still holds open goes on a later call."""
     shutil.rmtree(os.environ["HF_DATASETS_CACHE"], ignore_errors=True)

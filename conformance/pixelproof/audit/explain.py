@@ -1,0 +1,81 @@
+"""Say why a row of a user's dataset is lost or damaged, and the way round it."""
+
+from collections.abc import Iterator
+
+from msgspec.structs import replace
+
+from pixelproof.audit.evidence import CORRUPT, MISSING
+from pixelproof.audit.route import OVER_LIMIT
+from pixelproof.core.judge import Breach, Passed
+from pixelproof.core.known import Defect
+from pixelproof.core.result import Finding
+from pixelproof.core.surface import Limit, Surface
+from pixelproof.core.traits import meets
+from pixelproof.engine.findings import finding_of
+from pixelproof.engine.verdicts import Verdict, classify
+
+NOT_JSON, MALFORMED = "the line is not UTF-8 JSON", "the row is not in the framework's format"
+_ADVICE = {
+    MISSING: "Restore the file or correct the reference. Run the audit from where training runs.",
+    CORRUPT: "Fetch the image again, or remove the row.",
+    OVER_LIMIT: "Raise the limit, or shrink the row's images or text.",
+    NOT_JSON: "Mend or remove the line; a framework that raises on it loads none of the file.",
+    "a byte order mark is not claimed": "Save the file as UTF-8 without a byte order mark.",
+}
+_CORRECT_IT = "Correct or remove the row."
+_UNEXPLAINED = "No known defect explains this: check the row's format, then report it upstream."
+# For each policy that users seldom intend: the one they do, what happens, and the way round it.
+_ADVISORIES = {
+    ("exif", "ignored"): (
+        "applied",
+        "the EXIF rotation is ignored",
+        "Apply the rotation beforehand.",
+    ),
+    ("alpha", "dropped"): (
+        "on white",
+        "transparency exposes the colours under it",
+        "Flatten the image beforehand.",
+    ),
+    ("16-bit", "clipped"): (
+        "scaled",
+        "16-bit levels are clipped at 255",
+        "Scale the image to 8 bits beforehand.",
+    ),
+}
+
+
+def explained(
+    breach: Breach, trouble: str, surface: Surface, defects: list[Defect], limits: list[Limit]
+) -> Finding:
+    """In a user's data every lost row counts, claimed by the framework or not."""
+    verdict = Verdict(breach, "new") if trouble else classify(breach, defects, limits)
+    unclaimed = next((each for each in limits if each.excludes and _applies(each, breach)), None)
+    limit = verdict.limit or (None if verdict.defect else unclaimed)
+    reason = trouble or (limit.reason if limit else "")
+    advice = (
+        verdict.defect.workaround
+        if verdict.defect
+        else _ADVICE.get(reason, _CORRECT_IT if reason else _UNEXPLAINED)
+    )
+    finding = finding_of(verdict, surface, None, pictures=False)
+    status = "known" if verdict.defect else "new"
+    return replace(finding, status=status, reason=reason, advice=advice, output="")
+
+
+def _applies(limit: Limit, breach: Breach) -> bool:
+    return meets(breach.traits, limit.when)
+
+
+def advisories(number: int, passed: Passed, surface: Surface) -> Iterator[tuple[Finding, Breach]]:
+    for policy in passed.policy:
+        if policy in _ADVISORIES:
+            better, reason, advice = _ADVISORIES[policy]
+            intended = tuple(
+                (policy[0], better) if each == policy else each for each in passed.policy
+            )
+            breach = Breach(
+                "pixels-changed", " ".join(policy), f"{policy[0]} {better}", reason, (), number,
+                passed.image.reference, pictures=(passed.image.readings[intended], passed.pixels),
+            )  # fmt: skip
+            finding = finding_of(Verdict(breach, "advisory"), surface, None, pictures=False)
+            yield replace(finding, reason=reason, advice=advice), breach

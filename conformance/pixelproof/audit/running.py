@@ -1,0 +1,250 @@
+"""Stream the files to a worker on each core, and add up what they find."""
+
+import os
+import platform
+import queue
+import random
+import sys
+import time
+from argparse import Namespace
+from collections import deque
+from collections.abc import Container, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack, closing
+from pathlib import Path
+
+import psutil
+from msgspec.structs import replace
+
+from pixelproof.audit import checking
+from pixelproof.audit.checking import ROUTES, Brief, Checked
+from pixelproof.audit.options import Options
+from pixelproof.audit.reading import Chunk, chunks, survey
+from pixelproof.core.errors import UsageError
+from pixelproof.core.known import in_range
+from pixelproof.core.observation import Failure
+from pixelproof.core.result import Finding, Result, Run, Seconds, SurfaceCounts
+from pixelproof.core.standing import limits
+from pixelproof.core.traits import data_path_traits
+from pixelproof.engine.connection import Connection
+from pixelproof.engine.findings import note_of
+from pixelproof.engine.plan import catalogue_of
+from pixelproof.engine.workshop import make_scratch, remove_scratch
+from pixelproof.reporting.progress import Progress
+from pixelproof.targets import load_target
+from pixelproof.worker.client import OFFLINE
+from pixelproof.worker.tasks import Identity
+
+_ROWS_WORTH_A_WORKER = 500  # each one has to import the framework
+_PATIENCE = 4  # a chunk of photos takes longer than a scenario
+
+
+def find_files(paths: list[Path], target: str) -> list[Path]:
+    suffixes, files = ROUTES[target].suffixes, []
+    takes = f"{target} reads {', '.join(suffixes)}"
+    for path in paths:
+        if path.is_dir():
+            found = sorted(p for p in path.rglob("*") if p.suffix in suffixes and p.is_file())
+            # Beside real data files, a .json is most likely a description of them.
+            files += [each for each in found if each.suffix != ".json"] or found
+            if not found:
+                raise UsageError(f"{path}: holds no data file; {takes}")
+        elif not path.is_file():
+            raise UsageError(f"{path}: no such file or folder")
+        elif path.suffix not in suffixes:
+            raise UsageError(f"{path}: is the wrong kind of file; {takes}{_columns(path)}")
+        else:
+            files.append(path)
+    return list({file.resolve(): file for file in files}.values())
+
+
+def _columns(path: Path) -> str:
+    try:
+        survey(path, [("",)], 1_000_000)
+    except (UsageError, ImportError) as error:
+        _, found, columns = str(error).partition("; its columns are")
+        return found + columns
+    return ""
+
+
+def audit(files: list[Path], arguments: Namespace) -> Result:
+    route = ROUTES[arguments.target]
+    given = {name: getattr(arguments, name) for name in Options.__dataclass_fields__}
+    given["prompt_column"] = arguments.prompt_column or route.prompt_column
+    options = Options(**given)
+    try:
+        counts = [survey(file, route.required(options), options.max_row_bytes) for file in files]
+    except ImportError as error:
+        raise UsageError(f"{error}; install pixelproof[{options.target}] to read parquet") from None
+    total = min(sum(counts), arguments.sample or sum(counts))
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    size = arguments.jobs or min(cores or 1, 1 + total // _ROWS_WORTH_A_WORKER)
+    wanted = _sample(counts, total, arguments.seed)
+    with ExitStack() as stack:
+        scratch = make_scratch(arguments.scratch[:1])
+        stack.callback(remove_scratch, scratch)
+        pool = stack.enter_context(ThreadPoolExecutor(size))
+        crew = stack.enter_context(
+            closing(_Crew(options, Path(scratch[0]), size, arguments.timeout))
+        )
+        stack.callback(pool.shutdown, wait=False, cancel_futures=True)
+        progress = stack.enter_context(closing(Progress("rows")))
+        done, errors = Checked(), []
+        try:
+            for part in _in_order(pool, crew, files, wanted, size):
+                _add(done, part)
+                progress.update(done.taken, total)
+        except KeyboardInterrupt:
+            pass
+        except UsageError as error:
+            if not done.taken:
+                raise
+            errors.append(str(error))
+        return Result([crew.run(done, complete=done.taken == total, errors=errors)])
+
+
+def _sample(counts: list[int], size: int, seed: int) -> list[Container[int]]:
+    """For each file, the numbers of the rows to check."""
+    if size == sum(counts):
+        return [range(count) for count in counts]
+    chosen = random.Random(seed).sample(range(sum(counts)), size)
+    starts = [sum(counts[:at]) for at in range(len(counts))]
+    return [
+        {each - start for each in chosen if 0 <= each - start < count}
+        for start, count in zip(starts, counts, strict=True)
+    ]
+
+
+def _in_order(
+    pool: ThreadPoolExecutor,
+    crew: "_Crew",
+    files: list[Path],
+    wanted: list[Container[int]],
+    size: int,
+) -> Iterator[Checked]:
+    pending: deque[Future[Checked]] = deque()
+    for file, numbers in zip(files, wanted, strict=True):
+        for at, chunk in enumerate(chunks(file, numbers, crew.options.max_row_bytes)):
+            pending.append(pool.submit(crew.check, chunk, first=not at))
+            if len(pending) > size:
+                yield pending.popleft().result()
+    while pending:
+        yield pending.popleft().result()
+
+
+def _add(done: Checked, part: Checked) -> None:
+    done.taken += part.taken
+    done.rows += part.rows
+    done.images += part.images
+    done.seconds += part.seconds
+    done.unchecked += part.unchecked
+    done.findings += sorted(part.findings, key=lambda each: each.row or 0)
+
+
+class _Crew:
+    """The workers. A chunk goes to whichever is free."""
+
+    def __init__(self, options: Options, scratch: Path, size: int, timeout: float) -> None:
+        self.options, self._surface = options, checking.surface_of(options.target)
+        # The user's own locale and UTF-8 mode, since their training will have them too.
+        settings = {name: os.environ.get(name, "") for name in ("LC_ALL", "PYTHONUTF8")}
+        settings |= {} if options.allow_remote else OFFLINE
+        self._all = [
+            Connection(options.target, scratch / f"w{n}", timeout, settings) for n in range(size)
+        ]
+        self._free: queue.SimpleQueue[Connection] = queue.SimpleQueue()
+        for connection in self._all:
+            self._free.put(connection)
+        self._defects = catalogue_of([load_target(options.target)]).defects
+        self._identity: Identity | None = None
+
+    def close(self) -> None:
+        for connection in self._all:
+            connection.worker.close()
+
+    def check(self, chunk: Chunk, first: bool) -> Checked:
+        connection = self._free.get()
+        try:
+            checked = self._check(connection, chunk)
+            checked.findings[:0] = self._check_path(connection, chunk, checked) if first else []
+            return checked
+        finally:
+            self._free.put(connection)
+
+    def _check(self, connection: Connection, chunk: Chunk, name: str = "") -> Checked:
+        """When a whole call fails, halve the chunk until the guilty rows stand alone."""
+        done, pending = Checked(), [chunk]
+        while pending:
+            part = pending.pop()
+            count = len(part.numbers)
+            seconds = connection.timeout * (_PATIENCE if count > 1 else 1)
+            brief = self._ready(connection)
+            answer, _ = connection.worker.ask(
+                seconds, checking.check, brief, part, name or f"rows{part.file.suffix}"
+            )
+            if isinstance(answer, Failure) and count > 1:
+                pending += [part.take(range(count // 2, count)), part.take(range(count // 2))]
+                continue
+            if isinstance(answer, Failure):
+                answer = checking.lost_with_worker(answer, part, self.options.target)
+            _add(done, answer)
+            pending += [part.take(range(answer.taken, count))] if answer.taken < count else []
+        return done
+
+    def _check_path(self, connection: Connection, chunk: Chunk, checked: Checked) -> list[Finding]:
+        """Chunks have plain names. If the file's own path is awkward, try a sound row under it."""
+        awkward = [part for part in chunk.file.absolute().parent.parts if data_path_traits(part)]
+        name = "/".join([*awkward[:1], chunk.file.name])
+        affected = {finding.row for finding in checked.findings}
+        sound = [at for at, number in enumerate(chunk.numbers) if number not in affected]
+        if not (sound and data_path_traits(name)):
+            return []
+        found = self._check(connection, chunk.take(sound[:1]), name).findings
+        return [replace(each, row=None, reference="", expected="the file's rows") for each in found]
+
+    def _ready(self, connection: Connection) -> Brief:
+        fresh = not connection.worker.alive
+        identity = self._identity = connection.identity()
+        defects = [
+            each
+            for each in self._defects
+            if each.target == self.options.target
+            and self._surface.name in each.surfaces
+            and in_range(each, identity.version)
+        ]
+        brief = Brief(
+            self.options, str(Path.cwd()), defects, limits(self._surface, identity.version)
+        )
+        if fresh:
+            way_out = "A processor that is not in the local cache needs --allow-remote." * bool(
+                self.options.processor
+            )
+            problem = f"{self._surface.api} cannot be set up"
+            connection.import_seconds += connection.set_up(
+                problem, way_out, checking.connect, brief
+            )
+        return brief
+
+    def run(self, done: Checked, complete: bool, errors: list[str]) -> Run:
+        surface, shown = self._surface, {finding.known_id for finding in done.findings}
+        importing = sum(each.import_seconds for each in self._all)
+        counts = SurfaceCounts(
+            surface.name, surface.api, surface.layer, done.rows, done.images,
+            not_applicable=dict(done.unchecked),
+        )  # fmt: skip
+        return Run(
+            target=self.options.target,
+            version=self._identity.version if self._identity else "",
+            path=self._identity.path if self._identity else "",
+            platform=sys.platform,
+            python=platform.python_version(),
+            profile="audit",
+            strict=True,
+            images_checked=done.images,
+            complete=complete,
+            errors=errors,
+            seconds=Seconds(time.time() - psutil.Process().create_time(), importing, done.seconds),
+            surfaces=[counts],
+            defects={each.id: note_of(each) for each in self._defects if each.id in shown},
+            findings=done.findings,
+        )

@@ -1,0 +1,95 @@
+"""A VERL dataset, through RLHFDataset with its length filter on."""
+
+import io
+from collections.abc import Callable, Iterator
+from contextlib import redirect_stderr, redirect_stdout
+from pathlib import Path
+from typing import Any
+
+from pixelproof.audit.evidence import ANY_SIZE, Source, Unchecked
+from pixelproof.audit.options import Options
+from pixelproof.audit.route import OVER_LIMIT, Parsed, Route, Work, parts_of
+from pixelproof.core.job import Returned
+from pixelproof.targets.verl import ROW, rl_dataset_opener, rl_item_reader
+from pixelproof.worker.calls import framework
+
+# A struct has every key that any image of the file has, and so tells of the other rows.
+_KEYS = {
+    "bytes": "any:family:bytes",
+    "image": "any:family:path",
+    "max_pixels": "any:max-pixels",
+    "resized_height": "any:resize-to",
+}
+
+
+def _source(entry: Any) -> Source:
+    if not isinstance(entry, dict):
+        return Source(entry if isinstance(entry, str | bytes) else None)
+    values = (entry.get(key) for key in ("bytes", "image", "image_url", "path"))
+    value = next((each for each in values if isinstance(each, str | bytes)), None)
+    traits = frozenset(trait for key, trait in _KEYS.items() if key in entry)
+    return Source(value, traits, entry.get("max_pixels") or 0)
+
+
+def parse(record: Any, number: int, folder: Path, options: Options) -> Parsed:
+    prompt, images = record[options.prompt_column], record.get(options.image_column)
+    inline = parts_of(prompt)
+    if (
+        record.get("videos")
+        or record.get("audios")
+        or any(p.get("video") or p.get("audio") for p in inline)
+    ):
+        raise Unchecked("the row holds video or audio")
+    if not isinstance(images, list | None):
+        return Parsed(
+            {**record, ROW: number}, [_source(images)], trouble="the images are not a list"
+        )
+    entries = [*(images or []), *(p for p in inline if p.get("image") or p.get("image_url"))]
+    marks = sum(
+        each["content"].count("<image>") for each in prompt if isinstance(each["content"], str)
+    )
+    trouble = "the <image> marks do not match the images" * (marks != len(images or []))
+    return Parsed({**record, ROW: number}, list(map(_source, entries)), trouble=trouble)
+
+
+def connect(options: Options) -> Callable[[Work], Iterator[Returned]]:
+    open_dataset = rl_dataset_opener(options.processor)
+    returned = rl_item_reader(rollout=True, folder=options.processor)
+    columns = {"prompt_key": options.prompt_column, "image_key": options.image_column}
+
+    def filtered(work: Work, limit: int) -> tuple[Any, list[int], list[str]]:
+        said = io.StringIO()
+        with redirect_stdout(said), redirect_stderr(said):
+            dataset = open_dataset([str(work.file)], max_prompt_length=limit, **columns)
+        tracebacks = said.getvalue().split("Error processing one of the samples, skipping...")[1:]
+        return dataset, list(dataset.dataframe[ROW]), tracebacks
+
+    def call(work: Work) -> Iterator[Returned]:
+        dataset, kept, tracebacks = filtered(work, options.max_prompt_length)
+        lost = [number for number in work.rows if number not in kept]
+        if len(lost) != len(tracebacks):  # the filter does not say which were merely too long
+            _, readable, tracebacks = filtered(work, 10**9)
+            work.output.update({number: OVER_LIMIT for number in lost if number in readable})
+            lost = [number for number in lost if number not in readable]
+        work.output.update(zip(lost, tracebacks, strict=False))
+        for index, number in enumerate(kept):
+            try:
+                with framework():
+                    item = dataset[index]
+            except Exception as error:
+                yield Returned(number, error=error)
+            else:
+                yield returned(item)._replace(text=None)
+
+    return call
+
+
+ROUTE = Route(
+    surface="rlhf-filter",
+    suffixes=(".parquet", ".jsonl", ".json"),
+    prompt_column="prompt",
+    required=lambda options: [(options.prompt_column,), (options.image_column,)],
+    parse=parse,
+    connect=connect,
+    grid=ANY_SIZE,
+)

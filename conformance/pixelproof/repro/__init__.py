@@ -1,0 +1,62 @@
+"""A script for an upstream bug report: the target's own calls, cut loose from pixelproof."""
+
+import re
+import textwrap
+from functools import partial
+from pathlib import Path
+
+from pixelproof.core.cases import Case, select
+from pixelproof.core.errors import UsageError
+from pixelproof.core.known import installed_version
+from pixelproof.core.standing import fit
+from pixelproof.core.surface import Surface, within
+from pixelproof.engine.plan import catalogue_of
+from pixelproof.engine.settings import DEFAULT_SAVE
+from pixelproof.reporting.text import one_line
+from pixelproof.repro.script import Script
+from pixelproof.targets import load_target
+
+
+def script_for(name: str, specs: list[str], known: str | None, surface_name: str | None) -> str:
+    saved = Path(DEFAULT_SAVE, f"{name}.toml")
+    catalogue = catalogue_of([load_target(spec) for spec in specs], known)
+    found = select([str(saved) if saved.is_file() else name], catalogue)
+    if len(found) > 1:
+        raise UsageError(f"{name}: holds {len(found)} cases; name one of them")
+    case = found[0].case
+    if not (specs or case.target):
+        raise UsageError(f"{name}: this case is for any target; choose one with --target")
+    target = load_target(specs[0] if specs else case.target)
+    version = installed_version(target.distribution or target.name) or "newest"
+    names = [surface_name] if surface_name else case.surfaces if case.target == target.name else ()
+    surfaces = [each for each in target.surfaces if each.name in names or not names]
+    reasons: list[str] = []
+    for surface in sorted(surfaces, key=lambda each: not within(version, each.versions)):
+        ids = list(range(len(case.scenario.rows)))
+        layout, aside = fit(case.scenario, ids, surface, version, (Path.cwd(),))
+        if layout:
+            script = Script(case.scenario, surface, version)
+            return _heading(case, surface) + script.text(_connect(script, surface))
+        reasons += aside
+    why = "; ".join(dict.fromkeys(reasons)) or f"{target.name} has no surface {', '.join(names)}"
+    raise UsageError(f"{name}: applies to no surface here: {why}")
+
+
+def _connect(script: Script, surface: Surface) -> str:
+    """The expression that connects to the surface."""
+    connect = surface.connect if isinstance(surface.connect, partial) else partial(surface.connect)
+    if not re.fullmatch(r"\w+", getattr(connect.func, "__qualname__", "")):
+        raise UsageError(
+            f"{surface.name}: `connect` must be a module's function, or a partial of one"
+        )
+    arguments = [*map(repr, connect.args), *(f"{k}={v!r}" for k, v in connect.keywords.items())]
+    return f"{script.source.add(connect.func)}({', '.join(arguments)})"
+
+
+def _heading(case: Case, surface: Surface) -> str:
+    paragraphs = [
+        f"{case.id}: {case.description}",
+        f"Calls {surface.api}. Fails while the defect is there.",
+    ]
+    lines = [line for each in paragraphs for line in textwrap.wrap(one_line(each), 96)]
+    return "".join(f"# {line}\n" for line in lines).encode("ascii", "backslashreplace").decode()

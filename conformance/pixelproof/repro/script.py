@@ -1,0 +1,206 @@
+"""Spell a scenario as the statements that stage it, call the framework and check the answer."""
+
+import re
+from pathlib import Path
+
+from pixelproof.core import painting
+from pixelproof.core.forms import FORMS, url_path
+from pixelproof.core.job import RowInput
+from pixelproof.core.observation import DECOY_ROWS
+from pixelproof.core.operations import plan
+from pixelproof.core.scenario import Picture, Scenario
+from pixelproof.core.staging import Look, data_url, decoys_of, grid_of, job_of, looks_of, options_of
+from pixelproof.core.standing import Layout, Place, fit, second_trial
+from pixelproof.core.surface import Surface
+from pixelproof.core.traits import conversations
+from pixelproof.repro import runtime
+from pixelproof.repro.slicing import Slice
+from pixelproof.worker import loopback
+from pixelproof.worker.tasks import open_image
+
+_STAND_INS = {
+    "Returned": (
+        "def Returned(id, images=(), text=None, dropped=False, error=None):\n"
+        "    return Data(id=id, images=images, text=text, dropped=dropped, error=error)"
+    ),
+    "attempt": "def attempt(row, load, text=None):\n    return Returned(row, load(), text)",
+    "framework": (
+        "@contextmanager\ndef framework(watch):\n    before = snapshot(watch)\n    yield\n"
+        "    assert not changes(before, snapshot(watch)), changes(before, snapshot(watch))"
+    ),
+}
+_IMPORTS = {
+    "import os",
+    "import tempfile",
+    "from pathlib import Path",
+    "from types import SimpleNamespace as Data",
+}
+_PLAIN_LOOKS = {(size, "RGB", "PNG", 1) for size in ((56, 56), (84, 56), (56, 84))}
+_PLAIN_ENCODE = """\
+def encode(seed, size, *_):
+    file, noise = io.BytesIO(), random.Random(seed).randbytes(3 * size[0] * size[1])
+    Image.frombytes('RGB', size, noise).save(file, 'PNG')
+    return file.getvalue()"""
+_CHECK_BAD = """\
+try:
+    returned = [row for row in call(job) if not (row.dropped or row.error)]
+except Exception as error:
+    raise SystemExit(print('Fine: a bad file may raise.', error))"""
+
+
+class Script:
+    def __init__(self, scenario: Scenario, surface: Surface, version: str) -> None:
+        plain = {look[1:] for row in looks_of(scenario) for look in row} <= _PLAIN_LOOKS
+        stand_ins = _STAND_INS | ({"encode": _PLAIN_ENCODE} if plain else {})
+        self.source = Slice(scenario.again == "unchanged", stand_ins, set(_IMPORTS))
+        self._scenario, self._surface, self._version = scenario, surface, version
+        self._looks = looks_of(scenario)
+        self._lines: list[str] = []
+
+    def text(self, connect: str) -> str:
+        scenario = self._scenario
+        self._lines = [
+            "os.environ.update(OMP_NUM_THREADS='1', HF_DATASETS_CACHE=tempfile.mkdtemp())",
+            f"call = {connect}",
+        ]
+        steps = self._trial(scenario, list(range(len(scenario.rows))), "first")
+        if scenario.again == "unchanged":
+            self._lines.append(self._lines[-1].replace("first", "second", 1))
+        elif scenario.again:
+            _, changed, ids = second_trial(scenario)
+            steps = self._trial(changed, ids, "second") and steps
+        if scenario.again and steps:
+            self._lines += [
+                "for row in first.keys() & second.keys():",
+                "    for one, two, (_, step) in zip(first[row], second[row], truth[row][1]):",
+                "        compare(one, two, step)",
+            ]
+        body = "\n".join([*self._lines, "print('Every row arrived, with its own pixels.')"])
+        main = "if __name__ == '__main__':\n" + "\n".join(
+            f"    {line}" for line in body.split("\n")
+        )
+        imports = "\n".join(sorted(self.source.imports, key=lambda line: (line[0] == "f", line)))
+        script = "\n\n".join([imports, *self.source.definitions, main]) + "\n"
+        return script.encode("ascii", "backslashreplace").decode()  # only literals are not ASCII
+
+    def _trial(self, scenario: Scenario, ids: list[int], name: str) -> bool:
+        layout, _ = fit(scenario, ids, self._surface, self._version, (Path.cwd(),))
+        if layout is None:
+            return False
+        self._lines.append("os.chdir(tempfile.mkdtemp())")
+        if layout.scenario.legacy_locale:
+            self.source.imports.add("import locale")
+            self._lines.append(
+                "os.name == 'nt' or locale.setlocale(locale.LC_CTYPE, 'C')  # run with PYTHONUTF8=0"
+            )
+        rows, truth = self._rows(layout)
+        _, order = plan(layout.scenario.operations, layout.ids)
+        bad = {
+            n
+            for n, row in zip(layout.ids, layout.scenario.rows, strict=True)
+            if any(p.damage != "none" for p in row.images)
+        }
+        ordered = bool(layout.scenario.operations) and not self._surface.shuffles
+        arguments = f"{[n for n in order if n not in bad]}, {ordered}, truth"
+        self._lines += [
+            "rows = {",
+            *rows,
+            "}",
+            f"truth = {{{', '.join(truth)}}}",
+            self._job(layout),
+        ]
+        self._lines += [_CHECK_BAD] * bool(bad)
+        check = self.source.add(runtime.check)
+        self._lines.append(f"{name} = {check}({'returned' if bad else 'call(job)'}, {arguments})")
+        return True
+
+    def _rows(self, layout: Layout) -> tuple[list[str], list[str]]:
+        rows, truth = [], []
+        each = zip(
+            layout.ids,
+            layout.scenario.rows,
+            layout.places,
+            conversations(layout.scenario),
+            strict=True,
+        )
+        for number, row, places, opener in each:
+            spelled = [
+                self._picture(
+                    picture, places[at], self._looks[number][at], f"picture_{number}_{at}"
+                )
+                for at, picture in enumerate(row.images)
+            ]
+            refs, truths = (", ".join(pair[side] for pair in spelled) for side in (0, 1))
+            fields = f"id={number}, text={row.text!r}, blank={row.blank!r}, conversation={opener}"
+            rows.append(f"    {number}: Data({fields}, images=[{refs}]),")
+            truth.append(f"{number}: ({row.text!r}, [{truths}])")
+        return rows, truth
+
+    def _picture(self, picture: Picture, place: Place, look: Look, name: str) -> tuple[str, str]:
+        """Emit the statements that make one picture; return its reference and its truth."""
+        add, form = self.source.add, FORMS[picture.form]
+        content = f"{add(painting.encode)}{look}"
+        if picture.damage != "none":
+            content = f"{add(painting.spoil)}({content}, {picture.damage!r})"
+        self._lines.append(f"{name} = {content}")
+        if form.spell:
+            value = self._stored(picture, place, name)
+        elif form.family == "data-url":
+            value = f"{add(data_url)}({name}, {picture.format!r})"
+        else:
+            value = f"{add(open_image)}({name})" if form.family == "pil" else name
+        grid = grid_of(picture, self._surface)
+        step = grid.step if grid and not grid.leaves(picture.size) else 0
+        # With alpha, EXIF or 16 bits there is no one right answer to compare with.
+        plain = picture.orientation == 1 and picture.mode in ("RGB", "L", "P", "CMYK")
+        rest = f"size={picture.size}, options={options_of(picture)}"
+        return (
+            f"Data(kind={form.family!r}, value={value}, {rest})",
+            f"({name if plain else None}, {step})",
+        )
+
+    def _stored(self, picture: Picture, place: Place, name: str) -> str:
+        add, form = self.source.add, FORMS[picture.form]
+        assert form.spell
+        decoys = {path: f"encode{look}" for path, (_, look) in decoys_of(picture, place).items()}
+        files = decoys if picture.damage == "missing" else {place.relative: name, **decoys}
+        if form.family == "http":
+            self._lines += [
+                f"SERVED[{url_path(Path(path))!r}] = {each}" for path, each in files.items()
+            ]
+            return f"{add(loopback.start_server)}() + {place.reference!r}"
+        anchor = place.anchor.relative_to(Path.cwd())
+        for path, each in files.items():
+            self._lines.append(f"{add(runtime.store)}({(anchor / path).as_posix()!r}, {each})")
+        if form.family == "relative":
+            return repr(place.relative)
+        return f"{add(form.spell)}(Path({place.relative!r}).absolute())"
+
+    def _job(self, layout: Layout) -> str:
+        """Only the fields that the target reads."""
+        blanks = [RowInput(number, "", [], "", 0) for number in layout.ids]
+        job = job_of(layout, blanks, plan(layout.scenario.operations, layout.ids)[0], {})
+
+        def rows(given: list[RowInput]) -> str:
+            def one(number: int) -> str:
+                own = number % DECOY_ROWS
+                return (
+                    f"rows[{own}]"
+                    if own == number
+                    else f"Data(**{{**vars(rows[{own}]), 'id': {number}}})"
+                )
+
+            return f"[{', '.join(one(row.id) for row in given)}]"
+
+        def files(given: dict[str, list[RowInput]]) -> str:
+            return "{" + ", ".join(f"{name!r}: {rows(own)}" for name, own in given.items()) + "}"
+
+        fields = {name: repr(value) for name, value in job._asdict().items()} | {
+            "rows": rows(job.rows),
+            "shards": f"[{', '.join(map(rows, job.shards))}]",
+            "folder": "os.getcwd()",
+            "files": files(job.files),
+            "decoy_files": files(job.decoy_files),
+        }
+        read = set(re.findall(r"\.(\w+)", "\n".join(self.source.definitions)))
+        return f"job = Data({', '.join(f'{k}={v}' for k, v in fields.items() if k in read)})"

@@ -90,6 +90,10 @@ class Collector:
             self._done += 1
             self._progress(self._done, self._total, report.nodeid.partition("::")[2])
 
+    def pytest_collectreport(self, report: pytest.CollectReport) -> None:
+        if report.failed:
+            self.problems.append(f"internal error in {report.nodeid}:\n{report.longreprtext}")
+
     def pytest_keyboard_interrupt(self) -> None:
         self.interrupted = True
 

@@ -18,7 +18,6 @@ from pixelproof.plugin import LAWS
 from pixelproof.reporting.progress import Progress
 
 _ISOLATED = {"PYTEST_ADDOPTS": "", "PYTEST_PLUGINS": "", "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
-_ORDINARY = (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED, pytest.ExitCode.NO_TESTS_COLLECTED)
 
 
 def launch(settings: Settings, *, select: str = "", processes: int = 1) -> Result:
@@ -34,14 +33,14 @@ def launch(settings: Settings, *, select: str = "", processes: int = 1) -> Resul
         arguments += ["-p", "xdist.plugin", f"--numprocesses={processes}", "--maxschedchunk=1"]
     progress, said = Progress("tests"), io.StringIO()
     collector = Collector(settings, progress.update, psutil.Process().create_time())
-    code: int = pytest.ExitCode.INTERRUPTED
+    code = None
     with closing(collector), closing(progress), _isolated(), redirect_stdout(said):
         print(f"pixelproof: profile {settings.profile}, seed {settings.seed}", file=sys.stderr)
         with suppress(KeyboardInterrupt):
             code = pytest.main(arguments, plugins=[collector])
-    if code == pytest.ExitCode.INTERRUPTED:
+    if code is None:
         collector.interrupted = True
-    elif code not in _ORDINARY:
+    elif code in (pytest.ExitCode.INTERNAL_ERROR, pytest.ExitCode.USAGE_ERROR):
         collector.problems.append(f"pytest ended with code {code}\n{said.getvalue()[-3000:]}")
     return collector.result()
 

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 
 import numpy as np
 
@@ -40,7 +41,7 @@ LAW_BY_KIND = {
     "input-mutated": "repeat",
     "unrepeatable": "repeat",
 }
-_COMPLAINT = re.compile(r"^.*(?:\w(?:Error|Exception)\b|(?i:skip|drop|fail|invalid)).*$", re.M)
+_COMPLAINT = re.compile(r"\w(?:Error|Exception)\b|(?i:skip|drop|fail|invalid)")
 
 
 @dataclass(frozen=True)
@@ -181,15 +182,21 @@ def _dropped(truth: Truth, number: int, what: str, output: str) -> Breach:
     return _about(truth.rows[number], number, "row-dropped", cause, actual)
 
 
+@lru_cache(maxsize=2)
+def _complaints_in(output: str) -> list[str]:
+    """Each once, without the source lines of a traceback, which are indented."""
+    lines = re.sub(" at 0x[0-9A-Fa-f]+", "", output).splitlines()
+    return [line for line in dict.fromkeys(lines) if line[:1] != " " and _COMPLAINT.search(line)]
+
+
 def complaints(truth: Truth, number: int, output: str) -> list[str]:
     """The framework's warnings that name this row's files, or else those that name no row's."""
-    lines = [line.strip() for line in dict.fromkeys(_COMPLAINT.findall(output))]
-    lines = [line for line in lines if not line.startswith(("raise ", "except ", "File "))]
+    lines = _complaints_in(output)
     own = [image.marker for image in truth.rows[number].images if image.marker]
     if naming := [line for line in lines if any(marker in line for marker in own)]:
         return naming[-3:]
     markers = [image.marker for row in truth.rows.values() for image in row.images if image.marker]
-    return [line for line in lines if not any(marker in line for marker in markers)][-6:]
+    return [line for line in lines if not any(marker in line for marker in markers)][-8:]
 
 
 def _row(truth: Truth, seen: Seen, output: str, judgement: Judgement) -> Iterator[Breach]:

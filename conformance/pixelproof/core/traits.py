@@ -23,8 +23,8 @@ _OF_PICTURE: dict[str, Callable[[Picture], object]] = {
     "max-pixels": lambda picture: picture.max_pixels,
     "resize-to": lambda picture: picture.resize_to,
     "narrow": lambda picture: max(picture.size) > 4 * min(picture.size),
+    "photo": lambda picture: picture.size[0] * picture.size[1] >= 50_000,
     "aspect-over-200": lambda picture: max(picture.size) > 200 * min(picture.size),
-    "side-of-1-or-3": lambda picture: {1, 3} & set(picture.size),
     "other-drive": lambda picture: picture.other_drive,
 }
 _OF_REFERENCE: dict[str, Callable[[str], object]] = {

@@ -101,9 +101,10 @@ def failure_of(error: BaseException) -> Failure:
     frames = traceback.extract_tb(error.__traceback__)
     own = [frame for frame in frames if frame.filename.startswith(tuple(_framework_folders))]
     where = f"{Path(own[-1].filename).name}:{own[-1].lineno} {own[-1].name}" if own else ""
+    cause = f", from {type(error.__cause__).__name__}: {error.__cause__}" if error.__cause__ else ""
     return Failure(
         ending="raised" if isinstance(error, Exception) else "died",
-        summary=f"{type(error).__name__}: {error}"[:600],
+        summary=f"{type(error).__name__}: {error}{cause}"[:800],
         where=where,
         traceback="".join(traceback.format_exception(error, limit=-6))[-3000:],
     )

@@ -18,10 +18,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     options = _parser().parse_args(arguments)
     from pixelproof import commands
 
-    # A cancelled CI job cleans up and reports, as after Ctrl-C.
-    for name in ("SIGTERM", "SIGBREAK"):
-        if hasattr(signal, name):
-            signal.signal(getattr(signal, name), signal.default_int_handler)
+    if arguments is None:  # as a program, a cancelled CI job cleans up and reports, like Ctrl-C
+        signal.signal(getattr(signal, "SIGBREAK", signal.SIGTERM), signal.default_int_handler)
     try:
         return getattr(commands, f"{options.command}_command")(options)
     except UsageError as error:

@@ -1,6 +1,7 @@
 """A Scenario: everything that one trial feeds to a surface, as frozen data."""
 
 from collections.abc import Callable, Collection, Iterator
+from math import prod
 from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
@@ -110,7 +111,9 @@ class Scenario(Data, frozen=True):
             check_choice("again", self.again, ("unchanged", "reversed", "halved", *FORMS))
         for decoy in self.data_decoys:
             check_choice("a decoy", decoy, MISREADINGS)
-        pixels = sum(p.size[0] * p.size[1] * (1 + len(p.decoys)) for p in pictures(self))
+        pixels = sum(
+            prod(p.size) * (1 + len(p.decoys)) + prod(p.resize_to or [0]) for p in pictures(self)
+        )
         if pixels > MAX_PIXELS:
             raise ValueError(f"the images hold {pixels:,} pixels; the limit is {MAX_PIXELS:,}")
 

@@ -1,11 +1,13 @@
 """Cut a function out of its module, with all that it needs, as source that stands alone."""
 
 import ast
+import copy
 import dis
 import inspect
 import sys
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import cache
 from types import CodeType, ModuleType
 from typing import Any
 
@@ -50,6 +52,12 @@ def _globals_read(code: CodeType) -> Iterator[str]:
             yield from _globals_read(constant)
 
 
+@cache
+def _statements(module: ModuleType) -> list[ast.stmt]:
+    return ast.parse(inspect.getsource(module)).body
+
+
+@cache
 def _bound(node: ast.stmt) -> list[str]:
     if isinstance(node, ast.FunctionDef | ast.ClassDef):
         return [node.name]
@@ -79,7 +87,7 @@ class Slice:
         if (module.__name__, name) in self._done:
             return
         self._done.add((module.__name__, name))
-        for node in ast.parse(inspect.getsource(module)).body:
+        for node in _statements(module):
             if name in _bound(node):
                 if isinstance(node, ast.Import | ast.ImportFrom):
                     self._import(node, node.names[_bound(node).index(name)])
@@ -96,7 +104,7 @@ class Slice:
     def _define(self, module: ModuleType, name: str, node: ast.stmt) -> None:
         ours = module.__name__.startswith("pixelproof.")
         text = self.stand_ins.get(name) if ours else None
-        text = text or ast.unparse(_Lean(self.watching).visit(node))
+        text = text or ast.unparse(_Lean(self.watching).visit(copy.deepcopy(node)))
         for needed in _globals_read(compile(text, name, "exec")):
             self._add(module, needed)
         if text not in self.definitions:

@@ -24,6 +24,7 @@ NAME_CLASSES = {
     "hash": "a#b.png",
     "question-mark": "a?b.png",
     "plus": "a+b.png",
+    "plus-and-space": "a+b c.png",
     "ampersand": "a&b=c.png",
     "semicolon": "a;b.png",
     "brackets": "a[1].png",

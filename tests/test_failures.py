@@ -1,0 +1,102 @@
+"""A framework that hangs or dies, and a user who has had enough."""
+
+import json
+import signal
+import subprocess
+import sys
+import time
+
+import psutil
+import pytest
+
+from tests.support import COMMAND, break_reference, case_file, environment, run
+
+RESIZING = "image = load(source)"
+ENDINGS = {
+    "hang": ("hang", '__import__("time").sleep(600)', "no answer within"),
+    "segfault": ("crash", '__import__("faulthandler")._sigsegv()', "the worker ended"),
+    "sys.exit": ("crash", '__import__("sys").exit(3)', "SystemExit: 3"),
+}
+
+
+@pytest.mark.parametrize("name", ENDINGS)
+def test_the_input_is_named_and_the_run_goes_on(tmp_path, name):
+    kind, ending, words = ENDINGS[name]
+    break_reference(tmp_path, RESIZING, f"{RESIZING}; image.size == (1, 1) and {ending}")
+    ran = run(tmp_path, "-k", "sweep_sizes", "--timeout", "3", "--junit", "junit.xml")
+    finding = ran.findings("new")[0]
+    assert (ran.code, finding["surface"], finding["kind"]) == (1, "resizer", kind), ran
+    assert words in finding["message"]
+    assert [1, 1] in [
+        image.get("size") for row in finding["scenario"]["rows"] for image in row["images"]
+    ]
+    assert all(each["images"] for each in ran.run["surfaces"] if each["name"] != "resizer")
+    assert ran.run["complete"]
+    assert (tmp_path / "junit.xml").exists()
+
+
+def test_a_moved_entry_point_is_named(tmp_path):
+    break_reference(tmp_path, "def load_for_patches", "def load_patches")
+    ran = run(tmp_path, "-k", "control")
+    assert ran.code == 2
+    assert "cannot import name 'load_for_patches'" in ran.out
+    assert {each["name"] for each in ran.run["surfaces"]} == {"loader", "dataset", "batch"}
+
+
+def test_noise_is_held_back_and_an_open_file_is_cleaned_up(tmp_path):
+    hoard = 'print("chatter"); os.write(1, b"chatter"); globals()[path] = open(base / path, "rb")'
+    break_reference(tmp_path, "    return (base / path)", f"    {hoard}\n    return (base / path)")
+    (tmp_path / "scratch").mkdir()
+    ran = run(tmp_path, case_file(tmp_path), "--scratch", "scratch")
+    assert ran.code == 0, ran
+    assert "chatter" not in ran.out + ran.err
+    assert not list((tmp_path / "scratch").iterdir())
+
+
+# A console event cannot be sent to a process without a console, so there it raises its own.
+INTERRUPTED_FROM_WITHIN = """
+import _thread, os, sys, threading, time
+from pixelproof.cli import main
+def press():
+    while not os.path.exists("press"):
+        time.sleep(0.1)
+    _thread.interrupt_main()
+threading.Thread(target=press, daemon=True).start()
+sys.exit(main(sys.argv[1:]))
+"""
+
+
+@pytest.mark.parametrize("jobs", ["1", "2"])
+def test_ctrl_c_leaves_only_an_incomplete_result(tmp_path, jobs):
+    reached = tmp_path / "reached"
+    stall = f'Path({str(reached)!r}).touch(); __import__("time").sleep(600)'
+    break_reference(tmp_path, RESIZING, f"{stall}; {RESIZING}")
+    (tmp_path / "scratch").mkdir()
+    start = [sys.executable, "-c", INTERRUPTED_FROM_WITHIN] if sys.platform == "win32" else COMMAND
+    arguments = [
+        "run",
+        "--target",
+        "reference",
+        "-k",
+        "control",
+        "--scratch",
+        "scratch",
+        "--json",
+        "r.json",
+    ]
+    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    process = psutil.Popen(
+        [*start, *arguments, "--jobs", jobs], cwd=tmp_path, env=environment(tmp_path), **pipes
+    )
+    while not reached.exists():
+        assert process.poll() is None, process.communicate()
+        time.sleep(0.1)
+    family = process.children(recursive=True)
+    (tmp_path / "press").touch() if sys.platform == "win32" else process.send_signal(signal.SIGINT)
+    out, _ = process.communicate(timeout=100)
+    assert process.returncode == 2
+    assert b"INCOMPLETE" in out
+    assert json.loads((tmp_path / "r.json").read_bytes())["runs"][0]["complete"] is False
+    _, alive = psutil.wait_procs(family, timeout=10)
+    assert [each for each in alive if each.status() != psutil.STATUS_ZOMBIE] == []
+    assert not list((tmp_path / "scratch").iterdir())

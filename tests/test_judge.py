@@ -1,0 +1,202 @@
+"""The judge, on staged truth and made-up observations."""
+
+import io
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from pixelproof import Grid, Surface
+from pixelproof.core.compare import TOLERANCE, distance
+from pixelproof.core.judge import disagreements, judge
+from pixelproof.core.observation import DECOY_ROWS, Failure, Observation, Seen
+from pixelproof.core.operations import plan
+from pixelproof.core.painting import encode, paint
+from pixelproof.core.scenario import Operation, Picture, Row, Scenario
+from pixelproof.core.staging import looks_of, stage
+from pixelproof.core.standing import fit
+from pixelproof.core.truth import read
+from pixelproof.strategies.images import LOOKS, SMALL
+
+GRID = Grid(28, 3136, 12_845_056)
+
+
+@pytest.fixture
+def staged(tmp_path):
+    def truth_of(*pictures, grid=None, **fields):
+        surface = Surface(
+            name="s", layer="batch", api="api", connect=list, forms=("path",), claim="",
+            resizes={"path": grid} if grid else {}, operations=("slice",),
+        )  # fmt: skip
+        scenario = Scenario(tuple(Row((picture,), "Text.") for picture in pictures), **fields)
+        layout, _ = fit(scenario, list(range(len(pictures))), surface, "1", (tmp_path,))
+        return stage(layout, looks_of(scenario), surface)[1]
+
+    return truth_of
+
+
+def pixels(truth, row=0, reading=0):
+    return list(truth.rows[row].images[0].readings.values())[reading]
+
+
+def kinds(truth, *seen, **fields):
+    return [breach.kind for breach in judge(truth, Observation(seen, **fields)).breaches]
+
+
+def resized(image, size, how=Image.Resampling.BICUBIC):
+    return np.asarray(Image.fromarray(image).resize(size, how))
+
+
+def one_pixel_off(image):
+    changed = image.copy()
+    changed[3, 3, 0] ^= 1
+    return changed
+
+
+@pytest.mark.parametrize(
+    ("change", "kind", "words"),
+    [
+        (one_pixel_off, "pixels-changed", "1 of 4704 pixels changed, by up to 1 levels"),
+        (lambda i: i[..., ::-1], "pixels-changed", "red and blue swapped"),
+        (lambda i: i[:, ::-1], "pixels-changed", "flipped left to right"),
+        (lambda i: i.transpose(1, 0, 2), "pixels-changed", "rows and columns swapped"),
+        (
+            lambda i: np.pad(i, ((0, 28), (0, 0), (0, 0))),
+            "padded",
+            "black border 28 px wide at the bottom",
+        ),
+        (
+            lambda i: np.pad(i, ((2, 2), (0, 0), (0, 0)), constant_values=255),
+            "padded",
+            "at the top",
+        ),
+        (lambda i: np.pad(one_pixel_off(i), ((0, 28), (0, 0), (0, 0))), "pixels-changed", "84x84"),
+        (lambda i: resized(i, (84, 84)), "resized", "resized to 84x84"),
+        (lambda i: i[:0], "pixels-missing", "84x0"),
+    ],
+)
+def test_damage_is_named(staged, change, kind, words):
+    truth = staged(Picture(size=(84, 56)))
+    assert kinds(truth, Seen(0, (pixels(truth),))) == []
+    [breach] = judge(truth, Observation((Seen(0, (change(pixels(truth)),)),))).breaches
+    assert breach.kind == kind
+    assert words in breach.actual
+
+
+def test_a_decoy_is_named(staged, tmp_path):
+    truth = staged(Picture("a b.png", decoys=("escaped",)))
+    [decoy] = read(next(tmp_path.rglob("a%20b.png")).read_bytes()).values()
+    [breach] = judge(truth, Observation((Seen(0, (decoy,)),))).breaches
+    assert (breach.kind, breach.actual) == (
+        "wrong-image",
+        "the pixels of the decoy escaped 'a%20b.png'",
+    )
+
+
+def test_the_rows_law(staged):
+    truth = staged(Picture(), Picture())
+    first, second = Seen(0, (pixels(truth, 0),), "Text."), Seen(1, (pixels(truth, 1),))
+    assert kinds(truth, second, first) == []
+    assert kinds(truth, first) == ["row-dropped"]
+    assert kinds(truth, first, Seen(1, second.images, dropped=True)) == ["row-dropped"]
+    assert kinds(truth, first, second, second) == ["row-added"]
+    assert kinds(truth, first, second, Seen(7)) == ["row-added"]
+    assert kinds(truth, Seen(DECOY_ROWS)) == ["row-added"]
+    assert kinds(truth, first, Seen(1)) == ["pixels-missing"]
+    assert kinds(truth, first, Seen(1, second.images * 2)) == ["image-added"]
+    assert kinds(truth, first, Seen(1, first.images)) == ["wrong-image"]
+    assert kinds(truth, first, Seen(1, second.images, "Other.")) == ["text-changed"]
+    assert kinds(truth, first, Seen(1, failure=Failure("raised", "KeyError: 1"))) == ["crash"]
+    assert kinds(truth, first, second, mutation="input was changed") == ["input-mutated"]
+
+
+def test_order_counts_after_an_operation(staged):
+    truth = staged(Picture(), Picture(), operations=(Operation("slice"),))
+    first, second = (Seen(row, (pixels(truth, row),)) for row in (0, 1))
+    assert kinds(truth, first, second) == []
+    assert kinds(truth, second, first) == ["row-moved"]
+
+
+def test_a_dropped_row_quotes_only_the_warning_about_its_own_file(staged):
+    truth = staged(Picture(), Picture())
+    output = "OSError: images/row0-0.png\nValueError: images/row1-0.png\nloading...\n"
+    first, second = judge(truth, Observation(output=output)).breaches
+    assert (first.cause, second.cause) == ("OSError", "ValueError")
+    assert "row1" not in first.actual
+
+
+def test_the_bad_rows_law(staged):
+    truth = staged(Picture(), Picture(damage="truncated"))
+    good = Seen(0, (pixels(truth),))
+    assert kinds(truth, good) == []
+    assert kinds(truth, good, Seen(1, dropped=True)) == []
+    assert kinds(truth, good, Seen(1, failure=Failure("raised", "OSError: x"))) == []
+    assert kinds(truth, good, Seen(1)) == ["pixels-missing"]
+    assert kinds(truth, good, Seen(1, (np.zeros((56, 56, 3), np.uint8),))) == ["wrong-image"]
+    assert kinds(truth) == ["row-dropped"]
+
+
+def test_resizing_is_allowed_only_off_the_grid_and_only_to_it(staged):
+    truth = staged(Picture(size=(57, 85)), Picture(), grid=GRID)
+    off, on = pixels(truth, 0), Seen(1, (pixels(truth, 1),))
+    assert kinds(truth, Seen(0, (resized(off, (56, 84)),)), on) == []
+    assert kinds(truth, Seen(0, (off,)), on) == ["resized"]
+    assert kinds(truth, Seen(0, (resized(off, (112, 168)),)), on) == ["resized"]
+    assert kinds(truth, Seen(0, (resized(off, (56, 84))[::-1],)), on) == ["pixels-changed"]
+    assert kinds(
+        truth, Seen(0, (resized(off, (56, 84)),)), Seen(1, (one_pixel_off(on.images[0]),))
+    ) == ["pixels-changed"]
+
+
+def test_the_tolerance_parts_a_good_filter_from_a_lossy_copy():
+    truth = np.asarray(paint(1, (57, 85), "RGB"))
+    file = io.BytesIO()
+    Image.fromarray(resized(truth, (56, 84))).save(file, "JPEG", quality=95)
+    assert distance(truth, resized(truth, (56, 84), Image.Resampling.LANCZOS)) < TOLERANCE
+    assert distance(truth, resized(truth, (56, 84), Image.Resampling.NEAREST)) > TOLERANCE
+    assert distance(truth, np.asarray(Image.open(file))) > TOLERANCE
+
+
+def test_any_alpha_policy_passes_but_not_two(staged):
+    truth = staged(Picture(mode="RGBA"))
+    white, black = (judge(truth, Observation((Seen(0, (pixels(truth, 0, n),)),))) for n in (0, 1))
+    assert white.breaches == black.breaches == []
+    assert list(disagreements("form-dependent", white.passed, white.passed)) == []
+    [breach] = disagreements("form-dependent", white.passed, black.passed)
+    assert breach.actual == "alpha on white, then on black"
+
+
+@pytest.mark.parametrize("look", LOOKS, ids=str)
+def test_pictures_are_what_they_claim(look):
+    picture = Picture(**look)
+    content = encode(5, (84, 56), picture.mode, picture.format, picture.orientation)
+    image = Image.open(io.BytesIO(content))
+    assert (image.format, image.mode[0], image.size) == (picture.format, picture.mode[0], (84, 56))
+    assert image.getexif().get(0x0112, 1) == picture.orientation
+    readings = [each.tobytes() for each in read(content).values()]
+    assert len(set(readings)) == len(readings)
+
+
+def test_pictures_are_unique_and_never_black():
+    scenario = Scenario(tuple(Row((Picture(size=size),) * 3) for size in SMALL))
+    painted = [np.asarray(paint(*look[:3])) for row in looks_of(scenario) for look in row]
+    assert len({image.tobytes() for image in painted}) == len(painted)
+    assert all(image.any(axis=2).all() for image in painted)
+
+
+@pytest.mark.parametrize(
+    ("name", "numbers", "argument", "rows"),
+    [
+        ("concat", (1,), 2, [0, 1, 2, 3, 0, 1]),
+        ("chunk", (0,), 2, [2, 3, 0, 1]),
+        ("split", (2,), 3, [3, 0, 1, 2]),
+        ("select", (5, 1, 0), [1, 1, 0], [1, 1, 0]),
+        ("slice", (1, 1), (1, 3), [1, 2]),
+        ("repeat", (0,), 2, [0, 0, 1, 1, 2, 2, 3, 3]),
+        ("tile", (0,), 2, [0, 1, 2, 3, 0, 1, 2, 3]),
+        ("pad", (1,), 3, [0, 1, 2, 3, 0, 1]),
+        ("pad-unpad", (1,), 3, [0, 1, 2, 3]),
+    ],
+)
+def test_the_list_model(name, numbers, argument, rows):
+    assert plan((Operation(name, numbers),), [0, 1, 2, 3]) == ([(name, argument)], rows)

@@ -1,0 +1,175 @@
+import base64
+import io
+import os
+import re
+import shutil
+import subprocess
+from xml.etree import ElementTree
+
+import pytest
+from msgspec.structs import replace
+from PIL import Image
+
+from pixelproof.cli import main
+from pixelproof.core.documents import as_json, convert, read_json
+from pixelproof.core.result import Finding, Result, Run, SurfaceCounts, merge
+from pixelproof.reporting import junit, markdown, page, terminal
+from pixelproof.reporting.matrix import behaviour_table, changes, law_table
+from tests.support import ROOT, write
+
+HOSTILE = "<script>document.title='run'</script>|`` ```]]>\x1b[2J\x00\udce9\u202e\n# [a](b) &amp;"
+STORED = ROOT / "tests" / "format-1" / "result.json"
+CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
+
+
+def hostile_result():
+    texts = dict.fromkeys(
+        ("message", "cause", "reference", "expected", "actual", "output", "replay"), HOSTILE
+    )
+    findings = [
+        Finding(HOSTILE, "crash", "new", **texts),
+        Finding(HOSTILE, "crash", "advisory", reason=HOSTILE),
+    ]
+    counts = SurfaceCounts(HOSTILE, HOSTILE, rows=1, not_applicable={HOSTILE: 1})
+    return Result(
+        [Run(HOSTILE, HOSTILE, HOSTILE, errors=[HOSTILE], surfaces=[counts], findings=findings)]
+    )
+
+
+def release(version, *known, surfaces=("loader",), **fields):
+    counts = [SurfaceCounts(name, rows=2, images=2, laws={"pixels": 2}) for name in surfaces]
+    findings = [Finding("loader", "crash", "known", each) for each in known]
+    return Run("verl", version, platform="linux", surfaces=counts, findings=findings, **fields)
+
+
+@pytest.mark.parametrize("renderer", [terminal, junit, markdown, page])
+def test_no_report_holds_a_control_character(renderer):
+    text = renderer.render(hostile_result())
+    text.encode("utf-8")
+    assert not re.search("[\x00\x1b\u202e]", text)
+    assert "udce9" in text
+
+
+def test_text_stays_text_in_junit():
+    suite = ElementTree.fromstring(junit.render(hostile_result())).find("testsuite")
+    assert [suite.get(total) for total in ("failures", "errors", "skipped")] == ["1", "1", "1"]
+    assert suite.find("testcase/failure").get("message").startswith("<script>document")
+
+
+def test_text_stays_text_in_markdown():
+    outside = re.sub(r"(?s)(````)text\n.*?\n\1\n", "", markdown.render(hostile_result()))
+    assert not re.search(r"<script|`|\[a\]|&amp;", outside)
+    assert {line.count("|") for line in outside.splitlines() if line.startswith("|")} == {10}
+
+
+def test_text_survives_json(tmp_path):
+    path = write(tmp_path / "r.json", as_json(hostile_result()))
+    assert convert(read_json(path), Result, path) == hostile_result()
+
+
+def test_known_defects_fail_junit_only_when_strict():
+    def failures(strict):
+        return junit.render(Result([release("1", "bug", strict=strict)])).count("<failure")
+
+    assert (failures(False), failures(True)) == (0, 1)
+
+
+def test_the_matrix_never_shows_a_law_that_did_not_run_as_passed():
+    assert law_table(release("1", "bug"))[1][:4] == ["loader", "pass", "known", "-"]
+
+
+def test_changes_between_releases():
+    runs = [
+        release("0.10.0", "b", "c"),
+        release("0.9.1", "a", "b", "d"),
+        release("0.11", surfaces=["other"]),
+    ]
+    runs[0] = replace(runs[0], masked=["d"])
+    assert list(changes(Result(runs))) == [
+        "verl 0.9.1 to 0.10.0 on linux: fixed a",
+        "verl 0.9.1 to 0.10.0 on linux: broke c",
+    ]
+
+
+def test_seeds_of_one_release_merge():
+    one, two = (
+        release("1", "a", seeds=[1], fixed=["b"]),
+        release("1", "a", "b", seeds=[2], complete=False),
+    )
+    [merged] = merge([one, two])
+    assert (merged.seeds, merged.fixed, merged.complete, merged.surfaces[0].rows) == (
+        [1, 2],
+        [],
+        False,
+        4,
+    )
+    assert [(each.known_id, each.count) for each in merged.findings] == [("a", 2), ("b", 1)]
+
+
+def test_the_behaviour_table_shows_where_forms_differ():
+    seen = {
+        "alpha/path": ["on white"],
+        "alpha/uri": ["on white"],
+        "alpha/pil": ["dropped"],
+        "form/uri": ["fails"],
+    }
+    run = Run(
+        "verl",
+        "1",
+        platform="linux",
+        surfaces=[SurfaceCounts(name, behaviours=seen) for name in "ab"],
+    )
+    assert behaviour_table(Result([run])) == [
+        ["release", "surfaces", "alpha", "exif", "16-bit", "uri"],
+        ["verl 1 on linux", "a, b", "on white; dropped as pil", "-", "-", "fails"],
+    ]
+
+
+def test_report_merges_files_and_folders(tmp_path, capsys):
+    write(tmp_path / "runs" / "old.json", as_json(Result([release("0.5.0", "bytes")])))
+    write(tmp_path / "new.json", as_json(Result([release("0.6.1")])))
+    out = tmp_path / "deep" / "er" / "report.md"
+    assert (
+        main(["report", str(tmp_path / "runs"), str(tmp_path / "n*.json"), "--markdown", str(out)])
+        == 0
+    )
+    assert "verl 0.5.0 to 0.6.1 on linux: fixed bytes" in capsys.readouterr().out
+    assert [path.name for path in out.parent.iterdir()] == ["report.md"]
+
+
+def browse(folder, result, *flags):
+    path = write(folder / "page.html", page.render(result))
+    quiet = "headless disable-gpu disable-quic no-first-run disable-background-networking disable-component-update disable-sync"
+    command = [
+        CHROMIUM,
+        *(f"--{flag}" for flag in quiet.split()),
+        f"--user-data-dir={folder / 'profile'}",
+    ]
+    command += ["--no-sandbox"] * (getattr(os, "geteuid", lambda: 1)() == 0)
+    return subprocess.run(
+        [*command, *flags, path.as_uri()], capture_output=True, timeout=120, check=True
+    ).stdout
+
+
+needs_chromium = pytest.mark.skipif(not CHROMIUM, reason="Chromium is not installed")
+
+
+@needs_chromium
+def test_text_stays_text_in_a_browser(tmp_path):
+    dom = browse(tmp_path, hostile_result(), "--dump-dom").decode()
+    assert "<title>pixelproof</title>" in dom
+    assert "<script" not in dom
+    assert "&lt;script&gt;" in dom
+
+
+@needs_chromium
+def test_a_browser_shows_the_pictures_enlarged(tmp_path):
+    result = convert(read_json(STORED), Result, STORED)
+    browse(tmp_path, result, f"--screenshot={tmp_path / 'shot.png'}", "--window-size=1280,2400")
+    with Image.open(tmp_path / "shot.png") as shot:
+        shown = {colour: count for count, colour in shot.convert("RGB").getcolors(10**7)}
+    pictures = result.runs[0].findings[0].pictures
+    for png in (pictures.expected, pictures.actual, pictures.difference):
+        image = Image.open(io.BytesIO(base64.b64decode(png))).convert("RGB")
+        count, colour = max(each for each in image.getcolors(10**5) if each[1] != (255, 255, 255))
+        assert shown.get(colour, 0) >= 3 * count

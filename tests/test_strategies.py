@@ -1,0 +1,165 @@
+"""Each generator reaches each of its classes."""
+
+import re
+import unicodedata
+from functools import cache
+from typing import get_args
+
+import pytest
+from hypothesis import Phase, find, settings
+
+from pixelproof import strategies
+from pixelproof.core.filesystem import name_objection
+from pixelproof.core.misreadings import MISREADINGS
+from pixelproof.core.scenario import OperationName, pictures
+from pixelproof.strategies import sweeps
+from pixelproof.strategies.draw import examples
+from pixelproof.strategies.names import NAME_CLASSES
+from pixelproof.strategies.rows import forms_for
+from pixelproof.targets import load_target
+
+RLHF, PROTO = (
+    next(each for each in load_target("verl").surfaces if each.name == name)
+    for name in ("rlhf", "data-proto")
+)
+SEARCH = settings(max_examples=3000, database=None, derandomize=True, phases=[Phase.generate])
+
+NAMES = {
+    "space": r"\S \S",
+    "cjk": "[\u4e00-\u9fff]",
+    "emoji": "[\U0001f300-\U0001faff]",
+    "right to left": "[\u0590-\u06ff]",
+    "bare percent": r"%(?![0-9A-Za-z])",
+    **{escape: escape for escape in ("%20", "%25", "%2520", "%2F")},
+    "broken escape": "%z",
+    **{mark: re.escape(mark) for mark in "#?+&;[]()~*"},
+    "leading dot": r"^\.",
+    "leading dash": "^-",
+    "leading space": "^ ",
+    "trailing space": " $",
+    "upper-case extension": r"\.PNG$",
+    "no extension": r"^[^.]+$",
+    "long": ".{60}",
+    "scheme": "^[a-z]+:",
+    "not UTF-8": "[\udc80-\udcff]",
+}
+
+
+@cache
+def sample(name):
+    strategy = {
+        "names": strategies.file_names(platform="linux"),
+        "pictures": strategies.pictures(vary=["sizes", "large", "looks", "damage", "options"]),
+        "rows": strategies.rows(),
+        "operations": strategies.batch_operations(),
+        "scenarios": strategies.scenarios(RLHF, again=["form", "reversed"], drives=2),
+    }[name]
+    return list(examples(strategy, "tests", {"scenarios": 150, "rows": 100}.get(name, 900)))
+
+
+@pytest.mark.parametrize("pattern", NAMES.values(), ids=[ascii(name) for name in NAMES])
+def test_names_reach(pattern):
+    assert any(re.search(pattern, name) for name in sample("names"))
+    assert any(re.search(pattern, name) for name in NAME_CLASSES.values())
+
+
+@pytest.mark.parametrize("form", ["NFC", "NFD"])
+def test_names_reach_both_normal_forms(form):
+    assert any(unicodedata.normalize(form, name) != name for name in sample("names"))
+
+
+@pytest.mark.parametrize("platform", ["linux", "darwin", "win32"])
+def test_names_suit_the_platform(platform):
+    drawn = examples(strategies.file_names(platform=platform), "tests", 300)
+    assert not any(name_objection(name, platform) for name in drawn)
+
+
+def test_strategies_work_in_a_plain_hypothesis_search():
+    assert find(strategies.image_sizes(), lambda size: size[0] > size[1], settings=SEARCH)
+
+
+PICTURES = {
+    "portrait": lambda p: p.size == (56, 84),
+    "its landscape twin": lambda p: p.size == (84, 56),
+    "1x1": lambda p: p.size == (1, 1),
+    "1xN": lambda p: p.size[0] == 1 < p.size[1],
+    "side of 3": lambda p: 3 in p.size,
+    "off the grid": lambda p: p.size[0] % 28,
+    "photo": lambda p: min(p.size) > 400,
+    "rotated": lambda p: p.orientation != 1,
+    "max_pixels": lambda p: p.max_pixels,
+    "resize_to": lambda p: p.resize_to,
+    **{
+        value: lambda p, value=value: value in (p.mode, p.format, p.damage)
+        for value in "RGB L P RGBA LA CMYK I;16 PNG JPEG WEBP missing empty truncated".split()  # noqa: SIM905
+    },
+}
+
+
+@pytest.mark.parametrize("name", PICTURES)
+def test_pictures_reach(name):
+    assert any(map(PICTURES[name], sample("pictures")))
+
+
+ROWS = {
+    "many images": lambda rows: any(len(row.images) > 1 for row in rows),
+    "text-only first": lambda rows: not rows[0].images,
+    "text-only last": lambda rows: not rows[-1].images,
+    "shared text": lambda rows: len({row.text for row in rows}) < len(rows),
+    "turns": lambda rows: any(row.follows for row in rows[1:]),
+    **{
+        blank: lambda rows, blank=blank: any(not r.images and r.blank == blank for r in rows)
+        for blank in ("empty", "none", "absent")
+    },
+}
+
+
+@pytest.mark.parametrize("name", ROWS)
+def test_rows_reach(name):
+    assert any(map(ROWS[name], sample("rows")))
+
+
+def test_operations_reach_every_name_and_come_in_sequences():
+    names = {operation.name for chain in sample("operations") for operation in chain}
+    assert names == set(get_args(OperationName))
+    assert max(map(len, sample("operations"))) > 2
+
+
+SCENARIOS = {
+    "several forms in one file": lambda s: len({p.form for p in pictures(s)}) > 2,
+    "several files": lambda s: s.shards > 1,
+    "bom": lambda s: s.bom,
+    "crlf": lambda s: s.crlf,
+    "legacy locale": lambda s: s.legacy_locale,
+    "jsonl": lambda s: s.container == "jsonl",
+    "awkward data file": lambda s: s.data_name != "train" and s.data_decoys,
+    "awkward folder": lambda s: any(p.folder != "images" for p in pictures(s)),
+    "another drive": lambda s: any(p.other_drive for p in pictures(s)),
+    "again in another form": lambda s: (
+        s.again not in ("reversed", s.rows[0].images and s.rows[0].images[0].form)
+    ),
+}
+
+
+@pytest.mark.parametrize("name", SCENARIOS)
+def test_scenarios_reach(name):
+    assert any(map(SCENARIOS[name], sample("scenarios")))
+
+
+def test_scenarios_reach_every_claimed_form():
+    drawn = {picture.form for scenario in sample("scenarios") for picture in pictures(scenario)}
+    assert drawn == set(forms_for(RLHF, "parquet"))
+
+
+def test_the_sweep_crosses_every_name_with_every_form_and_decoy():
+    swept = [picture for scenario in sweeps.names(RLHF) for picture in pictures(scenario)]
+    for form in ("path", "relative", "uri", "uri-localhost", "http-redirect", "hf-path"):
+        assert {p.name for p in swept if p.form == form} == set(NAME_CLASSES.values())
+    assert {decoy for picture in swept for decoy in picture.decoys} == set(MISREADINGS)
+
+
+def test_the_same_key_gives_the_same_examples():
+    def drawn(key):
+        return list(examples(strategies.scenarios(PROTO), key, 3))
+
+    assert drawn("one") == drawn("one") != drawn("two")

@@ -9,9 +9,7 @@ from functools import lru_cache
 import numpy as np
 
 from pixelproof.core.compare import (
-    TOLERANCE,
     diagnose,
-    distance,
     match,
     nearest,
     size_of,
@@ -255,7 +253,7 @@ def disagreements(
     """Images that are acceptable in each of two trials, yet differ between them."""
     for key in sorted(first.keys() & second.keys()):
         one, two = first[key], second[key]
-        if _agree(one, two, across_forms=kind == "form-dependent"):
+        if _agree(one, two):
             continue
         changes = [
             (a[0], a[1], b[1]) for a, b in zip(one.policy, two.policy, strict=True) if a != b
@@ -269,13 +267,9 @@ def disagreements(
         )  # fmt: skip
 
 
-def _agree(one: Passed, two: Passed, across_forms: bool) -> bool:
-    """Bit for bit, except that two forms may reach different resizers, or one of them none."""
+def _agree(one: Passed, two: Passed) -> bool:
+    """Bit for bit, unless the two were resized by different rules, or only one of them."""
     if np.array_equal(one.pixels, two.pixels):
         return True
-    size, grids = size_of(one.image.readings[one.policy]), (one.image.grid, two.image.grid)
-    if not across_forms or all(grid is None or grid.leaves(size) for grid in grids):
-        return False
-    if one.image.grid != two.image.grid:
-        return True
-    return one.pixels.shape == two.pixels.shape and distance(one.pixels, two.pixels) <= TOLERANCE
+    size, grids = size_of(one.image.readings[one.policy]), {one.image.grid, two.image.grid}
+    return len(grids) > 1 and any(grid and not grid.leaves(size) for grid in grids)

@@ -33,6 +33,7 @@ class Grid:
     min_pixels: int
     max_pixels: int
     _: KW_ONLY
+    by: str = ""  # what does the resizing, where that differs between the forms of one surface
     wanted: Size | None = None  # a size that the caller asked for
 
     def leaves(self, size: Size) -> bool:

@@ -74,7 +74,7 @@ def layouts(surface: Surface) -> Iterator[Scenario]:
     yield _one_each(Picture("same.png", folder) for folder in ("cats", "dogs"))
     yield Scenario((one, Row(one.images, one.text, follows=True)))
     for form in _families(surface):
-        yield _one_each([Picture(form=form, size=(57, 85))] * 2, again="unchanged")
+        yield _one_each([Picture(form=form, size=(57, 85))] * 6, again="unchanged")
     yield _one_each(Picture(form=form) for form in _families(surface) if not form.startswith("hf-"))
     for damage in DAMAGES:
         yield _one_each((Picture(), Picture(damage=damage), Picture()))  # type: ignore[arg-type]

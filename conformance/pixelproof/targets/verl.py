@@ -3,6 +3,7 @@
 import asyncio
 import pickle
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import cache, partial
 from typing import Any
 
@@ -318,7 +319,9 @@ JSON_LINES = Limit("container:jsonl", "JSONL is read from 0.7.1 on", versions="<
 
 
 def _surface(forms: tuple[str, ...], unresized: tuple[str, ...] = (), **fields: Any) -> Surface:
-    resizes = {form: QWEN_GRID for form in forms if form not in unresized}
+    # Before 0.7 a decoded image passes `fetch_image` by, and the processor resizes it instead.
+    decoded = dict.fromkeys(("hf-bytes", "hf-path"), replace(QWEN_GRID, by="processor"))
+    resizes = {form: decoded.get(form, QWEN_GRID) for form in forms if form not in unresized}
     defaults: dict[str, Any] = {
         "claim": FETCH_IMAGE,
         "resize_options": True,

@@ -1,0 +1,47 @@
+"""Each test names the releases that it needs. tox says which framework this environment holds."""
+
+import os
+import sys
+
+import pytest
+
+from pixelproof.core.known import installed_version
+from pixelproof.core.surface import within
+from pixelproof.targets import load_target
+
+TARGET = os.environ.get("PIXELPROOF_TEST_TARGET")
+
+
+def installed():
+    target = load_target(TARGET)
+    return installed_version(target.distribution or target.name)
+
+
+def is_for_this_environment(mark):
+    name, versions = (*mark.args, "")[:2]
+    platform = mark.kwargs.get("platform", sys.platform)
+    return (
+        bool(TARGET)
+        and name in (TARGET, "any")
+        and within(installed(), versions)
+        and platform == sys.platform
+    )
+
+
+def pytest_collection_modifyitems(config, items):
+    marked = [(item, list(item.iter_markers("on"))) for item in items]
+    others = [
+        item for item, marks in marked if marks and not any(map(is_for_this_environment, marks))
+    ]
+    config.hook.pytest_deselected(items=others)
+    items[:] = [item for item in items if item not in others]
+
+
+@pytest.fixture
+def target():
+    return TARGET
+
+
+@pytest.fixture
+def version():
+    return installed()

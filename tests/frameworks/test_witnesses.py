@@ -1,0 +1,82 @@
+"""Each witness, and its standalone script, fails where its entry says and passes elsewhere."""
+
+import json
+import sys
+
+import pytest
+
+from pixelproof.core.known import in_range
+from pixelproof.core.surface import within
+from pixelproof.engine.plan import plan
+from pixelproof.engine.settings import Settings
+from pixelproof.repro import script_for
+from tests.support import execute, run, write
+
+pytestmark = pytest.mark.on("any")
+
+# Witnesses that another defect of the release stops first.
+BEHIND_ANOTHER = {
+    ("verl", "0.5.0"): {"verl-bytes-input-mutated", "verl-null-bytes"},
+    ("verl", "0.6.1"): {"verl-null-bytes"},
+    ("verl", "0.7.0"): {
+        "verl-alpha-dataset",
+        "verl-bytes-beside-paths",
+        "verl-exif-dataset",
+        "verl-null-resize-options",
+        "verl-bytes-io",
+        "verl-filter-null-images",
+        "verl-empty-images",
+    },
+}
+# One interpreter for all the scripts: each would spend ten seconds on the import.
+DRIVER = """
+import json, locale, pathlib, runpy, traceback
+home, failed, usual = pathlib.Path.cwd(), [], locale.setlocale(locale.LC_CTYPE)
+for script in sorted(home.glob("scripts/*.py")):
+    try:
+        runpy.run_path(str(script), run_name="__main__")
+    except Exception as error:
+        assert not isinstance(error, (NameError, ImportError, SyntaxError)), traceback.format_exc()
+        failed.append(script.stem)
+    locale.setlocale(locale.LC_CTYPE, usual)
+(home / "failed.json").write_text(json.dumps(failed))
+"""
+
+
+@pytest.fixture
+def applicable(target, version):
+    [subject] = plan(Settings(targets=(target,)))
+    return [
+        defect
+        for defect in subject.defects
+        if any(within(version, surface.versions) for surface in subject.surfaces(defect.surfaces))
+        and (target, defect.witness.container, within(version, "<0.7.1")) != ("verl", "jsonl", True)
+    ]
+
+
+def test_witnesses(tmp_path, target, version, applicable):
+    ran = run(tmp_path, "-k", "test_witness", target=target)
+    affected = {defect.id for defect in applicable if in_range(defect, version)}
+    assert (ran.code, ran.run["fixed"]) == (0, []), ran
+    assert ran.known == affected - BEHIND_ANOTHER.get((target, version), set())
+
+
+def test_scripts(tmp_path, target, version, applicable):
+    telling = [
+        each for each in applicable if each.id not in BEHIND_ANOTHER.get((target, version), ())
+    ]
+    for defect in telling:
+        write(tmp_path / "scripts" / f"{defect.id}.py", script_for(defect.id, [], None, None))
+    # A pixelproof that cannot be imported shows that the scripts do without it.
+    write(tmp_path / "copy" / "pixelproof" / "__init__.py", "raise ImportError")
+    done = execute(
+        tmp_path,
+        [sys.executable, "-c", DRIVER],
+        TMPDIR=str(tmp_path),
+        PYTHONUTF8="0",
+        LC_ALL="C.UTF-8",
+        HF_HUB_OFFLINE="1",
+    )
+    assert done.code == 0, done
+    failed = json.loads((tmp_path / "failed.json").read_bytes())
+    assert set(failed) == {defect.id for defect in telling if in_range(defect, version)}

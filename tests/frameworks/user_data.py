@@ -1,0 +1,42 @@
+"""Users' datasets, as each framework takes them."""
+
+import json
+
+from pixelproof.core.painting import encode
+
+
+def picture(folder, name, seed=0, size=(56, 56), mode="RGB", format="PNG", orientation=1):
+    path = folder / "images" / name
+    path.parent.mkdir(exist_ok=True)
+    path.write_bytes(encode(seed, size, mode, format, orientation))
+    return path
+
+
+def record(target, image, text="What is this?"):
+    """`image` is a path, or a string to be used as it is."""
+    if target == "verl":
+        return {
+            "prompt": [{"role": "user", "content": f"<image>{text}"}],
+            "images": [{"image": str(image)}],
+        }
+    if target == "unirl":
+        return {
+            "prompt": text,
+            "media": [{"modality": "image", "role": "condition", "uri": str(image)}],
+        }
+    url = image if isinstance(image, str) else image.as_uri()
+    parts = [{"type": "image_url", "image_url": {"url": url}}, {"type": "text", "text": text}]
+    return {"messages": [{"role": "user", "content": parts}]}
+
+
+def save(folder, target, records, name=None):
+    path = folder / (name or ("train.parquet" if target == "verl" else "train.jsonl"))
+    if path.suffix == ".parquet":
+        import pyarrow.parquet
+
+        pyarrow.parquet.write_table(pyarrow.Table.from_pylist(records), path)
+    else:
+        path.write_bytes(
+            "".join(json.dumps(each, ensure_ascii=False) + "\n" for each in records).encode()
+        )
+    return path

@@ -1,0 +1,1 @@
+"""What pixelproof costs, beside what the framework costs. Run it with `tox -e bench`."""

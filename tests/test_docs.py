@@ -1,0 +1,89 @@
+"""The docs' examples run. Those that need a framework do in frameworks/test_docs.py."""
+
+import configparser
+import re
+import sys
+
+import pytest
+
+import pixelproof as package
+from tests.docs import PAGES, blocks, commands
+from tests.support import ROOT, execute, pixelproof, run, write
+
+DOCS = ROOT / "docs"
+
+
+@pytest.mark.parametrize("name", ["running.md", "your-ci.md"])
+def test_commands(tmp_path, name):
+    examples = [words for words, needs in commands(DOCS / name) if not needs]
+    assert len(examples) > 1
+    for words in examples:
+        ran = pixelproof(tmp_path, *words)
+        assert ran.code == 0, ran
+
+
+def test_the_guide_to_a_new_target(tmp_path):
+    library, target, _ = blocks(DOCS / "new-target.md", "python")
+    write(tmp_path / "tinyvlm.py", library)
+    write(tmp_path / "tinyvlm_target.py", target)
+    [(words, _)] = commands(DOCS / "new-target.md")
+    ran = pixelproof(tmp_path, *words)
+    assert (ran.code, len(target.splitlines()) < 60) == (0, True), ran
+
+    write(tmp_path / "tinyvlm.py", library.replace('.convert("RGB")', '.convert("L")'))
+    ran = run(tmp_path, "-k", "load and sizes", target=words[-1])
+    assert "pixels-changed" in ran.kinds("new")
+    script = pixelproof(
+        tmp_path, "repro", ran.findings("new")[0]["replay"].split()[2], "--target", words[-1]
+    )
+    assert (
+        "other pixels"
+        in execute(
+            tmp_path, [sys.executable, write(tmp_path / "s.py", script.out)], TMPDIR=str(tmp_path)
+        ).err
+    )
+
+
+def test_the_pytest_recipes(tmp_path):
+    write(tmp_path / "test_one.py", blocks(DOCS / "your-ci.md", "python")[0])
+    write(tmp_path / "test_two.py", blocks(DOCS / "new-target.md", "python")[-1])
+    assert "2 passed" in execute(tmp_path, [sys.executable, "-m", "pytest", "--basetemp", "t"]).out
+
+
+def test_the_file_formats(tmp_path):
+    case, known = blocks(DOCS / "formats.md", "toml")
+    ran = run(
+        tmp_path,
+        write(tmp_path / "case.toml", case),
+        "--known",
+        write(tmp_path / "known.toml", known),
+    )
+    assert (ran.code, ran.run["surfaces"][0]["laws"]["cases"]) == (0, 2), ran
+
+
+def test_the_interface_is_documented():
+    page = (DOCS / "new-target.md").read_text(encoding="utf-8")
+    assert [name for name in package.__all__ if f"`{name}" not in page] == []
+
+
+def test_the_readmes_commands_are_the_ones_that_ci_runs():
+    script = (ROOT / ".ci" / "run").read_text(encoding="utf-8").splitlines()
+    first, second = (
+        line.partition("#")[0].strip() for line in blocks(PAGES[0], "sh")[0].splitlines()
+    )
+    assert first in script
+    assert second in script
+
+
+def test_the_action_takes_the_inputs_that_the_docs_give_it():
+    action = (ROOT / "action.yml").read_text(encoding="utf-8")
+    [example] = blocks(DOCS / "your-ci.md", "yaml")
+    assert all(f"\n  {name}:\n" in action for name in re.findall(r"(?m)^    (\w+):", example))
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_and_tox_labels_exist(page):
+    text, tox = page.read_text(encoding="utf-8"), configparser.ConfigParser(interpolation=None)
+    tox.read(ROOT / "tox.ini", encoding="utf-8")
+    assert all((page.parent / link).exists() for link in re.findall(r"\]\((?!http)([^)#]+)", text))
+    assert all(f"{label} = " in tox["tox"]["labels"] for label in re.findall(r"tox -m (\w+)", text))

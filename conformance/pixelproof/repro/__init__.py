@@ -54,9 +54,8 @@ def _connect(script: Script, surface: Surface) -> str:
 
 
 def _heading(case: Case, surface: Surface) -> str:
-    paragraphs = [
-        f"{case.id}: {case.description}",
-        f"Calls {surface.api}. Fails while the defect is there.",
-    ]
+    paragraphs = [f"{case.id}: {case.description}", f"Calls {surface.api}."]
     lines = [line for each in paragraphs for line in textwrap.wrap(one_line(each), 96)]
-    return "".join(f"# {line}\n" for line in lines).encode("ascii", "backslashreplace").decode()
+    # Ours go first: on its first two lines, Python takes "encoding:" for a declaration.
+    lines[:0] = ["This script fails while the defect is there.", ""]
+    return "".join(f"# {line}".strip() + "\n" for line in lines).encode("ascii", "backslashreplace").decode()

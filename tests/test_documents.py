@@ -1,6 +1,7 @@
 """The files that users keep: read as people save them, and refused with the place and cause."""
 
 import json
+import sys
 
 import pytest
 from hypothesis import given, settings
@@ -57,8 +58,9 @@ def refusal(capsys, *arguments):
         (HEAD + "[scenario]\nrows = [" + "{}," * 1001 + "]", ["<= 1000", "rows"]),
         (GOOD + 'data_name = "/etc/x"', ["not a single file"]),
         ('surfaces = ["lodaer"]\n' + GOOD, ["no surface 'lodaer'", "loader"]),
+        ('target = "refrence"\n' + GOOD, ["unknown target 'refrence'"]),
     ],
-    ids=range(18),
+    ids=range(19),
 )
 def test_a_malformed_case(tmp_path, capsys, text, words):
     said = refusal(capsys, "run", write(tmp_path / "bad.toml", text), "--target", "reference")
@@ -137,3 +139,10 @@ def test_files_of_format_1_still_open(tmp_path):
     )
     assert stored["findings"]
     assert {key: again[key] for key in stored} == stored
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="a link takes a privilege there")
+def test_a_report_is_written_through_a_link(tmp_path):
+    (tmp_path / "link").symlink_to(write(tmp_path / "real", "old"))
+    write_atomically(tmp_path / "link", "new")
+    assert (tmp_path / "real").read_text(encoding="utf-8") == "new"

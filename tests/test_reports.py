@@ -7,7 +7,6 @@ import subprocess
 from xml.etree import ElementTree
 
 import pytest
-from msgspec.structs import replace
 from PIL import Image
 
 from pixelproof.cli import main
@@ -79,12 +78,11 @@ def test_the_matrix_never_shows_a_law_that_did_not_run_as_passed():
 
 
 def test_changes_between_releases():
-    runs = [
-        release("0.10.0", "b", "c"),
-        release("0.9.1", "a", "b", "d"),
-        release("0.11", surfaces=["other"]),
-    ]
-    runs[0] = replace(runs[0], masked=["d"])
+    old, new = (
+        release("0.9.1", "a", "b", "d", cleared=["c"]),
+        release("0.10.0", "b", "c", cleared=["a"]),
+    )
+    runs = [new, old, release("0.11")]  # d, and later b and c, were not looked for
     assert list(changes(Result(runs))) == [
         "verl 0.9.1 to 0.10.0 on linux: fixed a",
         "verl 0.9.1 to 0.10.0 on linux: broke c",
@@ -127,7 +125,7 @@ def test_the_behaviour_table_shows_where_forms_differ():
 
 def test_report_merges_files_and_folders(tmp_path, capsys):
     write(tmp_path / "runs" / "old.json", as_json(Result([release("0.5.0", "bytes")])))
-    write(tmp_path / "new.json", as_json(Result([release("0.6.1")])))
+    write(tmp_path / "new.json", as_json(Result([release("0.6.1", cleared=["bytes"])])))
     out = tmp_path / "deep" / "er" / "report.md"
     assert (
         main(["report", str(tmp_path / "runs"), str(tmp_path / "n*.json"), "--markdown", str(out)])

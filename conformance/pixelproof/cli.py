@@ -2,6 +2,7 @@
 
 import argparse
 import io
+import os
 import signal
 import sys
 from collections.abc import Callable, Sequence
@@ -22,7 +23,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
         signal.signal(getattr(signal, "SIGBREAK", signal.SIGTERM), signal.default_int_handler)
     try:
         return getattr(commands, f"{options.command}_command")(options)
-    except UsageError as error:
+    except BrokenPipeError:  # the reader has seen enough, as `head` has
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except (UsageError, OSError) as error:
         print(f"pixelproof: error: {error}", file=sys.stderr)
     except KeyboardInterrupt:
         print("pixelproof: interrupted", file=sys.stderr)

@@ -194,3 +194,33 @@ def test_embedded_images_other_columns_and_an_awkward_file_name(tmp_path, target
         None: (False, "verl-data-file-glob"),
         1: (False, "an image is corrupt, or no image at all"),
     }, ran
+
+
+@on("verl", "==0.9.1")
+def test_rows_that_fail_only_together_and_remote_files_in_other_columns(tmp_path, target):
+    row = record(target, picture(tmp_path, "a.png"))
+    line = save(tmp_path, target, [row], "joined.jsonl").read_bytes()
+    (tmp_path / "joined.jsonl").write_bytes(line * 2 + b"\xef\xbb\xbf" + line * 2)
+    save(tmp_path, target, [row | {"thumb": {"bytes": None, "path": "https://example.invalid/a"}}])
+    ran = audit(tmp_path, target, ".")
+    assert (ran.code, rows_of(ran)) == (
+        1,
+        {None: (False, "these rows load apart, but not together")},
+    ), ran
+    assert "1 unchecked" in ran.out
+
+
+@on("unirl", "==0.2.0")
+def test_what_the_data_source_turns_down(tmp_path, target):
+    row = record(target, picture(tmp_path, "a.png"))
+    ran = audit(
+        tmp_path,
+        target,
+        save(tmp_path, target, [row | {"prompt_id": "cats/1"}, {"prompt": "Text."}, row]),
+    )
+    assert {each["row"]: each["kind"] for each in ran.run["findings"]} == {
+        0: "crash",
+        1: "refused",
+    }, ran
+    remote = save(tmp_path, target, [record(target, "https://example.invalid/a.png")])
+    assert "no row could be checked" in audit(tmp_path, target, remote).out

@@ -19,7 +19,8 @@ def test_a_wrong_uri_fix(tmp_path, target, name):
     decode_uris_by(tmp_path, WRONG_FIXES[name])
     ran = run(tmp_path, "-k", "load-image and sweep_names", target=target)
     assert ran.code == 1, ran
-    assert "wrong-image" in ran.kinds("new")
+    # Cut at a decoded #, the path names a folder, so that slip raises.
+    assert ("crash" if "splitting" in name else "wrong-image") in ran.kinds("new")
 
 
 AGL, VERL, UNIRL = ("agentlightning", "==1.0.2"), ("verl", "==0.9.1"), ("unirl", "==0.2.0")
@@ -46,7 +47,7 @@ FAULTS = {
     "one changed pixel beside the padding": (("unirl", "==0.1.0"), "images] and sizes", "pixels-changed", "unirl/types/primitives.py", "padded.append(padded_p)", "padded_p[:, 0, 0] = 0; padded.append(padded_p)"),
     "nearest-neighbour resizing": (QWEN, "fetch-image and sizes", "pixels-changed", VISION, "image.resize((resized_width, resized_height))", "image.resize((resized_width, resized_height), 0)"),
     "images in reverse": (QWEN, "vision-info and layouts", "wrong-image", VISION, "image_inputs.append(", "image_inputs.insert(0, "),
-    "paths are cut at a hash": (QWEN, "fetch-image and names", "wrong-image", VISION, "Image.open(image)", "Image.open(image.split('#')[0])"),
+    "paths are cut at a hash": (QWEN, "fetch-image and names", "crash", VISION, "Image.open(image)", "Image.open(image.split('#')[0])"),
     "new images are stored as JPEG": (HF, "image-feature and sizes", "pixels-changed", FEATURE, "format = image.format", "format = 'JPEG' if image.mode == 'RGB' else image.format"),
     "paths are lower-cased": (HF, "image-feature and names", "wrong-image", FEATURE, "PIL.Image.open(path)", "PIL.Image.open(path.lower() if os.path.exists(path.lower()) else path)"),
     "swapped channels": (HF, "load-image and sizes", "pixels-changed", "transformers/image_utils.py", 'image = image.convert("RGB")', 'image = PIL.Image.merge("RGB", image.convert("RGB").split()[::-1])'),

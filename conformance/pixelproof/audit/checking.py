@@ -19,9 +19,9 @@ from PIL import Image
 
 from pixelproof.audit import agentlightning, unirl, verl
 from pixelproof.audit.evidence import CORRUPT, TooLarge, Unchecked, inspect, true_image
-from pixelproof.audit.explain import MALFORMED, NOT_JSON, advisories, explained
+from pixelproof.audit.explain import CLASH, MALFORMED, NOT_JSON, advisories, explained
 from pixelproof.audit.options import Options
-from pixelproof.audit.reading import Chunk, Line
+from pixelproof.audit.reading import Chunk, Line, select
 from pixelproof.audit.route import OVER_LIMIT, Parsed, Work, respelled
 from pixelproof.core.judge import Breach, crash, judge
 from pixelproof.core.known import Defect
@@ -108,12 +108,15 @@ def check(brief: Brief, chunk: Chunk, name: str) -> Checked | Failure:
     return checked
 
 
-def lost_with_worker(failure: Failure, chunk: Chunk, target: str) -> Checked:
-    """For a single row on which the worker hung or died."""
-    [number] = chunk.numbers
-    breach = crash(failure, Truth({number: TrueRow("", (), (frozenset(),))}, [number]))
-    finding = explained(replace(breach, expected="the row"), "", surface_of(target), [], [])
-    return Checked(taken=1, rows=1, findings=[changed(finding, file=str(chunk.file))])
+def failure_of_chunk(failure: Failure, chunk: Chunk, target: str) -> Finding:
+    """For a row on which the worker hung or died, or rows that fail only together."""
+    first, last = chunk.numbers[0], chunk.numbers[-1]
+    rows = dict.fromkeys(chunk.numbers, TrueRow("", (), (frozenset(),)))
+    breach = replace(crash(failure, Truth(rows, chunk.numbers)), expected="every row")
+    if first != last:
+        breach = replace(breach, reference=f"rows {first} to {last}")
+    finding = explained(breach, CLASH * (first != last), surface_of(target), [], [])
+    return changed(finding, file=str(chunk.file))
 
 
 def _survey(brief: Brief, chunk: Chunk, checked: Checked) -> Iterator[tuple[int, Parsed]]:
@@ -173,9 +176,7 @@ def _write(chunk: Chunk, rows: dict[int, Parsed], file: Path) -> Path:
             import pyarrow.parquet
 
             sound = [at for at, n in enumerate(chunk.numbers) if rows[n].trouble != MALFORMED]
-            table = chunk.rows.append_column(ROW, [chunk.numbers]).take(
-                pyarrow.array(sound, "int64")
-            )
+            table = select(chunk.rows.append_column(ROW, [chunk.numbers]), sound)
             pyarrow.parquet.write_table(table, stream, compression="none")
             return file
         pairs = [(line, rows[n]) for n, line in zip(chunk.numbers, chunk.rows, strict=True)]
@@ -199,6 +200,7 @@ class _Clerk:
         sizes = {source.size for row in work.rows.values() for source in row.sources}
         holding = {
             "mixed-sizes": len(sizes) > 1,
+            "any:image": bool(sizes),
             "legacy-locale": codecs.lookup(locale.getpreferredencoding(False)).name != "utf-8",
         }
         self._context = {trait for trait, holds in holding.items() if holds}

@@ -15,7 +15,9 @@ from pixelproof.engine.findings import finding_of
 from pixelproof.engine.verdicts import Verdict, classify
 
 NOT_JSON, MALFORMED = "the line is not UTF-8 JSON", "the row is not in the framework's format"
+CLASH = "these rows load apart, but not together"
 _ADVICE = {
+    CLASH: "Give these rows the same keys and types, or put them into separate runs.",
     MISSING: "Restore the file or correct the reference. Run the audit from where training runs.",
     CORRUPT: "Fetch the image again, or remove the row.",
     OVER_LIMIT: "Raise the limit, or shrink the row's images or text.",

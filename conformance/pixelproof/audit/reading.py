@@ -2,7 +2,7 @@
 
 import codecs
 import json
-from collections.abc import Container, Iterator
+from collections.abc import Container, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -31,8 +31,17 @@ class Chunk:
 
     def take(self, positions: list[int] | range) -> "Chunk":
         lines = isinstance(self.rows, list)
-        rows = [self.rows[at] for at in positions] if lines else self.rows.take(list(positions))
+        rows = [self.rows[at] for at in positions] if lines else select(self.rows, positions)
         return replace(self, numbers=[self.numbers[at] for at in positions], rows=rows)
+
+
+def select(table: Any, positions: Sequence[int]) -> Any:
+    """Rows of a pyarrow Table, by slices: `take` has no kernel for some column types."""
+    import pyarrow
+
+    if len(positions) == len(table):
+        return table
+    return pyarrow.concat_tables([table.slice(0, 0), *(table.slice(at, 1) for at in positions)])
 
 
 def survey(file: Path, required: list[tuple[str, ...]], limit: int) -> int:
@@ -46,7 +55,7 @@ def survey(file: Path, required: list[tuple[str, ...]], limit: int) -> int:
                 )
         else:
             count, columns = _survey_lines(file, required, limit)
-    except (OSError, ValueError) as error:
+    except (OSError, ValueError, NotImplementedError) as error:
         raise UsageError(f"{file}: cannot be read as {file.suffix[1:]}: {error}") from None
     if not count:
         raise UsageError(f"{file}: holds no rows")
@@ -122,7 +131,7 @@ def chunks(file: Path, wanted: Container[int], limit: int) -> Iterator[Chunk]:
         yield from (
             _tables(file, wanted) if file.suffix == ".parquet" else _texts(file, wanted, limit)
         )
-    except (OSError, ValueError) as error:
+    except (OSError, ValueError, NotImplementedError) as error:
         raise UsageError(f"{file}: cannot be read to its end: {error}") from None
 
 
@@ -149,7 +158,7 @@ def _tables(file: Path, wanted: Container[int]) -> Iterator[Chunk]:
         for batch in parquet.iter_batches(batch_size=32, use_threads=False):
             if chosen := [at for at in range(len(batch)) if start + at in wanted]:
                 numbers += [start + at for at in chosen]
-                batches.append(batch.take(chosen))
+                batches += select(pyarrow.Table.from_batches([batch]), chosen).to_batches()
             start += len(batch)
             last = start == parquet.metadata.num_rows
             if batches and (

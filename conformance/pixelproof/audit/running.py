@@ -100,6 +100,8 @@ def audit(files: list[Path], arguments: Namespace) -> Result:
             if not done.taken:
                 raise
             errors.append(str(error))
+        if done.taken == total and not done.rows:
+            errors.append(f"no row could be checked: {'; '.join(done.unchecked)}")
         return Result([crew.run(done, complete=done.taken == total, errors=errors)])
 
 
@@ -172,23 +174,29 @@ class _Crew:
             self._free.put(connection)
 
     def _check(self, connection: Connection, chunk: Chunk, name: str = "") -> Checked:
+        done = Checked()
+        while done.taken < len(chunk.numbers):  # the worker takes as many rows as it has time for
+            rest = chunk.take(range(done.taken, len(chunk.numbers)))
+            _add(done, self._check_some(connection, rest, name))
+        return done
+
+    def _check_some(self, connection: Connection, chunk: Chunk, name: str) -> Checked:
         """When a whole call fails, halve the chunk until the guilty rows stand alone."""
-        done, pending = Checked(), [chunk]
-        while pending:
-            part = pending.pop()
-            count = len(part.numbers)
-            seconds = connection.timeout * (_PATIENCE if count > 1 else 1)
-            brief = self._ready(connection)
-            answer, _ = connection.worker.ask(
-                seconds, checking.check, brief, part, name or f"rows{part.file.suffix}"
-            )
-            if isinstance(answer, Failure) and count > 1:
-                pending += [part.take(range(count // 2, count)), part.take(range(count // 2))]
-                continue
-            if isinstance(answer, Failure):
-                answer = checking.lost_with_worker(answer, part, self.options.target)
-            _add(done, answer)
-            pending += [part.take(range(answer.taken, count))] if answer.taken < count else []
+        count, brief = len(chunk.numbers), self._ready(connection)
+        seconds = connection.timeout * (_PATIENCE if count > 1 else 1)
+        file = name or f"rows{chunk.file.suffix}"
+        answer, _ = connection.worker.ask(seconds, checking.check, brief, chunk, file)
+        if not isinstance(answer, Failure):
+            return answer
+        failed = checking.failure_of_chunk(answer, chunk, self.options.target)
+        if count == 1:
+            return Checked(taken=1, rows=1, findings=[failed])
+        done = Checked()
+        for half in (range(count // 2), range(count // 2, count)):
+            _add(done, self._check(connection, chunk.take(half), name))
+        explained = any(each.kind in ("crash", "hang", "refused") for each in done.findings)
+        if answer.ending == "raised" and not explained:  # the rows clash only with each other
+            done.findings.append(failed)
         return done
 
     def _check_path(self, connection: Connection, chunk: Chunk, checked: Checked) -> list[Finding]:

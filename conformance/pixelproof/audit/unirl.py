@@ -5,14 +5,15 @@ import os
 from collections.abc import Callable, Iterator
 from itertools import islice
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 from pixelproof.audit.evidence import Source, Unchecked, is_remote
 from pixelproof.audit.options import Options
 from pixelproof.audit.route import Parsed, Route, Work, parts_of
 from pixelproof.core.job import Returned
-from pixelproof.targets.unirl import supervised_reader
-from pixelproof.worker.calls import attempt, framework
+from pixelproof.targets.unirl import batch_rows, number_in, supervised_reader
+from pixelproof.worker.calls import framework
 
 _BATCH = 8
 
@@ -31,44 +32,50 @@ def parse(record: Any, number: int, folder: Path, options: Options) -> Parsed:
             holder[key] = os.path.join(folder, holder[key].strip())  # noqa: PTH118 - as UniRL does
         sources.append(Source(holder[key]))
     text = record.get(options.prompt_column) or record.get("caption") or ""
-    marks = dict.fromkeys({"prompt_id"} | (record.keys() & {"sample_id"}), str(number))
+    # The user's own id stays in the mark, since the framework turns some ids down.
+    keys = {"prompt_id"} | (record.keys() & {"sample_id"})
+    marks = {key: f"{number}:{record.get(key, '')}" for key in keys}
     return Parsed(record | marks, sources, str(text).strip())
 
 
 def connect(options: Options) -> Callable[[Work], Iterator[Returned]]:
-    from unirl.data.data_source import _load_condition_images
-    from unirl.data.datasets import TextPromptDataset
-    from unirl.types.primitives import Images
+    from unirl.data.data_source import MultimodalRLDataSource
 
-    def loaded(item: Any) -> Returned:
-        with framework():
-            refs = item.get("media_refs", [])
-            return attempt(
-                int(item["prompt_id"]),
-                lambda: _load_condition_images([refs]) or [],
-                item["prompt"].strip(),
-            )
+    if options.prompt_column != "prompt":
+        raise ValueError("UniRL's data source reads only the column 'prompt'")
 
     def call(work: Work) -> Iterator[Returned]:
+        file = str(work.file)
         if any("messages" in (row.record or ()) for row in work.rows.values()):
-            yield from (row._replace(text=None) for row in supervised_reader()(str(work.file)))
+            yield from (row._replace(text=None) for row in supervised_reader()(file))
             return
-        # Alone, a row that is skipped would read as an empty manifest, which raises.
-        with work.file.open("ab") as file:
-            file.write(b'\n"last"\n' * (work.file.suffix == ".jsonl"))
+        if file.endswith(".jsonl"):  # alone, a skipped row would read as an empty manifest
+            with work.file.open("ab") as stream:
+                stream.write(b'\n{"prompt": "last", "prompt_id": "-1"}\n')
+        run = SimpleNamespace(data_path=file, eval_data_path=None, seed=0)
         with framework():
-            dataset = TextPromptDataset(str(work.file), prompt_key=options.prompt_column)
-        items = (dataset[index] for index in range(len(dataset)))
-        rows = map(loaded, (item for item in items if item["prompt_id"].isdigit()))
-        while batch := list(islice(rows, _BATCH)):
-            with framework():
-                images = [image for row in batch for image in row.images]
-                pictures = iter(
-                    [each.to_pil() for each in Images.from_list(images).to_list()] if images else []
-                )
+            algorithm = SimpleNamespace(prompts_per_rollout=1)
+            source = MultimodalRLDataSource(SimpleNamespace(run=run, algorithm=algorithm))
+            every = [source.train_dataset[at] for at in range(len(source.train_dataset))]
+        rows = (item for item in every if item["prompt_id"] != "-1")
+        while items := list(islice(rows, _BATCH)):
             yield from (
-                row._replace(images=list(islice(pictures, len(row.images)))) for row in batch
+                row._replace(text=row.text and row.text.strip()) for row in collated(source, items)
             )
+
+    def collated(source: Any, items: list[Any]) -> list[Returned]:
+        """As the source's DataLoader would, but in order and with the tail."""
+        try:
+            with framework():
+                return batch_rows(source._collate_text(items))
+        except Exception as error:
+            if len(items) == 1:
+                return [Returned(number_in(items[0]["prompt_id"]), error=error)]
+            alone = [row for item in items for row in collated(source, [item])]
+            if not any(row.error for row in alone):  # it refuses text-only rows beside images
+                return [row if row.images else Returned(row.id, error=error) for row in alone]
+            sound = [item for item, row in zip(items, alone, strict=True) if not row.error]
+            return [row for row in alone if row.error] + (collated(source, sound) if sound else [])
 
     return call
 

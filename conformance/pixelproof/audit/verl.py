@@ -6,7 +6,7 @@ from contextlib import redirect_stderr, redirect_stdout
 from pathlib import Path
 from typing import Any
 
-from pixelproof.audit.evidence import ANY_SIZE, Source, Unchecked
+from pixelproof.audit.evidence import ANY_SIZE, Source, Unchecked, is_remote
 from pixelproof.audit.options import Options
 from pixelproof.audit.route import OVER_LIMIT, Parsed, Route, Work, parts_of
 from pixelproof.core.job import Returned
@@ -31,6 +31,16 @@ def _source(entry: Any) -> Source:
     return Source(value, traits, entry.get("max_pixels") or 0)
 
 
+def _stored_paths(value: Any) -> Iterator[str]:
+    """The path of each Hugging Face file struct that holds no bytes, however deep."""
+    if isinstance(value, dict):
+        if isinstance(value.get("path"), str) and value.get("bytes", b"") is None:
+            yield value["path"]
+        value = list(value.values())
+    for item in value if isinstance(value, list | tuple) else ():
+        yield from _stored_paths(item)
+
+
 def parse(record: Any, number: int, folder: Path, options: Options) -> Parsed:
     prompt, images = record[options.prompt_column], record.get(options.image_column)
     inline = parts_of(prompt)
@@ -40,6 +50,9 @@ def parse(record: Any, number: int, folder: Path, options: Options) -> Parsed:
         or any(p.get("video") or p.get("audio") for p in inline)
     ):
         raise Unchecked("the row holds video or audio")
+    others = {key: value for key, value in record.items() if key != options.image_column}
+    if any(map(is_remote, _stored_paths(others))):
+        raise Unchecked("another column holds a remote file, which `datasets` would fetch")
     if not isinstance(images, list | None):
         return Parsed(
             {**record, ROW: number}, [_source(images)], trouble="the images are not a list"

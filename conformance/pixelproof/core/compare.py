@@ -119,12 +119,13 @@ def _damage(truth: Pixels, actual: Pixels, grid: Grid | None) -> Diagnosis:
         return Diagnosis("resized", "wrong size", f"the picture resized to {spell_size(actual)}")
     if not right_size:
         return Diagnosis("pixels-changed", "other size", f"other pixels, {spell_size(actual)}")
+    cause = "other levels" if gap <= _RECOGNISABLE else "other picture"
     if truth.shape != actual.shape:
         detail = f"{spell_size(actual)}, {gap:.1f} levels from the resized picture on average"
-        return Diagnosis("pixels-changed", "other levels", f"{detail} (tolerance {TOLERANCE})")
+        return Diagnosis("pixels-changed", cause, f"{detail} (tolerance {TOLERANCE})")
     gaps = np.abs(truth.astype(int) - actual).reshape(size[0] * size[1], -1).max(axis=1)
     detail = f"{np.count_nonzero(gaps)} of {gaps.size} pixels changed, by up to {gaps.max()} levels"
-    return Diagnosis("pixels-changed", "other levels", detail)
+    return Diagnosis("pixels-changed", cause, detail)
 
 
 def _slips(truth: Pixels) -> Iterator[tuple[str, Pixels]]:

@@ -81,6 +81,8 @@ def check_writable(path: Path, *, folder: bool = False) -> None:
     """Refuse a destination before the run that would be lost on it. Creates nothing that stays."""
     if path.exists() and path.is_dir() != folder:
         raise UsageError(f"{path}: cannot be written: it is {'not ' * folder}a folder")
+    if _is_device(path):
+        return
     nearest = next((each for each in (path, *path.absolute().parents) if each.exists()), path)
     probe = _beside(path if nearest == path and not folder else nearest / "probe")
     try:
@@ -91,16 +93,26 @@ def check_writable(path: Path, *, folder: bool = False) -> None:
 
 
 def write_atomically(path: Path, text: str) -> None:
-    draft = _beside(path)
+    content = text.encode("utf-8", "backslashreplace")
     try:
+        if _is_device(path):
+            path.write_bytes(content)
+            return
+        path = path.resolve()  # a link stays a link
+        draft = _beside(path)
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
-            draft.write_bytes(text.encode("utf-8", "backslashreplace"))
+            draft.write_bytes(content)
             draft.replace(path)
         finally:
             draft.unlink(missing_ok=True)
     except OSError as error:
         raise UsageError(f"{path}: cannot be written: {error.strerror}") from None
+
+
+def _is_device(path: Path) -> bool:
+    """Such as /dev/stdout, which must be written to, not replaced."""
+    return path.is_char_device() or path.is_fifo()
 
 
 def _beside(path: Path) -> Path:

@@ -89,6 +89,7 @@ class Run(Record, frozen=True):
     errors: list[str] = field(default_factory=list)
     fixed: list[str] = field(default_factory=list)  # known defects whose witness now passes
     stale: list[str] = field(default_factory=list)  # those among them that fail the run
+    cleared: list[str] = field(default_factory=list)  # whose witness passes, listed here or not
     masked: list[str] = field(default_factory=list)  # whose witness fails for another reason
     seconds: Seconds = Seconds()
     surfaces: list[SurfaceCounts] = field(default_factory=list)
@@ -181,6 +182,7 @@ def _add_runs(one: Run, two: Run) -> Run:
         errors=list(dict.fromkeys([*one.errors, *two.errors])),
         fixed=sorted({*one.fixed, *two.fixed} - still_seen),
         stale=sorted({*one.stale, *two.stale} - still_seen),
+        cleared=sorted({*one.cleared, *two.cleared} - still_seen),
         masked=sorted({*one.masked, *two.masked} - still_seen),
         seconds=Seconds(
             one.seconds.total + two.seconds.total,

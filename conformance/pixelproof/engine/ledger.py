@@ -57,6 +57,8 @@ class Ledger:
             for outcome in self.check(surface, [defect.witness], "cases", defect.id, keep=True)
             if outcome.rows
         ]
+        if outcomes and all(each.sound for each in outcomes):
+            self._run = replace(self._run, cleared=[defect.id])
         if not outcomes or not in_range(defect, self._run.version):
             return
         if not all(each.sound for each in outcomes):

@@ -10,7 +10,7 @@ from pixelproof.core.errors import UsageError
 from pixelproof.core.known import Defect
 from pixelproof.core.surface import Surface, Target
 from pixelproof.engine.settings import Settings
-from pixelproof.targets import installed_targets, load_target
+from pixelproof.targets import installed_targets, load_target, registered
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,6 +43,18 @@ def plan(settings: Settings) -> list[Subject]:
         wanted = [each.case.target for each in chosen if each.case.target]
         named = {spec: load_target(spec) for spec in wanted or installed_targets()}
         catalogue = catalogue_of(list(named.values()), settings.known)
+    names = {*registered(), *(target.name for target in named.values())}
+    users = [(each.handle, each.case.target) for each in chosen]
+    users += [
+        (f"{settings.known}: {each.id}", each.target)
+        for each in catalogue.defects
+        if settings.known
+    ]
+    for place, name in users:
+        if name and name not in names:
+            raise UsageError(
+                f"{place}: unknown target {name!r}; choose from {', '.join(sorted(names))}"
+            )
     if len({target.name for target in named.values()}) < len(named):
         raise UsageError(f"two of the targets {', '.join(named)} have the same name")
     return [

@@ -53,15 +53,18 @@ def changes(result: Result) -> Iterator[str]:
 
 
 def _gone(one: Run, other: Run) -> list[str]:
-    """The causes of `one` that `other` does not show, though it ran one of their surfaces."""
-    ran = {each.name for each in other.surfaces if each.rows}
-    shown = {group.heading for group in groups(other)} | set(other.masked)
+    """The causes of `one` that `other` looked for and did not find."""
+    searched = {each.name for each in other.surfaces if set(LAWS) <= set(each.laws)}
+    shown = {group.heading for group in groups(other)}
     return [
         group.heading
         for group in groups(one)
-        if group.status != "advisory"
-        and group.heading not in shown
-        and any(finding.surface in ran for finding in group.findings)
+        if group.heading in other.cleared
+        or (
+            group.status == "new"
+            and group.heading not in shown
+            and any(finding.surface in searched for finding in group.findings)
+        )
     ]
 
 

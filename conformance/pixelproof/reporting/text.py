@@ -125,6 +125,8 @@ def verdict(run: Run) -> str:
     if is_audit(run):
         affected = {(each.file, each.row) for each in run.findings if each.status != "advisory"}
         tally = [f"{counted(len(affected), 'row')} dropped or damaged"]
+        unchecked = sum(count for each in run.surfaces for count in each.not_applicable.values())
+        tally += [f"{unchecked:,} unchecked"] * bool(unchecked)
     tally += [f"{len(run.fixed)} fixed"] * bool(run.fixed)
     tally += [counted(len(run.errors), "error")] * bool(run.errors)
     tally += ["INCOMPLETE"] * (not run.complete)

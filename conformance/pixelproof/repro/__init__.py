@@ -58,4 +58,8 @@ def _heading(case: Case, surface: Surface) -> str:
     lines = [line for each in paragraphs for line in textwrap.wrap(one_line(each), 96)]
     # Ours go first: on its first two lines, Python takes "encoding:" for a declaration.
     lines[:0] = ["This script fails while the defect is there.", ""]
-    return "".join(f"# {line}".strip() + "\n" for line in lines).encode("ascii", "backslashreplace").decode()
+    return (
+        "".join(f"# {line}".strip() + "\n" for line in lines)
+        .encode("ascii", "backslashreplace")
+        .decode()
+    )

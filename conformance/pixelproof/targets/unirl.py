@@ -27,6 +27,10 @@ def media(row: RowInput) -> list[dict[str, str]]:
     return [{"modality": "image", "role": "condition", "uri": image.value} for image in row.images]
 
 
+def number_in(identifier: str) -> int:
+    return int(identifier.partition(":")[0])
+
+
 def manifest_record(row: RowInput) -> dict[str, Any]:
     return {"prompt_id": str(row.id), "prompt": row.text, **column(row, "media", media(row))}
 
@@ -103,7 +107,7 @@ def supervised_reader() -> Callable[[str], Iterator[Returned]]:
             dataset = SupervisedDataset(file)
             records = [dataset[index] for index in range(len(dataset))]
         for record in records:
-            yield attempt(int(record["sample_id"]), partial(load, record), prompt_of(record))
+            yield attempt(number_in(record["sample_id"]), partial(load, record), prompt_of(record))
 
     return read
 
@@ -130,6 +134,14 @@ def supervised_dataset() -> Call:
     return lambda job: [row for file in write_data(job, record) for row in read(file)]
 
 
+def batch_rows(batch: Any) -> list[Returned]:
+    parts = getattr(batch, "parts", [batch])  # 0.2 splits a request into parts
+    found = {key: value for part in parts for key, value in part.primitives.items()}
+    images = [[each.to_pil()] for each in found["image"].to_list()] if "image" in found else []
+    ids = [number_in(sample.removeprefix("prompt:")) for sample in parts[0].sample_ids]
+    return list(map(Returned, ids, images + [[]] * len(ids), found["text"].texts))
+
+
 def data_source() -> Call:
     from unirl.data.data_source import MultimodalRLDataSource
 
@@ -139,14 +151,8 @@ def data_source() -> Call:
             algorithm = SimpleNamespace(prompts_per_rollout=len(rows))  # so no tail is dropped
             with framework():
                 source = MultimodalRLDataSource(SimpleNamespace(run=run, algorithm=algorithm))
-                batch = source.get_samples(len(rows))
-                parts = getattr(batch, "parts", [batch])  # 0.2 splits a request into parts
-                found = {key: value for part in parts for key, value in part.primitives.items()}
-                images = (
-                    [[i.to_pil()] for i in found["image"].to_list()] if "image" in found else []
-                )
-            ids = [int(sample.split(":")[1]) for sample in parts[0].sample_ids]
-            yield from map(Returned, ids, images + [[]] * len(ids), found["text"].texts)
+                returned = batch_rows(source.get_samples(len(rows)))
+            yield from returned
 
     return call
 

@@ -32,7 +32,7 @@ from pixelproof.targets.processors import (
 )  # fmt: skip
 from pixelproof.targets.qwen_vl_utils import message_of
 
-ROW = "_row"  # a column of ours, which the dataset passes through
+ROW = "_number_of_row"  # a column of ours, which the dataset passes through
 Call = Callable[[Job], Any]
 
 

@@ -63,7 +63,8 @@ class Workshop:
             home = self._scratch[0] / f"w{len(self._connections)}"
             private = {"HF_HOME": str(home / "hub"), "XDG_CACHE_HOME": str(home), **OFFLINE}
             # Offline, no certificate is needed; httpx would parse all of them for each image.
-            private |= {"SSL_CERT_FILE": "", "SSL_CERT_DIR": str(home)}
+            if sys.platform != "win32":  # under Wine, this setting corrupts the heap
+                private |= {"SSL_CERT_FILE": "", "SSL_CERT_DIR": str(home)}
             self._connections[subject] = Connection(
                 subject.spec, home, self.settings.timeout, private
             )

@@ -38,8 +38,7 @@ def serve(parent: int) -> None:
 
         msvcrt.setmode(output.fileno(), os.O_BINARY)
     faulthandler.enable()
-    if sys.platform != "win32":
-        threading.Thread(target=_die_with, args=[psutil.Process(parent)], daemon=True).start()
+    threading.Thread(target=_die_with, args=[psutil.Process(parent)], daemon=True).start()
 
     from pixelproof.worker.tasks import failure_of
 

@@ -74,7 +74,7 @@ def planted(folder, target):
     return faults
 
 
-@on("verl", ">=0.6.1,!=0.7.0")
+@on("verl", ">=0.6.1,!=0.7.*")  # the filter of 0.7 counts no image tokens, and keeps the long row
 @on("unirl")
 @on("agentlightning", ">=1.0.2")
 def test_exactly_the_planted_rows(tmp_path, target):

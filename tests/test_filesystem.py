@@ -22,7 +22,7 @@ from pixelproof.strategies.names import NAME_CLASSES
         ("長" * 86, {"linux", "darwin", "win32"}),
         ("..", {"linux", "darwin", "win32"}),
     ],
-    ids=ascii,
+    ids=range(11),
 )
 def test_names_that_a_platform_cannot_hold(name, refused_on):
     assert {

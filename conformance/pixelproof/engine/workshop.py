@@ -63,8 +63,7 @@ class Workshop:
             home = self._scratch[0] / f"w{len(self._connections)}"
             private = {"HF_HOME": str(home / "hub"), "XDG_CACHE_HOME": str(home), **OFFLINE}
             # Offline, no certificate is needed; httpx would parse all of them for each image.
-            if sys.platform != "win32":  # under Wine, this setting corrupts the heap
-                private |= {"SSL_CERT_FILE": "", "SSL_CERT_DIR": str(home)}
+            private |= {"SSL_CERT_FILE": "", "SSL_CERT_DIR": str(home)}
             self._connections[subject] = Connection(
                 subject.spec, home, self.settings.timeout, private
             )

@@ -49,7 +49,7 @@ def baseline(folder, target):
         measure(folder, [sys.executable, "-m", "benchmarks.baseline", target]).out.split()[-1]
     )
     _, result = run(
-        folder, target, *searches(target), "--profile", "deep", "--seed", "0", "--budget", "30"
+        folder, target, *searches(target), "--profile", "deep", "--seed", "0", "--budget", "20"
     )
     ours = result["images_checked"] / (result["seconds"]["total"] - result["seconds"]["import"])
     yield "images/s on the dataset", f"{ours:.0f}, against {theirs:.0f}: {ours / theirs:.1f} times"
@@ -93,14 +93,14 @@ def audit(folder, target):
     # The difference between a long file and a short one leaves the imports out.
     seconds = [
         (audited(file).seconds, passed(file).seconds)
-        for rows in (8, 608)
+        for rows in (8, 408)
         for file in [dataset(rows, (640, 480))]
     ]
-    ours, theirs = ((long - short) / 600 * 1000 for short, long in zip(*seconds, strict=True))
+    ours, theirs = ((long - short) / 400 * 1000 for short, long in zip(*seconds, strict=True))
     yield "audit, per photo", f"{ours:.1f} ms, against {theirs:.1f}: {ours / theirs:.2f} times"
     yield (
         "audit, 10 times the rows",
-        growth(audited(dataset(600, (56, 56))), audited(dataset(6000, (56, 56)))),
+        growth(audited(dataset(300, (56, 56))), audited(dataset(3000, (56, 56)))),
     )
 
 

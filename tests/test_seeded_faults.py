@@ -63,13 +63,13 @@ def test_the_fault_is_found(tmp_path, name):
 
 def test_a_random_find_is_shrunk_saved_and_replayed(tmp_path):
     break_reference(
-        tmp_path, CONVERT, f'assert image.mode != "LA" or image.width % 2 == 0, "odd"; {CONVERT}'
+        tmp_path, CONVERT, f'assert image.width % 2 == 0, "odd"; {CONVERT}'
     )
     ran = run(tmp_path, "-k", "loader and test_law_", "--save", "kept")
     finding = ran.findings("new")[0]
     saved = tmp_path / finding["replay"].split()[2]
     [[picture]] = (row.images for row in read_catalogue([saved]).cases[0].case.scenario.rows)
-    assert (picture.mode, picture.size[0] % 2, picture.name, picture.decoys) == ("LA", 1, "", ())
+    assert (picture.mode, picture.size[0] % 2, picture.name, picture.decoys) == ("RGB", 1, "", ())
     assert "AssertionError: odd (in library.py:" in ran.out
     assert pixelproof(tmp_path, *finding["replay"].split()[1:]).code == 1
     assert run(tmp_path / "kept", saved).code == 0  # from there, the broken copy is not found

@@ -7,9 +7,8 @@ import random
 import sys
 import time
 from argparse import Namespace
-from collections import deque
-from collections.abc import Container, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Container
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from pathlib import Path
 
@@ -28,6 +27,7 @@ from pixelproof.core.standing import limits
 from pixelproof.core.traits import data_path_traits
 from pixelproof.engine.connection import Connection
 from pixelproof.engine.findings import note_of
+from pixelproof.engine.pipeline import in_order
 from pixelproof.engine.plan import catalogue_of
 from pixelproof.engine.workshop import make_scratch, remove_scratch
 from pixelproof.reporting.progress import Progress
@@ -89,9 +89,14 @@ def audit(files: list[Path], arguments: Namespace) -> Result:
         )
         stack.callback(pool.shutdown, wait=False, cancel_futures=True)
         progress = stack.enter_context(closing(Progress("rows")))
+        submitted = (
+            pool.submit(crew.check, chunk, first=not at)
+            for file, numbers in zip(files, wanted, strict=True)
+            for at, chunk in enumerate(chunks(file, numbers, options.max_row_bytes))
+        )
         done, errors = Checked(), []
         try:
-            for part in _in_order(pool, crew, files, wanted, size):
+            for part in in_order(submitted, ahead=size):
                 _add(done, part)
                 progress.update(done.taken, total)
         except KeyboardInterrupt:
@@ -115,23 +120,6 @@ def _sample(counts: list[int], size: int, seed: int) -> list[Container[int]]:
         {each - start for each in chosen if 0 <= each - start < count}
         for start, count in zip(starts, counts, strict=True)
     ]
-
-
-def _in_order(
-    pool: ThreadPoolExecutor,
-    crew: "_Crew",
-    files: list[Path],
-    wanted: list[Container[int]],
-    size: int,
-) -> Iterator[Checked]:
-    pending: deque[Future[Checked]] = deque()
-    for file, numbers in zip(files, wanted, strict=True):
-        for at, chunk in enumerate(chunks(file, numbers, crew.options.max_row_bytes)):
-            pending.append(pool.submit(crew.check, chunk, first=not at))
-            if len(pending) > size:
-                yield pending.popleft().result()
-    while pending:
-        yield pending.popleft().result()
 
 
 def _add(done: Checked, part: Checked) -> None:

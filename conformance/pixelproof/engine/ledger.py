@@ -1,9 +1,8 @@
 """One test's share of the Result: run its scenarios, and add up what came of them."""
 
 import time
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 
 from msgspec.structs import replace
 
@@ -13,6 +12,7 @@ from pixelproof.core.result import Finding, Run, Seconds, SurfaceCounts, merge
 from pixelproof.core.scenario import CONTROL, Scenario
 from pixelproof.core.surface import Surface, within
 from pixelproof.engine.findings import finding_of, note_of
+from pixelproof.engine.pipeline import in_order
 from pixelproof.engine.plan import Subject
 from pixelproof.engine.probe import Outcome
 from pixelproof.engine.verdicts import Verdict
@@ -120,15 +120,9 @@ class Ledger:
             station.halted |= outcome.fatal and any(v.status == "new" for v in outcome.verdicts)
             return outcome
 
-        pending: deque[Future[Outcome]] = deque()
         with ThreadPoolExecutor(2) as pool:
             try:
-                for scenario in scenarios:
-                    pending.append(pool.submit(examine, scenario))
-                    if len(pending) > _IN_FLIGHT:
-                        yield pending.popleft().result()
-                while pending:
-                    yield pending.popleft().result()
+                yield from in_order((pool.submit(examine, each) for each in scenarios), _IN_FLIGHT)
             except KeyboardInterrupt:
                 self._workshop.close()  # or the pool would wait for a call that may be hanging
                 raise

@@ -62,9 +62,7 @@ def test_the_fault_is_found(tmp_path, name):
 
 
 def test_a_random_find_is_shrunk_saved_and_replayed(tmp_path):
-    break_reference(
-        tmp_path, CONVERT, f'assert image.width % 2 == 0, "odd"; {CONVERT}'
-    )
+    break_reference(tmp_path, CONVERT, f'assert image.width % 2 == 0, "odd"; {CONVERT}')
     ran = run(tmp_path, "-k", "loader and test_law_", "--save", "kept")
     finding = ran.findings("new")[0]
     saved = tmp_path / finding["replay"].split()[2]

@@ -101,6 +101,10 @@ class Result(Record, frozen=True):
     runs: list[Run]
 
 
+def is_audit(run: Run) -> bool:
+    return run.profile == "audit"
+
+
 def fails(finding: Finding, strict: bool) -> bool:
     return finding.status == "new" or (strict and finding.status == "known")
 
@@ -115,7 +119,7 @@ def exit_code(result: Result) -> int:
 
 def merge(runs: Iterable[Run]) -> list[Run]:
     """One Run for each release and platform, from its tests, its workers or its seeds."""
-    return _fold(runs, lambda run: (run.target, run.version, run.platform), _add_runs)
+    return _fold(runs, lambda r: (r.target, r.version, r.platform, is_audit(r)), _add_runs)
 
 
 def merge_findings(findings: Iterable[Finding]) -> list[Finding]:
@@ -175,6 +179,7 @@ def _add_runs(one: Run, two: Run) -> Run:
     still_seen = {finding.known_id for finding in findings}
     return replace(
         one,
+        profile="+".join(sorted({*one.profile.split("+"), *two.profile.split("+")} - {""})),
         seeds=sorted({*one.seeds, *two.seeds}),
         strict=one.strict or two.strict,
         images_checked=one.images_checked + two.images_checked,

@@ -7,8 +7,8 @@ from packaging.version import InvalidVersion, Version
 
 from pixelproof.core.forms import FORMS
 from pixelproof.core.judge import LAWS
-from pixelproof.core.result import Result, Run, SurfaceCounts
-from pixelproof.reporting.text import groups, is_audit, title
+from pixelproof.core.result import Result, Run, SurfaceCounts, is_audit
+from pixelproof.reporting.text import groups, title
 
 Table = list[list[str]]  # the first row is the header
 POLICIES = ("alpha", "exif", "16-bit")

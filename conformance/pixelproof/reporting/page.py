@@ -4,7 +4,7 @@ import html
 from collections.abc import Iterator
 from pathlib import Path
 
-from pixelproof.core.result import Finding, Result, Run
+from pixelproof.core.result import Finding, Result, Run, is_audit
 from pixelproof.reporting.matrix import Table, behaviour_table, changes, law_table
 from pixelproof.reporting.text import (
     Group,
@@ -12,7 +12,6 @@ from pixelproof.reporting.text import (
     counted,
     facts,
     groups,
-    is_audit,
     printable,
     title,
     verdict,

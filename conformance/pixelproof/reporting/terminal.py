@@ -3,14 +3,13 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from pixelproof.core.result import Finding, Result, Run
+from pixelproof.core.result import Finding, Result, Run, is_audit
 from pixelproof.reporting.matrix import changes
 from pixelproof.reporting.text import (
     Group,
     background,
     facts,
     groups,
-    is_audit,
     one_line,
     printable,
     title,

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from pixelproof.core.result import Finding, Run, Status
+from pixelproof.core.result import Finding, Run, Status, is_audit
 
 # Control characters, lone surrogates, line separators, and marks that reorder the text around them.
 _UNPRINTABLE = re.compile(
@@ -29,10 +29,6 @@ def counted(count: int, noun: str) -> str:
 
 def title(run: Run) -> str:
     return f"{run.target} {run.version}".strip() + f" on {run.platform}"
-
-
-def is_audit(run: Run) -> bool:
-    return run.profile == "audit"
 
 
 @dataclass(frozen=True)

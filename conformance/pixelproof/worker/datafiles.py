@@ -27,7 +27,12 @@ def write_data(job: Job, record: Callable[[RowInput], dict[str, Any]]) -> list[s
             path.parent.mkdir(parents=True, exist_ok=True)
             with path.open("xb") as file:
                 file.write(content)
-    return [str(Path(job.folder, name)) for name in job.files]
+    paths = [Path(job.folder, name) for name in job.files]
+    for path in paths:
+        # A new time stamp gets a new entry in the datasets cache. On Windows the entry of an
+        # earlier call may be half deleted, its files being still open.
+        path.touch()
+    return list(map(str, paths))
 
 
 def as_parquet(own: list[dict[str, Any]], every: list[dict[str, Any]], job: Job) -> bytes:

@@ -22,6 +22,8 @@ from pixelproof.laws.trial import Trial
 LAWS = Path(__file__).parent / "laws"
 _LEDGER = pytest.StashKey[Ledger]()
 _STAGES = ("test_control", "test_case", "test_sweep", "test_law", "test_witness")
+_QUICK_SWEEPS = ("test_sweep_sizes", "test_sweep_names")
+_SLOW_EFFORT = 0.25  # a surface is given so little effort because each of its rows is slow
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -157,5 +159,6 @@ def _is_due(test: str, subject: Subject, surface: Surface, settings: Settings) -
     if settings.cases or not surface.effort:
         return False
     if settings.profile == "quick":
-        return test in ("test_sweep_sizes", "test_sweep_names") and surface.layer != "dataset"
+        costly = test == "test_sweep_names" and surface.effort <= _SLOW_EFFORT
+        return test in _QUICK_SWEEPS and surface.layer != "dataset" and not costly
     return True

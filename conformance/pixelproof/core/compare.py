@@ -1,5 +1,6 @@
 """Whether pixels match, and if not, what happened to them."""
 
+import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
@@ -7,7 +8,7 @@ import numpy as np
 from PIL import Image
 
 from pixelproof.core.surface import Grid, Size
-from pixelproof.core.truth import Pixels, Policy, Readings, TrueImage, as_rgb
+from pixelproof.core.truth import Pixels, Policy, Readings, TrueImage, as_rgb, mean_colour
 
 # The one tolerance: the mean distance, in levels of 255, from a bicubic resize of the truth.
 TOLERANCE = 2.0
@@ -70,8 +71,10 @@ def diagnose(
     # A tiny picture that is a little off can equal another one by chance.
     if truth is not None and distance(truth, actual) <= _RECOGNISABLE:
         return _damage(truth, actual, image.grid)
+    colour = mean_colour(actual)  # or a broad fault would resize each image once for every other
     for description, other in others:
-        if other is not image and match(other.readings, actual, other.grid) is not None:
+        alike = any(math.dist(colour, each) <= _RECOGNISABLE for each in other.colours)
+        if alike and other is not image and match(other.readings, actual, other.grid) is not None:
             return Diagnosis("wrong-image", "another image", f"the pixels of {description}")
     if truth is None:
         detail = f"a {spell_size(actual)} picture, from a file that is missing or corrupt"

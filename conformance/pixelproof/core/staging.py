@@ -2,6 +2,7 @@
 
 import base64
 from collections import Counter
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from functools import lru_cache
@@ -73,12 +74,14 @@ def _render(look: Look) -> tuple[bytes, Readings]:
     return content, read(content)
 
 
-_render_cached = lru_cache(maxsize=1024)(_render)
+@lru_cache(maxsize=128)
+def _renderer(size: Size) -> Callable[[Look], tuple[bytes, Readings]]:
+    """A cache for each size, so that the one-off sizes do not push the usual ones out."""
+    return lru_cache(maxsize=512)(_render) if size[0] * size[1] <= _LARGEST_CACHED else _render
 
 
 def _rendered(look: Look) -> tuple[bytes, Readings]:
-    width, height = look[1]
-    return (_render_cached if width * height <= _LARGEST_CACHED else _render)(look)
+    return _renderer(look[1])(look)
 
 
 def stage(layout: Layout, looks: list[list[Look]], surface: Surface) -> tuple[Job, Truth]:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import KW_ONLY, dataclass, field
+from dataclasses import KW_ONLY, dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal
 
@@ -14,6 +14,7 @@ from pixelproof.core.scenario import check_choice
 from pixelproof.core.traits import check_condition
 
 Size = tuple[int, int]
+_USUAL_CROWD = 64
 
 
 def within(version: str, versions: str) -> bool:
@@ -34,7 +35,12 @@ class Grid:
     max_pixels: int
     _: KW_ONLY
     by: str = ""  # what does the resizing, where that differs between the forms of one surface
+    by_versions: str = ""  # the releases in which it differs
     wanted: Size | None = None  # a size that the caller asked for
+
+    def in_release(self, version: str) -> "Grid":
+        by = self.by if within(version, self.by_versions) else ""
+        return replace(self, by=by, by_versions="")
 
     def leaves(self, size: Size) -> bool:
         """Whether an image of this size has to come back untouched."""
@@ -103,11 +109,17 @@ class Surface:
     relative_to: Literal["cwd", "data"] = "cwd"
     shuffles: bool = False
     effort: float = 1.0  # scales the search; 0 leaves only the control and the named cases
+    crowd: int = _USUAL_CROWD  # the most rows in a random scenario
     patience: float = 1.0  # scales the time-out
 
     def __post_init__(self) -> None:
         for family in (*self.forms, *self.resizes):
             check_choice(f"a form of {self.name}", family, FAMILIES)
+
+    @property
+    def minor(self) -> bool:
+        """It mostly repeats another surface, and so gets less than the usual number of rows."""
+        return self.effort * self.crowd < _USUAL_CROWD
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

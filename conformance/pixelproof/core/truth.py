@@ -3,6 +3,7 @@
 import io
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from pixelproof.core.surface import Grid
 
 Pixels = NDArray[Any]
 Policy = tuple[tuple[str, str], ...]  # such as (("alpha", "on white"), ("exif", "ignored"))
+Colour = tuple[int, ...]
 Readings = Mapping[Policy, Pixels]
 ORIENTATION = 0x0112
 
@@ -28,6 +30,10 @@ class TrueImage:
     decoys: Callable[[], Mapping[str, Readings]] = dict  # by description; read only on a mismatch
     marker: str = ""  # how to recognise this image in the framework's output
     name: str = ""  # of the file, as it is on disk
+
+    @cached_property
+    def colours(self) -> list[Colour]:
+        return list(map(mean_colour, self.readings.values()))
 
 
 @dataclass(frozen=True)
@@ -61,6 +67,10 @@ def as_rgb(pixels: Pixels) -> Image.Image:
     """A viewable image of whatever `as_pixels` gave."""
     levels = (pixels >> 8).astype(np.uint8) if pixels.dtype == np.uint16 else pixels
     return Image.fromarray(levels).convert("RGB")
+
+
+def mean_colour(pixels: Pixels) -> Colour:
+    return tuple(as_rgb(pixels).resize((1, 1), Image.Resampling.BOX).tobytes())
 
 
 def read(content: bytes) -> Readings:

@@ -19,6 +19,7 @@ from pixelproof.engine.verdicts import Verdict
 from pixelproof.engine.workshop import Station, Workshop
 
 Behaviours = Callable[[Outcome], Iterable[tuple[str, str]]]
+_THREADS = 4
 _IN_FLIGHT = 10  # enough to keep the worker busy while Hypothesis draws its next round
 HALTED = "not run, after a hang or a death on this surface"
 
@@ -109,7 +110,7 @@ class Ledger:
     def _outcomes(
         self, station: Station, scenarios: Iterable[Scenario], always: bool
     ) -> Iterator[Outcome]:
-        """In order. Two threads take turns: one stages or judges while the other has the worker."""
+        """In order. While one thread has the worker, the others stage, judge or clear up."""
 
         def examine(scenario: Scenario) -> Outcome:
             if station.halted and not always:
@@ -120,7 +121,7 @@ class Ledger:
             station.halted |= outcome.fatal and any(v.status == "new" for v in outcome.verdicts)
             return outcome
 
-        with ThreadPoolExecutor(2) as pool:
+        with ThreadPoolExecutor(_THREADS) as pool:
             try:
                 yield from in_order((pool.submit(examine, each) for each in scenarios), _IN_FLIGHT)
             except KeyboardInterrupt:

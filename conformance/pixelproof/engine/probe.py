@@ -1,6 +1,7 @@
 """Put one scenario through one surface: stage, call, judge, classify."""
 
 import shutil
+import threading
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,6 +11,7 @@ from itertools import count
 from pathlib import Path
 from urllib.parse import quote
 
+from pixelproof.core.job import Job
 from pixelproof.core.judge import Breach, Passed, all_traits, crash, disagreements, judge
 from pixelproof.core.known import Defect, covers, in_range
 from pixelproof.core.observation import Failure, Observation
@@ -23,6 +25,18 @@ from pixelproof.engine.connection import Connection
 from pixelproof.engine.verdicts import Verdict, classify
 
 _folder_numbers = count()
+# One thread stages or judges while the others wait for the worker. Two at once would hand the
+# GIL back and forth at every file and image operation, which doubles their cost.
+_TURN = threading.Lock()
+
+
+@contextmanager
+def _out_of_turn() -> Iterator[None]:
+    _TURN.release()
+    try:
+        yield
+    finally:
+        _TURN.acquire()
 
 
 @dataclass
@@ -51,8 +65,10 @@ class Probe:
         defects: tuple[Defect, ...],
         scratch: tuple[Path, ...],
     ) -> None:
-        self.connection, self.surface, self.scratch = connection, surface, scratch
+        self.connection, self.scratch = connection, scratch
         self.version = connection.identity().version
+        grids = {form: grid.in_release(self.version) for form, grid in surface.resizes.items()}
+        self.surface = replace(surface, resizes=grids)
         self.limits = limits(surface, self.version)
         self._listed = [
             each
@@ -85,10 +101,11 @@ class Probe:
     ) -> Outcome:
         outcome = Outcome(scenario)
         trial = _Trial(self, outcome, defects, timeout)
-        outcome.passed = trial.run(scenario, list(range(len(scenario.rows))))
-        if scenario.again not in ("", "unchanged") and outcome.passed:
-            kind, second, ids = second_trial(scenario)
-            trial.record(disagreements(kind, outcome.passed, trial.run(second, ids)))
+        with _TURN:
+            outcome.passed = trial.run(scenario, list(range(len(scenario.rows))))
+            if scenario.again not in ("", "unchanged") and outcome.passed:
+                kind, second, ids = second_trial(scenario)
+                trial.record(disagreements(kind, outcome.passed, trial.run(second, ids)))
         return outcome
 
 
@@ -101,8 +118,9 @@ class _Trial:
     folders: tuple[Path, ...] = ()
 
     def run(self, scenario: Scenario, ids: list[int]) -> dict[tuple[int, int], Passed]:
-        """Judge the rows. When some take the whole call down, judge the others without them."""
+        """Judge the rows. When some explain a breach of the whole call, go on without them."""
         probe, looks = self.probe, looks_of(self.outcome.scenario)
+        passed: dict[tuple[int, int], Passed] = {}
         while ids:
             with self._fresh_folders():
                 layout, aside = fit(scenario, ids, probe.surface, probe.version, self.folders)
@@ -110,20 +128,28 @@ class _Trial:
                 if layout is None:
                     break
                 job, truth = stage(layout, looks, probe.surface)
-                seen = [probe.connection.observe(probe.surface, job, self.timeout)]
+                seen = [self._observe(job)]
                 if scenario.again == "unchanged" and not seen[0].failure:
-                    seen.append(probe.connection.observe(probe.surface, job, self.timeout))
-                if not seen[-1].failure:
-                    return self._judge(truth, seen)
-                guilty = self._blame(seen[-1].failure, seen[-1].output, truth)
-            self.outcome.rows += len(guilty)
+                    seen.append(self._observe(job))
+                if seen[-1].failure:
+                    guilty = self._blame(seen[-1].failure, seen[-1].output, truth)
+                    self.outcome.rows += len(guilty)
+                else:
+                    earlier = len(self.outcome.verdicts)
+                    passed = self._judge(truth, seen) | passed
+                    whole = [v for v in self.outcome.verdicts[earlier:] if v.breach.row is None]
+                    guilty = _explaining(whole, truth) or set(truth.rows)
             staying = [at for at, number in enumerate(layout.ids) if number not in guilty]
             scenario = keep(layout.scenario, staying) if staying else scenario
             ids = [layout.ids[at] for at in staying]
-        return {}
+        return passed
 
     def record(self, breaches: Iterator[Breach] | list[Breach]) -> None:
         self.outcome.verdicts += map(self._classify, breaches)
+
+    def _observe(self, job: Job) -> Observation:
+        with _out_of_turn():
+            return self.probe.connection.observe(self.probe.surface, job, self.timeout)
 
     def _classify(self, breach: Breach) -> Verdict:
         return classify(_without_scratch(breach, self.folders), self.defects, self.probe.limits)
@@ -150,8 +176,7 @@ class _Trial:
         self.outcome.fatal |= failure.ending != "raised"
         verdict = self._classify(crash(failure, truth, output=output))
         self.outcome.verdicts.append(verdict)
-        condition = verdict.condition or ""
-        return {number for number, row in truth.rows.items() if meets(row.traits, condition)}
+        return _explaining([verdict], truth)
 
     @contextmanager
     def _fresh_folders(self) -> Iterator[None]:
@@ -161,8 +186,18 @@ class _Trial:
         try:
             yield
         finally:
-            for folder in self.folders:
-                shutil.rmtree(folder, ignore_errors=True)
+            with _out_of_turn():
+                for folder in self.folders:
+                    shutil.rmtree(folder, ignore_errors=True)
+
+
+def _explaining(verdicts: list[Verdict], truth: Truth) -> set[int]:
+    """The rows that make these breaches known or advisory. For a new one, that is every row."""
+    return {
+        number
+        for number, row in truth.rows.items()
+        if any(meets(row.traits, verdict.condition or "") for verdict in verdicts)
+    }
 
 
 def _without_scratch(breach: Breach, folders: tuple[Path, ...]) -> Breach:

@@ -1,7 +1,6 @@
 """Pictures: their sizes, their looks, and where they are stored."""
 
 from collections.abc import Collection, Sequence
-from functools import cache
 from typing import Any
 
 from hypothesis import strategies as st
@@ -10,7 +9,8 @@ from pixelproof.core.forms import FORMS
 from pixelproof.core.misreadings import misread
 from pixelproof.core.scenario import MODES_BY_FORMAT, PLAIN, Picture
 from pixelproof.core.surface import Size
-from pixelproof.strategies.names import file_names, stem
+from pixelproof.strategies.choices import Choose, by_hypothesis
+from pixelproof.strategies.names import name_pool, stem
 
 SIZE_CLASSES: dict[str, tuple[Size, ...]] = {
     "on-grid": ((56, 56), (84, 56), (56, 84), (112, 28), (28, 112), (84, 84)),
@@ -42,56 +42,49 @@ RESIZE_OPTIONS: list[dict[str, Any]] = [
 DAMAGES = ("missing", "empty", "truncated")
 PICTURE_ASPECTS = ("names", "sizes", "large", "looks")
 
-_NAMES = file_names()
-_SIDES = st.integers(1, 130)
-# None stands for a size that is drawn side by side.
-_SMALL_SIZES = st.sampled_from([*SMALL, *[None] * 5])
-_ALL_SIZES = st.sampled_from([*SMALL, *[None] * 5, *LARGE])
-_LOOKS = st.sampled_from([{}] * len(LOOKS) + LOOKS)
-_OPTIONS = st.sampled_from(RESIZE_OPTIONS)
-_DAMAGES = st.sampled_from(("none",) * 12 + DAMAGES)
-_PLACES = st.sampled_from(("file", "file", "folder", "both", "neither"))
-_CHANCE = st.booleans()
+NAMES = name_pool()
+_SIDES = range(1, 131)
+# None stands for a size that is chosen side by side.
+_SMALL_SIZES = (*SMALL, *[None] * 5)
+_ALL_SIZES = (*_SMALL_SIZES, *LARGE)
+_LOOKS: list[dict[str, Any]] = [{}] * len(LOOKS) + LOOKS
+_DAMAGES = ("none",) * 12 + DAMAGES
+_PLACES = ("file", "file", "folder", "both", "neither")
 
 
-@cache
-def one_of(choices: tuple[Any, ...]) -> st.SearchStrategy[Any]:
-    return st.sampled_from(choices)
-
-
-def _draw_size(draw: st.DrawFn, large: bool) -> Size:
-    return draw(_ALL_SIZES if large else _SMALL_SIZES) or (draw(_SIDES), draw(_SIDES))
+def _choose_size(choose: Choose, large: bool) -> Size:
+    return choose(_ALL_SIZES if large else _SMALL_SIZES) or (choose(_SIDES), choose(_SIDES))
 
 
 @st.composite
 def image_sizes(draw: st.DrawFn, *, large: bool = True) -> Size:
     """Width and height: on and off the patch grid, degenerate, and if `large` strips and photos."""
-    return _draw_size(draw, large)
+    return _choose_size(by_hypothesis(draw), large)
 
 
 def every_decoy(folder: str, name: str) -> tuple[str, ...]:
     return tuple(misread(f"{folder}/{name}").values())
 
 
-def draw_picture(
-    draw: st.DrawFn, forms: tuple[str, ...], vary: Collection[str], size: Size = (56, 56)
+def choose_picture(
+    choose: Choose, forms: Sequence[str], vary: Collection[str], size: Size = (56, 56)
 ) -> Picture:
-    fields: dict[str, Any] = {"form": draw(one_of(forms)) if len(forms) > 1 else forms[0]}
-    fields["size"] = _draw_size(draw, "large" in vary) if "sizes" in vary else size
+    fields: dict[str, Any] = {"form": choose(forms)}
+    fields["size"] = _choose_size(choose, "large" in vary) if "sizes" in vary else size
     if "names" in vary and (fields["form"] == PLAIN or FORMS[fields["form"]].spell):
-        place = draw(_PLACES)
-        name = draw(_NAMES) if place in ("file", "both") else ""
-        folder = stem(draw(_NAMES)) if place in ("folder", "both") else "images"
-        decoys = every_decoy(folder, name) if draw(_CHANCE) else ()
+        place = choose(_PLACES)
+        name = choose(NAMES) if place in ("file", "both") else ""
+        folder = stem(choose(NAMES)) if place in ("folder", "both") else "images"
+        decoys = every_decoy(folder, name) if choose((False, True)) else ()
         fields |= {"name": name, "folder": folder, "decoys": decoys}
     if "looks" in vary:
-        fields |= draw(_LOOKS)
+        fields |= choose(_LOOKS)
     if "options" in vary:
-        fields |= draw(_OPTIONS)
+        fields |= choose(RESIZE_OPTIONS)
     if "damage" in vary:
-        fields["damage"] = draw(_DAMAGES)
+        fields["damage"] = choose(_DAMAGES)
     if "drives" in vary:
-        fields["other_drive"] = draw(_CHANCE)
+        fields["other_drive"] = choose((False, True))
     return Picture(**fields)
 
 
@@ -100,4 +93,4 @@ def pictures(
     draw: st.DrawFn, *, forms: Sequence[str] = (PLAIN,), vary: Collection[str] = PICTURE_ASPECTS
 ) -> Picture:
     """A picture in one of `forms`. Beyond its default, `vary` takes options, damage and drives."""
-    return draw_picture(draw, tuple(forms), vary)
+    return choose_picture(by_hypothesis(draw), forms, vary)

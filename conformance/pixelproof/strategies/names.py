@@ -51,10 +51,14 @@ def stem(name: str) -> str:
     return name.removesuffix(".png")
 
 
-def file_names(*, platform: str = sys.platform) -> st.SearchStrategy[str]:
-    """Names from one or two classes, which the platform's file system can hold."""
+def name_pool(platform: str = sys.platform) -> list[str]:
+    """About half are of one class, and half of two."""
     names = [name for name in NAME_CLASSES.values() if not name_objection(name, platform)]
     pairs = [stem(first) + second for first in names[1:] for second in names[1:]]
     held = [name for name in pairs if not name_objection(name, platform)]
-    # One draw from a list costs a tenth of assembling a name, and a run needs thousands.
-    return st.sampled_from(names * (len(held) // len(names)) + held)
+    return names * (len(held) // len(names)) + held
+
+
+def file_names(*, platform: str = sys.platform) -> st.SearchStrategy[str]:
+    """Names from one or two classes, which the platform's file system can hold."""
+    return st.sampled_from(name_pool(platform))

@@ -1,6 +1,7 @@
 """Rows, batch operations and whole scenarios."""
 
 from collections.abc import Collection, Sequence
+from math import ceil
 from typing import Any, get_args
 
 from hypothesis import strategies as st
@@ -9,14 +10,15 @@ from pixelproof.core.forms import FEATURE_FAMILIES, FORMS
 from pixelproof.core.scenario import PLAIN, Blank, Operation, OperationName, Row, Scenario
 from pixelproof.core.standing import WINDOWS, can_hold
 from pixelproof.core.surface import Size, Surface
+from pixelproof.strategies.choices import Choose, by_dice, by_hypothesis
 from pixelproof.strategies.images import (
+    NAMES,
     PICTURE_ASPECTS,
     SIZE_CLASSES,
-    draw_picture,
+    choose_picture,
     every_decoy,
-    one_of,
 )
-from pixelproof.strategies.names import file_names, stem
+from pixelproof.strategies.names import stem
 
 TEXTS = (
     "Describe it.",
@@ -34,9 +36,9 @@ _CHANCES = {
     **dict.fromkeys(("text-only", "turns", "options", "drives", "text-files"), 1 / 5),
     "data-names": 1 / 8,
 }
-_NAMES = file_names()
 _NUMBERS = st.lists(st.integers(0, 99), max_size=6).map(tuple)
-_ROW_COUNTS = (1, 2, 3, 6, 24, 32, 32, 48, 48, 64)
+_FEW = (1, 2, 3, 6)
+_EIGHTHS_OF_A_CROWD = (3, 4, 4, 6, 6, 8)
 
 
 def forms_for(surface: Surface, container: str) -> tuple[str, ...]:
@@ -51,18 +53,18 @@ def forms_for(surface: Surface, container: str) -> tuple[str, ...]:
     )
 
 
-def _draw_row(
-    draw: st.DrawFn, number: int, forms: tuple[str, ...], vary: Collection[str], size: Size
+def _choose_row(
+    choose: Choose, number: int, forms: tuple[str, ...], vary: Collection[str], size: Size
 ) -> Row:
     counts = (1, 1) + (2, 3) * ("many-images" in vary) + (0,) * ("text-only" in vary)
-    count = draw(one_of(counts)) if len(counts) > 2 else 1
-    text = draw(one_of(TEXTS)) if "texts" in vary else TEXTS[0]
-    shared = "turns" in vary and draw(one_of((False, True, True)))
+    count = choose(counts)
+    text = choose(TEXTS) if "texts" in vary else TEXTS[0]
+    shared = "turns" in vary and choose((False, True, True))
     return Row(
-        images=tuple(draw_picture(draw, forms, vary, size) for _ in range(count)),
+        images=tuple(choose_picture(choose, forms, vary, size) for _ in range(count)),
         text=text if shared else f"{text} {number}",
-        blank="empty" if count else draw(one_of(get_args(Blank))),
-        follows="turns" in vary and draw(one_of((False, True))),
+        blank="empty" if count else choose(get_args(Blank)),
+        follows="turns" in vary and choose((False, True)),
     )
 
 
@@ -76,34 +78,35 @@ def rows(
     size: Size = (56, 56),
 ) -> tuple[Row, ...]:
     """`count` rows. `vary` takes what `pictures` does, many-images, text-only, texts and turns."""
-    return tuple(_draw_row(draw, number, tuple(forms), vary, size) for number in range(count))
+    choose = by_hypothesis(draw)
+    return tuple(_choose_row(choose, number, tuple(forms), vary, size) for number in range(count))
 
 
 def batch_operations(
     *, names: Sequence[str] = get_args(OperationName)
 ) -> st.SearchStrategy[tuple[Operation, ...]]:
     """One to four operations, to be applied in turn."""
-    operation = st.builds(Operation, one_of(tuple(names)), _NUMBERS)
+    operation = st.builds(Operation, st.sampled_from(names), _NUMBERS)
     return st.lists(operation, min_size=1, max_size=4).map(tuple)
 
 
-def _draw_forms(draw: st.DrawFn, forms: tuple[str, ...], several: bool) -> tuple[str, ...]:
+def _choose_forms(choose: Choose, forms: tuple[str, ...], several: bool) -> tuple[str, ...]:
     """A family first, so that the many spellings of a URI do not crowd out the rest."""
-    family = draw(one_of(tuple(dict.fromkeys(FORMS[form].family for form in forms))))
+    family = choose(tuple(dict.fromkeys(FORMS[form].family for form in forms)))
     if not several:
         own = tuple(form for form in forms if FORMS[form].family == family)
-        return (draw(one_of(tuple(form for form in own if not FORMS[form].advisory))),)
+        return (choose(tuple(form for form in own if not FORMS[form].advisory)),)
     featured = family in FEATURE_FAMILIES
     return tuple(form for form in forms if (FORMS[form].family in FEATURE_FAMILIES) == featured)
 
 
-def _draw_data_file(draw: st.DrawFn, vary: Collection[str]) -> dict[str, Any]:
+def _choose_data_file(choose: Choose, vary: Collection[str]) -> dict[str, Any]:
     fields: dict[str, Any] = {}
     if "text-files" in vary:
-        fields[draw(one_of(("crlf", "bom", "legacy_locale")))] = True
+        fields[choose(("crlf", "bom", "legacy_locale"))] = True
     if "data-names" in vary:
-        name, folder = stem(draw(_NAMES))[:60], draw(one_of(("split", None)))
-        folder = folder or stem(draw(_NAMES))
+        name, folder = stem(choose(NAMES))[:60], choose(("split", None))
+        folder = folder or stem(choose(NAMES))
         fields |= {
             "data_name": name,
             "data_folder": folder,
@@ -130,26 +133,34 @@ def scenarios(
 
     `again` lists second trials to choose from; "form" stands for any other form.
     """
+    choose = by_hypothesis(draw)
     chosen = {
         name for name, odds in _CHANCES.items() if draw(st.integers(0, 119)) >= 120 * (1 - odds)
     }
     varied = (chosen | set(vary)) - _cannot_vary(surface) - ({"drives"} if drives < 2 else set())
-    container = draw(one_of((surface.containers[0], *surface.containers)))
+    container = choose((surface.containers[0], *surface.containers))
     claimed = forms_for(surface, container)
-    forms = _draw_forms(draw, claimed, "forms" in varied)
-    second = draw(one_of(tuple(again)))
+    forms = _choose_forms(choose, claimed, "forms" in varied)
+    second = choose(again)
     if second == "form":
-        [second] = _draw_forms(draw, tuple(f for f in claimed if (f,) != forms) or claimed, False)
-    size = draw(one_of(SIZE_CLASSES["on-grid"] + SIZE_CLASSES["off-grid"][:2]))
+        [second] = _choose_forms(
+            choose, tuple(f for f in claimed if (f,) != forms) or claimed, False
+        )
+    size = choose(SIZE_CLASSES["on-grid"] + SIZE_CLASSES["off-grid"][:2])
     operate = bool(surface.operations) and ("operations" in vary or draw(st.booleans()))
-    count = draw(one_of(_ROW_COUNTS))
-    # A large image costs a hundred small ones, and as much again in each row padded to its size.
-    varied |= {"large"} if count <= 6 else set()
+    count = choose((*_FEW, *(ceil(surface.crowd * n / 8) for n in _EIGHTHS_OF_A_CROWD)))
+    if count in _FEW:
+        # A large image costs a hundred small ones, and as much again in each row padded to it.
+        in_row, varied = choose, varied | {"large"}
+    else:
+        # A crowd of rows that may all be refused shows no more than a few of them do.
+        in_row = by_dice(draw)
+        varied -= {limit.when for limit in surface.limits if limit.refusal}
     return Scenario(
-        rows=draw(rows(count=count, forms=forms, vary=varied, size=size)),
+        rows=tuple(_choose_row(in_row, number, forms, varied, size) for number in range(count)),
         container=container,
-        shards=draw(one_of((2, 3))) if "shards" in varied else 1,
+        shards=choose((2, 3)) if "shards" in varied else 1,
         operations=draw(batch_operations(names=surface.operations)) if operate else (),
         again=second,
-        **_draw_data_file(draw, varied),
+        **_choose_data_file(choose, varied),
     )

@@ -27,7 +27,7 @@ def _one_each(pictures: Iterable[Picture], **fields: Any) -> Scenario:
 def _families(surface: Surface) -> list[str]:
     """The plainest form of each family. A surface that mostly repeats another takes two."""
     forms = [form for form in forms_for(surface, surface.containers[0]) if form in surface.forms]
-    return forms if surface.effort >= 1 else forms[:2]
+    return forms[:2] if surface.minor else forms
 
 
 def names(surface: Surface, drives: int = 1) -> Iterator[Scenario]:
@@ -88,7 +88,7 @@ def data_files(surface: Surface) -> Iterator[Scenario]:
         for flag in ("crlf", "bom", "legacy_locale") if text_file else ():
             yield Scenario(rows, container=container, **{flag: True})  # type: ignore[arg-type]
         yield Scenario(rows, container=container, shards=2)  # type: ignore[arg-type]
-    if surface.effort >= 1 and surface.containers[0] != "memory":
+    if not surface.minor and surface.containers[0] != "memory":
         for name in (stem(name)[:40] for name in NAME_CLASSES.values()):
             yield Scenario(CONTROL.rows, data_name=name, data_decoys=every_decoy("split", name))
 

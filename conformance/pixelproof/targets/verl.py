@@ -320,7 +320,8 @@ JSON_LINES = Limit("container:jsonl", "JSONL is read from 0.7.1 on", versions="<
 
 def _surface(forms: tuple[str, ...], unresized: tuple[str, ...] = (), **fields: Any) -> Surface:
     # Before 0.7 a decoded image passes `fetch_image` by, and the processor resizes it instead.
-    decoded = dict.fromkeys(("hf-bytes", "hf-path"), replace(QWEN_GRID, by="processor"))
+    by_processor = replace(QWEN_GRID, by="processor", by_versions="<0.7")
+    decoded = dict.fromkeys(("hf-bytes", "hf-path"), by_processor)
     resizes = {form: decoded.get(form, QWEN_GRID) for form in forms if form not in unresized}
     defaults: dict[str, Any] = {
         "claim": FETCH_IMAGE,
@@ -366,7 +367,14 @@ TARGET = Target(
             versions=">=0.8",
             effort=0.3,
         ),
-        _rl_dataset("rlhf", "RLHFDataset, length filter off", connect=partial(rlhf, False)),
+        _rl_dataset(
+            "rlhf",
+            "RLHFDataset, length filter off",
+            connect=partial(rlhf, False),
+            crowd=384,  # opening a dataset costs as much as twenty rows
+            effort=0.5,
+            patience=4,
+        ),
         _rl_dataset(
             "rlhf-filter", "RLHFDataset, length filter on", connect=partial(rlhf, True), effort=0.6
         ),

@@ -98,7 +98,10 @@ def observe_call(call: Call, job: object) -> Observation:
 
 
 def failure_of(error: BaseException) -> Failure:
-    frames = traceback.extract_tb(error.__traceback__)
+    # Frames without columns: finding those costs more than loading an image, for each lost row.
+    frames = traceback.StackSummary.extract(traceback.walk_tb(error.__traceback__))
+    report = traceback.TracebackException(type(error), error, None, limit=-6)
+    report.stack = traceback.StackSummary.from_list(frames[-6:])
     own = [frame for frame in frames if frame.filename.startswith(tuple(_framework_folders))]
     where = f"{Path(own[-1].filename).name}:{own[-1].lineno} {own[-1].name}" if own else ""
     cause = f", from {type(error.__cause__).__name__}: {error.__cause__}" if error.__cause__ else ""
@@ -106,7 +109,7 @@ def failure_of(error: BaseException) -> Failure:
         ending="raised" if isinstance(error, Exception) else "died",
         summary=f"{type(error).__name__}: {error}{cause}"[:800],
         where=where,
-        traceback="".join(traceback.format_exception(error, limit=-6))[-3000:],
+        traceback="".join(report.format())[-3000:],
     )
 
 

@@ -105,6 +105,7 @@ class Worker:
             start_new_session=True,
             creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
         )
+        _widen(process.stdin, process.stdout)
         self._answers: queue.SimpleQueue[Any] = queue.SimpleQueue()
         self._outputs: queue.SimpleQueue[bytes] = queue.SimpleQueue()
         readers = (
@@ -122,6 +123,16 @@ class Worker:
             with suppress(OSError):
                 process.stdin.close()
             process.wait()
+
+
+def _widen(*pipes: IO[bytes]) -> None:
+    """The worker idles each time a pipe is full and our reader has to wait for the GIL."""
+    if sys.platform == "linux":
+        import fcntl
+
+        for pipe in pipes:
+            with suppress(OSError):  # the system may allow less
+                fcntl.fcntl(pipe, fcntl.F_SETPIPE_SZ, 2**20)
 
 
 def _read_answers(pipe: IO[bytes], answers: "queue.SimpleQueue[Any]") -> None:

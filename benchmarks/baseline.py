@@ -20,7 +20,7 @@ EXAMPLES = 200
 def verl():
     import pyarrow.parquet
 
-    from pixelproof.targets.verl import ROW, rl_dataset_opener, rl_item_reader
+    from pixelproof.targets.verl.rl import ROW, rl_dataset_opener, rl_item_reader
 
     open_dataset, read = rl_dataset_opener(), rl_item_reader()
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 
 def verl(file):
-    from pixelproof.targets.verl import rl_dataset_opener, vision_reader
+    from pixelproof.targets.verl.rl import rl_dataset_opener, vision_reader
 
     dataset, read = rl_dataset_opener()([file], max_prompt_length=32_768), vision_reader()
     for index in range(len(dataset)):

@@ -35,6 +35,13 @@ def test_the_input_is_named_and_the_run_goes_on(tmp_path, name):
     assert (tmp_path / "junit.xml").exists()
 
 
+def test_the_scenarios_that_wait_behind_a_death_are_left_out(tmp_path):
+    break_reference(tmp_path, RESIZING, f'__import__("sys").exit(3); {RESIZING}')
+    ran = run(tmp_path, "-k", "resizer and sweep_sizes")
+    assert [each["count"] for each in ran.findings("new")] == [1], ran
+    assert "after a hang or a death" in ran.out
+
+
 def test_a_moved_entry_point_is_named(tmp_path):
     break_reference(tmp_path, "def load_for_patches", "def load_patches")
     ran = run(tmp_path, "-k", "control")

@@ -3,7 +3,7 @@
 import pytest
 
 from pixelproof.core.cases import read_catalogue
-from tests.support import break_reference, pixelproof, run
+from tests.support import break_reference, case_file, pixelproof, run
 
 CONVERT = 'return image.convert("RGB")'
 RESIZE = "image.resize(size, Image.Resampling.BICUBIC)"
@@ -71,3 +71,11 @@ def test_a_random_find_is_shrunk_saved_and_replayed(tmp_path):
     assert "AssertionError: odd (in library.py:" in ran.out
     assert pixelproof(tmp_path, *finding["replay"].split()[1:]).code == 1
     assert run(tmp_path / "kept", saved).code == 0  # from there, the broken copy is not found
+
+
+def test_an_advisory_row_does_not_excuse_the_order_of_the_others(tmp_path):
+    break_reference(tmp_path, *FAULTS["select sorts its indices"][-2:])
+    rows = ['{ images = [{ name = " a.png" }] }', *["{ images = [{}] }"] * 4]
+    select = 'operations = [{ name = "select", numbers = [3, 1] }]'
+    ran = run(tmp_path, case_file(tmp_path, f"rows = [{', '.join(rows)}]\n{select}", '["batch"]'))
+    assert (ran.code, ran.kinds("new")) == (1, {"row-moved"}), ran

@@ -2,13 +2,14 @@
 
 import re
 import unicodedata
+from dataclasses import replace
 from functools import cache
 from typing import get_args
 
 import pytest
 from hypothesis import Phase, find, settings
 
-from pixelproof import strategies
+from pixelproof import Limit, strategies
 from pixelproof.core.filesystem import name_objection
 from pixelproof.core.misreadings import MISREADINGS
 from pixelproof.core.scenario import OperationName, pictures
@@ -149,6 +150,23 @@ def test_scenarios_reach(name):
 def test_scenarios_reach_every_claimed_form():
     drawn = {picture.form for scenario in sample("scenarios") for picture in pictures(scenario)}
     assert drawn == set(forms_for(RLHF, "parquet"))
+
+
+def test_scenarios_reach_one_row_and_the_whole_crowd():
+    counts = {len(scenario.rows) for scenario in sample("scenarios")}
+    assert (min(counts), max(counts)) == (1, RLHF.crowd)
+
+
+def test_rows_that_may_be_refused_come_in_small_scenarios():
+    surface = replace(RLHF, limits=(Limit("many-images", "one at most", refusal="ValueError"),))
+    drawn = examples(strategies.scenarios(surface, vary=["many-images"]), "tests", 40)
+    counts = {len(each.rows) for each in drawn if any(len(row.images) > 1 for row in each.rows)}
+    assert max(counts) == 6
+
+
+def test_a_crowd_has_to_fit_into_a_case_file():
+    with pytest.raises(ValueError, match="the crowd of rlhf is 1001"):
+        replace(RLHF, crowd=1001)
 
 
 def test_the_sweep_crosses_every_name_with_every_form_and_decoy():

@@ -33,7 +33,7 @@ from pixelproof.core.truth import TrueRow, Truth
 from pixelproof.engine.findings import pictures_of
 from pixelproof.reporting.text import EXAMPLES
 from pixelproof.targets import load_target
-from pixelproof.targets.verl import ROW
+from pixelproof.targets.verl.rl import ROW
 from pixelproof.worker.calls import METER
 from pixelproof.worker.tasks import empty_caches, failure_of, seen_of
 

@@ -10,7 +10,7 @@ from pixelproof.audit.evidence import ANY_SIZE, Source, Unchecked, is_remote
 from pixelproof.audit.options import Options
 from pixelproof.audit.route import OVER_LIMIT, Parsed, Route, Work, parts_of
 from pixelproof.core.job import Returned
-from pixelproof.targets.verl import ROW, rl_dataset_opener, rl_item_reader
+from pixelproof.targets.verl.rl import ROW, rl_dataset_opener, rl_item_reader
 from pixelproof.worker.calls import framework
 
 # A struct has every key that any image of the file has, and so tells of the other rows.

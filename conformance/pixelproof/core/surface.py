@@ -10,11 +10,11 @@ from packaging.specifiers import SpecifierSet
 from packaging.version import InvalidVersion, Version
 
 from pixelproof.core.forms import FAMILIES
-from pixelproof.core.scenario import check_choice
+from pixelproof.core.scenario import MAX_ROWS, check_choice
 from pixelproof.core.traits import check_condition
 
 Size = tuple[int, int]
-_USUAL_CROWD = 64
+USUAL_CROWD = 64
 
 
 def within(version: str, versions: str) -> bool:
@@ -109,17 +109,19 @@ class Surface:
     relative_to: Literal["cwd", "data"] = "cwd"
     shuffles: bool = False
     effort: float = 1.0  # scales the search; 0 leaves only the control and the named cases
-    crowd: int = _USUAL_CROWD  # the most rows in a random scenario
+    crowd: int = USUAL_CROWD  # the most rows in a random scenario
     patience: float = 1.0  # scales the time-out
 
     def __post_init__(self) -> None:
         for family in (*self.forms, *self.resizes):
             check_choice(f"a form of {self.name}", family, FAMILIES)
+        if not 8 <= self.crowd <= MAX_ROWS:
+            raise ValueError(f"the crowd of {self.name} is {self.crowd}; choose 8 to {MAX_ROWS}")
 
     @property
     def minor(self) -> bool:
         """It mostly repeats another surface, and so gets less than the usual number of rows."""
-        return self.effort * self.crowd < _USUAL_CROWD
+        return self.effort * self.crowd < USUAL_CROWD
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 from pixelproof.core.errors import UsageError
 from pixelproof.core.job import Job
 from pixelproof.core.observation import Failure, Observation
-from pixelproof.core.surface import Surface
+from pixelproof.core.surface import USUAL_CROWD, Surface
 from pixelproof.targets import BUILT_IN
 from pixelproof.worker import tasks
 from pixelproof.worker.client import Worker
@@ -28,7 +28,7 @@ class Connection:
         self._identity: tasks.Identity | None = None
         self._connected: set[str] = set()
         self._errors: dict[str, UsageError] = {}
-        self._lock = threading.Lock()
+        self.lock = threading.RLock()
 
     def identity(self) -> tasks.Identity:
         if self._identity is None or not self.worker.alive:
@@ -51,8 +51,9 @@ class Connection:
         raise self._errors[problem]
 
     def observe(self, surface: Surface, job: Job, timeout: float | None = None) -> Observation:
-        with self._lock:
+        with self.lock:
             seconds = (timeout or self.timeout) * surface.patience
+            seconds *= max(1, len(job.rows) / USUAL_CROWD)
             self.identity()
             if surface.name not in self._connected:
                 self._connect(surface)

@@ -21,7 +21,6 @@ from pixelproof.engine.workshop import Station, Workshop
 Behaviours = Callable[[Outcome], Iterable[tuple[str, str]]]
 _THREADS = 4
 _IN_FLIGHT = 10  # enough to keep the worker busy while Hypothesis draws its next round
-HALTED = "not run, after a hang or a death on this surface"
 
 
 class Ledger:
@@ -113,12 +112,11 @@ class Ledger:
         """In order. While one thread has the worker, the others stage, judge or clear up."""
 
         def examine(scenario: Scenario) -> Outcome:
-            if station.halted and not always:
-                outcome = Outcome(scenario)
-                outcome.not_applicable[HALTED] = len(scenario.rows)
-                return outcome
+            if not always:
+                return station.probe.examine(scenario, halt=station.halt)
             outcome = station.probe.examine(scenario)
-            station.halted |= outcome.fatal and any(v.status == "new" for v in outcome.verdicts)
+            if outcome.fatal and any(each.status == "new" for each in outcome.verdicts):
+                station.halt.set()
             return outcome
 
         with ThreadPoolExecutor(_THREADS) as pool:

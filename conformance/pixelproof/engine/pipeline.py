@@ -1,11 +1,26 @@
-"""Keep a pool busy, and take its results in order."""
+"""Keep a pool busy, its threads out of each other's way, and its results in order."""
 
 from collections import deque
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Future, wait
+from contextlib import contextmanager
+from threading import Semaphore
 from typing import TypeVar
 
 T = TypeVar("T")
+# Two threads that stage or judge at once hand the GIL back and forth at every file and image,
+# which slows both. Not a Lock: releasing one would raise after an untimely Ctrl-C.
+TURN = Semaphore()
+
+
+@contextmanager
+def out_of_turn() -> Iterator[None]:
+    """Let another thread work while this one waits."""
+    TURN.release()
+    try:
+        yield
+    finally:
+        TURN.acquire()
 
 
 def in_order(futures: Iterable[Future[T]], ahead: int) -> Iterator[T]:

@@ -1,7 +1,6 @@
 """Put one scenario through one surface: stage, call, judge, classify."""
 
 import shutil
-import threading
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,6 +8,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import count
 from pathlib import Path
+from threading import Event
 from urllib.parse import quote
 
 from pixelproof.core.job import Job
@@ -22,21 +22,15 @@ from pixelproof.core.surface import Surface
 from pixelproof.core.traits import meets
 from pixelproof.core.truth import Truth
 from pixelproof.engine.connection import Connection
+from pixelproof.engine.pipeline import TURN, out_of_turn
 from pixelproof.engine.verdicts import Verdict, classify
 
 _folder_numbers = count()
-# One thread stages or judges while the others wait for the worker. Two at once would hand the
-# GIL back and forth at every file and image operation, which doubles their cost.
-_TURN = threading.Lock()
+HALTED = "not run, after a hang or a death on this surface"
 
 
-@contextmanager
-def _out_of_turn() -> Iterator[None]:
-    _TURN.release()
-    try:
-        yield
-    finally:
-        _TURN.acquire()
+class _HaltedError(Exception):
+    pass
 
 
 @dataclass
@@ -89,23 +83,33 @@ class Probe:
             if any(covers(defect, verdict.breach) for verdict in outcome.verdicts)
         ]
 
-    def examine(self, scenario: Scenario, timeout: float | None = None) -> Outcome:
-        return self._examine(scenario, self.active, timeout)
+    def examine(
+        self, scenario: Scenario, timeout: float | None = None, halt: Event | None = None
+    ) -> Outcome:
+        """A new hang or death sets `halt`, and no scenario that shares it is run after that."""
+        return self._examine(scenario, self.active, timeout, halt)
 
     def layout(self, scenario: Scenario) -> Layout | None:
         ids = list(range(len(scenario.rows)))
         return fit(scenario, ids, self.surface, self.version, self.scratch)[0]
 
     def _examine(
-        self, scenario: Scenario, defects: list[Defect], timeout: float | None = None
+        self,
+        scenario: Scenario,
+        defects: list[Defect],
+        timeout: float | None = None,
+        halt: Event | None = None,
     ) -> Outcome:
         outcome = Outcome(scenario)
-        trial = _Trial(self, outcome, defects, timeout)
-        with _TURN:
-            outcome.passed = trial.run(scenario, list(range(len(scenario.rows))))
-            if scenario.again not in ("", "unchanged") and outcome.passed:
-                kind, second, ids = second_trial(scenario)
-                trial.record(disagreements(kind, outcome.passed, trial.run(second, ids)))
+        trial = _Trial(self, outcome, defects, timeout, halt or Event())
+        try:
+            with TURN:
+                outcome.passed = trial.run(scenario, list(range(len(scenario.rows))))
+                if scenario.again not in ("", "unchanged") and outcome.passed:
+                    kind, second, ids = second_trial(scenario)
+                    trial.record(disagreements(kind, outcome.passed, trial.run(second, ids)))
+        except _HaltedError:
+            outcome.not_applicable[HALTED] = len(scenario.rows)
         return outcome
 
 
@@ -115,6 +119,7 @@ class _Trial:
     outcome: Outcome
     defects: list[Defect]
     timeout: float | None
+    halt: Event
     folders: tuple[Path, ...] = ()
 
     def run(self, scenario: Scenario, ids: list[int]) -> dict[tuple[int, int], Passed]:
@@ -122,15 +127,16 @@ class _Trial:
         probe, looks = self.probe, looks_of(self.outcome.scenario)
         passed: dict[tuple[int, int], Passed] = {}
         while ids:
+            self._unless_halted()
             with self._fresh_folders():
                 layout, aside = fit(scenario, ids, probe.surface, probe.version, self.folders)
                 self.outcome.not_applicable += aside
                 if layout is None:
                     break
                 job, truth = stage(layout, looks, probe.surface)
-                seen = [self._observe(job)]
+                seen = [self._observe(job, truth)]
                 if scenario.again == "unchanged" and not seen[0].failure:
-                    seen.append(self._observe(job))
+                    seen.append(self._observe(job, truth))
                 if seen[-1].failure:
                     guilty = self._blame(seen[-1].failure, seen[-1].output, truth)
                     self.outcome.rows += len(guilty)
@@ -147,9 +153,20 @@ class _Trial:
     def record(self, breaches: Iterator[Breach] | list[Breach]) -> None:
         self.outcome.verdicts += map(self._classify, breaches)
 
-    def _observe(self, job: Job) -> Observation:
-        with _out_of_turn():
-            return self.probe.connection.observe(self.probe.surface, job, self.timeout)
+    def _unless_halted(self) -> None:
+        if self.halt.is_set():
+            raise _HaltedError
+
+    def _observe(self, job: Job, truth: Truth) -> Observation:
+        connection = self.probe.connection
+        with out_of_turn(), connection.lock:  # held until the next in line can see the halt
+            self._unless_halted()
+            seen = connection.observe(self.probe.surface, job, self.timeout)
+            if seen.failure and seen.failure.ending != "raised":
+                self.outcome.fatal = True
+                if self._classify(crash(seen.failure, truth)).status == "new":
+                    self.halt.set()
+            return seen
 
     def _classify(self, breach: Breach) -> Verdict:
         return classify(_without_scratch(breach, self.folders), self.defects, self.probe.limits)
@@ -173,7 +190,6 @@ class _Trial:
         bad = {number for number, row in truth.rows.items() if row.bad}
         if bad and failure.ending == "raised":
             return bad  # a bad file may raise
-        self.outcome.fatal |= failure.ending != "raised"
         verdict = self._classify(crash(failure, truth, output=output))
         self.outcome.verdicts.append(verdict)
         return _explaining([verdict], truth)
@@ -186,7 +202,7 @@ class _Trial:
         try:
             yield
         finally:
-            with _out_of_turn():
+            with out_of_turn():
                 for folder in self.folders:
                     shutil.rmtree(folder, ignore_errors=True)
 

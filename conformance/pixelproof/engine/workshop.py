@@ -6,8 +6,9 @@ import sys
 import tempfile
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
+from threading import Event
 
 from pixelproof.core.errors import UsageError
 from pixelproof.core.surface import Surface
@@ -48,7 +49,8 @@ class Station:
 
     probe: Probe
     reducer: Reducer
-    halted: bool = False  # after a hang or a death, each further scenario could cost a restart
+    # After a hang or a death, each further scenario could cost a restart.
+    halt: Event = field(default_factory=Event)
 
 
 class Workshop:

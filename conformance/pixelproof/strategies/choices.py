@@ -20,5 +20,5 @@ def by_hypothesis(draw: st.DrawFn) -> Choose:
 
 
 def by_dice(draw: st.DrawFn) -> Choose:
-    """For the rows of a crowd: a draw costs as much as forty throws."""
+    """For the rows of a crowd: drawing a picture costs nearly as much as loading it."""
     return draw(st.randoms(use_true_random=True)).choice

@@ -1,0 +1,83 @@
+"""DataProto and its operations."""
+
+import pickle
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from pixelproof import Job, Returned, RowInput, framework
+from pixelproof.targets.processors import images_in, share_out
+from pixelproof.targets.verl.rl import ROW, Call, verl_processor
+
+
+def proto_operations() -> dict[str, Callable[[Any, Any], Any]]:
+    import torch
+    from verl.protocol import DataProto, pad_dataproto_to_divisor, unpad_dataproto
+
+    def reorder(batch: Any, indices: list[int]) -> Any:
+        batch.reorder(torch.tensor(indices))
+        return batch
+
+    def union(batch: Any, _: None) -> Any:
+        return batch.union(batch.pop([ROW], ["multi_modal_inputs"]))
+
+    return {
+        "concat": lambda batch, stop: DataProto.concat([batch, batch[:stop]]),
+        "chunk": lambda batch, parts: DataProto.concat(batch.chunk(parts)[::-1]),
+        "split": lambda batch, size: DataProto.concat(batch.split(size)[::-1]),
+        "select": lambda batch, indices: batch.select_idxs(indices),
+        "slice": lambda batch, ends: batch.slice(*ends),
+        "reorder": reorder,
+        "repeat": lambda batch, times: batch.repeat(times, interleave=True),
+        "tile": lambda batch, times: batch.repeat(times, interleave=False),
+        "pad": lambda batch, divisor: pad_dataproto_to_divisor(batch, divisor)[0],
+        "pad-unpad": lambda batch, n: unpad_dataproto(*pad_dataproto_to_divisor(batch, n)),
+        "union": union,
+        "pickle": lambda batch, _: pickle.loads(pickle.dumps(batch)),
+    }
+
+
+def data_proto(extract: bool) -> Call:
+    import torch
+    from verl import DataProto
+    from verl.utils.dataset.rl_dataset import collate_fn
+
+    if extract:
+        from verl.utils.model import extract_multi_modal_inputs
+    processor, operations = verl_processor(), proto_operations()
+
+    def item(row: RowInput) -> dict[str, Any]:
+        """The id is a tensor and the rest is not, so the two halves must move together."""
+        images, number = [image.value for image in row.images], torch.tensor([row.id])
+        with framework():
+            inputs = dict(processor.image_processor(images, return_tensors="pt")) if images else {}
+        text = list(row.text.encode())
+        return {
+            ROW: number,
+            "input_ids": number,
+            "raw_prompt_ids": text,
+            "multi_modal_inputs": inputs,
+        }
+
+    def call(job: Job) -> Iterator[Returned]:
+        shards = [list(map(item, shard)) for shard in job.shards]
+        with framework():
+            batch = DataProto.concat([DataProto.from_single_dict(collate_fn(s)) for s in shards])
+        for name, argument in job.steps:
+            in_place = name in ("reorder", "union")
+            with framework(
+                None if in_place else [dict(batch.batch.items()), batch.non_tensor_batch]
+            ):
+                batch = operations[name](batch, argument)
+        inputs = list(batch.non_tensor_batch["multi_modal_inputs"])
+        if extract:
+            with framework():
+                joined = extract_multi_modal_inputs(inputs)
+            images = share_out(
+                images_in(joined), [len(i.get("image_grid_thw", ())) for i in inputs]
+            )
+        else:
+            images = list(map(images_in, inputs))
+        texts = [bytes(list(ids)).decode() for ids in batch.non_tensor_batch["raw_prompt_ids"]]
+        yield from map(Returned, batch.batch[ROW].flatten().tolist(), images, texts)
+
+    return call

@@ -122,6 +122,13 @@ def pictures(scenario: Scenario) -> Iterator[Picture]:
     return (picture for row in scenario.rows for picture in row.images)
 
 
+def shard_spans(scenario: Scenario) -> list[range]:
+    """The positions of the rows in each data file, or in each part of a batch."""
+    rows = len(scenario.rows)
+    count = min(scenario.shards, rows)
+    return [range(rows * n // count, rows * (n + 1) // count) for n in range(count)]
+
+
 def map_pictures(scenario: Scenario, change: Callable[[Picture], Picture]) -> Scenario:
     rows = (replace(row, images=tuple(map(change, row.images))) for row in scenario.rows)
     return replace(scenario, rows=tuple(rows))

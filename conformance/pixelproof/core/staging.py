@@ -17,14 +17,14 @@ from pixelproof.core.misreadings import misread
 from pixelproof.core.observation import DECOY_ROWS
 from pixelproof.core.operations import plan
 from pixelproof.core.painting import encode, spoil
-from pixelproof.core.scenario import Picture, Scenario
+from pixelproof.core.scenario import Picture, Scenario, shard_spans
 from pixelproof.core.standing import Layout, Place, data_stem
 from pixelproof.core.surface import Grid, Size, Surface
 from pixelproof.core.traits import Traits, conversations
 from pixelproof.core.truth import Readings, TrueImage, TrueRow, Truth, read
 
 Look = tuple[int, Size, str, str, int]  # the arguments of `encode`
-_LARGEST_CACHED = 20_000  # pixels: keeps the cache to some tens of megabytes
+_CACHED_PIXELS = 2_000_000  # of one size: six photos, or 637 pictures of 56x56
 
 
 def looks_of(scenario: Scenario) -> list[list[Look]]:
@@ -74,10 +74,10 @@ def _render(look: Look) -> tuple[bytes, Readings]:
     return content, read(content)
 
 
-@lru_cache(maxsize=128)
+@lru_cache(maxsize=64)
 def _renderer(size: Size) -> Callable[[Look], tuple[bytes, Readings]]:
     """A cache for each size, so that the one-off sizes do not push the usual ones out."""
-    return lru_cache(maxsize=512)(_render) if size[0] * size[1] <= _LARGEST_CACHED else _render
+    return lru_cache(maxsize=_CACHED_PIXELS // (size[0] * size[1]))(_render)
 
 
 def _rendered(look: Look) -> tuple[bytes, Readings]:
@@ -181,10 +181,9 @@ def create(path: Path, content: bytes) -> None:
 
 def job_of(layout: Layout, rows: list[RowInput], steps: list[Any], served: dict[str, bytes]) -> Job:
     scenario = layout.scenario
-    count = min(scenario.shards, len(rows))
-    shards = [rows[len(rows) * n // count : len(rows) * (n + 1) // count] for n in range(count)]
+    shards = [rows[span.start : span.stop] for span in shard_spans(scenario)]
     stem, suffix = data_stem(scenario), f".{scenario.container}"
-    names = [stem + (f"-{n}" if n else "") + suffix for n in range(count)]
+    names = [stem + (f"-{n}" if n else "") + suffix for n in range(len(shards))]
     files = dict(zip(names, shards, strict=True)) if scenario.container != "memory" else {}
     impostors = [row._replace(id=row.id + DECOY_ROWS) for row in shards[0]]
     decoys = {

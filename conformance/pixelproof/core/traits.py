@@ -68,8 +68,13 @@ _VALUES: dict[str, Iterable[str]] = {
     "operation": get_args(spec.OperationName),
 }
 VOCABULARY = frozenset(
-    ("image", "repeated-turn", *_OF_PICTURE, *_OF_REFERENCE, *_OF_NAME, *_OF_DATA_PATH, *_OF_ROW)
-).union(_OF_SCENARIO, (f"{key}:{value}" for key, values in _VALUES.items() for value in values))
+    ("image", "repeated-turn", "alone-in-shard", *_OF_PICTURE, *_OF_REFERENCE, *_OF_NAME)
+).union(
+    _OF_DATA_PATH,
+    _OF_ROW,
+    _OF_SCENARIO,
+    (f"{key}:{value}" for key, values in _VALUES.items() for value in values),
+)
 
 
 def check_condition(condition: str) -> None:
@@ -129,11 +134,13 @@ def traits_by_row(
 ) -> list[tuple[Traits, ...]]:
     """One set for each image of each row; a text-only row has one set of its own."""
     turns = list(zip(conversations(scenario), (row.text for row in scenario.rows), strict=True))
-    own = []
+    own, spans = [], spec.shard_spans(scenario)
     for position, (row, spelled) in enumerate(zip(scenario.rows, references, strict=True)):
         shared = _holding(_OF_ROW, row)
         if turns[position] in turns[position + 1 :]:
             shared.add("repeated-turn")
+        if range(position, position + 1) in spans:
+            shared.add("alone-in-shard")
         each = list(map(picture_traits, row.images, spelled)) or [{f"blank:{row.blank}"}]
         own.append([traits | shared for traits in each])
     context = _holding(_OF_SCENARIO, scenario) | data_path_traits(data_path)

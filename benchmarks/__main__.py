@@ -49,10 +49,12 @@ def baseline(folder, target):
         measure(folder, [sys.executable, "-m", "benchmarks.baseline", target]).out.split()[-1]
     )
     _, result = run(
-        folder, target, *searches(target), "--profile", "deep", "--seed", "0", "--budget", "20"
+        folder, target, *searches(target), "--profile", "deep", "--seed", "0", "--budget", "40"
     )
     ours = result["images_checked"] / (result["seconds"]["total"] - result["seconds"]["import"])
     yield "images/s on the dataset", f"{ours:.0f}, against {theirs:.0f}: {ours / theirs:.1f} times"
+    ceiling = result["images_checked"] / result["seconds"]["framework"]
+    yield "if only its calls took time", f"{ceiling:.0f}: {ceiling / theirs:.1f} times"
 
 
 def fault(folder, target):
@@ -68,7 +70,8 @@ def growth(small, large):
     return (
         f"time x{large.seconds / small.seconds:.1f}, "
         f"memory {small.memory:.0f} to {large.memory:.0f} MB, "
-        f"scratch {small.scratch:.1f} to {large.scratch:.1f} MB"
+        f"scratch {small.scratch:.1f} to {large.scratch:.1f} MB at its peak, "
+        f"{small.late_scratch:.1f} to {large.late_scratch:.1f} MB late in the run"
     )
 
 

@@ -14,7 +14,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image
 
-EXAMPLES = 200
+EXAMPLES = 100
+SECONDS = 10
 
 
 def verl():
@@ -76,7 +77,8 @@ def images_per_second(load):
     test()  # once to warm up
     checked.clear()
     start = time.perf_counter()
-    test()
+    while time.perf_counter() - start < SECONDS:
+        test()
     return len(checked) / (time.perf_counter() - start)
 
 

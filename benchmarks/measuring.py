@@ -6,6 +6,7 @@ import time
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from statistics import fmean
 
 import psutil
 
@@ -18,6 +19,7 @@ class Cost:
     seconds: float
     memory: float  # peak megabytes of the process and its worker
     scratch: float  # peak megabytes
+    late_scratch: float  # the mean over the last third, where anything left behind would show
     out: str
 
 
@@ -45,7 +47,7 @@ def measure(folder, command, codes=(0,)):
         | OFFLINE
         | {"PYTHONPATH": os.pathsep.join([str(folder / "copy"), str(ROOT)])}
     )
-    memory = disk = 0
+    memory, disk = [], []
     with (folder / "out.txt").open("w+", encoding="utf-8") as out:
         start = time.perf_counter()
         process = psutil.Popen(
@@ -54,13 +56,11 @@ def measure(folder, command, codes=(0,)):
         while process.returncode is None:
             with suppress(subprocess.TimeoutExpired):
                 process.communicate(timeout=0.5)
-            memory, disk = (
-                max(memory, _megabytes_in_memory(process)),
-                max(disk, _megabytes_on_disk(scratch)),
-            )
+            memory.append(_megabytes_in_memory(process))
+            disk.append(_megabytes_on_disk(scratch))
         seconds = time.perf_counter() - start
         out.seek(0)
         said = out.read()
     if process.returncode not in codes:
         raise SystemExit(f"{command} ended with {process.returncode}\n{said}")
-    return Cost(seconds, memory, disk, said)
+    return Cost(seconds, max(memory), max(disk), fmean(disk[len(disk) * 2 // 3 :]), said)

@@ -6,7 +6,17 @@ import sys
 
 import pytest
 
-from tests.support import COMMAND, ROOT, case_file, environment, execute, pixelproof, run, write
+from tests.support import (
+    COMMAND,
+    ROOT,
+    break_reference,
+    case_file,
+    environment,
+    execute,
+    pixelproof,
+    run,
+    write,
+)
 
 DRIVE = os.environ.get("PIXELPROOF_TEST_DRIVE")
 
@@ -53,6 +63,13 @@ def test_deep_draws_a_seed_and_keeps_to_a_budget(tmp_path):
     assert f"seed {ran.run['seeds'][0]}" in ran.err
     assert ran.run["seeds"] != [0]
     assert ran.run["images_checked"] > 0
+
+
+def test_scratch_space_holds_only_the_scenarios_in_hand(tmp_path):
+    staged = 'len([each for each in Path.cwd().parent.iterdir() if each.name[0] == "s"])'
+    break_reference(tmp_path, "    samples = []", f"    assert {staged} <= 4\n    samples = []")
+    ran = run(tmp_path, "-k", "dataset and test_law")
+    assert ran.code == 0, ran
 
 
 def test_pytest_gives_the_same_verdicts(tmp_path):

@@ -34,7 +34,9 @@ def spell_size(pixels: Pixels) -> str:
 def distance(truth: Pixels, actual: Pixels) -> float:
     """The mean difference in levels, once the truth has been brought to the actual size."""
     resized = as_rgb(truth).resize(size_of(actual), Image.Resampling.BICUBIC)
-    ours, theirs = np.asarray(resized), np.asarray(as_rgb(actual))
+    ours = np.asarray(resized)
+    alike = (actual.shape, actual.dtype) == (ours.shape, ours.dtype)
+    theirs = actual if alike else np.asarray(as_rgb(actual))
     return float((np.maximum(ours, theirs) - np.minimum(ours, theirs)).mean())
 
 

@@ -66,7 +66,8 @@ def as_pixels(image: Image.Image) -> Pixels:
 def as_rgb(pixels: Pixels) -> Image.Image:
     """A viewable image of whatever `as_pixels` gave."""
     levels = (pixels >> 8).astype(np.uint8) if pixels.dtype == np.uint16 else pixels
-    return Image.fromarray(levels).convert("RGB")
+    image = Image.fromarray(levels)
+    return image if image.mode == "RGB" else image.convert("RGB")
 
 
 def mean_colour(pixels: Pixels) -> Colour:

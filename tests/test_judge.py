@@ -110,6 +110,13 @@ def test_the_rows_law(staged):
     assert kinds(truth, first, second, mutation="input was changed") == ["input-mutated"]
 
 
+def test_a_picture_is_traced_to_its_row_in_a_crowd(staged):
+    truth = staged(*[Picture()] * 100)
+    seen = [Seen(row, (pixels(truth, 99 - row),)) for row in range(100)]
+    actual = [breach.actual for breach in judge(truth, Observation(tuple(seen))).breaches]
+    assert sum(f"of row {99 - row}" in text for row, text in enumerate(actual)) == 100
+
+
 def test_order_counts_after_an_operation(staged):
     truth = staged(Picture(), Picture(), operations=(Operation("slice"),))
     first, second = (Seen(row, (pixels(truth, row),)) for row in (0, 1))

@@ -79,3 +79,4 @@ def test_an_advisory_row_does_not_excuse_the_order_of_the_others(tmp_path):
     select = 'operations = [{ name = "select", numbers = [3, 1] }]'
     ran = run(tmp_path, case_file(tmp_path, f"rows = [{', '.join(rows)}]\n{select}", '["batch"]'))
     assert (ran.code, ran.kinds("new")) == (1, {"row-moved"}), ran
+    assert ran.run["surfaces"][0]["laws"]["cases"] == 5

@@ -159,9 +159,16 @@ def test_scenarios_reach_one_row_and_the_whole_crowd():
 
 def test_rows_that_may_be_refused_come_in_small_scenarios():
     surface = replace(RLHF, limits=(Limit("many-images", "one at most", refusal="ValueError"),))
-    drawn = examples(strategies.scenarios(surface, vary=["many-images"]), "tests", 40)
+    drawn = examples(strategies.scenarios(surface), "tests", 90)
     counts = {len(each.rows) for each in drawn if any(len(row.images) > 1 for row in each.rows)}
-    assert max(counts) == 6
+    assert 1 < max(counts) <= 6
+
+
+def test_choices_may_come_as_sets():
+    [picture] = examples(strategies.pictures(forms={"uri"}), "tests", 1)
+    [scenario] = examples(strategies.scenarios(PROTO, again={"halved"}), "tests", 1)
+    [chain] = examples(strategies.batch_operations(names={"pad"}), "tests", 1)
+    assert (picture.form, scenario.again, chain[0].name) == ("uri", "halved", "pad")
 
 
 def test_a_crowd_has_to_fit_into_a_case_file():

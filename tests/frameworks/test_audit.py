@@ -6,6 +6,7 @@ import sys
 
 import pytest
 
+from pixelproof.core.staging import data_url
 from tests.frameworks.user_data import picture, record, save
 from tests.support import execute, pixelproof
 
@@ -208,6 +209,14 @@ def test_rows_that_fail_only_together_and_remote_files_in_other_columns(tmp_path
         {None: (False, "these rows load apart, but not together")},
     ), ran
     assert "1 unchecked" in ran.out
+
+
+@on("verl", "==0.9.1")
+def test_a_photo_that_makes_its_line_too_long(tmp_path, target):
+    photo = data_url(picture(tmp_path, "a.png", size=(640, 480)).read_bytes(), "PNG")
+    records = [record(target, each) for each in (picture(tmp_path, "b.png"), photo)]
+    ran = audit(tmp_path, target, save(tmp_path, target, records, "train.jsonl"))
+    assert [(f["row"], f["known_id"]) for f in ran.run["findings"]] == [(1, "verl-lone-jsonl-line")]
 
 
 @on("unirl", "==0.2.0")

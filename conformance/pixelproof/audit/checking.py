@@ -201,6 +201,7 @@ class _Clerk:
         holding = {
             "mixed-sizes": len(sizes) > 1,
             "any:image": bool(sizes),
+            "alone-in-shard": len(work.rows) == 1,
             "legacy-locale": codecs.lookup(locale.getpreferredencoding(False)).name != "utf-8",
         }
         self._context = {trait for trait, holds in holding.items() if holds}

@@ -3,6 +3,8 @@
 import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import partial
+from heapq import nsmallest
 
 import numpy as np
 from PIL import Image
@@ -73,10 +75,8 @@ def diagnose(
     # A tiny picture that is a little off can equal another one by chance.
     if truth is not None and distance(truth, actual) <= _RECOGNISABLE:
         return _damage(truth, actual, image.grid)
-    colour = mean_colour(actual)  # or a broad fault would resize each image once for every other
-    for description, other in others:
-        alike = any(math.dist(colour, each) <= _RECOGNISABLE for each in other.colours)
-        if alike and other is not image and match(other.readings, actual, other.grid) is not None:
+    for description, other in _likeliest(others, actual):
+        if other is not image and match(other.readings, actual, other.grid) is not None:
             return Diagnosis("wrong-image", "another image", f"the pixels of {description}")
     if truth is None:
         detail = f"a {spell_size(actual)} picture, from a file that is missing or corrupt"
@@ -85,6 +85,14 @@ def diagnose(
         if distance(slipped, actual) <= TOLERANCE:
             return Diagnosis("pixels-changed", slip, f"the picture {slip}")
     return _damage(truth, actual, image.grid)
+
+
+def _likeliest(
+    images: Iterable[tuple[str, TrueImage]], actual: Pixels
+) -> list[tuple[str, TrueImage]]:
+    """The few that are nearest in colour, or a broad fault would compare each image with all."""
+    gap = partial(math.dist, mean_colour(actual))
+    return nsmallest(8, images, lambda each: min(map(gap, each[1].colours), default=math.inf))
 
 
 def nearest(readings: Readings, actual: Pixels) -> Pixels:

@@ -131,6 +131,20 @@ def judge(truth: Truth, observation: Observation, *, excuse_bad_rows: bool = Tru
     return judgement
 
 
+def judge_calls(truth: Truth, observations: list[Observation]) -> Judgement:
+    """One call, or the same call made twice: each has to be right, and the two alike."""
+    first, *repeats = (judge(truth, observation) for observation in observations)
+    for again in repeats:
+        first.breaches += again.breaches
+        first.breaches += disagreements("unrepeatable", first.passed, again.passed)
+        if first.order != again.order:
+            orders = f"rows {first.order} again", f"rows {again.order}"
+            first.breaches.append(Breach("unrepeatable", "order", *orders, all_traits(truth)))
+        first.rows += again.rows
+        first.images += again.images
+    return first
+
+
 def _at(order: list[int], position: int) -> int:
     return order[position] if position < len(order) else -1
 

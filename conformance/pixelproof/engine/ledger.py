@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 
 from msgspec.structs import replace
 
@@ -81,18 +82,22 @@ class Ledger:
     ) -> list[Outcome]:
         """Judge each scenario. With a `handle` they are a named case, which is not shrunk."""
         station, kept = self._workshop.station(self._subject, surface), []
-        for outcome in self._outcomes(station, scenarios, always=keep):
-            counts = SurfaceCounts(
-                surface.name,
-                rows=outcome.rows,
-                images=outcome.images,
-                laws={law: outcome.rows},
-                not_applicable=dict(outcome.not_applicable),
-                behaviours={topic: [what] for topic, what in behaviours(outcome)},
-            )
-            findings = [self._finding(station, each, outcome, handle) for each in outcome.verdicts]
-            self._add(surface, counts, findings, outcome.verdicts)
-            kept += [outcome] * keep
+        with self._pool() as pool:
+            futures = (pool.submit(_examine, station, each, keep) for each in scenarios)
+            for outcome in in_order(futures, _IN_FLIGHT):
+                counts = SurfaceCounts(
+                    surface.name,
+                    rows=outcome.rows,
+                    images=outcome.images,
+                    laws={law: outcome.rows},
+                    not_applicable=dict(outcome.not_applicable),
+                    behaviours={topic: [what] for topic, what in behaviours(outcome)},
+                )
+                findings = [
+                    self._finding(station, each, outcome, handle) for each in outcome.verdicts
+                ]
+                self._add(surface, counts, findings, outcome.verdicts)
+                kept += [outcome] * keep
         return kept
 
     def fail(self, error: UsageError) -> None:
@@ -106,22 +111,12 @@ class Ledger:
         connection = self._connection
         return time.perf_counter(), connection.import_seconds, connection.framework_seconds
 
-    def _outcomes(
-        self, station: Station, scenarios: Iterable[Scenario], always: bool
-    ) -> Iterator[Outcome]:
-        """In order. While one thread has the worker, the others stage, judge or clear up."""
-
-        def examine(scenario: Scenario) -> Outcome:
-            if not always:
-                return station.probe.examine(scenario, halt=station.halt)
-            outcome = station.probe.examine(scenario)
-            if outcome.fatal and any(each.status == "new" for each in outcome.verdicts):
-                station.halt.set()
-            return outcome
-
+    @contextmanager
+    def _pool(self) -> Iterator[ThreadPoolExecutor]:
+        """While one thread has the worker, the others stage, judge or clear up."""
         with ThreadPoolExecutor(_THREADS) as pool:
             try:
-                yield from in_order((pool.submit(examine, each) for each in scenarios), _IN_FLIGHT)
+                yield pool
             except KeyboardInterrupt:
                 self._workshop.close()  # or the pool would wait for a call that may be hanging
                 raise
@@ -168,3 +163,10 @@ class Ledger:
             findings=list(findings),
         )
         [self._run] = merge([self._run, part])
+
+
+def _examine(station: Station, scenario: Scenario, even_if_halted: bool) -> Outcome:
+    outcome = station.probe.examine(scenario, halt=None if even_if_halted else station.halt)
+    if outcome.fatal and any(each.status == "new" for each in outcome.verdicts):
+        station.halt.set()
+    return outcome

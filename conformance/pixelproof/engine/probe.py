@@ -12,7 +12,7 @@ from threading import Event
 from urllib.parse import quote
 
 from pixelproof.core.job import Job
-from pixelproof.core.judge import Breach, Passed, all_traits, crash, disagreements, judge
+from pixelproof.core.judge import Breach, Passed, crash, disagreements, judge_calls
 from pixelproof.core.known import Defect, covers, in_range
 from pixelproof.core.observation import Failure, Observation
 from pixelproof.core.scenario import Scenario
@@ -125,7 +125,7 @@ class _Trial:
     def run(self, scenario: Scenario, ids: list[int]) -> dict[tuple[int, int], Passed]:
         """Judge the rows. When some explain a breach of the whole call, go on without them."""
         probe, looks = self.probe, looks_of(self.outcome.scenario)
-        passed: dict[tuple[int, int], Passed] = {}
+        passed: dict[tuple[int, int], Passed] | None = None
         while ids:
             self._unless_halted()
             with self._fresh_folders():
@@ -139,16 +139,22 @@ class _Trial:
                     seen.append(self._observe(job, truth))
                 if seen[-1].failure:
                     guilty = self._blame(seen[-1].failure, seen[-1].output, truth)
-                    self.outcome.rows += len(guilty)
+                    self.outcome.rows += len(guilty) if passed is None else 0
                 else:
-                    earlier = len(self.outcome.verdicts)
-                    passed = self._judge(truth, seen) | passed
-                    whole = [v for v in self.outcome.verdicts[earlier:] if v.breach.row is None]
+                    judgement = judge_calls(truth, seen)
+                    verdicts = list(map(self._classify, judgement.breaches))
+                    whole = [each for each in verdicts if each.breach.row is None]
+                    # The rows themselves count only the first time that they are judged.
+                    self.outcome.verdicts += verdicts if passed is None else whole
+                    if passed is None:
+                        passed = judgement.passed
+                        self.outcome.rows += judgement.rows
+                        self.outcome.images += judgement.images
                     guilty = _explaining(whole, truth) or set(truth.rows)
             staying = [at for at, number in enumerate(layout.ids) if number not in guilty]
             scenario = keep(layout.scenario, staying) if staying else scenario
             ids = [layout.ids[at] for at in staying]
-        return passed
+        return passed or {}
 
     def record(self, breaches: Iterator[Breach] | list[Breach]) -> None:
         self.outcome.verdicts += map(self._classify, breaches)
@@ -170,20 +176,6 @@ class _Trial:
 
     def _classify(self, breach: Breach) -> Verdict:
         return classify(_without_scratch(breach, self.folders), self.defects, self.probe.limits)
-
-    def _judge(self, truth: Truth, seen: list[Observation]) -> dict[tuple[int, int], Passed]:
-        judgements = [judge(truth, observation) for observation in seen]
-        for judgement in judgements:
-            self.record(judgement.breaches)
-            self.outcome.rows += judgement.rows
-            self.outcome.images += judgement.images
-        first, last = judgements[0], judgements[-1]
-        if last is not first:
-            self.record(disagreements("unrepeatable", first.passed, last.passed))
-        if first.order != last.order:
-            orders = f"rows {first.order} again", f"rows {last.order}"
-            self.record([Breach("unrepeatable", "order", *orders, all_traits(truth))])
-        return first.passed
 
     def _blame(self, failure: Failure, output: str, truth: Truth) -> set[int]:
         """The rows to leave out after a whole call has failed: all, if nothing explains it."""

@@ -13,6 +13,7 @@ from pixelproof.core.forms import FAMILIES
 from pixelproof.core.judge import Breach
 from pixelproof.core.result import Finding
 from pixelproof.core.scenario import CONTROL, Scenario
+from pixelproof.core.surface import USUAL_CROWD
 from pixelproof.core.traits import Traits, meets
 from pixelproof.engine.findings import finding_of
 from pixelproof.engine.probe import Outcome, Probe
@@ -61,7 +62,9 @@ class Reducer:
 
     def _shrunk(self, verdict: Verdict, outcome: Outcome) -> tuple[Scenario, Verdict]:
         wanted = ("new", verdict.breach.kind, verdict.breach.cause)
-        deadline = time.monotonic() + _SHRINK_SECONDS
+        # Each call that hangs takes its whole time-out, which grows with its rows.
+        crowds = len(outcome.scenario.rows) / USUAL_CROWD if outcome.fatal else 1
+        deadline = time.monotonic() + _SHRINK_SECONDS * max(1, crowds)
         timeout = min(_SHRINK_TIMEOUT, self._settings.timeout) if outcome.fatal else None
         latest = [verdict]
 

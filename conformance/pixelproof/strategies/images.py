@@ -93,4 +93,4 @@ def pictures(
     draw: st.DrawFn, *, forms: Sequence[str] = (PLAIN,), vary: Collection[str] = PICTURE_ASPECTS
 ) -> Picture:
     """A picture in one of `forms`. Beyond its default, `vary` takes options, damage and drives."""
-    return choose_picture(by_hypothesis(draw), forms, vary)
+    return choose_picture(by_hypothesis(draw), tuple(forms), vary)

@@ -86,7 +86,7 @@ def batch_operations(
     *, names: Sequence[str] = get_args(OperationName)
 ) -> st.SearchStrategy[tuple[Operation, ...]]:
     """One to four operations, to be applied in turn."""
-    operation = st.builds(Operation, st.sampled_from(names), _NUMBERS)
+    operation = st.builds(Operation, st.sampled_from(tuple(names)), _NUMBERS)
     return st.lists(operation, min_size=1, max_size=4).map(tuple)
 
 
@@ -141,7 +141,7 @@ def scenarios(
     container = choose((surface.containers[0], *surface.containers))
     claimed = forms_for(surface, container)
     forms = _choose_forms(choose, claimed, "forms" in varied)
-    second = choose(again)
+    second = choose(tuple(again))
     if second == "form":
         [second] = _choose_forms(
             choose, tuple(f for f in claimed if (f,) != forms) or claimed, False
@@ -155,7 +155,7 @@ def scenarios(
     else:
         # A crowd of rows that may all be refused shows no more than a few of them do.
         in_row = by_dice(draw)
-        varied -= {limit.when for limit in surface.limits if limit.refusal}
+        varied -= {limit.when for limit in surface.limits if limit.refusal} - set(vary)
     return Scenario(
         rows=tuple(_choose_row(in_row, number, forms, varied, size) for number in range(count)),
         container=container,

@@ -182,7 +182,12 @@ class _Crew:
         done = Checked()
         for half in (range(count // 2), range(count // 2, count)):
             _add(done, self._check(connection, chunk.take(half), name))
-        explained = any(each.kind in ("crash", "hang", "refused") for each in done.findings)
+        # Some rows that take a file down are merely dropped once they stand alone.
+        lone = {defect.id for defect in brief.defects if "alone-in-shard" in defect.when.split()}
+        explained = any(
+            each.kind in ("crash", "hang", "refused") or each.known_id in lone
+            for each in done.findings
+        )
         if answer.ending == "raised" and not explained:  # the rows clash only with each other
             done.findings.append(failed)
         return done

@@ -9,6 +9,7 @@ import time
 import psutil
 import pytest
 
+from pixelproof.worker.tasks import failure_of
 from tests.support import COMMAND, break_reference, case_file, environment, run
 
 RESIZING = "image = load(source)"
@@ -40,6 +41,15 @@ def test_the_scenarios_that_wait_behind_a_death_are_left_out(tmp_path):
     ran = run(tmp_path, "-k", "resizer and sweep_sizes")
     assert [each["count"] for each in ran.findings("new")] == [1], ran
     assert "after a hang or a death" in ran.out
+
+
+def test_a_generator_of_ours_does_not_disguise_a_stop_iteration():
+    def call(job):
+        yield next(iter(job))
+
+    with pytest.raises(RuntimeError) as raised:
+        list(call([]))
+    assert failure_of(raised.value).summary == "StopIteration: "
 
 
 def test_a_moved_entry_point_is_named(tmp_path):

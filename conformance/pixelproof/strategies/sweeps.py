@@ -88,6 +88,8 @@ def data_files(surface: Surface) -> Iterator[Scenario]:
         for flag in ("crlf", "bom", "legacy_locale") if text_file else ():
             yield Scenario(rows, container=container, **{flag: True})  # type: ignore[arg-type]
         yield Scenario(rows, container=container, shards=2)  # type: ignore[arg-type]
+        if container != "memory":  # taken for a pattern, it matches no file: there is no decoy
+            yield Scenario(CONTROL.rows, container=container, data_name="a[1]")  # type: ignore[arg-type]
     if not surface.minor and surface.containers[0] != "memory":
         for name in (stem(name)[:40] for name in NAME_CLASSES.values()):
             yield Scenario(CONTROL.rows, data_name=name, data_decoys=every_decoy("split", name))

@@ -103,6 +103,8 @@ def failure_of(error: BaseException) -> Failure:
     report = traceback.TracebackException(type(error), error, None, limit=-6)
     report.stack = traceback.StackSummary.from_list(frames[-6:])
     own = [frame for frame in frames if frame.filename.startswith(tuple(_framework_folders))]
+    if not own and isinstance(error.__cause__, StopIteration):
+        return failure_of(error.__cause__)  # a target's generator made a RuntimeError of it
     where = f"{Path(own[-1].filename).name}:{own[-1].lineno} {own[-1].name}" if own else ""
     cause = f", from {type(error.__cause__).__name__}: {error.__cause__}" if error.__cause__ else ""
     return Failure(

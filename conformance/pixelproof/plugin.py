@@ -23,7 +23,7 @@ LAWS = Path(__file__).parent / "laws"
 _LEDGER = pytest.StashKey[Ledger]()
 _STAGES = ("test_control", "test_case", "test_sweep", "test_law", "test_witness")
 _QUICK_SWEEPS = ("test_sweep_sizes", "test_sweep_names")
-_SLOW_EFFORT = 0.25  # a surface is given so little effort because each of its rows is slow
+_LEAST_EFFORT = 0.3  # a surface gets so little when it is slow, or mostly repeats another
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -159,6 +159,6 @@ def _is_due(test: str, subject: Subject, surface: Surface, settings: Settings) -
     if settings.cases or not surface.effort:
         return False
     if settings.profile == "quick":
-        costly = test == "test_sweep_names" and surface.effort <= _SLOW_EFFORT
+        costly = test == "test_sweep_names" and surface.effort <= _LEAST_EFFORT
         return test in _QUICK_SWEEPS and surface.layer != "dataset" and not costly
     return True

@@ -24,7 +24,7 @@ from pixelproof.core.traits import Traits, conversations
 from pixelproof.core.truth import Readings, TrueImage, TrueRow, Truth, read
 
 Look = tuple[int, Size, str, str, int]  # the arguments of `encode`
-_CACHED_PIXELS = 2_000_000  # of one size: six photos, or 637 pictures of 56x56
+_CACHED_PIXELS = 700_000  # of one size: two photos, or 223 pictures of 56x56
 
 
 def looks_of(scenario: Scenario) -> list[list[Look]]:

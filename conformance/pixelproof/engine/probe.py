@@ -107,7 +107,8 @@ class Probe:
                 outcome.passed = trial.run(scenario, list(range(len(scenario.rows))))
                 if scenario.again not in ("", "unchanged") and outcome.passed:
                     kind, second, ids = second_trial(scenario)
-                    trial.record(disagreements(kind, outcome.passed, trial.run(second, ids)))
+                    breaches = disagreements(kind, outcome.passed, trial.run(second, ids))
+                    outcome.verdicts += map(trial.classify, breaches)
         except _HaltedError:
             outcome.not_applicable[HALTED] = len(scenario.rows)
         return outcome
@@ -142,7 +143,7 @@ class _Trial:
                     self.outcome.rows += len(guilty) if passed is None else 0
                 else:
                     judgement = judge_calls(truth, seen)
-                    verdicts = list(map(self._classify, judgement.breaches))
+                    verdicts = list(map(self.classify, judgement.breaches))
                     whole = [each for each in verdicts if each.breach.row is None]
                     # The rows themselves count only the first time that they are judged.
                     self.outcome.verdicts += verdicts if passed is None else whole
@@ -156,9 +157,6 @@ class _Trial:
             ids = [layout.ids[at] for at in staying]
         return passed or {}
 
-    def record(self, breaches: Iterator[Breach] | list[Breach]) -> None:
-        self.outcome.verdicts += map(self._classify, breaches)
-
     def _unless_halted(self) -> None:
         if self.halt.is_set():
             raise _HaltedError
@@ -170,11 +168,11 @@ class _Trial:
             seen = connection.observe(self.probe.surface, job, self.timeout)
             if seen.failure and seen.failure.ending != "raised":
                 self.outcome.fatal = True
-                if self._classify(crash(seen.failure, truth)).status == "new":
+                if self.classify(crash(seen.failure, truth)).status == "new":
                     self.halt.set()
             return seen
 
-    def _classify(self, breach: Breach) -> Verdict:
+    def classify(self, breach: Breach) -> Verdict:
         return classify(_without_scratch(breach, self.folders), self.defects, self.probe.limits)
 
     def _blame(self, failure: Failure, output: str, truth: Truth) -> set[int]:
@@ -182,7 +180,7 @@ class _Trial:
         bad = {number for number, row in truth.rows.items() if row.bad}
         if bad and failure.ending == "raised":
             return bad  # a bad file may raise
-        verdict = self._classify(crash(failure, truth, output=output))
+        verdict = self.classify(crash(failure, truth, output=output))
         self.outcome.verdicts.append(verdict)
         return _explaining([verdict], truth)
 

@@ -68,6 +68,12 @@ def _choose_row(
     )
 
 
+def _choose_rows(
+    choose: Choose, count: int, forms: tuple[str, ...], vary: Collection[str], size: Size
+) -> tuple[Row, ...]:
+    return tuple(_choose_row(choose, number, forms, vary, size) for number in range(count))
+
+
 @st.composite
 def rows(
     draw: st.DrawFn,
@@ -78,8 +84,7 @@ def rows(
     size: Size = (56, 56),
 ) -> tuple[Row, ...]:
     """`count` rows. `vary` takes what `pictures` does, many-images, text-only, texts and turns."""
-    choose = by_hypothesis(draw)
-    return tuple(_choose_row(choose, number, tuple(forms), vary, size) for number in range(count))
+    return _choose_rows(by_hypothesis(draw), count, tuple(forms), vary, size)
 
 
 def batch_operations(
@@ -157,7 +162,7 @@ def scenarios(
         in_row = by_dice(draw)
         varied -= {limit.when for limit in surface.limits if limit.refusal} - set(vary)
     return Scenario(
-        rows=tuple(_choose_row(in_row, number, forms, varied, size) for number in range(count)),
+        rows=_choose_rows(in_row, count, forms, varied, size),
         container=container,
         shards=choose((2, 3)) if "shards" in varied else 1,
         operations=draw(batch_operations(names=surface.operations)) if operate else (),

@@ -100,11 +100,11 @@ def observe_call(call: Call, job: object) -> Observation:
 def failure_of(error: BaseException) -> Failure:
     # Frames without columns: finding those costs more than loading an image, for each lost row.
     frames = traceback.StackSummary.extract(traceback.walk_tb(error.__traceback__))
-    report = traceback.TracebackException(type(error), error, None, limit=-6)
-    report.stack = traceback.StackSummary.from_list(frames[-6:])
     own = [frame for frame in frames if frame.filename.startswith(tuple(_framework_folders))]
     if not own and isinstance(error.__cause__, StopIteration):
         return failure_of(error.__cause__)  # a target's generator made a RuntimeError of it
+    report = traceback.TracebackException(type(error), error, None, limit=-6)
+    report.stack = traceback.StackSummary.from_list(frames[-6:])
     where = f"{Path(own[-1].filename).name}:{own[-1].lineno} {own[-1].name}" if own else ""
     cause = f", from {type(error.__cause__).__name__}: {error.__cause__}" if error.__cause__ else ""
     return Failure(

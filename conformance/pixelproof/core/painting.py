@@ -2,8 +2,12 @@
 
 import io
 import random
+import struct
+import zlib
 
 from PIL import Image
+
+_PNG_COLOUR_TYPES = {"L": 0, "RGB": 2, "LA": 4, "RGBA": 6}
 
 
 def paint(seed: int, size: tuple[int, int], mode: str) -> Image.Image:
@@ -23,11 +27,26 @@ def paint(seed: int, size: tuple[int, int], mode: str) -> Image.Image:
 
 
 def encode(seed: int, size: tuple[int, int], mode: str, format: str, orientation: int) -> bytes:
+    image = paint(seed, size, mode)
+    if format == "PNG" and orientation == 1 and mode in _PNG_COLOUR_TYPES:
+        return _unfiltered_png(image)
     file, exif = io.BytesIO(), Image.Exif()
     exif[0x0112] = orientation
     tag = exif.tobytes() if orientation != 1 else b""
-    paint(seed, size, mode).save(file, format, exif=tag, compress_level=0, quality=90, method=0)
+    image.save(file, format, exif=tag, compress_level=0, quality=90, method=0)
     return file.getvalue()
+
+
+def _unfiltered_png(image: Image.Image) -> bytes:
+    """Pillow tries filters on each line even when it does not compress: most of staging's time."""
+    levels, width = image.tobytes(), image.width * len(image.mode)
+    lines = b"".join(b"\0" + levels[at : at + width] for at in range(0, len(levels), width))
+    header = struct.pack(">2I5B", *image.size, 8, _PNG_COLOUR_TYPES[image.mode], 0, 0, 0)
+    chunks = b"IHDR" + header, b"IDAT" + zlib.compress(lines, 0), b"IEND"
+    return b"\x89PNG\r\n\x1a\n" + b"".join(
+        struct.pack(">I", len(chunk) - 4) + chunk + struct.pack(">I", zlib.crc32(chunk))
+        for chunk in chunks
+    )
 
 
 def spoil(content: bytes, damage: str) -> bytes:

@@ -3,11 +3,11 @@
 import io
 import os
 import sys
+import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, redirect_stdout, suppress
 from importlib.util import find_spec
 
-import psutil
 import pytest
 
 from pixelproof.collector import Collector
@@ -32,7 +32,8 @@ def launch(settings: Settings, *, select: str = "", processes: int = 1) -> Resul
             raise UsageError("--jobs needs pytest-xdist; install pixelproof[parallel]")
         arguments += ["-p", "xdist.plugin", f"--numprocesses={processes}", "--maxschedchunk=1"]
     progress, said = Progress("tests"), io.StringIO()
-    collector = Collector(settings, progress.update, psutil.Process().create_time())
+    # So far this thread has only imported. psutil's start of a process can be a second early.
+    collector = Collector(settings, progress.update, started=time.time() - time.thread_time())
     code = None
     with closing(collector), closing(progress), _isolated(), redirect_stdout(said):
         print(f"pixelproof: profile {settings.profile}, seed {settings.seed}", file=sys.stderr)

@@ -12,7 +12,8 @@ from hypothesis import Phase, find, settings
 from pixelproof import Limit, strategies
 from pixelproof.core.filesystem import name_objection
 from pixelproof.core.misreadings import MISREADINGS
-from pixelproof.core.scenario import OperationName, pictures
+from pixelproof.core.scenario import OperationName, pictures, pixels_in
+from pixelproof.core.surface import CROWD_PIXELS
 from pixelproof.strategies import sweeps
 from pixelproof.strategies.draw import examples
 from pixelproof.strategies.names import NAME_CLASSES
@@ -126,8 +127,19 @@ def test_operations_reach_every_name_and_come_in_sequences():
     assert max(map(len, sample("operations"))) > 2
 
 
+def forms_in(scenario):
+    return {picture.form for picture in pictures(scenario)}
+
+
 SCENARIOS = {
     "several forms in one file": lambda s: len({p.form for p in pictures(s)}) > 2,
+    "mixed forms with bytes": lambda s: {"bytes", "uri", "path"} <= forms_in(s),
+    "a crowd of mixed forms without bytes": lambda s: (
+        s.container == "parquet"
+        and len(s.rows) > 100
+        and {"uri", "path"} <= forms_in(s)
+        and "bytes" not in forms_in(s)
+    ),
     "several files": lambda s: s.shards > 1,
     "bom": lambda s: s.bom,
     "crlf": lambda s: s.crlf,
@@ -155,6 +167,11 @@ def test_scenarios_reach_every_claimed_form():
 def test_scenarios_reach_one_row_and_the_whole_crowd():
     counts = {len(scenario.rows) for scenario in sample("scenarios")}
     assert (min(counts), max(counts)) == (1, RLHF.crowd)
+
+
+def test_the_heaviest_crowd_is_as_heavy_as_a_crowd_may_be():
+    weights = [sum(map(pixels_in, each.rows)) for each in sample("scenarios") if len(each.rows) > 6]
+    assert 0.99 * CROWD_PIXELS < max(weights) <= CROWD_PIXELS
 
 
 def test_rows_that_may_be_refused_come_in_small_scenarios():

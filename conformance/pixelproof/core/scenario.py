@@ -111,11 +111,14 @@ class Scenario(Data, frozen=True):
             check_choice("again", self.again, ("unchanged", "reversed", "halved", *FORMS))
         for decoy in self.data_decoys:
             check_choice("a decoy", decoy, MISREADINGS)
-        pixels = sum(
-            prod(p.size) * (1 + len(p.decoys)) + prod(p.resize_to or [0]) for p in pictures(self)
-        )
+        pixels = sum(map(pixels_in, self.rows))
         if pixels > MAX_PIXELS:
             raise ValueError(f"the images hold {pixels:,} pixels; the limit is {MAX_PIXELS:,}")
+
+
+def pixels_in(row: Row) -> int:
+    """With those of its decoys, and of the sizes that it asks for."""
+    return sum(prod(p.size) * (1 + len(p.decoys)) + prod(p.resize_to or [0]) for p in row.images)
 
 
 def pictures(scenario: Scenario) -> Iterator[Picture]:

@@ -1,15 +1,25 @@
 """Rows, batch operations and whole scenarios."""
 
+from bisect import bisect
 from collections.abc import Collection, Sequence
+from itertools import accumulate
 from math import ceil
 from typing import Any, get_args
 
 from hypothesis import strategies as st
 
 from pixelproof.core.forms import FEATURE_FAMILIES, FORMS
-from pixelproof.core.scenario import PLAIN, Blank, Operation, OperationName, Row, Scenario
+from pixelproof.core.scenario import (
+    PLAIN,
+    Blank,
+    Operation,
+    OperationName,
+    Row,
+    Scenario,
+    pixels_in,
+)
 from pixelproof.core.standing import WINDOWS, can_hold
-from pixelproof.core.surface import Size, Surface
+from pixelproof.core.surface import CROWD_PIXELS, Size, Surface
 from pixelproof.strategies.choices import Choose, by_dice, by_hypothesis
 from pixelproof.strategies.images import (
     NAMES,
@@ -74,6 +84,10 @@ def _choose_rows(
     return tuple(_choose_row(choose, number, forms, vary, size) for number in range(count))
 
 
+def _thinned(crowd: tuple[Row, ...]) -> tuple[Row, ...]:
+    return crowd[: bisect(list(accumulate(map(pixels_in, crowd))), CROWD_PIXELS)]
+
+
 @st.composite
 def rows(
     draw: st.DrawFn,
@@ -97,12 +111,16 @@ def batch_operations(
 
 def _choose_forms(choose: Choose, forms: tuple[str, ...], several: bool) -> tuple[str, ...]:
     """A family first, so that the many spellings of a URI do not crowd out the rest."""
-    family = choose(tuple(dict.fromkeys(FORMS[form].family for form in forms)))
+    families = tuple(dict.fromkeys(FORMS[form].family for form in forms))
+    family = choose(families)
     if not several:
         own = tuple(form for form in forms if FORMS[form].family == family)
         return (choose(tuple(form for form in own if not FORMS[form].advisory)),)
     featured = family in FEATURE_FAMILIES
-    return tuple(form for form in forms if (FORMS[form].family in FEATURE_FAMILIES) == featured)
+    mixable = [each for each in families if (each in FEATURE_FAMILIES) == featured]
+    # Some of them, so that one which mixes badly does not hide how the others mix.
+    some = [each for each in mixable if choose((True, False))]
+    return tuple(form for form in forms if FORMS[form].family in (some if some[1:] else mixable))
 
 
 def _choose_data_file(choose: Choose, vary: Collection[str]) -> dict[str, Any]:
@@ -161,8 +179,9 @@ def scenarios(
         # A crowd of rows that may all be refused shows no more than a few of them do.
         in_row = by_dice(draw)
         varied -= {limit.when for limit in surface.limits if limit.refusal} - set(vary)
+    drawn = _choose_rows(in_row, count, forms, varied, size)
     return Scenario(
-        rows=_choose_rows(in_row, count, forms, varied, size),
+        rows=drawn if count in _FEW else _thinned(drawn),
         container=container,
         shards=choose((2, 3)) if "shards" in varied else 1,
         operations=draw(batch_operations(names=surface.operations)) if operate else (),

@@ -83,11 +83,25 @@ sys.exit(main(sys.argv[1:]))
 """
 
 
-@pytest.mark.parametrize("jobs", ["1", "2"])
-def test_ctrl_c_leaves_only_an_incomplete_result(tmp_path, jobs):
+# Of the sweep's files only one has 17 rows, and only shrinking it makes one of 5 to 16.
+WHILE_SHRINKING = (
+    "        samples +=",
+    "        if 4 < len(records) < 17: {stall}\n        del records[16:]\n        samples +=",
+    "dataset and sweep_sizes",
+)
+IN_THE_CONTROL = RESIZING, "{stall}; " + RESIZING, "control"
+
+
+@pytest.mark.parametrize(
+    ("jobs", "moment"),
+    [("1", IN_THE_CONTROL), ("2", IN_THE_CONTROL), ("1", WHILE_SHRINKING)],
+    ids=["alone", "with two jobs", "while shrinking"],
+)
+def test_ctrl_c_leaves_only_an_incomplete_result(tmp_path, jobs, moment):
+    line, slip, chosen = moment
     reached = tmp_path / "reached"
     stall = f'Path({str(reached)!r}).touch(); __import__("time").sleep(600)'
-    break_reference(tmp_path, RESIZING, f"{stall}; {RESIZING}")
+    break_reference(tmp_path, line, slip.format(stall=stall))
     (tmp_path / "scratch").mkdir()
     start = [sys.executable, "-c", INTERRUPTED_FROM_WITHIN] if sys.platform == "win32" else COMMAND
     arguments = [
@@ -95,7 +109,7 @@ def test_ctrl_c_leaves_only_an_incomplete_result(tmp_path, jobs):
         "--target",
         "reference",
         "-k",
-        "control",
+        chosen,
         "--scratch",
         "scratch",
         "--json",

@@ -9,11 +9,12 @@ from PIL import Image
 from pixelproof import Grid, Surface
 from pixelproof.core.compare import TOLERANCE, distance
 from pixelproof.core.judge import disagreements, judge
+from pixelproof.core.looks import looks_of
 from pixelproof.core.observation import DECOY_ROWS, Failure, Observation, Seen
 from pixelproof.core.operations import plan
 from pixelproof.core.painting import encode, paint
 from pixelproof.core.scenario import Operation, Picture, Row, Scenario
-from pixelproof.core.staging import looks_of, stage
+from pixelproof.core.staging import stage
 from pixelproof.core.standing import fit
 from pixelproof.core.truth import read
 from pixelproof.strategies.images import LOOKS, SMALL
@@ -187,6 +188,15 @@ def test_pictures_are_what_they_claim(look):
     assert image.getexif().get(0x0112, 1) == picture.orientation
     readings = [each.tobytes() for each in read(content).values()]
     assert len(set(readings)) == len(readings)
+
+
+@pytest.mark.parametrize("mode", ["L", "LA", "RGB", "RGBA"])
+@pytest.mark.parametrize("size", [(1, 1), (57, 85), (640, 480)])
+def test_our_own_png_is_sound_and_holds_what_was_painted(size, mode):
+    content = encode(5, size, mode, "PNG", 1)
+    Image.open(io.BytesIO(content)).verify()
+    image = Image.open(io.BytesIO(content))
+    assert (image.mode, image.size, image.tobytes()) == (mode, size, paint(5, size, mode).tobytes())
 
 
 def test_pictures_are_unique_and_never_black():

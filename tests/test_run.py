@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+import time
 
 import pytest
 
@@ -67,9 +68,16 @@ def test_deep_draws_a_seed_and_keeps_to_a_budget(tmp_path):
 
 def test_scratch_space_holds_only_the_scenarios_in_hand(tmp_path):
     staged = 'len([each for each in Path.cwd().parent.iterdir() if each.name[0] == "s"])'
-    break_reference(tmp_path, "    samples = []", f"    assert {staged} <= 4\n    samples = []")
+    break_reference(tmp_path, "    samples = []", f"    assert {staged} <= 8\n    samples = []")
     ran = run(tmp_path, "-k", "dataset and test_law")
     assert ran.code == 0, ran
+
+
+def test_the_result_claims_no_more_time_than_has_passed(tmp_path):
+    start = time.time()
+    ran = run(tmp_path, "-k", "loader and control")
+    seconds = ran.run["seconds"]
+    assert seconds["import"] + seconds["framework"] < seconds["total"] < time.time() - start
 
 
 def test_pytest_gives_the_same_verdicts(tmp_path):

@@ -96,7 +96,7 @@ def audit(files: list[Path], arguments: Namespace) -> Result:
         )
         done, errors = Checked(), []
         try:
-            for part in in_order(submitted, ahead=size):
+            for part in in_order(((each, 1) for each in submitted), ahead=size):
                 _add(done, part)
                 progress.update(done.taken, total)
         except KeyboardInterrupt:

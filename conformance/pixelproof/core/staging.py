@@ -1,46 +1,25 @@
 """Write a Scenario to disk, and keep the truth about it."""
 
 import base64
-from collections import Counter
-from collections.abc import Callable
+import os
 from contextlib import suppress
 from dataclasses import replace
-from functools import lru_cache
 from pathlib import Path
 from typing import Any
-from zlib import crc32
 
 from pixelproof.core.filesystem import path_objection
 from pixelproof.core.forms import FORMS, url_path
 from pixelproof.core.job import Job, Ref, RowInput
+from pixelproof.core.looks import Look, rendered
 from pixelproof.core.misreadings import misread
 from pixelproof.core.observation import DECOY_ROWS
 from pixelproof.core.operations import plan
-from pixelproof.core.painting import encode, spoil
-from pixelproof.core.scenario import Picture, Scenario, shard_spans
+from pixelproof.core.painting import spoil
+from pixelproof.core.scenario import Picture, shard_spans
 from pixelproof.core.standing import Layout, Place, data_stem
-from pixelproof.core.surface import Grid, Size, Surface
+from pixelproof.core.surface import Grid, Surface
 from pixelproof.core.traits import Traits, conversations
-from pixelproof.core.truth import Readings, TrueImage, TrueRow, Truth, read
-
-Look = tuple[int, Size, str, str, int]  # the arguments of `encode`
-_CACHED_PIXELS = 700_000  # of one size: two photos, or 223 pictures of 56x56
-
-
-def looks_of(scenario: Scenario) -> list[list[Look]]:
-    """A look for each picture of each row, no two alike.
-
-    The seed counts only the earlier pictures of the same kind, so the same looks keep coming
-    back from one scenario to the next, and few have to be painted.
-    """
-    earlier = Counter[object]()
-
-    def look(picture: Picture) -> Look:
-        kind = picture.size, picture.mode, picture.format, picture.orientation
-        earlier[kind] += 1
-        return crc32(repr((kind, earlier[kind])).encode()), *kind
-
-    return [list(map(look, row.images)) for row in scenario.rows]
+from pixelproof.core.truth import TrueImage, TrueRow, Truth
 
 
 def decoys_of(picture: Picture, place: Place) -> dict[str, tuple[str, Look]]:
@@ -67,21 +46,6 @@ def grid_of(picture: Picture, surface: Surface) -> Grid | None:
 
 def data_url(content: bytes, format: str) -> str:
     return f"data:image/{format.lower()};base64,{base64.b64encode(content).decode('ascii')}"
-
-
-def _render(look: Look) -> tuple[bytes, Readings]:
-    content = encode(*look)
-    return content, read(content)
-
-
-@lru_cache(maxsize=64)
-def _renderer(size: Size) -> Callable[[Look], tuple[bytes, Readings]]:
-    """A cache for each size, so that the one-off sizes do not push the usual ones out."""
-    return lru_cache(maxsize=_CACHED_PIXELS // (size[0] * size[1]))(_render)
-
-
-def _rendered(look: Look) -> tuple[bytes, Readings]:
-    return _renderer(look[1])(look)
 
 
 def stage(layout: Layout, looks: list[list[Look]], surface: Surface) -> tuple[Job, Truth]:
@@ -111,11 +75,11 @@ def _stage_picture(
     picture: Picture, look: Look, place: Place, traits: Traits, surface: Surface, files: "_Files"
 ) -> tuple[Ref, TrueImage]:
     form = FORMS[picture.form]
-    content, readings = _rendered(look)
-    content = spoil(content, picture.damage)
+    own = rendered(look)
+    content = spoil(own.content, picture.damage)
     decoys = decoys_of(picture, place) if form.spell else {}
     if form.spell:
-        wrong = {path: _rendered(decoy)[0] for path, (_, decoy) in decoys.items()}
+        wrong = {path: rendered(decoy).content for path, (_, decoy) in decoys.items()}
         files.add(place, content, wrong, picture.damage == "missing", form.family == "http")
     inline = data_url(content, picture.format) if form.family == "data-url" else content
     ref = Ref(
@@ -123,11 +87,11 @@ def _stage_picture(
     )
     image = TrueImage(
         reference=place.reference,
-        readings=readings if picture.damage == "none" else {},
+        readings=own.readings if picture.damage == "none" else {},
         traits=traits,
         grid=grid_of(picture, surface),
         decoys=lambda: {
-            f"{way} {_what_differs(path, place.relative)!r}": _rendered(decoy)[1]
+            f"{way} {_what_differs(path, place.relative)!r}": rendered(decoy).readings
             for path, (way, decoy) in decoys.items()
         },
         marker=place.marker if form.spell else "",
@@ -144,10 +108,11 @@ class _Files:
     """The pictures of one scenario. Decoys go last, into whatever names are still free."""
 
     def __init__(self) -> None:
-        self.real: dict[Path, bytes] = {}
-        self.decoys: dict[Path, bytes] = {}
+        self.real: list[tuple[Path, str, bytes]] = []
+        self.decoys: list[tuple[Path, str, bytes]] = []
         self.missing: list[Path] = []
         self.served: dict[str, bytes] = {}
+        self._folders: set[tuple[Path, str]] = set()
 
     def add(
         self, place: Place, content: bytes, decoys: dict[str, bytes], missing: bool, http: bool
@@ -156,27 +121,37 @@ class _Files:
             wanted = decoys if missing else {**decoys, place.relative: content}
             self.served |= {url_path(Path(path)): each for path, each in wanted.items()}
             return
-        self.real[place.anchor / place.relative] = content
-        self.decoys |= {place.anchor / path: each for path, each in decoys.items()}
+        self.real.append((place.anchor, place.relative, content))
+        self.decoys += ((place.anchor, path, each) for path, each in decoys.items())
         if missing:
             self.missing.append(place.anchor / place.relative)
 
     def write(self) -> None:
-        for path, content in self.real.items():
-            create(path, content)
-        for path, content in self.decoys.items():
+        for file in self.real:
+            self._create(*file)
+        for file in self.decoys:
             # A file system that folds case or normalisation cannot hold this decoy apart.
             with suppress(OSError):
-                create(path, content)
+                self._create(*file)
         for path in self.missing:  # written first, so that no decoy takes its place
             path.unlink()
 
+    def _create(self, anchor: Path, relative: str, content: bytes) -> None:
+        self._make_folder(anchor, relative.rpartition("/")[0])
+        # Parsing a Path takes as long as creating its file.
+        with open(f"{anchor}/{relative}", "xb", buffering=0) as file:  # noqa: PTH123
+            file.write(content)
 
-def create(path: Path, content: bytes) -> None:
-    if not path.parent.is_dir():
-        path.parent.mkdir(parents=True)
-    with path.open("xb", buffering=0) as file:
-        file.write(content)
+    def _make_folder(self, anchor: Path, relative: str) -> None:
+        if (anchor, relative) in self._folders:
+            return
+        if relative:
+            self._make_folder(anchor, relative.rpartition("/")[0])
+            with suppress(FileExistsError):
+                os.mkdir(f"{anchor}/{relative}")  # noqa: PTH102
+        else:
+            anchor.mkdir(parents=True, exist_ok=True)
+        self._folders.add((anchor, relative))
 
 
 def job_of(layout: Layout, rows: list[RowInput], steps: list[Any], served: dict[str, bytes]) -> Job:

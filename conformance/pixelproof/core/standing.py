@@ -5,6 +5,7 @@ import sys
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -189,8 +190,13 @@ def _anchor(
     picture: Picture, scenario: Scenario, surface: Surface, folders: tuple[Path, ...]
 ) -> Path:
     if picture.form == "relative" and surface.relative_to == "data":
-        return (folders[0] / data_stem(scenario)).parent
+        return _data_folder(folders[0], data_stem(scenario))
     return folders[-1 if picture.other_drive else 0]
+
+
+@lru_cache(maxsize=4)  # asked for each picture, and a Path is slow to make
+def _data_folder(folder: Path, stem: str) -> Path:
+    return (folder / stem).parent
 
 
 def _lay_out(

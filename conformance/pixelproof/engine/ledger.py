@@ -4,14 +4,15 @@ import time
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from threading import Event
 
 from msgspec.structs import replace
 
 from pixelproof.core.errors import UsageError
 from pixelproof.core.known import Defect, in_range
 from pixelproof.core.result import Finding, Run, Seconds, SurfaceCounts, merge
-from pixelproof.core.scenario import CONTROL, Scenario
-from pixelproof.core.surface import Surface, within
+from pixelproof.core.scenario import CONTROL, Scenario, pixels_in
+from pixelproof.core.surface import CROWD_PIXELS, Surface, within
 from pixelproof.engine.findings import finding_of, note_of
 from pixelproof.engine.pipeline import in_order
 from pixelproof.engine.plan import Subject
@@ -20,8 +21,10 @@ from pixelproof.engine.verdicts import Verdict
 from pixelproof.engine.workshop import Station, Workshop
 
 Behaviours = Callable[[Outcome], Iterable[tuple[str, str]]]
-_THREADS = 4
-_IN_FLIGHT = 10  # enough to keep the worker busy while Hypothesis draws its next round
+_THREADS = 8
+# In pixels, which is what fills memory and scratch space.
+_AHEAD = 2 * CROWD_PIXELS
+_LEAST_WEIGHT = _AHEAD // 16  # enough scenarios to last while Hypothesis draws its next round
 
 
 class Ledger:
@@ -83,8 +86,10 @@ class Ledger:
         """Judge each scenario. With a `handle` they are a named case, which is not shrunk."""
         station, kept = self._workshop.station(self._subject, surface), []
         with self._pool() as pool:
-            futures = (pool.submit(_examine, station, each, keep) for each in scenarios)
-            for outcome in in_order(futures, _IN_FLIGHT):
+            futures = (
+                (pool.submit(_examine, station, each, keep), _weight(each)) for each in scenarios
+            )
+            for outcome in in_order(futures, _AHEAD):
                 counts = SurfaceCounts(
                     surface.name,
                     rows=outcome.rows,
@@ -165,8 +170,13 @@ class Ledger:
         [self._run] = merge([self._run, part])
 
 
+def _weight(scenario: Scenario) -> int:
+    return max(_LEAST_WEIGHT, sum(map(pixels_in, scenario.rows)))
+
+
 def _examine(station: Station, scenario: Scenario, even_if_halted: bool) -> Outcome:
-    outcome = station.probe.examine(scenario, halt=None if even_if_halted else station.halt)
-    if outcome.fatal and any(each.status == "new" for each in outcome.verdicts):
+    halt = Event() if even_if_halted else station.halt
+    outcome = station.probe.examine(scenario, halt=halt)
+    if halt.is_set():
         station.halt.set()
     return outcome

@@ -12,19 +12,21 @@ from threading import Event
 from urllib.parse import quote
 
 from pixelproof.core.job import Job
-from pixelproof.core.judge import Breach, Passed, crash, disagreements, judge_calls
+from pixelproof.core.judge import Breach, Judgement, Passed, crash, disagreements, judge_calls
 from pixelproof.core.known import Defect, covers, in_range
+from pixelproof.core.looks import Look, looks_of
 from pixelproof.core.observation import Failure, Observation
 from pixelproof.core.scenario import Scenario
-from pixelproof.core.staging import looks_of, stage
+from pixelproof.core.staging import stage
 from pixelproof.core.standing import Layout, fit, keep, limits, second_trial
 from pixelproof.core.surface import Surface
 from pixelproof.core.traits import meets
-from pixelproof.core.truth import Truth
+from pixelproof.core.truth import Policy, Truth
 from pixelproof.engine.connection import Connection
-from pixelproof.engine.pipeline import TURN, out_of_turn
+from pixelproof.engine.pipeline import holding, in_turn
 from pixelproof.engine.verdicts import Verdict, classify
 
+Passes = dict[tuple[int, int], Passed]
 _folder_numbers = count()
 HALTED = "not run, after a hang or a death on this surface"
 
@@ -39,7 +41,8 @@ class Outcome:
 
     scenario: Scenario
     verdicts: list[Verdict] = field(default_factory=list)
-    passed: dict[tuple[int, int], Passed] = field(default_factory=dict)
+    # How each image that passed was read. Not its pixels: outcomes wait in line.
+    passed: dict[tuple[int, int], Policy] = field(default_factory=dict)
     not_applicable: Counter[str] = field(default_factory=Counter)
     rows: int = 0
     images: int = 0
@@ -103,12 +106,12 @@ class Probe:
         outcome = Outcome(scenario)
         trial = _Trial(self, outcome, defects, timeout, halt or Event())
         try:
-            with TURN:
-                outcome.passed = trial.run(scenario, list(range(len(scenario.rows))))
-                if scenario.again not in ("", "unchanged") and outcome.passed:
-                    kind, second, ids = second_trial(scenario)
-                    breaches = disagreements(kind, outcome.passed, trial.run(second, ids))
-                    outcome.verdicts += map(trial.classify, breaches)
+            passed = trial.run(scenario, list(range(len(scenario.rows))))
+            outcome.passed = {key: each.policy for key, each in passed.items()}
+            if scenario.again not in ("", "unchanged") and passed:
+                kind, second, ids = second_trial(scenario)
+                breaches = disagreements(kind, passed, trial.run(second, ids))
+                outcome.verdicts += map(trial.classify, breaches)
         except _HaltedError:
             outcome.not_applicable[HALTED] = len(scenario.rows)
         return outcome
@@ -123,39 +126,53 @@ class _Trial:
     halt: Event
     folders: tuple[Path, ...] = ()
 
-    def run(self, scenario: Scenario, ids: list[int]) -> dict[tuple[int, int], Passed]:
+    def run(self, scenario: Scenario, ids: list[int]) -> Passes:
         """Judge the rows. When some explain a breach of the whole call, go on without them."""
-        probe, looks = self.probe, looks_of(self.outcome.scenario)
-        passed: dict[tuple[int, int], Passed] | None = None
+        passed: Passes | None = None
         while ids:
             self._unless_halted()
             with self._fresh_folders():
-                layout, aside = fit(scenario, ids, probe.surface, probe.version, self.folders)
-                self.outcome.not_applicable += aside
+                layout = self._fit(scenario, ids)
                 if layout is None:
                     break
-                job, truth = stage(layout, looks, probe.surface)
-                seen = [self._observe(job, truth)]
-                if scenario.again == "unchanged" and not seen[0].failure:
-                    seen.append(self._observe(job, truth))
-                if seen[-1].failure:
-                    guilty = self._blame(seen[-1].failure, seen[-1].output, truth)
-                    self.outcome.rows += len(guilty) if passed is None else 0
+                truth, seen = self._call(layout)
+                if failure := seen[-1].failure:
+                    done = self._blame(failure, seen[-1].output, truth)
+                    self.outcome.rows += len(done) if passed is None else 0
                 else:
-                    judgement = judge_calls(truth, seen)
-                    verdicts = list(map(self.classify, judgement.breaches))
-                    whole = [each for each in verdicts if each.breach.row is None]
-                    # The rows themselves count only the first time that they are judged.
-                    self.outcome.verdicts += verdicts if passed is None else whole
-                    if passed is None:
-                        passed = judgement.passed
-                        self.outcome.rows += judgement.rows
-                        self.outcome.images += judgement.images
-                    guilty = _explaining(whole, truth) or set(truth.rows)
-            staying = [at for at, number in enumerate(layout.ids) if number not in guilty]
+                    judgement = in_turn(judge_calls, truth, seen)
+                    done = self._record(judgement, truth, first=passed is None)
+                    passed = judgement.passed if passed is None else passed
+            staying = [at for at, number in enumerate(layout.ids) if number not in done]
             scenario = keep(layout.scenario, staying) if staying else scenario
             ids = [layout.ids[at] for at in staying]
         return passed or {}
+
+    def _fit(self, scenario: Scenario, ids: list[int]) -> Layout | None:
+        layout, aside = fit(scenario, ids, self.probe.surface, self.probe.version, self.folders)
+        self.outcome.not_applicable += aside
+        return layout
+
+    def _call(self, layout: Layout) -> tuple[Truth, list[Observation]]:
+        job, truth = in_turn(stage, layout, self._looks, self.probe.surface)
+        seen = [self._observe(job, truth)]
+        if layout.scenario.again == "unchanged" and not seen[0].failure:
+            seen.append(self._observe(job, truth))
+        return truth, seen
+
+    @cached_property
+    def _looks(self) -> list[list[Look]]:
+        return looks_of(self.outcome.scenario)
+
+    def _record(self, judgement: Judgement, truth: Truth, first: bool) -> set[int]:
+        """The rows that need no further call. Each counts only the first time that it is judged."""
+        verdicts = list(map(self.classify, judgement.breaches))
+        whole = [each for each in verdicts if each.breach.row is None]
+        self.outcome.verdicts += verdicts if first else whole
+        if first:
+            self.outcome.rows += judgement.rows
+            self.outcome.images += judgement.images
+        return _explaining(whole, truth) or set(truth.rows)
 
     def _unless_halted(self) -> None:
         if self.halt.is_set():
@@ -163,7 +180,7 @@ class _Trial:
 
     def _observe(self, job: Job, truth: Truth) -> Observation:
         connection = self.probe.connection
-        with out_of_turn(), connection.lock:  # held until the next in line can see the halt
+        with holding(connection.lock):  # held until the next in line can see the halt
             self._unless_halted()
             seen = connection.observe(self.probe.surface, job, self.timeout)
             if seen.failure and seen.failure.ending != "raised":
@@ -192,9 +209,8 @@ class _Trial:
         try:
             yield
         finally:
-            with out_of_turn():
-                for folder in self.folders:
-                    shutil.rmtree(folder, ignore_errors=True)
+            for folder in self.folders:
+                shutil.rmtree(folder, ignore_errors=True)
 
 
 def _explaining(verdicts: list[Verdict], truth: Truth) -> set[int]:

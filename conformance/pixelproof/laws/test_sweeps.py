@@ -42,7 +42,7 @@ def _whether_the_form_loads(outcome: Outcome) -> Iterator[tuple[str, str]]:
 
 
 def _policies(outcome: Outcome) -> Iterator[tuple[str, str]]:
-    for (row, _), passed in outcome.passed.items():
+    for (row, _), reading in outcome.passed.items():
         picture = outcome.scenario.rows[row].images[0]
-        for topic, policy in passed.policy:
+        for topic, policy in reading:
             yield f"{topic}/{FORMS[picture.form].family}", policy

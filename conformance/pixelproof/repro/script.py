@@ -6,10 +6,11 @@ from pathlib import Path
 from pixelproof.core import painting
 from pixelproof.core.forms import FORMS, url_path
 from pixelproof.core.job import RowInput
+from pixelproof.core.looks import Look, looks_of
 from pixelproof.core.observation import DECOY_ROWS
 from pixelproof.core.operations import plan
 from pixelproof.core.scenario import Picture, Scenario
-from pixelproof.core.staging import Look, data_url, decoys_of, grid_of, job_of, looks_of, options_of
+from pixelproof.core.staging import data_url, decoys_of, grid_of, job_of, options_of
 from pixelproof.core.standing import Layout, Place, fit, second_trial
 from pixelproof.core.surface import Surface
 from pixelproof.core.traits import conversations

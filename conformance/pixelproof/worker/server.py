@@ -53,4 +53,5 @@ def serve(parent: int) -> None:
         output.write(END_OF_OUTPUT)
         pickle.dump(answer, answers, pickle.HIGHEST_PROTOCOL)
         answers.flush()
+        del answer, arguments  # or two calls' pictures would be held at once
     kill_tree(psutil.Process())

@@ -37,6 +37,7 @@ def manifest_record(row: RowInput) -> dict[str, Any]:
 
 def condition_loader() -> Callable[[Any], list[Any]]:
     """From one prompt's media references to PIL images, by the `to_pil` that pipelines call."""
+    import torchvision  # noqa: F401 - or the first call would, and be charged for it
     from unirl.data.data_source import _load_condition_images
 
     def load(refs: Any) -> list[Any]:
@@ -273,6 +274,7 @@ TARGET = Target(
             connect=prompt_dataset,
             limits=(ONE_IMAGE,),
             effort=2.5,
+            crowd=192,  # its calls are so cheap that a scenario costs as much as a dozen rows
             **FROM_MANIFEST,
         ),
         Surface(

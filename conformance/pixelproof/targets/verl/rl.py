@@ -130,14 +130,14 @@ def rl_item_reader(rollout: bool = False, folder: str = "") -> Callable[[Any], R
 def rlhf(filter: bool, rollout: bool = False, strings: bool = False) -> Call:
     open_dataset, returned = rl_dataset_opener(), rl_item_reader(rollout)
 
-    def call(job: Job) -> list[Returned]:
+    def call(job: Job) -> Iterator[Returned]:
         files = write_data(job, partial(rl_record, spell=(lambda i: i.value) if strings else entry))
         dataset = open_dataset(
             files, filter_overlong_prompts=filter, max_prompt_length=prompt_limit(job)
         )
         with framework():
             items = [dataset[index] for index in range(len(dataset))]
-        return list(map(returned, items))
+        return (returned(item) for item in items)
 
     return call
 

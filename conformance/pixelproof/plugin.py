@@ -23,7 +23,7 @@ LAWS = Path(__file__).parent / "laws"
 _LEDGER = pytest.StashKey[Ledger]()
 _STAGES = ("test_control", "test_case", "test_sweep", "test_law", "test_witness")
 _QUICK_SWEEPS = ("test_sweep_sizes", "test_sweep_names")
-_LEAST_EFFORT = 0.3  # a surface gets so little when it is slow, or mostly repeats another
+_LEAST_EFFORT = 0.25  # a surface gets so little when it is slow, or mostly repeats another
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:

@@ -1,4 +1,4 @@
-"""python -m benchmarks TARGET [suite|baseline|fault|scaling|audit]..."""
+"""python -m benchmarks TARGET [suite|baseline|fault|scaling|endurance|audit]..."""
 
 import json
 import shutil
@@ -82,6 +82,16 @@ def scaling(folder, target):
     yield f"{times:.0f} times the images", growth(small, large)
 
 
+def endurance(folder, target):
+    def lasting(seconds):
+        deep = "--profile", "deep", "--seed", "0", "--budget", seconds
+        cost, result = run(folder, target, *searches(target), *deep)
+        return cost, result["images_checked"]
+
+    (short, few), (long, many) = lasting(30), lasting(240)
+    yield f"{many / few:.0f} times the images, by budget", growth(short, long)
+
+
 def audit(folder, target):
     def dataset(rows, size):
         images = [picture(folder, f"{n}.jpg", n, size, format="JPEG") for n in range(50)]
@@ -107,11 +117,11 @@ def audit(folder, target):
     )
 
 
-PARTS = {part.__name__: part for part in (suite, baseline, fault, scaling, audit)}
+PARTS = {part.__name__: part for part in (suite, baseline, fault, scaling, endurance, audit)}
 
 if __name__ == "__main__":
     framework, *chosen = sys.argv[1:]
     with tempfile.TemporaryDirectory() as temporary:
         for name in chosen or PARTS:
             for label, figure in PARTS[name](Path(temporary), framework):
-                print(f"{framework:<15}{label:<32}{figure}", flush=True)
+                print(f"{framework:<15}{label:<36}{figure}", flush=True)

@@ -138,8 +138,7 @@ class _Files:
 
     def _create(self, anchor: Path, relative: str, content: bytes) -> None:
         self._make_folder(anchor, relative.rpartition("/")[0])
-        # Parsing a Path takes as long as creating its file.
-        with open(f"{anchor}/{relative}", "xb", buffering=0) as file:  # noqa: PTH123
+        with open(_joined(anchor, relative), "xb", buffering=0) as file:  # noqa: PTH123
             file.write(content)
 
     def _make_folder(self, anchor: Path, relative: str) -> None:
@@ -148,10 +147,15 @@ class _Files:
         if relative:
             self._make_folder(anchor, relative.rpartition("/")[0])
             with suppress(FileExistsError):
-                os.mkdir(f"{anchor}/{relative}")  # noqa: PTH102
+                os.mkdir(_joined(anchor, relative))  # noqa: PTH102
         else:
             anchor.mkdir(parents=True, exist_ok=True)
         self._folders.add((anchor, relative))
+
+
+def _joined(anchor: Path, relative: str) -> str:
+    """Not a Path: parsing one takes about as long as creating its file."""
+    return f"{anchor}/{relative}".replace("/", os.sep)
 
 
 def job_of(layout: Layout, rows: list[RowInput], steps: list[Any], served: dict[str, bytes]) -> Job:

@@ -16,7 +16,6 @@ from pixelproof.core.traits import check_condition
 Size = tuple[int, int]
 USUAL_CROWD = 64
 # The most in a crowd, or memory and scratch space would grow as a search meets heavier ones.
-# As data URLs they still outgrow the 10 MB that `datasets` reads of a JSONL file at a time.
 CROWD_PIXELS = 3_000_000
 
 

@@ -1,8 +1,8 @@
 """A target in its worker: set-up errors apart from findings, and restarts out of sight."""
 
 import sys
-import threading
 from collections.abc import Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeVar
@@ -28,7 +28,7 @@ class Connection:
         self._identity: tasks.Identity | None = None
         self._connected: set[str] = set()
         self._errors: dict[str, UsageError] = {}
-        self.lock = threading.RLock()
+        self.line = ThreadPoolExecutor(1)  # threads that share the worker queue their calls here
 
     def identity(self) -> tasks.Identity:
         if self._identity is None or not self.worker.alive:
@@ -51,17 +51,16 @@ class Connection:
         raise self._errors[problem]
 
     def observe(self, surface: Surface, job: Job, timeout: float | None = None) -> Observation:
-        with self.lock:
-            seconds = (timeout or self.timeout) * surface.patience
-            seconds *= max(1, len(job.rows) / USUAL_CROWD)
-            self.identity()
-            if surface.name not in self._connected:
-                self._connect(surface)
-                seconds *= 1 if timeout else _FIRST_CALL_PATIENCE
-            answer, output = self.worker.ask(seconds, tasks.observe, self.spec, surface.name, job)
-            seen = Observation(failure=answer) if isinstance(answer, Failure) else answer
-            self.framework_seconds += seen.seconds
-            return replace(seen, output=output)
+        seconds = (timeout or self.timeout) * surface.patience
+        seconds *= max(1, len(job.rows) / USUAL_CROWD)
+        self.identity()
+        if surface.name not in self._connected:
+            self._connect(surface)
+            seconds *= 1 if timeout else _FIRST_CALL_PATIENCE
+        answer, output = self.worker.ask(seconds, tasks.observe, self.spec, surface.name, job)
+        seen = Observation(failure=answer) if isinstance(answer, Failure) else answer
+        self.framework_seconds += seen.seconds
+        return replace(seen, output=output)
 
     def _connect(self, surface: Surface) -> None:
         problem = f"the surface {surface.name} ({surface.api}) cannot be set up"

@@ -118,7 +118,7 @@ class Ledger:
 
     @contextmanager
     def _pool(self) -> Iterator[ThreadPoolExecutor]:
-        """While one thread has the worker, the others stage, judge or clear up."""
+        """A thread for each scenario in hand, so that staging, calls and clearing up overlap."""
         with ThreadPoolExecutor(_THREADS) as pool:
             try:
                 yield pool
@@ -178,5 +178,5 @@ def _examine(station: Station, scenario: Scenario, even_if_halted: bool) -> Outc
     halt = Event() if even_if_halted else station.halt
     outcome = station.probe.examine(scenario, halt=halt)
     if halt.is_set():
-        station.halt.set()
+        station.halt.set()  # a named case ignores the station's halt, but can cause it
     return outcome

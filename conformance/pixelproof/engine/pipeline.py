@@ -3,37 +3,24 @@
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor, wait
-from contextlib import contextmanager
-from threading import RLock
 from typing import Any, TypeVar
 
 T = TypeVar("T")
-_GLANCE = 0.2  # seconds: on Windows, Ctrl-C cannot end an endless wait
 _DESK = ThreadPoolExecutor(1)
 
 
 def in_turn(work: Callable[..., T], *arguments: Any) -> T:
-    """Do heavy work on the one thread that does all of it.
+    """Stage or judge on the one thread that does so.
 
-    Two that stage or judge at once hand the GIL back and forth at every file and image, and the
+    Two at once would hand the GIL back and forth at every file and image, and the
     allocator keeps for each thread as much as it has ever held.
     """
     future = _DESK.submit(work, *arguments)
     try:
-        return _result(future)
+        return result_of(future)
     finally:
         if not future.cancel():
             wait([future])  # after Ctrl-C, it must not stage into a folder that was cleared
-
-
-@contextmanager
-def holding(lock: RLock) -> Iterator[None]:
-    while not lock.acquire(timeout=_GLANCE):
-        pass
-    try:
-        yield
-    finally:
-        lock.release()
 
 
 def in_order(futures: Iterable[tuple[Future[T], int]], ahead: int) -> Iterator[T]:
@@ -42,12 +29,12 @@ def in_order(futures: Iterable[tuple[Future[T], int]], ahead: int) -> Iterator[T
     for each in futures:
         pending.append(each)
         while sum(weight for _, weight in pending) > ahead:
-            yield _result(pending.popleft()[0])
+            yield result_of(pending.popleft()[0])
     while pending:
-        yield _result(pending.popleft()[0])
+        yield result_of(pending.popleft()[0])
 
 
-def _result(future: Future[T]) -> T:
+def result_of(future: Future[T]) -> T:
     while not future.done():
-        wait([future], timeout=_GLANCE)
+        wait([future], timeout=0.2)  # on Windows, Ctrl-C cannot end an endless wait
     return future.result()

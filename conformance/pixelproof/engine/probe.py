@@ -23,7 +23,7 @@ from pixelproof.core.surface import Surface
 from pixelproof.core.traits import meets
 from pixelproof.core.truth import Policy, Truth
 from pixelproof.engine.connection import Connection
-from pixelproof.engine.pipeline import holding, in_turn
+from pixelproof.engine.pipeline import in_turn, result_of
 from pixelproof.engine.verdicts import Verdict, classify
 
 Passes = dict[tuple[int, int], Passed]
@@ -180,7 +180,8 @@ class _Trial:
 
     def _observe(self, job: Job, truth: Truth) -> Observation:
         connection = self.probe.connection
-        with holding(connection.lock):  # held until the next in line can see the halt
+
+        def call() -> Observation:  # it sets the halt before the next in line starts
             self._unless_halted()
             seen = connection.observe(self.probe.surface, job, self.timeout)
             if seen.failure and seen.failure.ending != "raised":
@@ -188,6 +189,8 @@ class _Trial:
                 if self.classify(crash(seen.failure, truth)).status == "new":
                     self.halt.set()
             return seen
+
+        return result_of(connection.line.submit(call))
 
     def classify(self, breach: Breach) -> Verdict:
         return classify(_without_scratch(breach, self.folders), self.defects, self.probe.limits)

@@ -12,11 +12,12 @@ from pixelproof.core.job import Job, RowInput
 
 def write_data(job: Job, record: Callable[[RowInput], dict[str, Any]]) -> list[str]:
     """Write `record(row)` for each row, and return the paths of the data files."""
-    records = [record(row) for row in job.rows]
+    parquet = any(name.endswith(".parquet") for name in job.files)
+    schema = parquet and schema_of(job, list(map(record, job.rows)))
     for name, rows in {**job.files, **job.decoy_files}.items():
         own = [record(row) for row in rows]
-        if next(iter(job.files)).endswith(".parquet"):
-            content = as_parquet(own, records, job)
+        if parquet:
+            content = as_parquet(own, schema)
         else:
             lines = [json.dumps(each, ensure_ascii=False) for each in own]
             lines = ["[", ",".join(lines), "]"] if name.endswith(".json") else lines
@@ -35,10 +36,9 @@ def write_data(job: Job, record: Callable[[RowInput], dict[str, Any]]) -> list[s
     return list(map(str, paths))
 
 
-def as_parquet(own: list[dict[str, Any]], every: list[dict[str, Any]], job: Job) -> bytes:
+def schema_of(job: Job, every: list[dict[str, Any]]) -> Any:
     """The files of one dataset share the schema of all its rows, as an export writes them."""
     import pyarrow
-    import pyarrow.parquet
 
     keys = dict.fromkeys(key for record in every for key in record)
     schema = pyarrow.table({key: [record.get(key) for record in every] for key in keys}).schema
@@ -47,7 +47,15 @@ def as_parquet(own: list[dict[str, Any]], every: list[dict[str, Any]], job: Job)
 
         features = datasets.Features.from_arrow_schema(schema)
         features["images"] = datasets.Sequence(datasets.Image())
-        schema = features.arrow_schema
+        return features.arrow_schema
+    return schema
+
+
+def as_parquet(own: list[dict[str, Any]], schema: Any) -> bytes:
+    import pyarrow
+    import pyarrow.parquet
+
     file = io.BytesIO()
-    pyarrow.parquet.write_table(pyarrow.Table.from_pylist(own, schema), file, compression="none")
+    table = pyarrow.Table.from_pylist(own, schema)
+    pyarrow.parquet.write_table(table, file, compression="none")
     return file.getvalue()

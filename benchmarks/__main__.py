@@ -44,17 +44,24 @@ def suite(folder, target):
         yield words[0], f"{measure(folder, [*COMMAND, *words]).seconds:.2f} s"
 
 
+def lasting(folder, target, seconds, seed=0):
+    deep = "--profile", "deep", "--seed", seed, "--budget", seconds
+    return run(folder, target, *searches(target), *deep)
+
+
 def baseline(folder, target):
-    theirs = float(
-        measure(folder, [sys.executable, "-m", "benchmarks.baseline", target]).out.split()[-1]
-    )
-    _, result = run(
-        folder, target, *searches(target), "--profile", "deep", "--seed", "0", "--budget", "40"
-    )
-    ours = result["images_checked"] / (result["seconds"]["total"] - result["seconds"]["import"])
-    yield "images/s on the dataset", f"{ours:.0f}, against {theirs:.0f}: {ours / theirs:.1f} times"
-    ceiling = result["images_checked"] / result["seconds"]["framework"]
-    yield "if only its calls took time", f"{ceiling:.0f}: {ceiling / theirs:.1f} times"
+    """In turns and on several seeds: the machine's speed varies, and so does what is drawn."""
+    for seed in range(3):
+        plain = measure(folder, [sys.executable, "-m", "benchmarks.baseline", target])
+        theirs = float(plain.out.split()[-1])
+        _, result = lasting(folder, target, 40, seed)
+        images, seconds = result["images_checked"], result["seconds"]
+        ours = images / (seconds["total"] - seconds["import"])
+        yield (
+            f"images/s on the dataset, seed {seed}",
+            f"{ours:.0f}, against {theirs:.0f}: {ours / theirs:.1f} times "
+            f"({images / seconds['framework'] / theirs:.1f} if only its calls took time)",
+        )
 
 
 def fault(folder, target):
@@ -83,13 +90,9 @@ def scaling(folder, target):
 
 
 def endurance(folder, target):
-    def lasting(seconds):
-        deep = "--profile", "deep", "--seed", "0", "--budget", seconds
-        cost, result = run(folder, target, *searches(target), *deep)
-        return cost, result["images_checked"]
-
-    (short, few), (long, many) = lasting(30), lasting(240)
-    yield f"{many / few:.0f} times the images, by budget", growth(short, long)
+    (short, few), (long, many) = (lasting(folder, target, seconds) for seconds in (20, 150))
+    times = many["images_checked"] / few["images_checked"]
+    yield f"{times:.0f} times the images, by budget", growth(short, long)
 
 
 def audit(folder, target):

@@ -13,7 +13,7 @@ from pixelproof import Limit, strategies
 from pixelproof.core.filesystem import name_objection
 from pixelproof.core.misreadings import MISREADINGS
 from pixelproof.core.scenario import OperationName, pictures, pixels_in
-from pixelproof.core.surface import CROWD_PIXELS
+from pixelproof.core.surface import CROWD_PIXELS, USUAL_CROWD
 from pixelproof.strategies import sweeps
 from pixelproof.strategies.draw import examples
 from pixelproof.strategies.names import NAME_CLASSES
@@ -165,12 +165,19 @@ def test_scenarios_reach_every_claimed_form():
 
 
 def test_scenarios_reach_one_row_and_the_whole_crowd():
-    counts = {len(scenario.rows) for scenario in sample("scenarios")}
-    assert (min(counts), max(counts)) == (1, RLHF.crowd)
+    drawn = examples(strategies.scenarios(replace(RLHF, crowd=384)), "tests", 90)
+    counts = {len(scenario.rows) for scenario in drawn}
+    assert (min(counts), max(counts)) == (1, 384)
+
+
+def test_a_crowd_that_is_all_fetched_is_of_the_usual_size():
+    fetched = [each for each in sample("scenarios") if forms_in(each) == {"http"}]
+    assert max(len(each.rows) for each in fetched) == USUAL_CROWD
 
 
 def test_the_heaviest_crowd_is_as_heavy_as_a_crowd_may_be():
-    weights = [sum(map(pixels_in, each.rows)) for each in sample("scenarios") if len(each.rows) > 6]
+    crowds = (each for each in sample("scenarios") if len(each.rows) > 6)
+    weights = [sum(map(pixels_in, each.rows)) * (1 + len(each.data_decoys)) for each in crowds]
     assert 0.99 * CROWD_PIXELS < max(weights) <= CROWD_PIXELS
 
 

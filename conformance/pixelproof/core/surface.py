@@ -16,7 +16,7 @@ from pixelproof.core.traits import check_condition
 Size = tuple[int, int]
 USUAL_CROWD = 64
 # The most in a crowd, or memory and scratch space would grow as a search meets heavier ones.
-CROWD_PIXELS = 3_000_000
+CROWD_PIXELS = 2_000_000
 
 
 def within(version: str, versions: str) -> bool:

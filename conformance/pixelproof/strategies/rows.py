@@ -18,8 +18,8 @@ from pixelproof.core.scenario import (
     Scenario,
     pixels_in,
 )
-from pixelproof.core.standing import WINDOWS, can_hold
-from pixelproof.core.surface import CROWD_PIXELS, Size, Surface
+from pixelproof.core.standing import WINDOWS, can_hold, keep
+from pixelproof.core.surface import CROWD_PIXELS, USUAL_CROWD, Size, Surface
 from pixelproof.strategies.choices import Choose, by_dice, by_hypothesis
 from pixelproof.strategies.images import (
     NAMES,
@@ -84,8 +84,14 @@ def _choose_rows(
     return tuple(_choose_row(choose, number, forms, vary, size) for number in range(count))
 
 
-def _thinned(crowd: tuple[Row, ...]) -> tuple[Row, ...]:
-    return crowd[: bisect(list(accumulate(map(pixels_in, crowd))), CROWD_PIXELS)]
+def _thinned(crowd: Scenario) -> Scenario:
+    """Each decoy data file holds the rows once more."""
+    most = CROWD_PIXELS // (1 + len(crowd.data_decoys))
+    return keep(crowd, range(bisect(list(accumulate(map(pixels_in, crowd.rows))), most) or 1))
+
+
+def _is_fetched(form: str) -> bool:
+    return form in FORMS and FORMS[form].family == "http"
 
 
 @st.composite
@@ -171,7 +177,10 @@ def scenarios(
         )
     size = choose(SIZE_CLASSES["on-grid"] + SIZE_CLASSES["off-grid"][:2])
     operate = bool(surface.operations) and ("operations" in vary or draw(st.booleans()))
-    count = choose((*_FEW, *(ceil(surface.crowd * n / 8) for n in _EIGHTHS_OF_A_CROWD)))
+    # A larger crowd spreads the cost of a call, which is small beside a request for each image.
+    fetched = all(map(_is_fetched, forms)) or _is_fetched(second)
+    crowd = min(surface.crowd, USUAL_CROWD) if fetched else surface.crowd
+    count = choose((*_FEW, *(ceil(crowd * n / 8) for n in _EIGHTHS_OF_A_CROWD)))
     if count in _FEW:
         # A large image costs a hundred small ones, and as much again in each row padded to it.
         in_row, varied = choose, varied | {"large"}
@@ -179,12 +188,12 @@ def scenarios(
         # A crowd of rows that may all be refused shows no more than a few of them do.
         in_row = by_dice(draw)
         varied -= {limit.when for limit in surface.limits if limit.refusal} - set(vary)
-    drawn = _choose_rows(in_row, count, forms, varied, size)
-    return Scenario(
-        rows=drawn if count in _FEW else _thinned(drawn),
+    scenario = Scenario(
+        rows=_choose_rows(in_row, count, forms, varied, size),
         container=container,
         shards=choose((2, 3)) if "shards" in varied else 1,
         operations=draw(batch_operations(names=surface.operations)) if operate else (),
         again=second,
         **_choose_data_file(choose, varied),
     )
+    return scenario if count in _FEW else _thinned(scenario)

@@ -73,7 +73,7 @@ TARGET = Target(
             "rlhf",
             "RLHFDataset, length filter off",
             connect=partial(rlhf, False),
-            crowd=512,  # opening a dataset costs as much as twenty rows
+            crowd=768,  # opening a dataset costs as much as twenty rows
             effort=0.5,
         ),
         _rl_dataset(

@@ -163,9 +163,7 @@ def scenarios(
     `again` lists second trials to choose from; "form" stands for any other form.
     """
     choose = by_hypothesis(draw)
-    chosen = {
-        name for name, odds in _CHANCES.items() if draw(st.integers(0, 119)) >= 120 * (1 - odds)
-    }
+    chosen = {name for name, odds in _CHANCES.items() if choose(range(100)) >= 100 * (1 - odds)}
     varied = (chosen | set(vary)) - _cannot_vary(surface) - ({"drives"} if drives < 2 else set())
     container = choose((surface.containers[0], *surface.containers))
     claimed = forms_for(surface, container)

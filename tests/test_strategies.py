@@ -24,6 +24,7 @@ RLHF, PROTO = (
     next(each for each in load_target("verl").surfaces if each.name == name)
     for name in ("rlhf", "data-proto")
 )
+ANY_SCENARIO = strategies.scenarios(RLHF, again=["form", "reversed"], drives=2)
 SEARCH = settings(max_examples=3000, database=None, derandomize=True, phases=[Phase.generate])
 
 NAMES = {
@@ -54,9 +55,14 @@ def sample(name):
         "pictures": strategies.pictures(vary=["sizes", "large", "looks", "damage", "options"]),
         "rows": strategies.rows(),
         "operations": strategies.batch_operations(),
-        "scenarios": strategies.scenarios(RLHF, again=["form", "reversed"], drives=2),
+        "scenarios": ANY_SCENARIO,
     }[name]
     return list(examples(strategy, "tests", {"scenarios": 150, "rows": 100}.get(name, 900)))
+
+
+def first(wanted, strategy=ANY_SCENARIO):
+    """Or None. A sample would hold the rarest class, one scenario in 500, only by luck."""
+    return next(filter(wanted, examples(strategy, "tests", 15_000)), None)
 
 
 @pytest.mark.parametrize("pattern", NAMES.values(), ids=[ascii(name) for name in NAMES])
@@ -132,6 +138,8 @@ def forms_in(scenario):
 
 
 SCENARIOS = {
+    "one row": lambda s: len(s.rows) == 1,
+    "the whole crowd": lambda s: len(s.rows) == RLHF.crowd,
     "several forms in one file": lambda s: len({p.form for p in pictures(s)}) > 2,
     "mixed forms with bytes": lambda s: {"bytes", "uri", "path"} <= forms_in(s),
     "a crowd of mixed forms without bytes": lambda s: (
@@ -156,36 +164,46 @@ SCENARIOS = {
 
 @pytest.mark.parametrize("name", SCENARIOS)
 def test_scenarios_reach(name):
-    assert any(map(SCENARIOS[name], sample("scenarios")))
+    assert first(SCENARIOS[name])
 
 
-def test_scenarios_reach_every_claimed_form():
-    drawn = {picture.form for scenario in sample("scenarios") for picture in pictures(scenario)}
-    assert drawn == set(forms_for(RLHF, "parquet"))
+def test_scenarios_reach_every_claimed_form_and_no_other():
+    claimed = forms_for(RLHF, "parquet")
+    for form in claimed:
+        assert first(lambda each, form=form: form in forms_in(each)), form
+    assert all(forms_in(each) <= set(claimed) for each in sample("scenarios"))
 
 
-def test_scenarios_reach_one_row_and_the_whole_crowd():
-    drawn = examples(strategies.scenarios(replace(RLHF, crowd=384)), "tests", 90)
-    counts = {len(scenario.rows) for scenario in drawn}
-    assert (min(counts), max(counts)) == (1, 384)
+def test_no_scenario_outgrows_the_crowd():
+    drawn = examples(strategies.scenarios(replace(RLHF, crowd=20)), "tests", 150)
+    assert max(len(each.rows) for each in drawn) == 20
 
 
 def test_a_crowd_that_is_all_fetched_is_of_the_usual_size():
-    fetched = [each for each in sample("scenarios") if forms_in(each) == {"http"}]
-    assert max(len(each.rows) for each in fetched) == USUAL_CROWD
+    def fetched_rows(scenario):
+        return len(scenario.rows) * (forms_in(scenario) == {"http"})
+
+    assert len(first(lambda each: fetched_rows(each) >= USUAL_CROWD).rows) == USUAL_CROWD
+    assert max(map(fetched_rows, sample("scenarios"))) <= USUAL_CROWD
 
 
 def test_the_heaviest_crowd_is_as_heavy_as_a_crowd_may_be():
-    crowds = (each for each in sample("scenarios") if len(each.rows) > 6)
-    weights = [sum(map(pixels_in, each.rows)) * (1 + len(each.data_decoys)) for each in crowds]
-    assert 0.99 * CROWD_PIXELS < max(weights) <= CROWD_PIXELS
+    def weight(crowd):
+        pixels = sum(map(pixels_in, crowd.rows)) * (1 + len(crowd.data_decoys))
+        return pixels * (len(crowd.rows) > 6)
+
+    assert first(lambda each: weight(each) > 0.99 * CROWD_PIXELS)
+    assert max(map(weight, sample("scenarios"))) <= CROWD_PIXELS
 
 
 def test_rows_that_may_be_refused_come_in_small_scenarios():
+    def rows_at_risk(scenario):
+        return len(scenario.rows) * any(len(row.images) > 1 for row in scenario.rows)
+
     surface = replace(RLHF, limits=(Limit("many-images", "one at most", refusal="ValueError"),))
-    drawn = examples(strategies.scenarios(surface), "tests", 90)
-    counts = {len(each.rows) for each in drawn if any(len(row.images) > 1 for row in each.rows)}
-    assert 1 < max(counts) <= 6
+    strategy = strategies.scenarios(surface)
+    assert first(lambda each: rows_at_risk(each) > 1, strategy)
+    assert max(map(rows_at_risk, examples(strategy, "tests", 90))) <= 6
 
 
 def test_choices_may_come_as_sets():

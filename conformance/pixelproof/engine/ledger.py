@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from pixelproof.core.errors import UsageError
 from pixelproof.core.known import Defect, in_range
 from pixelproof.core.result import Finding, Run, Seconds, SurfaceCounts, merge
-from pixelproof.core.scenario import CONTROL, Scenario, pixels_in
+from pixelproof.core.scenario import CONTROL, Scenario, weights
 from pixelproof.core.surface import CROWD_PIXELS, Surface, within
 from pixelproof.engine.findings import finding_of, note_of
 from pixelproof.engine.pipeline import in_order
@@ -171,7 +171,7 @@ class Ledger:
 
 
 def _weight(scenario: Scenario) -> int:
-    return max(_LEAST_WEIGHT, sum(map(pixels_in, scenario.rows)))
+    return max(_LEAST_WEIGHT, sum(weights(scenario)))
 
 
 def _examine(station: Station, scenario: Scenario, even_if_halted: bool) -> Outcome:

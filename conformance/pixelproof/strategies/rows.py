@@ -16,7 +16,7 @@ from pixelproof.core.scenario import (
     OperationName,
     Row,
     Scenario,
-    pixels_in,
+    weights,
 )
 from pixelproof.core.standing import WINDOWS, can_hold, keep
 from pixelproof.core.surface import CROWD_PIXELS, USUAL_CROWD, Size, Surface
@@ -85,9 +85,7 @@ def _choose_rows(
 
 
 def _thinned(crowd: Scenario) -> Scenario:
-    """Each decoy data file holds the rows once more."""
-    most = CROWD_PIXELS // (1 + len(crowd.data_decoys))
-    return keep(crowd, range(bisect(list(accumulate(map(pixels_in, crowd.rows))), most) or 1))
+    return keep(crowd, range(bisect(list(accumulate(weights(crowd))), CROWD_PIXELS) or 1))
 
 
 def _is_fetched(form: str) -> bool:

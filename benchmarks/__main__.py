@@ -7,6 +7,7 @@ import tempfile
 from pathlib import Path
 
 from benchmarks.measuring import measure
+from pixelproof.engine.settings import EXAMPLES
 from tests.frameworks.user_data import picture, record, save
 from tests.support import COMMAND, edit_copy
 
@@ -31,7 +32,6 @@ def searches(target):
 
 
 def suite(folder, target):
-    run(folder, target, "-k", "control")  # compiles the bytecode
     cost, result = run(folder, target)
     images, seconds = result["images_checked"], result["seconds"]
     floor = seconds["import"] + seconds["framework"]
@@ -84,9 +84,15 @@ def growth(small, large):
 
 def scaling(folder, target):
     small, few = run(folder, target, *searches(target))
-    large, many = run(folder, target, *searches(target), "--profile", "deep", "--seed", "0")
-    times = many["images_checked"] / few["images_checked"]
-    yield f"{times:.0f} times the images", growth(small, large)
+    usual = EXAMPLES["ci"]
+    for times in (10, 20):
+        # No flag sets the number of examples, so a copy of pixelproof gets another.
+        more = f'"ci": {usual * times}'
+        edit_copy(folder, "pixelproof", "engine/settings.py", f'"ci": {usual}', more)
+        large, many = run(folder, target, *searches(target))
+        shutil.rmtree(folder / "copy")
+        images = many["images_checked"] / few["images_checked"]
+        yield f"{times} times the examples", f"images x{images:.0f}, {growth(small, large)}"
 
 
 def endurance(folder, target):
@@ -125,6 +131,7 @@ PARTS = {part.__name__: part for part in (suite, baseline, fault, scaling, endur
 if __name__ == "__main__":
     framework, *chosen = sys.argv[1:]
     with tempfile.TemporaryDirectory() as temporary:
+        run(Path(temporary), framework, "-k", "control")  # compiles the bytecode
         for name in chosen or PARTS:
             for label, figure in PARTS[name](Path(temporary), framework):
                 print(f"{framework:<15}{label:<36}{figure}", flush=True)

@@ -83,6 +83,14 @@ sys.exit(main(sys.argv[1:]))
 """
 
 
+@pytest.fixture
+def ctrl_c_is_heard():
+    """A shell's background job ignores SIGINT, and so would every process that it starts."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, before)
+
+
 # Of the sweep's files only one has 17 rows, and only shrinking it makes one of 5 to 16.
 WHILE_SHRINKING = (
     "        samples +=",
@@ -97,6 +105,7 @@ IN_THE_CONTROL = RESIZING, "{stall}; " + RESIZING, "control"
     [("1", IN_THE_CONTROL), ("2", IN_THE_CONTROL), ("1", WHILE_SHRINKING)],
     ids=["alone", "with two jobs", "while shrinking"],
 )
+@pytest.mark.usefixtures("ctrl_c_is_heard")
 def test_ctrl_c_leaves_only_an_incomplete_result(tmp_path, jobs, moment):
     line, slip, chosen = moment
     reached = tmp_path / "reached"

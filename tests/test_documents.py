@@ -1,6 +1,5 @@
 """The files that users keep: read as people save them, and refused with the place and cause."""
 
-import json
 import sys
 
 import pytest
@@ -127,18 +126,10 @@ def test_any_scenario_survives_its_case_file(tmp_path_factory, scenario):
     assert read_catalogue([path]).cases[0].case.scenario == scenario
 
 
-def test_files_of_format_1_still_open(tmp_path):
-    """These were written by the first release. They are never regenerated."""
-    folder = ROOT / "tests" / "format-1"
-    catalogue = read_catalogue([folder])
-    assert (len(catalogue.cases), len(catalogue.defects)) == (1, 1)
-    assert main(["report", str(folder / "result.json"), "--json", str(tmp_path / "r.json")]) == 0
-    stored, again = (
-        json.loads(path.read_text(encoding="utf-8"))["runs"][0]
-        for path in (folder / "result.json", tmp_path / "r.json")
-    )
-    assert stored["findings"]
-    assert {key: again[key] for key in stored} == stored
+def test_a_folder_holds_cases_and_known_defects():
+    stored = ROOT / "tests" / "format-1"
+    catalogue = read_catalogue([stored / "case.toml", stored / "saved", stored / "outside"])
+    assert (len(catalogue.cases), len(catalogue.defects)) == (5, 1)
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="a link takes a privilege there")

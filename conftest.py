@@ -1,1 +1,1 @@
-pytest_plugins = ["pixelproof.plugin"]
+pytest_plugins = ["pixelproof.laws.plugin"]

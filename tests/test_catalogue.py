@@ -2,9 +2,9 @@
 
 import pytest
 
+from pixelproof.catalogue.cases import BUNDLED, every_case, read_catalogue
 from pixelproof.cli import main
-from pixelproof.core.cases import BUNDLED, every_case, read_catalogue
-from pixelproof.engine.plan import plan
+from pixelproof.engine.plan import make_plans, with_built_in
 from pixelproof.engine.settings import Settings
 from pixelproof.targets import BUILT_IN
 from tests.support import ROOT
@@ -13,7 +13,7 @@ CATALOGUE = read_catalogue([BUNDLED])
 
 
 def test_ids_are_unique_and_name_their_files():
-    ids = [named.case.id for named in every_case(CATALOGUE)]
+    ids = [named.case.id for named in every_case(CATALOGUE, with_built_in([]))]
     assert len(set(ids)) == len(ids)
     assert all(named.handle.endswith(f"{named.case.id}.toml") for named in CATALOGUE.cases)
 
@@ -23,15 +23,21 @@ def test_every_case_has_a_source():
 
 
 def test_every_entry_belongs_to_a_target_and_its_surfaces():
-    subjects = plan(Settings(targets=tuple(BUILT_IN)))
-    assert sum(len(subject.defects) for subject in subjects) == len(CATALOGUE.defects) > 30
+    plans = make_plans(Settings(targets=tuple(BUILT_IN)))
+    reached = {defect.cause for plan in plans for defect in plan.defects}
+    assert reached == {defect.cause for defect in CATALOGUE.defects}
+    used = {name for plan in plans for surface in plan.target.surfaces for name in surface.uses}
+    assert {name for defect in CATALOGUE.defects for name in defect.uses} <= used
 
 
 @pytest.mark.parametrize("defect", CATALOGUE.defects, ids=lambda defect: defect.id)
 def test_every_entry_is_narrow_and_explained(defect):
     assert defect.cause
     assert defect.workaround
-    assert all(symptom.match for symptom in defect.symptoms)
+    assert all((defect.owner, defect.harm, defect.inputs))
+    for symptom in defect.symptoms:
+        assert symptom.exception or symptom.cause or symptom.decoys or symptom.like_witness
+        assert not symptom.match  # a message can be reworded
     assert len(defect.witness.rows) <= 2
 
 

@@ -1,6 +1,5 @@
 """The docs' examples run. Those that need a framework do in frameworks/test_docs.py."""
 
-import configparser
 import re
 import sys
 
@@ -83,7 +82,6 @@ def test_the_action_takes_the_inputs_that_the_docs_give_it():
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_and_tox_labels_exist(page):
-    text, tox = page.read_text(encoding="utf-8"), configparser.ConfigParser(interpolation=None)
-    tox.read(ROOT / "tox.ini", encoding="utf-8")
+    text, tox = (path.read_text(encoding="utf-8") for path in (page, ROOT / "toxfile.py"))
     assert all((page.parent / link).exists() for link in re.findall(r"\]\((?!http)([^)#]+)", text))
-    assert all(f"{label} = " in tox["tox"]["labels"] for label in re.findall(r"tox -m (\w+)", text))
+    assert all(f'"{label}"' in tox for label in re.findall(r"tox -m (\w+)", text))

@@ -7,10 +7,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pixelproof import strategies
+from pixelproof.catalogue.cases import Case, read_catalogue
+from pixelproof.catalogue.documents import as_toml, write_atomically
 from pixelproof.cli import main
-from pixelproof.core.cases import Case, read_catalogue
-from pixelproof.core.documents import as_toml, write_atomically
-from pixelproof.core.scenario import Picture, Row, Scenario
+from pixelproof.model.scenario import Picture, Row, Scenario
 from pixelproof.targets import load_target
 from tests.support import ROOT, write
 

@@ -9,7 +9,7 @@ import time
 import psutil
 import pytest
 
-from pixelproof.worker.tasks import failure_of
+from pixelproof.worker.failures import failure_of
 from tests.support import COMMAND, break_reference, case_file, environment, run
 
 RESIZING = "image = load(source)"

@@ -7,16 +7,17 @@ import pytest
 from PIL import Image
 
 from pixelproof import Grid, Surface
-from pixelproof.core.compare import TOLERANCE, distance
-from pixelproof.core.judge import disagreements, judge
-from pixelproof.core.looks import looks_of
-from pixelproof.core.observation import DECOY_ROWS, Failure, Observation, Seen
-from pixelproof.core.operations import plan
-from pixelproof.core.painting import encode, paint
-from pixelproof.core.scenario import Operation, Picture, Row, Scenario
-from pixelproof.core.staging import stage
-from pixelproof.core.standing import fit
-from pixelproof.core.truth import read
+from pixelproof.judge.agreement import disagreements
+from pixelproof.judge.judgement import judge
+from pixelproof.judge.pixels import TOLERANCE, distance
+from pixelproof.judge.truth import read
+from pixelproof.model.observation import DECOY_ROWS, Failure, Observation, ObservedRow
+from pixelproof.model.operations import plan_steps
+from pixelproof.model.scenario import Operation, Picture, Row, Scenario
+from pixelproof.staging.applicability import restrict_to_surface
+from pixelproof.staging.images import image_specs
+from pixelproof.staging.painting import encode, paint
+from pixelproof.staging.stage import stage
 from pixelproof.strategies.images import LOOKS, SMALL
 
 GRID = Grid(28, 3136, 12_845_056)
@@ -30,8 +31,10 @@ def staged(tmp_path):
             resizes={"path": grid} if grid else {}, operations=("slice",),
         )  # fmt: skip
         scenario = Scenario(tuple(Row((picture,), "Text.") for picture in pictures), **fields)
-        layout, _ = fit(scenario, list(range(len(pictures))), surface, "1", (tmp_path,))
-        return stage(layout, looks_of(scenario), surface)[1]
+        layout, _ = restrict_to_surface(
+            scenario, list(range(len(pictures))), surface, "1", (tmp_path,)
+        )
+        return stage(layout, image_specs(scenario), surface)[1]
 
     return truth_of
 
@@ -41,7 +44,7 @@ def pixels(truth, row=0, reading=0):
 
 
 def kinds(truth, *seen, **fields):
-    return [breach.kind for breach in judge(truth, Observation(seen, **fields)).breaches]
+    return [violation.kind for violation in judge(truth, Observation(seen, **fields)).violations]
 
 
 def resized(image, size, how=Image.Resampling.BICUBIC):
@@ -78,17 +81,17 @@ def one_pixel_off(image):
 )
 def test_damage_is_named(staged, change, kind, words):
     truth = staged(Picture(size=(84, 56)))
-    assert kinds(truth, Seen(0, (pixels(truth),))) == []
-    [breach] = judge(truth, Observation((Seen(0, (change(pixels(truth)),)),))).breaches
-    assert breach.kind == kind
-    assert words in breach.actual
+    assert kinds(truth, ObservedRow(0, (pixels(truth),))) == []
+    [violation] = judge(truth, Observation((ObservedRow(0, (change(pixels(truth)),)),))).violations
+    assert violation.kind == kind
+    assert words in violation.actual
 
 
 def test_a_decoy_is_named(staged, tmp_path):
     truth = staged(Picture("a b.png", decoys=("escaped",)))
     [decoy] = read(next(tmp_path.rglob("a%20b.png")).read_bytes()).values()
-    [breach] = judge(truth, Observation((Seen(0, (decoy,)),))).breaches
-    assert (breach.kind, breach.actual) == (
+    [violation] = judge(truth, Observation((ObservedRow(0, (decoy,)),))).violations
+    assert (violation.kind, violation.actual) == (
         "wrong-image",
         "the pixels of the decoy escaped 'a%20b.png'",
     )
@@ -96,31 +99,36 @@ def test_a_decoy_is_named(staged, tmp_path):
 
 def test_the_rows_law(staged):
     truth = staged(Picture(), Picture())
-    first, second = Seen(0, (pixels(truth, 0),), "Text."), Seen(1, (pixels(truth, 1),))
+    first, second = (
+        ObservedRow(0, (pixels(truth, 0),), "Text."),
+        ObservedRow(1, (pixels(truth, 1),)),
+    )
     assert kinds(truth, second, first) == []
     assert kinds(truth, first) == ["row-dropped"]
-    assert kinds(truth, first, Seen(1, second.images, dropped=True)) == ["row-dropped"]
+    assert kinds(truth, first, ObservedRow(1, second.images, dropped=True)) == ["row-dropped"]
     assert kinds(truth, first, second, second) == ["row-added"]
-    assert kinds(truth, first, second, Seen(7)) == ["row-added"]
-    assert kinds(truth, Seen(DECOY_ROWS)) == ["row-added"]
-    assert kinds(truth, first, Seen(1)) == ["pixels-missing"]
-    assert kinds(truth, first, Seen(1, second.images * 2)) == ["image-added"]
-    assert kinds(truth, first, Seen(1, first.images)) == ["wrong-image"]
-    assert kinds(truth, first, Seen(1, second.images, "Other.")) == ["text-changed"]
-    assert kinds(truth, first, Seen(1, failure=Failure("raised", "KeyError: 1"))) == ["crash"]
+    assert kinds(truth, first, second, ObservedRow(7)) == ["row-added"]
+    assert kinds(truth, ObservedRow(DECOY_ROWS)) == ["row-added"]
+    assert kinds(truth, first, ObservedRow(1)) == ["pixels-missing"]
+    assert kinds(truth, first, ObservedRow(1, second.images * 2)) == ["image-added"]
+    assert kinds(truth, first, ObservedRow(1, first.images)) == ["wrong-image"]
+    assert kinds(truth, first, ObservedRow(1, second.images, "Other.")) == ["text-changed"]
+    assert kinds(truth, first, ObservedRow(1, failure=Failure("raised", "KeyError: 1"))) == [
+        "crash"
+    ]
     assert kinds(truth, first, second, mutation="input was changed") == ["input-mutated"]
 
 
 def test_a_picture_is_traced_to_its_row_in_a_crowd(staged):
     truth = staged(*[Picture()] * 100)
-    seen = [Seen(row, (pixels(truth, 99 - row),)) for row in range(100)]
-    actual = [breach.actual for breach in judge(truth, Observation(tuple(seen))).breaches]
+    seen = [ObservedRow(row, (pixels(truth, 99 - row),)) for row in range(100)]
+    actual = [violation.actual for violation in judge(truth, Observation(tuple(seen))).violations]
     assert sum(f"of row {99 - row}" in text for row, text in enumerate(actual)) == 100
 
 
 def test_order_counts_after_an_operation(staged):
     truth = staged(Picture(), Picture(), operations=(Operation("slice"),))
-    first, second = (Seen(row, (pixels(truth, row),)) for row in (0, 1))
+    first, second = (ObservedRow(row, (pixels(truth, row),)) for row in (0, 1))
     assert kinds(truth, first, second) == []
     assert kinds(truth, second, first) == ["row-moved"]
 
@@ -128,31 +136,33 @@ def test_order_counts_after_an_operation(staged):
 def test_a_dropped_row_quotes_only_the_warning_about_its_own_file(staged):
     truth = staged(Picture(), Picture())
     output = "OSError: images/row0-0.png\nValueError: images/row1-0.png\nloading...\n"
-    first, second = judge(truth, Observation(output=output)).breaches
+    first, second = judge(truth, Observation(output=output)).violations
     assert (first.cause, second.cause) == ("OSError", "ValueError")
     assert "row1" not in first.actual
 
 
 def test_the_bad_rows_law(staged):
     truth = staged(Picture(), Picture(damage="truncated"))
-    good = Seen(0, (pixels(truth),))
+    good = ObservedRow(0, (pixels(truth),))
     assert kinds(truth, good) == []
-    assert kinds(truth, good, Seen(1, dropped=True)) == []
-    assert kinds(truth, good, Seen(1, failure=Failure("raised", "OSError: x"))) == []
-    assert kinds(truth, good, Seen(1)) == ["pixels-missing"]
-    assert kinds(truth, good, Seen(1, (np.zeros((56, 56, 3), np.uint8),))) == ["wrong-image"]
+    assert kinds(truth, good, ObservedRow(1, dropped=True)) == []
+    assert kinds(truth, good, ObservedRow(1, failure=Failure("raised", "OSError: x"))) == []
+    assert kinds(truth, good, ObservedRow(1)) == ["pixels-missing"]
+    assert kinds(truth, good, ObservedRow(1, (np.zeros((56, 56, 3), np.uint8),))) == ["wrong-image"]
     assert kinds(truth) == ["row-dropped"]
 
 
 def test_resizing_is_allowed_only_off_the_grid_and_only_to_it(staged):
     truth = staged(Picture(size=(57, 85)), Picture(), grid=GRID)
-    off, on = pixels(truth, 0), Seen(1, (pixels(truth, 1),))
-    assert kinds(truth, Seen(0, (resized(off, (56, 84)),)), on) == []
-    assert kinds(truth, Seen(0, (off,)), on) == ["resized"]
-    assert kinds(truth, Seen(0, (resized(off, (112, 168)),)), on) == ["resized"]
-    assert kinds(truth, Seen(0, (resized(off, (56, 84))[::-1],)), on) == ["pixels-changed"]
+    off, on = pixels(truth, 0), ObservedRow(1, (pixels(truth, 1),))
+    assert kinds(truth, ObservedRow(0, (resized(off, (56, 84)),)), on) == []
+    assert kinds(truth, ObservedRow(0, (off,)), on) == ["resized"]
+    assert kinds(truth, ObservedRow(0, (resized(off, (112, 168)),)), on) == ["resized"]
+    assert kinds(truth, ObservedRow(0, (resized(off, (56, 84))[::-1],)), on) == ["pixels-changed"]
     assert kinds(
-        truth, Seen(0, (resized(off, (56, 84)),)), Seen(1, (one_pixel_off(on.images[0]),))
+        truth,
+        ObservedRow(0, (resized(off, (56, 84)),)),
+        ObservedRow(1, (one_pixel_off(on.images[0]),)),
     ) == ["pixels-changed"]
 
 
@@ -172,11 +182,13 @@ def test_the_tolerance_parts_a_good_filter_from_a_lossy_copy():
 
 def test_any_alpha_policy_passes_but_not_two(staged):
     truth = staged(Picture(mode="RGBA"))
-    white, black = (judge(truth, Observation((Seen(0, (pixels(truth, 0, n),)),))) for n in (0, 1))
-    assert white.breaches == black.breaches == []
+    white, black = (
+        judge(truth, Observation((ObservedRow(0, (pixels(truth, 0, n),)),))) for n in (0, 1)
+    )
+    assert white.violations == black.violations == []
     assert list(disagreements("form-dependent", white.passed, white.passed)) == []
-    [breach] = disagreements("form-dependent", white.passed, black.passed)
-    assert breach.actual == "alpha on white, then on black"
+    [violation] = disagreements("form-dependent", white.passed, black.passed)
+    assert violation.actual == "alpha on white, then on black"
 
 
 @pytest.mark.parametrize("look", LOOKS, ids=str)
@@ -190,18 +202,9 @@ def test_pictures_are_what_they_claim(look):
     assert len(set(readings)) == len(readings)
 
 
-@pytest.mark.parametrize("mode", ["L", "LA", "RGB", "RGBA"])
-@pytest.mark.parametrize("size", [(1, 1), (57, 85), (640, 480)])
-def test_our_own_png_is_sound_and_holds_what_was_painted(size, mode):
-    content = encode(5, size, mode, "PNG", 1)
-    Image.open(io.BytesIO(content)).verify()
-    image = Image.open(io.BytesIO(content))
-    assert (image.mode, image.size, image.tobytes()) == (mode, size, paint(5, size, mode).tobytes())
-
-
 def test_pictures_are_unique_and_never_black():
     scenario = Scenario(tuple(Row((Picture(size=size),) * 3) for size in SMALL))
-    painted = [np.asarray(paint(*look[:3])) for row in looks_of(scenario) for look in row]
+    painted = [np.asarray(paint(*look[:3])) for row in image_specs(scenario) for look in row]
     assert len({image.tobytes() for image in painted}) == len(painted)
     assert all(image.any(axis=2).all() for image in painted)
 
@@ -221,4 +224,4 @@ def test_pictures_are_unique_and_never_black():
     ],
 )
 def test_the_list_model(name, numbers, argument, rows):
-    assert plan((Operation(name, numbers),), [0, 1, 2, 3]) == ([(name, argument)], rows)
+    assert plan_steps((Operation(name, numbers),), [0, 1, 2, 3]) == ([(name, argument)], rows)

@@ -1,10 +1,11 @@
 """What a known-defect entry covers, and for how long."""
 
+import shutil
 import sys
 
 import pytest
 
-from pixelproof.core.cases import read_known
+from pixelproof.catalogue.cases import BUNDLED, read_known
 from tests.support import break_reference, case_file, run, write
 
 DECODE = "os.fsdecode(unquote_to_bytes(parts.path))"
@@ -60,6 +61,54 @@ def test_the_other_rows_are_judged_when_a_known_defect_takes_the_call_down(tmp_p
     assert ran.known == {"no-decoding"}
     assert ran.run["surfaces"][0]["images"] == 2
     assert ran.kinds("new") == {"text-changed"}
+
+
+BY_FIELDS = KNOWN.replace('match = "No such file"', 'exception = "OSError"').replace(
+    'match = "^decoy escaped"', 'decoys = ["escaped"]'
+)
+READ = "    return (base / path).read_bytes()"
+TWO_NAMES = 'rows = [{ images = [{ name = "a b.png", form = "uri" }] }, { images = [{ name = "中.png", form = "uri" }] }]'
+
+
+def test_an_entry_outlives_a_renamed_function_and_a_reworded_message(tmp_path):
+    break_reference(tmp_path, DECODE, "parts.path")
+    reworded = '    if not (base / path).exists():\n        raise FileNotFoundError("gone")\n'
+    break_reference(tmp_path, READ, reworded + READ)
+    for _ in ("definition", "call"):
+        break_reference(tmp_path, "read_bytes(source", "fetch(source")
+    ran = with_known(tmp_path, case_file(tmp_path, TWO_NAMES), known=BY_FIELDS)
+    assert (ran.code, ran.known) == (0, {"no-decoding"}), ran
+
+
+def test_the_same_exception_from_another_line_is_new(tmp_path):
+    break_reference(tmp_path, DECODE, "parts.path")
+    other = '    if "%E4" in path:\n        raise FileNotFoundError("No such file")\n'
+    break_reference(tmp_path, READ, other + READ)
+    ran = with_known(tmp_path, case_file(tmp_path, TWO_NAMES), known=BY_FIELDS)
+    assert [(f["row"], f["status"]) for f in ran.run["findings"]] == [(0, "known"), (1, "new")]
+
+
+def test_a_half_right_fix_does_not_hide_behind_fields_either(tmp_path):
+    raw_first = f'parts.path if os.path.exists(parts.path[os.name == "nt" :]) else {DECODE}'
+    break_reference(tmp_path, DECODE, raw_first)
+    ran = with_known(tmp_path, case_file(tmp_path, SIBLING), known=BY_FIELDS)
+    assert (ran.code, ran.kinds("new")) == (1, {"wrong-image"})
+
+
+USING = """
+from dataclasses import replace
+from pixelproof.targets.reference import TARGET as T
+TARGET = replace(T, name="mine", surfaces=(replace(T.surfaces[0], uses=("qwen-vl-utils",)), T.surfaces[2]))
+"""
+
+
+def test_a_shared_defect_covers_the_surfaces_that_use_its_library(tmp_path):
+    break_reference(tmp_path, DECODE, "parts.path")
+    shutil.copytree(BUNDLED, tmp_path / "copy" / "pixelproof" / "cases")
+    write(tmp_path / "mine.py", USING)
+    ran = run(tmp_path, case_file(tmp_path, SIBLING, "[]"), target="mine:TARGET")
+    found = {each["surface"]: each["known_id"] for each in ran.run["findings"]}
+    assert found == {"loader": "qwen-uri-escapes", "dataset": None}, ran
 
 
 def test_a_stale_entry_of_the_host_fails(tmp_path):

@@ -9,9 +9,9 @@ from xml.etree import ElementTree
 import pytest
 from PIL import Image
 
+from pixelproof.catalogue.documents import as_json, convert, read_json
 from pixelproof.cli import main
-from pixelproof.core.documents import as_json, convert, read_json
-from pixelproof.core.result import Finding, Result, Run, SurfaceCounts, merge
+from pixelproof.model.result import Finding, Result, Run, SurfaceCounts, merge
 from pixelproof.reporting import junit, markdown, page, terminal
 from pixelproof.reporting.matrix import behaviour_table, changes, law_table
 from tests.support import ROOT, write

@@ -5,7 +5,8 @@ import sys
 
 import pytest
 
-from pixelproof.core.cases import BUNDLED, every_case, read_catalogue
+from pixelproof.catalogue.cases import BUNDLED, every_case, read_catalogue
+from pixelproof.engine.plan import with_built_in
 from pixelproof.repro import script_for
 from tests.support import break_reference, case_file, execute, write
 from tests.test_seeded_faults import FAULTS
@@ -37,7 +38,11 @@ def test_a_script_passes_until_the_fault_is_put_in(tmp_path, fault):
 
 
 def test_every_bundled_case_has_a_script_that_stands_alone():
-    cases = [named.case for named in every_case(read_catalogue([BUNDLED])) if named.case.target]
+    cases = [
+        named.case
+        for named in every_case(read_catalogue([BUNDLED]), with_built_in([]))
+        if named.case.target
+    ]
     for case in cases:
         if case.id.endswith("double-colon") and sys.platform == "win32":
             continue  # Windows holds no such file

@@ -66,9 +66,9 @@ def test_deep_draws_a_seed_and_keeps_to_a_budget(tmp_path):
     assert ran.run["images_checked"] > 0
 
 
-def test_scratch_space_holds_only_the_scenarios_in_hand(tmp_path):
+def test_scratch_space_holds_one_scenario_at_a_time(tmp_path):
     staged = 'len([each for each in Path.cwd().parent.iterdir() if each.name[0] == "s"])'
-    break_reference(tmp_path, "    samples = []", f"    assert {staged} <= 8\n    samples = []")
+    break_reference(tmp_path, "    samples = []", f"    assert {staged} == 1\n    samples = []")
     ran = run(tmp_path, "-k", "dataset and test_law")
     assert ran.code == 0, ran
 

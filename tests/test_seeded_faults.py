@@ -2,7 +2,7 @@
 
 import pytest
 
-from pixelproof.core.cases import read_catalogue
+from pixelproof.catalogue.cases import read_catalogue
 from tests.support import break_reference, case_file, pixelproof, run
 
 CONVERT = 'return image.convert("RGB")'

@@ -10,14 +10,14 @@ import pytest
 from hypothesis import Phase, find, settings
 
 from pixelproof import Limit, strategies
-from pixelproof.core.filesystem import name_objection
-from pixelproof.core.misreadings import MISREADINGS
-from pixelproof.core.scenario import OperationName, pictures, pixels_in
-from pixelproof.core.surface import CROWD_PIXELS, USUAL_CROWD
+from pixelproof.model.filesystem import name_objection
+from pixelproof.model.misreadings import MISREADINGS
+from pixelproof.model.scenario import OperationName, pictures, pixels_in
+from pixelproof.model.surface import USUAL_CROWD
 from pixelproof.strategies import sweeps
 from pixelproof.strategies.draw import examples
 from pixelproof.strategies.names import NAME_CLASSES
-from pixelproof.strategies.rows import forms_for
+from pixelproof.strategies.scenario import CROWD_PIXELS, forms_for
 from pixelproof.targets import load_target
 
 RLHF, PROTO = (

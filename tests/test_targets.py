@@ -2,7 +2,7 @@
 
 import sys
 
-from pixelproof.core.documents import tomllib
+from pixelproof.catalogue.documents import tomllib
 from tests.support import ROOT, execute, pixelproof, write
 
 CHOSEN = "from pixelproof.targets import installed_targets; print(*installed_targets())"

@@ -1,11 +1,13 @@
 """Does every row arrive, with its own pixels? These names are all that a target needs."""
 
-from pixelproof.core.job import Job, Ref, Returned, RowInput, column
-from pixelproof.core.surface import Grid, Limit, Surface, Target
+from pixelproof.model.grid import Grid
+from pixelproof.model.job import Call, Job, Ref, Returned, RowInput, column
+from pixelproof.model.surface import Limit, Surface, Target
 from pixelproof.worker.calls import attempt, each_image, framework
 from pixelproof.worker.datafiles import write_data
 
 __all__ = [
+    "Call",
     "Grid",
     "Job",
     "Limit",

@@ -5,8 +5,7 @@ import sys
 
 import pytest
 
-from pixelproof.core.known import installed_version
-from pixelproof.core.surface import within
+from pixelproof.model.versions import installed_version, within
 from pixelproof.targets import load_target
 
 TARGET = os.environ.get("PIXELPROOF_TEST_TARGET")

@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from pixelproof.core.staging import data_url
+from pixelproof.staging.stage import data_url
 from tests.frameworks.user_data import picture, record, save
 from tests.support import execute, pixelproof
 

@@ -5,10 +5,10 @@ import sys
 
 import pytest
 
-from pixelproof.core.known import in_range
-from pixelproof.core.surface import within
-from pixelproof.engine.plan import plan
+from pixelproof.catalogue.defects import in_range
+from pixelproof.engine.plan import make_plans
 from pixelproof.engine.settings import Settings
+from pixelproof.model.versions import within
 from pixelproof.repro import script_for
 from tests.support import execute, run, write
 
@@ -46,11 +46,11 @@ for script in sorted(home.glob("scripts/*.py")):
 
 @pytest.fixture
 def applicable(target, version):
-    [subject] = plan(Settings(targets=(target,)))
+    [plan] = make_plans(Settings(targets=(target,)))
     return [
         defect
-        for defect in subject.defects
-        if any(within(version, surface.versions) for surface in subject.surfaces(defect.surfaces))
+        for defect in plan.defects
+        if any(within(version, surface.versions) for surface in plan.surfaces(defect.surfaces))
         and (target, defect.witness.container, within(version, "<0.7.1")) != ("verl", "jsonl", True)
     ]
 

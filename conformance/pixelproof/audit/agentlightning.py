@@ -10,7 +10,7 @@ from typing import Any
 from pixelproof.audit.evidence import ANY_SIZE, Source
 from pixelproof.audit.options import Options
 from pixelproof.audit.route import Parsed, Route, Work, parts_of
-from pixelproof.core.job import Ref, Returned, RowInput
+from pixelproof.model.job import Ref, Returned, RowInput
 from pixelproof.targets.agentlightning import batch_reader, chat_recorder, prompt_ids
 
 _BATCH = 4
@@ -21,7 +21,7 @@ def parse(record: Any, number: int, folder: Path, options: Options) -> Parsed:
     urls = [part["image_url"] for part in parts_of(messages) if part.get("type") == "image_url"]
     sources = [Source(url["url"] if isinstance(url, dict) else url) for url in urls]
     bare = any(source.form == "path" for source in sources)
-    return Parsed(messages, sources, trouble="an image is a bare path, not a URL" * bare)
+    return Parsed(messages, sources, problem="an image is a bare path, not a URL" if bare else "")
 
 
 def connect(options: Options) -> Callable[[Work], Iterator[Returned]]:

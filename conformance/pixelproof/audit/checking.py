@@ -23,19 +23,22 @@ from pixelproof.audit.explain import CLASH, MALFORMED, NOT_JSON, advisories, exp
 from pixelproof.audit.options import Options
 from pixelproof.audit.reading import Chunk, Line, select
 from pixelproof.audit.route import OVER_LIMIT, Parsed, Work, respelled
-from pixelproof.core.judge import Breach, crash, judge
-from pixelproof.core.known import Defect
-from pixelproof.core.observation import Failure, Observation, Seen
-from pixelproof.core.result import Finding
-from pixelproof.core.surface import Limit, Surface
-from pixelproof.core.traits import data_path_traits
-from pixelproof.core.truth import TrueRow, Truth
+from pixelproof.catalogue.defects import Defect
 from pixelproof.engine.findings import pictures_of
+from pixelproof.judge.judgement import judge
+from pixelproof.judge.rows import crash
+from pixelproof.judge.truth import TrueRow, Truth
+from pixelproof.judge.violation import Violation
+from pixelproof.model.observation import Failure, Observation, ObservedRow
+from pixelproof.model.result import Finding
+from pixelproof.model.surface import Limit, Surface
+from pixelproof.model.traits import data_path_traits
 from pixelproof.reporting.text import EXAMPLES
 from pixelproof.targets import load_target
 from pixelproof.targets.verl.rl import ROW
 from pixelproof.worker.calls import METER
-from pixelproof.worker.tasks import empty_caches, failure_of, seen_of
+from pixelproof.worker.failures import failure_of
+from pixelproof.worker.observe import empty_caches, observed_row
 
 ROUTES = {"verl": verl.ROUTE, "unirl": unirl.ROUTE, "agentlightning": agentlightning.ROUTE}
 _PIXELS_AT_ONCE = 60_000_000  # keeps one request well inside its time-out
@@ -43,7 +46,7 @@ _pictured = Counter[object]()
 
 
 @dataclass(frozen=True)
-class Brief:
+class WorkerConfig:
     """All that a worker is told, once the framework's version is known."""
 
     options: Options
@@ -73,34 +76,36 @@ def _call(options: Options) -> Any:
     return ROUTES[options.target].connect(options)
 
 
-def connect(spec: str, brief: Brief) -> float:
+def connect(spec: str, config: WorkerConfig) -> float:
     start = time.perf_counter()
-    os.chdir(brief.folder)  # relative references start there, as in training
+    os.chdir(config.folder)  # relative references start there, as in training
     warnings.simplefilter("ignore", Image.DecompressionBombWarning)
-    _call(brief.options)
+    _call(config.options)
     return time.perf_counter() - start
 
 
-def check(brief: Brief, chunk: Chunk, name: str) -> Checked | Failure:
+def check(config: WorkerConfig, chunk: Chunk, name: str) -> Checked | Failure:
     """A Failure if the framework fails as a whole on more than one row: then try fewer."""
     checked, METER.seconds = Checked(), 0.0
-    rows = dict(_survey(brief, chunk, checked))
+    rows = dict(_survey(config, chunk, checked))
     if not rows:
         return checked
     chunk = chunk.take([at for at, number in enumerate(chunk.numbers) if number in rows])
     folder = Path(tempfile.mkdtemp())
     try:
         work = Work(rows, _write(chunk, rows, folder / name))
-        clerk = _Clerk(brief, chunk, work, checked)
+        checker = RowChecker(config, chunk, work, checked)
         try:
-            for returned in _call(brief.options)(work):
-                clerk.judge(returned.id, seen_of(returned))
+            for returned in _call(config.options)(work):
+                checker.judge(returned.id, observed_row(returned))
         except Exception as error:
             if len(rows) > 1:
                 return failure_of(error)
-            clerk.judge(chunk.numbers[0], Seen(chunk.numbers[0], failure=failure_of(error)))
-        for number in sorted(rows.keys() - clerk.judged):
-            clerk.judge(number, None)
+            checker.judge(
+                chunk.numbers[0], ObservedRow(chunk.numbers[0], failure=failure_of(error))
+            )
+        for number in sorted(rows.keys() - checker.judged):
+            checker.judge(number, None)
     finally:
         shutil.rmtree(folder, ignore_errors=True)
         empty_caches()
@@ -112,14 +117,14 @@ def failure_of_chunk(failure: Failure, chunk: Chunk, target: str) -> Finding:
     """For a row on which the worker hung or died, or rows that fail only together."""
     first, last = chunk.numbers[0], chunk.numbers[-1]
     rows = dict.fromkeys(chunk.numbers, TrueRow("", (), (frozenset(),)))
-    breach = replace(crash(failure, Truth(rows, chunk.numbers)), expected="every row")
+    violation = replace(crash(failure, Truth(rows, chunk.numbers)), expected="every row")
     if first != last:
-        breach = replace(breach, reference=f"rows {first} to {last}")
-    finding = explained(breach, CLASH * (first != last), surface_of(target), [], [])
+        violation = replace(violation, reference=f"rows {first} to {last}")
+    finding = explained(violation, CLASH if first != last else "", surface_of(target), [], [])
     return changed(finding, file=str(chunk.file))
 
 
-def _survey(brief: Brief, chunk: Chunk, checked: Checked) -> Iterator[tuple[int, Parsed]]:
+def _survey(config: WorkerConfig, chunk: Chunk, checked: Checked) -> Iterator[tuple[int, Parsed]]:
     """The rows to hand over, up to a budget of pixels. The others are counted as unchecked."""
     raw, pixels = chunk.rows if isinstance(chunk.rows, list) else chunk.rows.to_pylist(), 0
     for number, row in zip(chunk.numbers, raw, strict=True):
@@ -127,11 +132,11 @@ def _survey(brief: Brief, chunk: Chunk, checked: Checked) -> Iterator[tuple[int,
             return
         checked.taken += 1
         try:
-            parsed = _inspected(_parsed(row, number, chunk.file, brief.options), brief.options)
+            parsed = _inspected(_parsed(row, number, chunk.file, config.options), config.options)
         except Unchecked as why:
             checked.unchecked[str(why)] += 1
             if isinstance(why, TooLarge):
-                checked.findings.append(_too_large(str(why), number, chunk, brief.options))
+                checked.findings.append(_too_large(str(why), number, chunk, config.options))
         else:
             pixels += sum(each.size[0] * each.size[1] for each in parsed.sources)
             yield number, parsed
@@ -143,12 +148,12 @@ def _parsed(row: Any, number: int, file: Path, options: Options) -> Parsed:
     try:
         record = row.parse() if isinstance(row, Line) else row
     except (ValueError, RecursionError):
-        return Parsed(trouble=NOT_JSON)
+        return Parsed(problem=NOT_JSON)
     try:
         return ROUTES[options.target].parse(record, number, file.absolute().parent, options)
     except (LookupError, TypeError, AttributeError):
         # It may name a remote image in a way that we did not understand, so it is not handed over.
-        return Parsed(trouble=MALFORMED)
+        return Parsed(problem=MALFORMED)
 
 
 def _inspected(row: Parsed, options: Options) -> Parsed:
@@ -162,10 +167,16 @@ def _inspected(row: Parsed, options: Options) -> Parsed:
 
 def _too_large(reason: str, number: int, chunk: Chunk, options: Options) -> Finding:
     return Finding(
-        ROUTES[options.target].surface, "too-large", "advisory", message=f"row {number}: {reason}",
-        row=number, file=str(chunk.file), actual="not decoded", reason=reason,
+        ROUTES[options.target].surface,
+        "too-large",
+        "advisory",
+        message=f"row {number}: {reason}",
+        row=number,
+        file=str(chunk.file),
+        actual="not decoded",
+        reason=reason,
         advice="Shrink the row, or raise that limit.",
-    )  # fmt: skip
+    )
 
 
 def _write(chunk: Chunk, rows: dict[int, Parsed], file: Path) -> Path:
@@ -175,12 +186,14 @@ def _write(chunk: Chunk, rows: dict[int, Parsed], file: Path) -> Path:
         if not isinstance(chunk.rows, list):
             import pyarrow.parquet
 
-            sound = [at for at, n in enumerate(chunk.numbers) if rows[n].trouble != MALFORMED]
+            sound = [at for at, n in enumerate(chunk.numbers) if rows[n].problem != MALFORMED]
             table = select(chunk.rows.append_column(ROW, [chunk.numbers]), sound)
             pyarrow.parquet.write_table(table, stream, compression="none")
             return file
         pairs = [(line, rows[n]) for n, line in zip(chunk.numbers, chunk.rows, strict=True)]
-        texts = [respelled(line, row.record) * (row.trouble != MALFORMED) for line, row in pairs]
+        texts = [
+            b"" if row.problem == MALFORMED else respelled(line, row.record) for line, row in pairs
+        ]
         if file.suffix == ".json":
             stream.write(chunk.rows[0].before + b"[" + b",".join(filter(None, texts)) + b"]")
         else:
@@ -190,12 +203,15 @@ def _write(chunk: Chunk, rows: dict[int, Parsed], file: Path) -> Path:
     return file
 
 
-class _Clerk:
+class RowChecker:
     """Judges rows as they come back, so that only a few are ever decoded at once."""
 
-    def __init__(self, brief: Brief, chunk: Chunk, work: Work, checked: Checked) -> None:
-        self._brief, self._chunk, self._work, self._checked = brief, chunk, work, checked
-        self._route, self._surface = ROUTES[brief.options.target], surface_of(brief.options.target)
+    def __init__(self, config: WorkerConfig, chunk: Chunk, work: Work, checked: Checked) -> None:
+        self._config, self._chunk, self._work, self._checked = config, chunk, work, checked
+        self._route, self._surface = (
+            ROUTES[config.options.target],
+            surface_of(config.options.target),
+        )
         self.judged: set[int] = set()
         sizes = {source.size for row in work.rows.values() for source in row.sources}
         holding = {
@@ -207,7 +223,7 @@ class _Clerk:
         self._context = {trait for trait, holds in holding.items() if holds}
         self._context |= {f"container:{work.file.suffix[1:]}", *data_path_traits(str(work.file))}
 
-    def judge(self, number: int, seen: Seen | None) -> None:
+    def judge(self, number: int, seen: ObservedRow | None) -> None:
         self.judged.add(number)
         parsed, output = self._work.rows[number], self._work.output.get(number, "")
         row = self._true_row(number, parsed)
@@ -216,16 +232,18 @@ class _Clerk:
         self._checked.rows += 1
         self._checked.images += judgement.images
         bad_file = next(
-            (each.trouble for each in parsed.sources if each.trouble), CORRUPT * row.bad
+            (each.problem for each in parsed.sources if each.problem), CORRUPT if row.bad else ""
         )
-        trouble = OVER_LIMIT if output == OVER_LIMIT else bad_file or parsed.trouble
-        for breach in judgement.breaches:
-            breach = replace(breach, expected="the row, with its images") if row.bad else breach
-            known = self._brief.defects, self._brief.limits
-            self._record(explained(breach, trouble, self._surface, *known), breach)
+        problem = OVER_LIMIT if output == OVER_LIMIT else bad_file or parsed.problem
+        for violation in judgement.violations:
+            violation = (
+                replace(violation, expected="the row, with its images") if row.bad else violation
+            )
+            known = self._config.defects, self._config.limits
+            self._record(explained(violation, problem, self._surface, *known), violation)
         for passed in judgement.passed.values():
-            for finding, breach in advisories(number, passed, self._surface):
-                self._record(finding, breach)
+            for finding, violation in advisories(number, passed, self._surface):
+                self._record(finding, violation)
 
     def _true_row(self, number: int, parsed: Parsed) -> TrueRow:
         line = self._chunk.rows[0] if isinstance(self._chunk.rows, list) else None
@@ -239,10 +257,10 @@ class _Clerk:
         text_only = context | {"text-only", "blank:none", "blank:empty"}
         return TrueRow(parsed.text, images, tuple(image.traits for image in images) or (text_only,))
 
-    def _record(self, finding: Finding, breach: Breach) -> None:
+    def _record(self, finding: Finding, violation: Violation) -> None:
         cause = finding.known_id or finding.reason or (finding.kind, finding.cause)
         _pictured[cause] += 1
-        pictures = pictures_of(breach) if _pictured[cause] <= EXAMPLES else finding.pictures
+        pictures = pictures_of(violation) if _pictured[cause] <= EXAMPLES else finding.pictures
         self._checked.findings.append(
             changed(finding, file=str(self._chunk.file), pictures=pictures)
         )

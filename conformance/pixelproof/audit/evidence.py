@@ -14,10 +14,10 @@ from urllib.request import urlopen
 from PIL import Image
 
 from pixelproof.audit.options import Options
-from pixelproof.core.scenario import Picture
-from pixelproof.core.surface import Grid, Size
-from pixelproof.core.traits import picture_traits
-from pixelproof.core.truth import Readings, TrueImage, read
+from pixelproof.judge.truth import Readings, TrueImage, read
+from pixelproof.model.grid import Grid
+from pixelproof.model.scenario import Picture, Size
+from pixelproof.model.traits import picture_traits
 
 MISSING, CORRUPT = "an image file is missing", "an image is corrupt, or no image at all"
 _REMOTE = re.compile(
@@ -58,7 +58,7 @@ class Source:
     content: bytes | Path | None = field(default=None, repr=False)
     size: Size = (1, 1)
     length: int = 0
-    trouble: str = ""
+    problem: str = ""
 
     @property
     def reference(self) -> str:
@@ -121,9 +121,9 @@ def inspect(source: Source, options: Options) -> Source:
     try:
         content = _locate(source, options)
     except (OSError, ValueError):
-        return replace(source, trouble=CORRUPT if source.form == "data-url" else MISSING)
+        return replace(source, problem=CORRUPT if source.form == "data-url" else MISSING)
     if content is None:
-        return replace(source, trouble=MISSING)
+        return replace(source, problem=MISSING)
     length = content.stat().st_size if isinstance(content, Path) else len(content)
     source = replace(source, content=content, length=length)
     try:
@@ -132,7 +132,7 @@ def inspect(source: Source, options: Options) -> Source:
     except Image.DecompressionBombError:
         raise TooLarge("an image has more pixels than Pillow decodes") from None
     except Exception:  # Pillow's decoders raise all kinds
-        return replace(source, trouble=CORRUPT)
+        return replace(source, problem=CORRUPT)
 
 
 def _readings(content: bytes | Path | None) -> Readings:
@@ -150,5 +150,5 @@ def true_image(source: Source, grid: Grid | None, context: frozenset[str]) -> Tr
 
     picture = Picture(form=source.form, size=source.size, max_pixels=source.max_pixels)
     traits = picture_traits(picture, source.reference) | source.traits | context
-    readings = {} if source.trouble else _readings(source.content)
+    readings = {} if source.problem else _readings(source.content)
     return TrueImage(source.reference, readings, frozenset(traits), grid, decoys)

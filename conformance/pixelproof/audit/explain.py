@@ -6,13 +6,15 @@ from msgspec.structs import replace
 
 from pixelproof.audit.evidence import CORRUPT, MISSING
 from pixelproof.audit.route import OVER_LIMIT
-from pixelproof.core.judge import Breach, Passed
-from pixelproof.core.known import Defect
-from pixelproof.core.result import Finding
-from pixelproof.core.surface import Limit, Surface
-from pixelproof.core.traits import meets
+from pixelproof.catalogue.classify import Classified, classify
+from pixelproof.catalogue.defects import Defect
+from pixelproof.catalogue.matching import resembles
 from pixelproof.engine.findings import finding_of
-from pixelproof.engine.verdicts import Verdict, classify
+from pixelproof.judge.agreement import PassedImage
+from pixelproof.judge.violation import Violation
+from pixelproof.model.conditions import meets
+from pixelproof.model.result import Finding
+from pixelproof.model.surface import Limit, Surface
 
 NOT_JSON, MALFORMED = "the line is not UTF-8 JSON", "the row is not in the framework's format"
 CLASH = "these rows load apart, but not together"
@@ -47,37 +49,47 @@ _ADVISORIES = {
 
 
 def explained(
-    breach: Breach, trouble: str, surface: Surface, defects: list[Defect], limits: list[Limit]
+    violation: Violation, problem: str, surface: Surface, defects: list[Defect], limits: list[Limit]
 ) -> Finding:
     """In a user's data every lost row counts, claimed by the framework or not."""
-    verdict = Verdict(breach, "new") if trouble else classify(breach, defects, limits)
-    unclaimed = next((each for each in limits if each.excludes and _applies(each, breach)), None)
-    limit = verdict.limit or (None if verdict.defect else unclaimed)
-    reason = trouble or (limit.reason if limit else "")
+    classified = (
+        Classified(violation, "new") if problem else classify(violation, defects, limits, resembles)
+    )
+    unclaimed = next((each for each in limits if each.excludes and _applies(each, violation)), None)
+    limit = classified.limit or (None if classified.defect else unclaimed)
+    reason = problem or (limit.reason if limit else "")
     advice = (
-        verdict.defect.workaround
-        if verdict.defect
+        classified.defect.workaround
+        if classified.defect
         else _ADVICE.get(reason, _CORRECT_IT if reason else _UNEXPLAINED)
     )
-    finding = finding_of(verdict, surface, None, pictures=False)
-    status = "known" if verdict.defect else "new"
+    finding = finding_of(classified, surface, None, pictures=False)
+    status = "known" if classified.defect else "new"
     return replace(finding, status=status, reason=reason, advice=advice, output="")
 
 
-def _applies(limit: Limit, breach: Breach) -> bool:
-    return meets(breach.traits, limit.when)
+def _applies(limit: Limit, violation: Violation) -> bool:
+    return meets(violation.traits, limit.when)
 
 
-def advisories(number: int, passed: Passed, surface: Surface) -> Iterator[tuple[Finding, Breach]]:
+def advisories(
+    number: int, passed: PassedImage, surface: Surface
+) -> Iterator[tuple[Finding, Violation]]:
     for policy in passed.policy:
         if policy in _ADVISORIES:
             better, reason, advice = _ADVISORIES[policy]
             intended = tuple(
                 (policy[0], better) if each == policy else each for each in passed.policy
             )
-            breach = Breach(
-                "pixels-changed", " ".join(policy), f"{policy[0]} {better}", reason, (), number,
-                passed.image.reference, pictures=(passed.image.readings[intended], passed.pixels),
-            )  # fmt: skip
-            finding = finding_of(Verdict(breach, "advisory"), surface, None, pictures=False)
-            yield replace(finding, reason=reason, advice=advice), breach
+            violation = Violation(
+                kind="pixels-changed",
+                cause=" ".join(policy),
+                expected=f"{policy[0]} {better}",
+                actual=reason,
+                traits=(),
+                row=number,
+                reference=passed.image.reference,
+                pictures=(passed.image.readings[intended], passed.pixels),
+            )
+            finding = finding_of(Classified(violation, "advisory"), surface, None, pictures=False)
+            yield replace(finding, reason=reason, advice=advice), violation

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from pixelproof.core.errors import UsageError
+from pixelproof.model.errors import UsageError
 
 _ROWS, _BYTES = 256, 32_000_000  # in one chunk, at most
 _JUNK = codecs.BOM_UTF8 + b" \t\r\n"
@@ -118,7 +118,7 @@ def _json_items(file: Path) -> list[Line] | None:
     items = document.get("prompts", [document]) if isinstance(document, dict) else document
     if not isinstance(items, list):
         raise ValueError("it holds no list of rows")
-    mark = codecs.BOM_UTF8 * content.startswith(codecs.BOM_UTF8)
+    mark = codecs.BOM_UTF8 if content.startswith(codecs.BOM_UTF8) else b""
     escaped = content.removeprefix(mark).isascii()
     texts = (
         json.dumps(item, ensure_ascii=escaped).encode("utf-8", "backslashreplace") for item in items

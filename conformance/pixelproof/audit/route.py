@@ -9,8 +9,8 @@ from typing import Any
 from pixelproof.audit.evidence import Source
 from pixelproof.audit.options import Options
 from pixelproof.audit.reading import Line
-from pixelproof.core.job import Returned
-from pixelproof.core.surface import Grid
+from pixelproof.model.grid import Grid
+from pixelproof.model.job import Returned
 
 OVER_LIMIT = "the prompt is really over the limit"
 
@@ -22,7 +22,7 @@ class Parsed:
     record: Any = None  # as the framework will get it, marked with its number
     sources: list[Source] = field(default_factory=list)
     text: str = ""
-    trouble: str = ""  # what we can see is wrong with it, should the framework lose it
+    problem: str = ""  # what we can see is wrong with it, should the framework lose it
 
 
 @dataclass(frozen=True)

@@ -7,35 +7,37 @@ import random
 import sys
 import time
 from argparse import Namespace
-from collections.abc import Container
-from concurrent.futures import ThreadPoolExecutor
+from collections import deque
+from collections.abc import Container, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import ExitStack, closing
+from itertools import islice
 from pathlib import Path
 
 import psutil
 from msgspec.structs import replace
 
 from pixelproof.audit import checking
-from pixelproof.audit.checking import ROUTES, Brief, Checked
+from pixelproof.audit.checking import ROUTES, Checked, WorkerConfig
 from pixelproof.audit.options import Options
 from pixelproof.audit.reading import Chunk, chunks, survey
-from pixelproof.core.errors import UsageError
-from pixelproof.core.known import in_range
-from pixelproof.core.observation import Failure
-from pixelproof.core.result import Finding, Result, Run, Seconds, SurfaceCounts
-from pixelproof.core.standing import limits
-from pixelproof.core.traits import data_path_traits
+from pixelproof.catalogue.defects import defects_of, in_range
 from pixelproof.engine.connection import Connection
 from pixelproof.engine.findings import note_of
-from pixelproof.engine.pipeline import in_order
 from pixelproof.engine.plan import catalogue_of
-from pixelproof.engine.workshop import make_scratch, remove_scratch
+from pixelproof.engine.scratch import make_scratch, remove_scratch
+from pixelproof.engine.tasks import Identity
+from pixelproof.model.errors import UsageError
+from pixelproof.model.observation import Failure
+from pixelproof.model.result import Finding, Result, Run, Seconds, SurfaceCounts
+from pixelproof.model.traits import data_path_traits
 from pixelproof.reporting.progress import Progress
+from pixelproof.staging.applicability import limits_of
 from pixelproof.targets import load_target
 from pixelproof.worker.client import OFFLINE
-from pixelproof.worker.tasks import Identity
 
 _ROWS_WORTH_A_WORKER = 500  # each one has to import the framework
+_NEEDS_REMOTE = "A processor that is not in the local cache needs --allow-remote."
 _PATIENCE = 4  # a chunk of photos takes longer than a scenario
 
 
@@ -84,19 +86,19 @@ def audit(files: list[Path], arguments: Namespace) -> Result:
         scratch = make_scratch(arguments.scratch[:1])
         stack.callback(remove_scratch, scratch)
         pool = stack.enter_context(ThreadPoolExecutor(size))
-        crew = stack.enter_context(
-            closing(_Crew(options, Path(scratch[0]), size, arguments.timeout))
+        workers = stack.enter_context(
+            closing(WorkerPool(options, Path(scratch[0]), size, arguments.timeout))
         )
         stack.callback(pool.shutdown, wait=False, cancel_futures=True)
         progress = stack.enter_context(closing(Progress("rows")))
         submitted = (
-            pool.submit(crew.check, chunk, first=not at)
+            pool.submit(workers.check, chunk, first=not at)
             for file, numbers in zip(files, wanted, strict=True)
             for at, chunk in enumerate(chunks(file, numbers, options.max_row_bytes))
         )
         done, errors = Checked(), []
         try:
-            for part in in_order(((each, 1) for each in submitted), ahead=size):
+            for part in _results_in_order(submitted, ahead=size):
                 _add(done, part)
                 progress.update(done.taken, total)
         except KeyboardInterrupt:
@@ -107,7 +109,18 @@ def audit(files: list[Path], arguments: Namespace) -> Result:
             errors.append(str(error))
         if done.taken == total and not done.rows:
             errors.append(f"no row could be checked: {'; '.join(done.unchecked)}")
-        return Result([crew.run(done, complete=done.taken == total, errors=errors)])
+        return Result([workers.run(done, complete=done.taken == total, errors=errors)])
+
+
+def _results_in_order(futures: Iterable[Future[Checked]], ahead: int) -> Iterator[Checked]:
+    """Yield each result in turn, with at most `ahead` more chunks read meanwhile."""
+    remaining = iter(futures)
+    pending = deque(islice(remaining, ahead))
+    while pending:
+        pending.extend(islice(remaining, 1))
+        while not pending[0].done():
+            wait([pending[0]], timeout=0.2)  # on Windows, Ctrl-C cannot end an endless wait
+        yield pending.popleft().result()
 
 
 def _sample(counts: list[int], size: int, seed: int) -> list[Container[int]]:
@@ -131,7 +144,7 @@ def _add(done: Checked, part: Checked) -> None:
     done.findings += sorted(part.findings, key=lambda each: each.row or 0)
 
 
-class _Crew:
+class WorkerPool:
     """The workers. A chunk goes to whichever is free."""
 
     def __init__(self, options: Options, scratch: Path, size: int, timeout: float) -> None:
@@ -145,7 +158,8 @@ class _Crew:
         self._free: queue.SimpleQueue[Connection] = queue.SimpleQueue()
         for connection in self._all:
             self._free.put(connection)
-        self._defects = catalogue_of([load_target(options.target)]).defects
+        target = load_target(options.target)
+        self._defects = list(defects_of(target, catalogue_of([target]).defects))
         self._identity: Identity | None = None
 
     def close(self) -> None:
@@ -170,10 +184,10 @@ class _Crew:
 
     def _check_some(self, connection: Connection, chunk: Chunk, name: str) -> Checked:
         """When a whole call fails, halve the chunk until the guilty rows stand alone."""
-        count, brief = len(chunk.numbers), self._ready(connection)
+        count, config = len(chunk.numbers), self._ready(connection)
         seconds = connection.timeout * (_PATIENCE if count > 1 else 1)
         file = name or f"rows{chunk.file.suffix}"
-        answer, _ = connection.worker.ask(seconds, checking.check, brief, chunk, file)
+        answer, _ = connection.worker.ask(seconds, checking.check, config, chunk, file)
         if not isinstance(answer, Failure):
             return answer
         failed = checking.failure_of_chunk(answer, chunk, self.options.target)
@@ -183,7 +197,7 @@ class _Crew:
         for half in (range(count // 2), range(count // 2, count)):
             _add(done, self._check(connection, chunk.take(half), name))
         # Some rows that take a file down are merely dropped once they stand alone.
-        lone = {defect.id for defect in brief.defects if "alone-in-shard" in defect.when.split()}
+        lone = {defect.id for defect in config.defects if "alone-in-shard" in defect.when.split()}
         explained = any(
             each.kind in ("crash", "hang", "refused") or each.known_id in lone
             for each in done.findings
@@ -203,36 +217,36 @@ class _Crew:
         found = self._check(connection, chunk.take(sound[:1]), name).findings
         return [replace(each, row=None, reference="", expected="the file's rows") for each in found]
 
-    def _ready(self, connection: Connection) -> Brief:
+    def _ready(self, connection: Connection) -> WorkerConfig:
         fresh = not connection.worker.alive
         identity = self._identity = connection.identity()
         defects = [
             each
             for each in self._defects
-            if each.target == self.options.target
-            and self._surface.name in each.surfaces
-            and in_range(each, identity.version)
+            if self._surface.name in each.surfaces and in_range(each, identity.version)
         ]
-        brief = Brief(
-            self.options, str(Path.cwd()), defects, limits(self._surface, identity.version)
+        config = WorkerConfig(
+            self.options, str(Path.cwd()), defects, limits_of(self._surface, identity.version)
         )
         if fresh:
-            way_out = "A processor that is not in the local cache needs --allow-remote." * bool(
-                self.options.processor
-            )
+            way_out = _NEEDS_REMOTE if self.options.processor else ""
             problem = f"{self._surface.api} cannot be set up"
             connection.import_seconds += connection.set_up(
-                problem, way_out, checking.connect, brief
+                problem, way_out, checking.connect, config
             )
-        return brief
+        return config
 
     def run(self, done: Checked, complete: bool, errors: list[str]) -> Run:
         surface, shown = self._surface, {finding.known_id for finding in done.findings}
         importing = sum(each.import_seconds for each in self._all)
         counts = SurfaceCounts(
-            surface.name, surface.api, surface.layer, done.rows, done.images,
+            name=surface.name,
+            api=surface.api,
+            layer=surface.layer,
+            rows=done.rows,
+            images=done.images,
             not_applicable=dict(done.unchecked),
-        )  # fmt: skip
+        )
         return Run(
             target=self.options.target,
             version=self._identity.version if self._identity else "",

@@ -11,7 +11,7 @@ from typing import Any
 from pixelproof.audit.evidence import Source, Unchecked, is_remote
 from pixelproof.audit.options import Options
 from pixelproof.audit.route import Parsed, Route, Work, parts_of
-from pixelproof.core.job import Returned
+from pixelproof.model.job import Returned
 from pixelproof.targets.unirl import batch_rows, number_in, supervised_reader
 from pixelproof.worker.calls import framework
 

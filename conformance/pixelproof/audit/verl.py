@@ -9,7 +9,7 @@ from typing import Any
 from pixelproof.audit.evidence import ANY_SIZE, Source, Unchecked, is_remote
 from pixelproof.audit.options import Options
 from pixelproof.audit.route import OVER_LIMIT, Parsed, Route, Work, parts_of
-from pixelproof.core.job import Returned
+from pixelproof.model.job import Returned
 from pixelproof.targets.verl.rl import ROW, rl_dataset_opener, rl_item_reader
 from pixelproof.worker.calls import framework
 
@@ -55,14 +55,14 @@ def parse(record: Any, number: int, folder: Path, options: Options) -> Parsed:
         raise Unchecked("another column holds a remote file, which `datasets` would fetch")
     if not isinstance(images, list | None):
         return Parsed(
-            {**record, ROW: number}, [_source(images)], trouble="the images are not a list"
+            {**record, ROW: number}, [_source(images)], problem="the images are not a list"
         )
     entries = [*(images or []), *(p for p in inline if p.get("image") or p.get("image_url"))]
     marks = sum(
         each["content"].count("<image>") for each in prompt if isinstance(each["content"], str)
     )
-    trouble = "the <image> marks do not match the images" * (marks != len(images or []))
-    return Parsed({**record, ROW: number}, list(map(_source, entries)), trouble=trouble)
+    problem = "" if marks == len(images or []) else "the <image> marks do not match the images"
+    return Parsed({**record, ROW: number}, list(map(_source, entries)), problem=problem)
 
 
 def connect(options: Options) -> Callable[[Work], Iterator[Returned]]:

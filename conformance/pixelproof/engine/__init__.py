@@ -1,1 +1,1 @@
-"""Runs scenarios against a surface, and turns what it sees into findings."""
+"""Run scenarios on surfaces, shrink what is new, and build the Result."""

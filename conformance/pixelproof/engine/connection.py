@@ -1,18 +1,17 @@
-"""A target in its worker: set-up errors apart from findings, and restarts out of sight."""
+"""The engine's side of a worker that holds one framework."""
 
 import sys
 from collections.abc import Callable, Mapping
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeVar
 
-from pixelproof.core.errors import UsageError
-from pixelproof.core.job import Job
-from pixelproof.core.observation import Failure, Observation
-from pixelproof.core.surface import USUAL_CROWD, Surface
+from pixelproof.engine import tasks
+from pixelproof.model.errors import UsageError
+from pixelproof.model.job import Job
+from pixelproof.model.observation import Failure, Observation
+from pixelproof.model.surface import USUAL_CROWD, Surface
 from pixelproof.targets import BUILT_IN
-from pixelproof.worker import tasks
 from pixelproof.worker.client import Worker
 
 T = TypeVar("T")
@@ -21,6 +20,8 @@ _FIRST_CALL_PATIENCE = 4  # a first call often imports more
 
 
 class Connection:
+    """Imports the framework again after a death, and keeps set-up errors apart from findings."""
+
     def __init__(self, spec: str, home: Path, timeout: float, settings: Mapping[str, str]) -> None:
         self.spec, self.timeout = spec, timeout
         self.worker = Worker(home, settings)
@@ -28,7 +29,6 @@ class Connection:
         self._identity: tasks.Identity | None = None
         self._connected: set[str] = set()
         self._errors: dict[str, UsageError] = {}
-        self.line = ThreadPoolExecutor(1)  # threads that share the worker queue their calls here
 
     def identity(self) -> tasks.Identity:
         if self._identity is None or not self.worker.alive:
@@ -56,14 +56,18 @@ class Connection:
         self.identity()
         if surface.name not in self._connected:
             self._connect(surface)
-            seconds *= 1 if timeout else _FIRST_CALL_PATIENCE
+            if timeout is None:
+                seconds *= _FIRST_CALL_PATIENCE
         answer, output = self.worker.ask(seconds, tasks.observe, self.spec, surface.name, job)
-        seen = Observation(failure=answer) if isinstance(answer, Failure) else answer
-        self.framework_seconds += seen.seconds
-        return replace(seen, output=output)
+        observation = Observation(failure=answer) if isinstance(answer, Failure) else answer
+        self.framework_seconds += observation.seconds
+        return replace(observation, output=output)
 
     def _connect(self, surface: Surface) -> None:
         problem = f"the surface {surface.name} ({surface.api}) cannot be set up"
-        way_out = "If that entry point has moved, the target must follow it; if a package is missing, install it."  # noqa: E501
+        way_out = (
+            "If that entry point has moved, the target must follow it; "
+            "if a package is missing, install it."
+        )
         self.import_seconds += self.set_up(problem, way_out, tasks.connect, surface.name)
         self._connected.add(surface.name)

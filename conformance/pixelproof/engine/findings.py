@@ -1,59 +1,96 @@
-"""Turn a verdict into a Finding, with its pictures."""
+"""Turn a classified violation into a Finding, with its pictures."""
 
 import base64
 import io
+import re
+from zlib import crc32
 
 import numpy as np
 from PIL import Image
 
-from pixelproof.core.judge import Breach
-from pixelproof.core.known import Defect
-from pixelproof.core.result import DefectNote, Finding, Pictures
-from pixelproof.core.scenario import Scenario
-from pixelproof.core.surface import Surface
-from pixelproof.core.truth import as_rgb
-from pixelproof.engine.verdicts import Verdict
+from pixelproof.catalogue.classify import Classified
+from pixelproof.catalogue.defects import HARMS, Defect
+from pixelproof.judge.truth import as_rgb
+from pixelproof.judge.violation import Violation
+from pixelproof.model.forms import FAMILIES
+from pixelproof.model.result import DefectNote, Finding, Pictures
+from pixelproof.model.scenario import Scenario
+from pixelproof.model.surface import Surface
+from pixelproof.model.traits import Traits
 
 _THUMBNAIL = (160, 160)
 
 
 def finding_of(
-    verdict: Verdict, surface: Surface, scenario: Scenario | None, *, pictures: bool = True
+    classified: Classified,
+    surface: Surface,
+    scenario: Scenario | None,
+    plain: Traits | None = None,
+    *,
+    pictures: bool = True,
 ) -> Finding:
-    breach = verdict.breach
-    place = "the whole call" if breach.row is None else f"row {breach.row}"
-    given = f" ({breach.reference})" if breach.reference else ""
+    """Make the Finding. Given the control's traits as `plain`, it says how its own differ."""
+    violation = classified.violation
+    place = "the whole call" if violation.row is None else f"row {violation.row}"
+    given = f" ({violation.reference})" if violation.reference else ""
+    difference = f"expected {violation.expected}; got {violation.actual}"
     return Finding(
         surface=surface.name,
-        kind=breach.kind,
-        status=verdict.status,
-        known_id=verdict.defect.id if verdict.defect else None,
-        message=f"{surface.api}, {place}{given}: expected {breach.expected}; got {breach.actual}",
-        law=breach.law,
-        cause=breach.cause,
-        row=breach.row,
-        reference=breach.reference,
-        expected=breach.expected,
-        actual=breach.actual,
-        reason=verdict.limit.reason if verdict.limit else "",
-        output=breach.output[-3000:],
+        kind=violation.kind,
+        status=classified.status,
+        known_id=classified.defect.id if classified.defect else None,
+        message=f"{surface.api}, {place}{given}: {difference}",
+        law=violation.law,
+        cause=violation.cause,
+        row=violation.row,
+        reference=violation.reference,
+        expected=violation.expected,
+        actual=violation.actual,
+        reason=classified.limit.reason if classified.limit else "",
+        output=violation.output[-3000:],
+        traits="" if plain is None else _telling_traits(violation, plain),
         scenario=scenario,
-        pictures=pictures_of(breach) if pictures else Pictures(),
+        pictures=pictures_of(violation) if pictures else Pictures(),
+        exception=violation.raised[-1].types[0] if violation.raised else "",
     )
 
 
+def _telling_traits(violation: Violation, plain: Traits) -> str:
+    """Return the condition that sets a violation's input apart from the plain control."""
+    implied = {f"{scope}form:{family}" for family in FAMILIES for scope in ("", "any:")}
+    differences = [
+        sorted(traits - plain - implied - {f"any:{trait}" for trait in traits})
+        for traits in violation.traits
+    ]
+    return " ".join(sorted(differences, key=len)[-1])
+
+
+def id_for(finding: Finding, target: str, content: str) -> str:
+    """Make an id for a saved case or a new entry, which ends in a checksum of `content`."""
+    name = re.sub(r"[^\w.-]", "-", f"{target}-{finding.surface}-{finding.kind}", flags=re.ASCII)
+    return f"{name}-{crc32(content.encode()):08x}"
+
+
 def note_of(defect: Defect) -> DefectNote:
-    return DefectNote(defect.explanation, defect.cause, defect.workaround, defect.link)
+    return DefectNote(
+        explanation=defect.explanation,
+        cause=defect.cause,
+        workaround=defect.workaround,
+        link=defect.link,
+        owner=defect.owner,
+        harm=HARMS.get(defect.harm, ""),
+        inputs=defect.inputs,
+    )
 
 
-def pictures_of(breach: Breach) -> Pictures:
-    expected, actual = (None if each is None else as_rgb(each) for each in breach.pictures)
-    difference = _difference(expected, actual, breach.kind) if expected and actual else None
+def pictures_of(violation: Violation) -> Pictures:
+    expected, actual = (None if each is None else as_rgb(each) for each in violation.pictures)
+    difference = _difference(expected, actual, violation.kind) if expected and actual else None
     return Pictures(*map(_png, (expected, actual, difference)))
 
 
 def _difference(expected: Image.Image, actual: Image.Image, kind: str) -> Image.Image:
-    """White where the two agree; from pink to red where they differ, by even one level."""
+    """Paint white where the two agree, and pink to red where they differ by even one level."""
     if kind == "padded":
         aligned = Image.new("RGB", actual.size, "white")
         aligned.paste(expected)

@@ -3,7 +3,6 @@
 import os
 import shlex
 import subprocess
-from collections.abc import Iterable
 
 from msgspec import Struct
 
@@ -31,6 +30,8 @@ def choose_seed(profile: str, given: int | None) -> int:
     return int.from_bytes(os.urandom(3), "big") if profile == "deep" else 0
 
 
-def command(words: Iterable[str]) -> str:
-    """A line to paste into this platform's shell."""
+def replay_command(case: str, spec: str, settings: Settings, *flags: str) -> str:
+    """Return the line that runs a case again, quoted for this platform's shell."""
+    known = ["--known", settings.known] if settings.known else []
+    words = ["pixelproof", "run", case, "--target", spec, *known, *flags]
     return subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)

@@ -12,15 +12,15 @@ from typing import Any, TypeVar
 from msgspec import NODEFAULT, Struct
 from msgspec.structs import fields, replace
 
-from pixelproof.core.forms import FORMS
-from pixelproof.core.scenario import PLAIN, Picture, Row, Scenario, with_form
+from pixelproof.model.forms import FORMS
+from pixelproof.model.scenario import PLAIN, Picture, Row, Scenario, with_form
 
 T = TypeVar("T")
 S = TypeVar("S", bound=Struct)
 
 
 def shrink(scenario: Scenario, fails: Callable[[Scenario], bool], row: int | None) -> Scenario:
-    """`row` is the row that was blamed, if one was."""
+    """Return the simplest scenario that still fails. `row` was blamed, and is tried alone first."""
     tried = {scenario}
     hint = [] if row is None else [replace(scenario, rows=(scenario.rows[row],))]
     candidates: Iterator[Scenario] = chain(hint, _simpler_scenarios(scenario))
@@ -33,7 +33,7 @@ def shrink(scenario: Scenario, fails: Callable[[Scenario], bool], row: int | Non
 
 
 def _shorter(items: Sequence[T]) -> Iterator[tuple[T, ...]]:
-    """Without one half, then without one quarter, and so on down to one item."""
+    """Yield the items without one half, then without one quarter, and so on down to one item."""
     span = (len(items) + 1) // 2
     while span:
         for start in range(0, len(items), span):
@@ -49,7 +49,7 @@ def _changed(value: S, **changes: Any) -> Iterator[S]:
 
 
 def _defaults(value: S, *, keeping: str = "") -> Iterator[S]:
-    """With every field back at its default, then with one at a time."""
+    """Yield the value with every field back at its default, then with one at a time."""
     defaults = {
         field.name: field.default
         for field in fields(value)

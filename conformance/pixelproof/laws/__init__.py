@@ -1,1 +1,1 @@
-"""The suite, as pytest modules. The plugin supplies `trial`, `surface`, `case` and `defect`."""
+"""All that knows pytest: the laws as test modules, the plugin, the collector and the launcher."""

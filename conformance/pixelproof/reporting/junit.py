@@ -2,7 +2,7 @@
 
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from pixelproof.core.result import Result, Run, fails
+from pixelproof.model.result import Result, Run, fails
 from pixelproof.reporting.terminal import describe
 from pixelproof.reporting.text import one_line, printable, title
 
@@ -26,7 +26,7 @@ def _suite(run: Run) -> Element:
         if outcome:
             SubElement(case, outcome, message=one_line(message)).text = printable(text)
 
-    for error in [*run.errors, *["the run did not finish"] * (not run.complete)]:
+    for error in run.errors if run.complete else [*run.errors, "the run did not finish"]:
         add("run", "set-up", "error", error.partition("\n")[0], error)
     for stale in run.stale:
         add("run", stale, "failure", "this known defect no longer reproduces: remove its entry")

@@ -3,13 +3,13 @@
 import re
 from collections.abc import Iterator
 
-from pixelproof.core.result import Result, Run
+from pixelproof.model.result import Result, Run
 from pixelproof.reporting.matrix import Table, behaviour_table, changes, law_table
 from pixelproof.reporting.text import background, facts, groups, one_line, title, verdict
 
 
 def escape(text: str) -> str:
-    """Entities mean nothing to Markdown, nor to a table or the HTML inside it."""
+    """Write special characters as entities, which mean nothing to Markdown or its tables."""
     return re.sub(r"[\\`*_\[\]<>|&~#!$@]|:(?=\S)", lambda hit: f"&#{ord(hit[0])};", one_line(text))
 
 

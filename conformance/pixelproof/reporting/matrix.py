@@ -5,9 +5,9 @@ from itertools import pairwise
 
 from packaging.version import InvalidVersion, Version
 
-from pixelproof.core.forms import FORMS
-from pixelproof.core.judge import LAWS
-from pixelproof.core.result import Result, Run, SurfaceCounts, is_audit
+from pixelproof.model.forms import FORMS
+from pixelproof.model.laws import LAWS
+from pixelproof.model.result import Result, Run, SurfaceCounts, is_audit
 from pixelproof.reporting.text import groups, title
 
 Table = list[list[str]]  # the first row is the header
@@ -39,7 +39,7 @@ def _cell(run: Run, counts: SurfaceCounts, law: str) -> str:
 
 
 def changes(result: Result) -> Iterator[str]:
-    """What was fixed or broke from each release to the next, on the surfaces that both ran."""
+    """Say what was fixed or broke from each release to the next, where both looked."""
     whole = [run for run in result.runs if run.complete and not run.errors and not is_audit(run)]
     for old, new in pairwise(sorted(whole, key=release_order)):
         if (old.target, old.platform) == (new.target, new.platform):
@@ -53,7 +53,7 @@ def changes(result: Result) -> Iterator[str]:
 
 
 def _gone(one: Run, other: Run) -> list[str]:
-    """The causes of `one` that `other` looked for and did not find."""
+    """List the causes of `one` that `other` looked for and did not find."""
     searched = {each.name for each in other.surfaces if set(LAWS) <= set(each.laws)}
     shown = {group.heading for group in groups(other)}
     return [
@@ -69,7 +69,7 @@ def _gone(one: Run, other: Run) -> list[str]:
 
 
 def behaviour_table(result: Result) -> Table:
-    """What each surface does with the same picture. Empty if no run looked."""
+    """Tabulate what each surface does with the same picture. It is empty if no run looked."""
     seen = [(run, each) for run in result.runs for each in run.surfaces if each.behaviours]
     forms = [form for form in FORMS if any(f"form/{form}" in each.behaviours for _, each in seen)]
     alike: dict[tuple[str, ...], list[str]] = {}

@@ -3,10 +3,10 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from pixelproof.core.result import Finding, Result, Run, is_audit
+from pixelproof.model.result import Finding, Result, Run, is_audit
 from pixelproof.reporting.matrix import changes
 from pixelproof.reporting.text import (
-    Group,
+    CauseGroup,
     background,
     facts,
     groups,
@@ -14,7 +14,7 @@ from pixelproof.reporting.text import (
     printable,
     title,
     verdict,
-)  # fmt: skip
+)
 
 
 def render(result: Result) -> str:
@@ -27,7 +27,7 @@ def summary(result: Result) -> list[str]:
 
 
 def describe(finding: Finding, run: Run) -> list[str]:
-    """The framework's own output is shown only where it explains something new."""
+    """Spell a finding out, with the framework's own output if it is new."""
     lines = _labelled(facts(finding, run))
     if finding.status == "new" and finding.output and not is_audit(run):
         lines += [f"    | {line}" for line in printable(finding.output).splitlines()[-14:]]
@@ -78,7 +78,7 @@ def _surfaces(run: Run) -> Iterator[str]:
     yield ""
 
 
-def _group(group: Group, run: Run) -> Iterator[str]:
+def _group(group: CauseGroup, run: Run) -> Iterator[str]:
     yield one_line(f"{group.status.upper()} {group.heading} ({group.spread})")
     if group.status == "advisory" and not is_audit(run):
         return
@@ -86,7 +86,9 @@ def _group(group: Group, run: Run) -> Iterator[str]:
     brief = group.status == "known" and not (run.strict or is_audit(run))
     shown = group.examples(run)[: 1 if brief else None]
     for number, finding in enumerate(shown):
-        yield from ["    --"] * bool(number) + describe(finding, run)
+        if number:
+            yield "    --"
+        yield from describe(finding, run)
     if is_audit(run) and len(group.findings) > len(shown):
         yield f"    and {len(group.findings) - len(shown):,} more, all listed by --json"
     yield ""

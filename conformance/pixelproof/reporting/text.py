@@ -1,16 +1,17 @@
 """What the renderers share: safe text, and findings grouped by cause."""
 
 import re
+from collections import Counter
 from dataclasses import dataclass
 
-from pixelproof.core.result import Finding, Run, Status, is_audit
+from pixelproof.model.result import Finding, Run, Status, is_audit
 
 # Control characters, lone surrogates, line separators, and marks that reorder the text around them.
 _UNPRINTABLE = re.compile(
     "[\x00-\x09\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
 )
 EXAMPLES = 3
-_RANK = {"new": 0, "known": 1, "advisory": 2}
+_RANK: dict[Status, int] = {"new": 0, "known": 1, "advisory": 2}
 # Of one cause's symptoms, a silent one makes the best example.
 _TELLING = ("wrong-image", "padded", "row-added", "row-dropped")
 
@@ -24,7 +25,7 @@ def one_line(text: str) -> str:
 
 
 def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
 
 
 def title(run: Run) -> str:
@@ -32,7 +33,7 @@ def title(run: Run) -> str:
 
 
 @dataclass(frozen=True)
-class Group:
+class CauseGroup:
     """The findings of one cause, best example first."""
 
     status: Status
@@ -44,7 +45,7 @@ class Group:
         return sum(finding.count for finding in self.findings)
 
     def examples(self, run: Run) -> list[Finding]:
-        """The first rows of an audit; otherwise one finding for each symptom and input."""
+        """Pick the first rows of an audit, or else one finding for each kind and input."""
         if is_audit(run):
             return self.findings[:EXAMPLES]
         firsts = {(each.kind, each.traits): each for each in reversed(self.findings)}
@@ -61,12 +62,14 @@ def _heading(finding: Finding) -> str:
     return finding.known_id or finding.reason or f"{finding.kind}: {finding.cause}"
 
 
-def groups(run: Run) -> list[Group]:
+def groups(run: Run) -> list[CauseGroup]:
     by_cause: dict[tuple[Status, str], list[Finding]] = {}
     for finding in run.findings:
         by_cause.setdefault((finding.status, _heading(finding)), []).append(finding)
     found = [
-        Group(status, heading, findings if is_audit(run) else sorted(findings, key=_as_example))
+        CauseGroup(
+            status, heading, findings if is_audit(run) else sorted(findings, key=_as_example)
+        )
         for (status, heading), findings in by_cause.items()
     ]
     return sorted(found, key=lambda group: (_RANK[group.status], group.heading))
@@ -78,7 +81,7 @@ def _as_example(finding: Finding) -> tuple[bool, int, int]:
 
 
 def facts(finding: Finding, run: Run) -> list[tuple[str, str]]:
-    """A finding as labelled lines."""
+    """Spell a finding as labelled lines."""
     api = next((each.api for each in run.surfaces if each.name == finding.surface), "")
     row = "the whole call" if finding.row is None else f"row {finding.row}"
     lines = [
@@ -105,26 +108,36 @@ def _inputs(finding: Finding) -> str:
     return "; ".join(spelled) + (f"; {len(rows) - 4} more rows" if len(rows) > 4 else "")
 
 
-def background(group: Group, run: Run) -> list[tuple[str, str]]:
-    """What the catalogue says of a known defect."""
+def background(group: CauseGroup, run: Run) -> list[tuple[str, str]]:
+    """Spell what the catalogue says of a known defect as labelled lines."""
     note = run.defects.get(group.findings[0].known_id or "")
     if note is None:
         return []
-    lines = [("defect", note.explanation), ("cause", note.cause), ("upstream", note.link)]
+    lines = [
+        ("defect", note.explanation),
+        ("harm", f"{note.harm}, on {note.inputs} inputs" if note.inputs else note.harm),
+        ("bug of", note.owner),
+        ("cause", note.cause),
+        ("upstream", note.link),
+    ]
     return [(label, text) for label, text in lines if text]
 
 
 def verdict(run: Run) -> str:
-    """One line that sums a run up."""
-    found = groups(run)
-    tally = [f"{sum(group.status == status for group in found)} {status}" for status in _RANK]
+    """Sum a run up in one line."""
+    statuses = Counter(group.status for group in groups(run))
+    tally = [f"{statuses[status]} {status}" for status in _RANK]
     if is_audit(run):
         affected = {(each.file, each.row) for each in run.findings if each.status != "advisory"}
         tally = [f"{counted(len(affected), 'row')} dropped or damaged"]
         unchecked = sum(count for each in run.surfaces for count in each.not_applicable.values())
-        tally += [f"{unchecked:,} unchecked"] * bool(unchecked)
-    tally += [f"{len(run.fixed)} fixed"] * bool(run.fixed)
-    tally += [counted(len(run.errors), "error")] * bool(run.errors)
-    tally += ["INCOMPLETE"] * (not run.complete)
+        if unchecked:
+            tally.append(f"{unchecked:,} unchecked")
+    if run.fixed:
+        tally.append(f"{len(run.fixed)} fixed")
+    if run.errors:
+        tally.append(counted(len(run.errors), "error"))
+    if not run.complete:
+        tally.append("INCOMPLETE")
     images = counted(run.images_checked, "image")
     return f"{title(run)}: {', '.join(tally)}; {images} compared in {run.seconds.total:.1f} s"

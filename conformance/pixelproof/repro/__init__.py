@@ -5,22 +5,23 @@ import textwrap
 from functools import partial
 from pathlib import Path
 
-from pixelproof.core.cases import Case, select
-from pixelproof.core.errors import UsageError
-from pixelproof.core.known import installed_version
-from pixelproof.core.standing import fit
-from pixelproof.core.surface import Surface, within
-from pixelproof.engine.plan import catalogue_of
+from pixelproof.catalogue.cases import Case, select_cases
+from pixelproof.engine.plan import catalogue_of, with_built_in
 from pixelproof.engine.settings import DEFAULT_SAVE
+from pixelproof.model.errors import UsageError
+from pixelproof.model.surface import Surface
+from pixelproof.model.versions import installed_version, within
 from pixelproof.reporting.text import one_line
 from pixelproof.repro.script import Script
+from pixelproof.staging.applicability import restrict_to_surface
 from pixelproof.targets import load_target
 
 
 def script_for(name: str, specs: list[str], known: str | None, surface_name: str | None) -> str:
     saved = Path(DEFAULT_SAVE, f"{name}.toml")
-    catalogue = catalogue_of([load_target(spec) for spec in specs], known)
-    found = select([str(saved) if saved.is_file() else name], catalogue)
+    targets = [load_target(spec) for spec in specs]
+    wanted = str(saved) if saved.is_file() else name
+    found = select_cases([wanted], catalogue_of(targets, known), with_built_in(targets))
     if len(found) > 1:
         raise UsageError(f"{name}: holds {len(found)} cases; name one of them")
     case = found[0].case
@@ -33,7 +34,7 @@ def script_for(name: str, specs: list[str], known: str | None, surface_name: str
     reasons: list[str] = []
     for surface in sorted(surfaces, key=lambda each: not within(version, each.versions)):
         ids = list(range(len(case.scenario.rows)))
-        layout, aside = fit(case.scenario, ids, surface, version, (Path.cwd(),))
+        layout, aside = restrict_to_surface(case.scenario, ids, surface, version, (Path.cwd(),))
         if layout:
             script = Script(case.scenario, surface, version)
             return _heading(case, surface) + script.text(_connect(script, surface))
@@ -43,7 +44,7 @@ def script_for(name: str, specs: list[str], known: str | None, surface_name: str
 
 
 def _connect(script: Script, surface: Surface) -> str:
-    """The expression that connects to the surface."""
+    """Return the expression that connects to the surface."""
     connect = surface.connect if isinstance(surface.connect, partial) else partial(surface.connect)
     if not re.fullmatch(r"\w+", getattr(connect.func, "__qualname__", "")):
         raise UsageError(

@@ -3,21 +3,21 @@
 import re
 from pathlib import Path
 
-from pixelproof.core import painting
-from pixelproof.core.forms import FORMS, url_path
-from pixelproof.core.job import RowInput
-from pixelproof.core.looks import Look, looks_of
-from pixelproof.core.observation import DECOY_ROWS
-from pixelproof.core.operations import plan
-from pixelproof.core.scenario import Picture, Scenario
-from pixelproof.core.staging import data_url, decoys_of, grid_of, job_of, options_of
-from pixelproof.core.standing import Layout, Place, fit, second_trial
-from pixelproof.core.surface import Surface
-from pixelproof.core.traits import conversations
+from pixelproof.model.forms import FORMS, url_path
+from pixelproof.model.job import RowInput
+from pixelproof.model.observation import DECOY_ROWS
+from pixelproof.model.operations import plan_steps
+from pixelproof.model.scenario import Picture, Scenario, conversations
+from pixelproof.model.surface import Surface
 from pixelproof.repro import runtime
 from pixelproof.repro.slicing import Slice
+from pixelproof.staging import painting
+from pixelproof.staging.applicability import restrict_to_surface, second_trial
+from pixelproof.staging.images import ImageSpec, image_specs
+from pixelproof.staging.layout import Layout, Place
+from pixelproof.staging.stage import data_url, decoys_of, grid_of, job_of, options_of
 from pixelproof.worker import loopback
-from pixelproof.worker.tasks import open_image
+from pixelproof.worker.observe import open_image
 
 _STAND_INS = {
     "Returned": (
@@ -36,7 +36,7 @@ _IMPORTS = {
     "from pathlib import Path",
     "from types import SimpleNamespace as Data",
 }
-_PLAIN_LOOKS = {(size, "RGB", "PNG", 1) for size in ((56, 56), (84, 56), (56, 84))}
+_PLAIN_SPECS = {(size, "RGB", "PNG", 1) for size in ((56, 56), (84, 56), (56, 84))}
 _PLAIN_ENCODE = """\
 def encode(seed, size, *_):
     file, noise = io.BytesIO(), random.Random(seed).randbytes(3 * size[0] * size[1])
@@ -51,11 +51,11 @@ except Exception as error:
 
 class Script:
     def __init__(self, scenario: Scenario, surface: Surface, version: str) -> None:
-        plain = {look[1:] for row in looks_of(scenario) for look in row} <= _PLAIN_LOOKS
+        plain = {spec[1:] for row in image_specs(scenario) for spec in row} <= _PLAIN_SPECS
         stand_ins = _STAND_INS | ({"encode": _PLAIN_ENCODE} if plain else {})
         self.source = Slice(scenario.again == "unchanged", stand_ins, set(_IMPORTS))
         self._scenario, self._surface, self._version = scenario, surface, version
-        self._looks = looks_of(scenario)
+        self._specs = image_specs(scenario)
         self._lines: list[str] = []
 
     def text(self, connect: str) -> str:
@@ -85,7 +85,7 @@ class Script:
         return script.encode("ascii", "backslashreplace").decode()  # only literals are not ASCII
 
     def _trial(self, scenario: Scenario, ids: list[int], name: str) -> bool:
-        layout, _ = fit(scenario, ids, self._surface, self._version, (Path.cwd(),))
+        layout, _ = restrict_to_surface(scenario, ids, self._surface, self._version, (Path.cwd(),))
         if layout is None:
             return False
         self._lines.append("os.chdir(tempfile.mkdtemp())")
@@ -95,7 +95,7 @@ class Script:
                 "os.name == 'nt' or locale.setlocale(locale.LC_CTYPE, 'C')  # run with PYTHONUTF8=0"
             )
         rows, truth = self._rows(layout)
-        _, order = plan(layout.scenario.operations, layout.ids)
+        _, order = plan_steps(layout.scenario.operations, layout.ids)
         bad = {
             n
             for n, row in zip(layout.ids, layout.scenario.rows, strict=True)
@@ -110,7 +110,8 @@ class Script:
             f"truth = {{{', '.join(truth)}}}",
             self._job(layout),
         ]
-        self._lines += [_CHECK_BAD] * bool(bad)
+        if bad:
+            self._lines.append(_CHECK_BAD)
         check = self.source.add(runtime.check)
         self._lines.append(f"{name} = {check}({'returned' if bad else 'call(job)'}, {arguments})")
         return True
@@ -127,7 +128,7 @@ class Script:
         for number, row, places, opener in each:
             spelled = [
                 self._picture(
-                    picture, places[at], self._looks[number][at], f"picture_{number}_{at}"
+                    picture, places[at], self._specs[number][at], f"picture_{number}_{at}"
                 )
                 for at, picture in enumerate(row.images)
             ]
@@ -137,10 +138,12 @@ class Script:
             truth.append(f"{number}: ({row.text!r}, [{truths}])")
         return rows, truth
 
-    def _picture(self, picture: Picture, place: Place, look: Look, name: str) -> tuple[str, str]:
+    def _picture(
+        self, picture: Picture, place: Place, spec: ImageSpec, name: str
+    ) -> tuple[str, str]:
         """Emit the statements that make one picture; return its reference and its truth."""
         add, form = self.source.add, FORMS[picture.form]
-        content = f"{add(painting.encode)}{look}"
+        content = f"{add(painting.encode)}{tuple(spec)}"
         if picture.damage != "none":
             content = f"{add(painting.spoil)}({content}, {picture.damage!r})"
         self._lines.append(f"{name} = {content}")
@@ -163,7 +166,7 @@ class Script:
     def _stored(self, picture: Picture, place: Place, name: str) -> str:
         add, form = self.source.add, FORMS[picture.form]
         assert form.spell
-        decoys = {path: f"encode{look}" for path, (_, look) in decoys_of(picture, place).items()}
+        decoys = {each.path: f"encode{tuple(each.spec)}" for each in decoys_of(picture, place)}
         files = decoys if picture.damage == "missing" else {place.relative: name, **decoys}
         if form.family == "http":
             self._lines += [
@@ -180,7 +183,7 @@ class Script:
     def _job(self, layout: Layout) -> str:
         """Only the fields that the target reads."""
         blanks = [RowInput(number, "", [], "", 0) for number in layout.ids]
-        job = job_of(layout, blanks, plan(layout.scenario.operations, layout.ids)[0], {})
+        job = job_of(layout, blanks, plan_steps(layout.scenario.operations, layout.ids)[0], {})
 
         def rows(given: list[RowInput]) -> str:
             def one(number: int) -> str:

@@ -20,11 +20,11 @@ class _Lean(ast.NodeTransformer):
 
     def visit_FunctionDef(self, node: ast.FunctionDef) -> ast.AST:
         node.returns = None
-        node.body = node.body[bool(ast.get_docstring(node)) :] or [ast.Pass()]
+        node.body = _without_docstring(node) or [ast.Pass()]
         return self.generic_visit(node)
 
     def visit_ClassDef(self, node: ast.ClassDef) -> ast.AST:
-        node.body = node.body[bool(ast.get_docstring(node)) :]
+        node.body = _without_docstring(node)
         node.body = [n if isinstance(n, ast.AnnAssign) else self.visit(n) for n in node.body]
         return node
 
@@ -41,6 +41,10 @@ class _Lean(ast.NodeTransformer):
         call = ast.unparse(node.items[0].context_expr)
         idle = call == "framework()" or (call.startswith("framework(") and not self._watching)
         return node.body if idle else node
+
+
+def _without_docstring(node: ast.FunctionDef | ast.ClassDef) -> list[ast.stmt]:
+    return node.body[1:] if ast.get_docstring(node) else node.body
 
 
 def _globals_read(code: CodeType) -> Iterator[str]:
@@ -99,7 +103,8 @@ class Slice:
         if source.partition(".")[0] == "pixelproof":
             self._add(sys.modules[source], alias.name)
         else:
-            self.imports.add(f"from {source} " * bool(source) + f"import {ast.unparse(alias)}")
+            statement = f"import {ast.unparse(alias)}"
+            self.imports.add(f"from {source} {statement}" if source else statement)
 
     def _define(self, module: ModuleType, name: str, node: ast.stmt) -> None:
         ours = module.__name__.startswith("pixelproof.")

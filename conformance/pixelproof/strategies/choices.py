@@ -1,14 +1,15 @@
-"""Picking one of a few things: by Hypothesis, or by dice that Hypothesis has seeded."""
+"""Picking one of a few things: by Hypothesis, or by a Random that Hypothesis has seeded."""
 
 from collections.abc import Callable, Sequence
 from functools import cache
 from math import ceil
 from random import Random
-from typing import Any
+from typing import Any, TypeVar
 
 from hypothesis import strategies as st
 
 Choose = Callable[[Sequence[Any]], Any]
+T = TypeVar("T")
 
 # Hypothesis favours the start of a wider range, and mixes in numbers from the source of whatever
 # is imported, so that a seed would not repeat its search.
@@ -21,7 +22,7 @@ def _position(length: int) -> st.SearchStrategy[int]:
 
 
 def by_hypothesis(draw: st.DrawFn) -> Choose:
-    """Each choice shrinks towards the first."""
+    """Let Hypothesis make each choice, which then shrinks towards the first."""
 
     def choose(choices: Sequence[Any]) -> Any:
         if len(choices) > _WIDEST_DRAW:
@@ -32,6 +33,19 @@ def by_hypothesis(draw: st.DrawFn) -> Choose:
     return choose
 
 
-def by_dice(draw: st.DrawFn) -> Choose:
-    """For the rows of a crowd: drawing a picture costs nearly as much as loading it."""
-    return Random(by_hypothesis(draw)(range(_WIDEST_DRAW**4))).choice
+def seeded_by(choose: Choose) -> Choose:
+    """Make choices with a seeded Random, for the rows of a crowd.
+
+    Hypothesis takes nearly as long to draw a picture as a framework takes to load it.
+    """
+    return Random(choose(range(_WIDEST_DRAW**4))).choice
+
+
+def strategy_of(build: Callable[[Choose], T]) -> st.SearchStrategy[T]:
+    """Turn a function that makes choices into a strategy."""
+
+    @st.composite
+    def drawn(draw: st.DrawFn) -> T:
+        return build(by_hypothesis(draw))
+
+    return drawn()

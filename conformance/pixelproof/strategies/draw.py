@@ -14,7 +14,7 @@ _LONGEST_ROUND = 9
 
 
 def examples(strategy: st.SearchStrategy[T], key: str, total: int | None) -> Iterator[T]:
-    """`total` examples, or an endless stream; the same ones for the same key."""
+    """Yield `total` examples, or an endless stream. The same key gives the same ones."""
     for done in count(0, _LONGEST_ROUND) if total is None else range(0, total, _LONGEST_ROUND):
         size = _LONGEST_ROUND if total is None else min(_LONGEST_ROUND, total - done)
         yield from _round(strategy, crc32(f"{key} {done}".encode()), size)

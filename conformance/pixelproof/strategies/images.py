@@ -5,11 +5,11 @@ from typing import Any
 
 from hypothesis import strategies as st
 
-from pixelproof.core.forms import FORMS
-from pixelproof.core.misreadings import misread
-from pixelproof.core.scenario import MODES_BY_FORMAT, PLAIN, Picture
-from pixelproof.core.surface import Size
-from pixelproof.strategies.choices import Choose, by_hypothesis
+from pixelproof.model.forms import FORMS
+from pixelproof.model.misreadings import misread
+from pixelproof.model.scenario import MODES_BY_FORMAT, PLAIN, Damage, Picture, Size
+from pixelproof.strategies.aspects import Aspect, check_aspects, check_forms
+from pixelproof.strategies.choices import Choose, strategy_of
 from pixelproof.strategies.names import name_pool, stem
 
 SIZE_CLASSES: dict[str, tuple[Size, ...]] = {
@@ -39,8 +39,8 @@ RESIZE_OPTIONS: list[dict[str, Any]] = [
     {"max_pixels": 50_176},
     {"resize_to": (112, 84)},
 ]
-DAMAGES = ("missing", "empty", "truncated")
-PICTURE_ASPECTS = ("names", "sizes", "large", "looks")
+DAMAGES: tuple[Damage, ...] = ("missing", "empty", "truncated")
+PICTURE_ASPECTS: tuple[Aspect, ...] = ("names", "sizes", "large", "looks")
 
 NAMES = name_pool()
 _SIDES = range(1, 131)
@@ -56,10 +56,9 @@ def _choose_size(choose: Choose, large: bool) -> Size:
     return choose(_ALL_SIZES if large else _SMALL_SIZES) or (choose(_SIDES), choose(_SIDES))
 
 
-@st.composite
-def image_sizes(draw: st.DrawFn, *, large: bool = True) -> Size:
-    """Width and height: on and off the patch grid, degenerate, and if `large` strips and photos."""
-    return _choose_size(by_hypothesis(draw), large)
+def image_sizes(*, large: bool = True) -> st.SearchStrategy[Size]:
+    """Draw a width and height: on and off the patch grid, tiny, and if `large` a strip or photo."""
+    return strategy_of(lambda choose: _choose_size(choose, large))
 
 
 def every_decoy(folder: str, name: str) -> tuple[str, ...]:
@@ -67,7 +66,7 @@ def every_decoy(folder: str, name: str) -> tuple[str, ...]:
 
 
 def choose_picture(
-    choose: Choose, forms: Sequence[str], vary: Collection[str], size: Size = (56, 56)
+    choose: Choose, forms: Sequence[str], vary: Collection[Aspect], size: Size = (56, 56)
 ) -> Picture:
     fields: dict[str, Any] = {"form": choose(forms)}
     fields["size"] = _choose_size(choose, "large" in vary) if "sizes" in vary else size
@@ -88,9 +87,10 @@ def choose_picture(
     return Picture(**fields)
 
 
-@st.composite
 def pictures(
-    draw: st.DrawFn, *, forms: Sequence[str] = (PLAIN,), vary: Collection[str] = PICTURE_ASPECTS
-) -> Picture:
-    """A picture in one of `forms`. Beyond its default, `vary` takes options, damage and drives."""
-    return choose_picture(by_hypothesis(draw), tuple(forms), vary)
+    *, forms: Sequence[str] = (PLAIN,), vary: Collection[Aspect] = PICTURE_ASPECTS
+) -> st.SearchStrategy[Picture]:
+    """Draw a picture in one of `forms`. `vary` also takes options, damage and drives."""
+    check_forms(forms)
+    check_aspects(vary)
+    return strategy_of(lambda choose: choose_picture(choose, tuple(forms), vary))

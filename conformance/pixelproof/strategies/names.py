@@ -4,7 +4,7 @@ import sys
 
 from hypothesis import strategies as st
 
-from pixelproof.core.filesystem import name_objection
+from pixelproof.model.filesystem import name_objection
 
 # One file name for each class. Random text almost never spells a valid escape, so we do.
 NAME_CLASSES = {
@@ -52,7 +52,7 @@ def stem(name: str) -> str:
 
 
 def name_pool(platform: str = sys.platform) -> list[str]:
-    """About half are of one class, and half of two."""
+    """List the names to draw from: about half of one class, and half of two."""
     names = [name for name in NAME_CLASSES.values() if not name_objection(name, platform)]
     pairs = [stem(first) + second for first in names[1:] for second in names[1:]]
     held = [name for name in pairs if not name_objection(name, platform)]
@@ -60,5 +60,5 @@ def name_pool(platform: str = sys.platform) -> list[str]:
 
 
 def file_names(*, platform: str = sys.platform) -> st.SearchStrategy[str]:
-    """Names from one or two classes, which the platform's file system can hold."""
+    """Draw names from one or two classes, which the platform's file system can hold."""
     return st.sampled_from(name_pool(platform))

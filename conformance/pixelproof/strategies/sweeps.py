@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Iterator
 from typing import Any, get_args
 
-from pixelproof.core.forms import FORMS
-from pixelproof.core.scenario import CONTROL, Blank, Operation, Picture, Row, Scenario
-from pixelproof.core.surface import Surface
+from pixelproof.model.forms import FORMS
+from pixelproof.model.scenario import CONTROL, Blank, Operation, Picture, Row, Scenario
+from pixelproof.model.surface import Surface
 from pixelproof.strategies.images import (
     DAMAGES,
     LARGE,
@@ -16,7 +16,8 @@ from pixelproof.strategies.images import (
     every_decoy,
 )
 from pixelproof.strategies.names import NAME_CLASSES, stem
-from pixelproof.strategies.rows import TEXTS, forms_for
+from pixelproof.strategies.rows import TEXTS
+from pixelproof.strategies.scenario import forms_for
 
 
 def _one_each(pictures: Iterable[Picture], **fields: Any) -> Scenario:
@@ -25,9 +26,8 @@ def _one_each(pictures: Iterable[Picture], **fields: Any) -> Scenario:
 
 
 def _families(surface: Surface) -> list[str]:
-    """The plainest form of each family. A surface that mostly repeats another takes two."""
-    forms = [form for form in forms_for(surface, surface.containers[0]) if form in surface.forms]
-    return forms[:2] if surface.minor else forms
+    """List the plainest form of each family that the surface takes."""
+    return [form for form in forms_for(surface, surface.containers[0]) if form in surface.forms]
 
 
 def names(surface: Surface, drives: int = 1) -> Iterator[Scenario]:
@@ -77,7 +77,7 @@ def layouts(surface: Surface) -> Iterator[Scenario]:
         yield _one_each([Picture(form=form, size=(57, 85))] * 6, again="unchanged")
     yield _one_each(Picture(form=form) for form in _families(surface) if not form.startswith("hf-"))
     for damage in DAMAGES:
-        yield _one_each((Picture(), Picture(damage=damage), Picture()))  # type: ignore[arg-type]
+        yield _one_each((Picture(), Picture(damage=damage), Picture()))
 
 
 def data_files(surface: Surface) -> Iterator[Scenario]:
@@ -90,7 +90,7 @@ def data_files(surface: Surface) -> Iterator[Scenario]:
         yield Scenario(rows, container=container, shards=2)  # type: ignore[arg-type]
         if container != "memory":  # taken for a pattern, it matches no file: there is no decoy
             yield Scenario(CONTROL.rows, container=container, data_name="a[1]")  # type: ignore[arg-type]
-    if not surface.minor and surface.containers[0] != "memory":
+    if surface.containers[0] != "memory":
         for name in (stem(name)[:40] for name in NAME_CLASSES.values()):
             yield Scenario(CONTROL.rows, data_name=name, data_decoys=every_decoy("split", name))
 

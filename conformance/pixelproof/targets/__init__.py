@@ -8,17 +8,23 @@ from importlib import metadata
 from importlib.util import find_spec
 from pathlib import Path
 
-from pixelproof.core.errors import UsageError
-from pixelproof.core.surface import Target
+from pixelproof import Target
+from pixelproof.model.errors import UsageError
 
 ENTRY_POINTS = "pixelproof.targets"
 BUILT_IN = {
     name: f"pixelproof.targets.{name.replace('-', '_')}:TARGET"
     for name in (
-        "verl", "agentlightning", "unirl", "qwen-vl-utils", "huggingface", "trl", "ms-swift",
+        "verl",
+        "agentlightning",
+        "unirl",
+        "qwen-vl-utils",
+        "huggingface",
+        "trl",
+        "ms-swift",
         "reference",
     )
-}  # fmt: skip
+}
 
 
 @cache

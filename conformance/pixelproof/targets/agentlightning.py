@@ -13,6 +13,7 @@ from typing import Any
 from PIL import Image
 
 from pixelproof import (
+    Call,
     Job,
     Limit,
     Returned,
@@ -23,8 +24,8 @@ from pixelproof import (
     column,
     each_image,
     framework,
-)  # fmt: skip
-from pixelproof.targets.processors import (
+)
+from pixelproof.processors.qwen import (
     IMAGE_PAD,
     QWEN_ASPECT,
     QWEN_GRID,
@@ -35,9 +36,7 @@ from pixelproof.targets.processors import (
     images_in,
     qwen_folder,
     qwen_processor,
-)  # fmt: skip
-
-Call = Callable[[Job], Any]
+)
 
 
 def load_pil_image() -> Call:
@@ -143,9 +142,14 @@ def train_batch(family: str) -> Call:
 
     def rollout(number: int, rows: list[RowInput]) -> Any:
         return CompletedRollout(
-            rollout_id=f"r{number}", data_id=f"d{number}", step=0, sample_idx_in_step=number,
-            enqueue_time=0, final_reward=1.0, triplets=list(map(turn, rows)),
-        )  # fmt: skip
+            rollout_id=f"r{number}",
+            data_id=f"d{number}",
+            step=0,
+            sample_idx_in_step=number,
+            enqueue_time=0,
+            final_reward=1.0,
+            triplets=list(map(turn, rows)),
+        )
 
     def call(job: Job) -> Iterator[Returned]:
         for shard in job.shards:
@@ -243,6 +247,7 @@ def _batch(
         connect=partial(connect, family),
         forms=URLS,
         claim=BRANCHES,
+        uses=("_load_pil_image", *fields.pop("uses", ())),
         resizes=dict.fromkeys(URLS, QWEN_GRID) if qwen else {},
         limits=(QWEN_ASPECT if qwen else UNRESIZED_CLIP, *fields.pop("limits", ())),
         **fields,
@@ -267,6 +272,7 @@ TARGET = Target(
             claim=BRANCHES,
             versions=">=1.0.2",
             effort=2,
+            uses=("_load_pil_image",),
         ),
         Surface(
             name="loaded-dataset",
@@ -294,8 +300,11 @@ TARGET = Target(
             "clip",
             versions=">=1.0.2",
             limits=[RETRY],
+            uses=["server"],
             effort=0.25,
         ),
-        _batch("server", SERVER, through_server, "qwen", limits=[RETRY], effort=0.25),
+        _batch(
+            "server", SERVER, through_server, "qwen", limits=[RETRY], uses=["server"], effort=0.25
+        ),
     ),
 )

@@ -1,10 +1,10 @@
 """The Hugging Face loaders that most frameworks share."""
 
-from collections.abc import Callable
 from functools import partial
 from typing import Any
 
 from pixelproof import (
+    Call,
     Job,
     Limit,
     Ref,
@@ -16,16 +16,16 @@ from pixelproof import (
     column,
     each_image,
     framework,
-)  # fmt: skip
+)
 
 
-def load_image() -> Callable[[Job], Any]:
+def load_image() -> Call:
     from transformers.image_utils import load_image
 
     return each_image(load_image)
 
 
-def image_feature() -> Callable[[Job], Any]:
+def image_feature() -> Call:
     from datasets import Image
 
     feature = Image()
@@ -36,7 +36,7 @@ def stored(image: Ref) -> Any:
     return {"bytes": image.value, "path": None} if image.kind == "bytes" else image.value
 
 
-def parquet_round_trip() -> Callable[[Job], Any]:
+def parquet_round_trip() -> Call:
     import tempfile
 
     from datasets import Dataset, Features, Image, Sequence, Value, concatenate_datasets
@@ -97,6 +97,7 @@ TARGET = Target(
             connect=image_feature,
             forms=STORED,
             claim=FEATURE,
+            uses=("datasets.Image",),
             limits=(RELATIVE,),
             effort=2,
         ),
@@ -107,6 +108,7 @@ TARGET = Target(
             connect=parquet_round_trip,
             forms=STORED,
             claim=FEATURE,
+            uses=("datasets.Image",),
             limits=(RELATIVE, Limit("undecodable", "Arrow holds only valid Unicode")),
             effort=2,
         ),

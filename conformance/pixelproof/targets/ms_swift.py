@@ -1,10 +1,11 @@
 """ms-swift: its image loader, and the way from a dataset row to a template's pixel values."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
 from pixelproof import (
+    Call,
     Job,
     Ref,
     Returned,
@@ -16,11 +17,11 @@ from pixelproof import (
     each_image,
     framework,
     write_data,
-)  # fmt: skip
-from pixelproof.targets.processors import QWEN_ASPECT, QWEN_GRID, images_in, qwen_folder
+)
+from pixelproof.processors.qwen import QWEN_ASPECT, QWEN_GRID, images_in, qwen_folder
 
 
-def load_image() -> Callable[[Job], Any]:
+def load_image() -> Call:
     from swift.template.vision_utils import load_image
 
     return each_image(load_image)
@@ -32,7 +33,7 @@ def entry(image: Ref, structs: bool) -> Any:
     return {"bytes": None, "path": image.value} if structs else image.value
 
 
-def dataset_to_template() -> Callable[[Job], Any]:
+def dataset_to_template() -> Call:
     from swift.dataset import load_dataset
     from swift.model import get_processor
     from swift.template import get_template
@@ -85,6 +86,7 @@ TARGET = Target(
             forms=(*STRINGS, "bytes", "pil"),
             claim=BRANCHES,
             effort=3,
+            uses=("load_image",),
         ),
         Surface(
             name="template",
@@ -97,6 +99,7 @@ TARGET = Target(
             resizes=dict.fromkeys(STORED, QWEN_GRID),
             limits=(QWEN_ASPECT,),
             effort=2,
+            uses=("datasets.load_dataset", "load_image"),
         ),
     ),
 )

@@ -1,11 +1,10 @@
 """qwen-vl-utils: the loader under VERL, ms-swift and Qwen's own examples."""
 
-from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from pixelproof import Job, Ref, RowInput, Surface, Target, attempt, each_image, framework
-from pixelproof.targets.processors import QWEN_ASPECT, QWEN_GRID
+from pixelproof import Call, Ref, RowInput, Surface, Target, attempt, each_image, framework
+from pixelproof.processors.qwen import QWEN_ASPECT, QWEN_GRID
 
 FORMS = ("path", "relative", "uri", "data-url", "http", "pil")
 
@@ -19,13 +18,13 @@ def message_of(row: RowInput) -> dict[str, Any]:
     return {"role": "user", "content": content}
 
 
-def fetch_image() -> Callable[[Job], Any]:
+def fetch_image() -> Call:
     from qwen_vl_utils import fetch_image
 
     return each_image(fetch_image, part_of)
 
 
-def process_vision_info() -> Callable[[Job], Any]:
+def process_vision_info() -> Call:
     from qwen_vl_utils import process_vision_info
 
     def images(row: RowInput) -> list[Any]:
@@ -52,6 +51,7 @@ TARGET = Target(
             resize_options=True,
             limits=(QWEN_ASPECT,),
             effort=3,
+            uses=("qwen-vl-utils",),
         )
         for name, connect in (("fetch-image", fetch_image), ("vision-info", process_vision_info))
     ),

@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
-from pixelproof import Job, Limit, Returned, RowInput, Surface, Target, framework
-from pixelproof.targets.processors import (
+from pixelproof import Call, Job, Limit, Returned, RowInput, Surface, Target, framework
+from pixelproof.processors.qwen import (
     QWEN_ASPECT,
     QWEN_GRID,
     VISION_START,
@@ -14,9 +14,7 @@ from pixelproof.targets.processors import (
     qwen_processor,
     share_out,
     turns_in,
-)  # fmt: skip
-
-Call = Callable[[Job], Any]
+)
 
 
 def example(row: RowInput, kind: str) -> dict[str, Any]:
@@ -67,7 +65,7 @@ def grpo_shuffle(family: str) -> Call:
         split_pixel_values_by_grid,
         split_tensor_dict,
         unsplit_pixel_values_by_grid,
-    )  # fmt: skip
+    )
 
     processor = (qwen_processor() if family == "qwen" else clip_processor()).image_processor
 
@@ -98,9 +96,15 @@ def _surface(
 ) -> Surface:
     qwen: dict[str, Any] = {"resizes": {"pil": QWEN_GRID}, "limits": (QWEN_ASPECT,)}
     return Surface(
-        name=name, layer="batch", api=api, connect=connect, forms=("pil",), claim=claim,
-        versions=">=1", **qwen | fields,
-    )  # fmt: skip
+        name=name,
+        layer="batch",
+        api=api,
+        connect=connect,
+        forms=("pil",),
+        claim=claim,
+        versions=">=1",
+        **qwen | fields,
+    )
 
 
 LISTS = "its docstring: each example has an `images` key that holds a list of images"

@@ -7,6 +7,7 @@ from types import SimpleNamespace
 from typing import Any
 
 from pixelproof import (
+    Call,
     Job,
     Limit,
     Returned,
@@ -18,9 +19,7 @@ from pixelproof import (
     each_image,
     framework,
     write_data,
-)  # fmt: skip
-
-Call = Callable[[Job], Any]
+)
 
 
 def media(row: RowInput) -> list[dict[str, str]]:
@@ -226,6 +225,7 @@ FROM_MANIFEST: dict[str, Any] = {
 }
 IMAGES: dict[str, Any] = {
     "layer": "batch",
+    "uses": ("Images",),
     "forms": ("path",),
     "claim": "Images is a Batch, whose operations work on its samples",
     "operations": ("concat", "chunk", "select", "reorder", "slice", "repeat", "pickle"),
@@ -272,6 +272,7 @@ TARGET = Target(
             layer="dataset",
             api="TextPromptDataset, _load_condition_images",
             connect=prompt_dataset,
+            uses=("TextPromptDataset",),
             limits=(ONE_IMAGE,),
             effort=2.5,
             crowd=192,  # its calls are so cheap that a scenario costs as much as a dozen rows
@@ -290,6 +291,7 @@ TARGET = Target(
             layer="batch",
             api="MultimodalRLDataSource.get_samples",
             connect=data_source,
+            uses=("TextPromptDataset", "Images"),
             limits=(ONE_IMAGE, ALL_OR_NONE, ONE_SIZE),
             effort=2.5,
             **FROM_MANIFEST,
@@ -297,14 +299,14 @@ TARGET = Target(
         Surface(
             name="images",
             api="Images.from_list, concat, to_list",
-            connect=partial(images_batch, False),
+            connect=partial(images_batch, to_pils=False),
             effort=2.5,
             **IMAGES,
         ),
         Surface(
             name="images-to-pils",
             api="Images.from_list, concat, to_pils",
-            connect=partial(images_batch, True),
+            connect=partial(images_batch, to_pils=True),
             versions=">=0.2",
             effort=0.6,
             **IMAGES,

@@ -9,11 +9,13 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from pixelproof.core.job import Job, Ref, Returned
+from pixelproof.model.job import Job, Ref, Returned
 
 
 @dataclass
 class Meter:
+    """What `framework` has noted during the current call."""
+
     seconds: float = 0.0
     watching: bool = False  # copying inputs is costly, and only the repeat law asks for it
     mutations: list[str] = field(default_factory=list)
@@ -23,7 +25,7 @@ METER = Meter()  # a worker makes one call at a time
 
 
 def snapshot(value: Any, path: str = "input") -> dict[str, Any]:
-    """Every leaf of a nested input, by the path that leads to it."""
+    """Copy every leaf of a nested input, by the path that leads to it."""
     if isinstance(value, Image.Image):
         return {path: (value.mode, value.size, value.tobytes())}
     if hasattr(value, "detach"):
@@ -63,7 +65,7 @@ def framework(watch: object = None) -> Iterator[None]:
 
 
 def attempt(row: int, load: Callable[[], Sequence[Any]], text: str | None = None) -> Returned:
-    """The images of one row. An exception stays with that row, so the others are still judged."""
+    """Load one row's images. An exception stays with that row, so the others are still judged."""
     earlier = len(METER.mutations)
     try:
         returned = Returned(row, load(), text)
@@ -80,7 +82,7 @@ def plain_value(image: Ref) -> Any:
 def each_image(
     load: Callable[[Any], Any], argument: Callable[[Ref], Any] = plain_value
 ) -> Callable[[Job], list[Returned]]:
-    """The call of a loader that takes one image at a time: `load(argument(image))`."""
+    """Make the call of a loader that takes one image at a time: `load(argument(image))`."""
 
     def one(image: Ref) -> Any:
         given = argument(image)

@@ -14,7 +14,7 @@ from typing import IO, Any, TypeVar
 
 import psutil
 
-from pixelproof.core.observation import Failure
+from pixelproof.model.observation import Failure
 from pixelproof.worker.server import END_OF_OUTPUT, kill_tree
 
 T = TypeVar("T")
@@ -24,7 +24,7 @@ OFFLINE = {"HF_HUB_OFFLINE": "1", "HF_DATASETS_OFFLINE": "1", "no_proxy": "*", "
 
 
 def environment(home: Path) -> dict[str, str]:
-    """A quiet process whose caches and temporary files all lie under `home`."""
+    """Return the variables for a quiet process that keeps all its own files under `home`."""
     temporary = ("TMPDIR", "TEMP", "TMP", "TORCHINDUCTOR_CACHE_DIR", "TRITON_CACHE_DIR")
     return {
         **os.environ,
@@ -48,7 +48,7 @@ def environment(home: Path) -> dict[str, str]:
 
 
 class Worker:
-    """Started by the first request, and again by the first one after it has died."""
+    """The subprocess. A request starts it, if it is not running or has died."""
 
     def __init__(self, home: Path, settings: Mapping[str, str]) -> None:
         self._home, self._settings = home, settings
@@ -62,7 +62,7 @@ class Worker:
     def ask(
         self, seconds: float, task: Callable[..., T], *arguments: Any
     ) -> tuple[T | Failure, str]:
-        """What `task(*arguments)` gave in the worker, and what was printed meanwhile."""
+        """Run `task(*arguments)` in the worker. Return its answer, and what was printed."""
         process = self._process or self._start()
         with suppress(OSError):  # a dead worker is noticed below
             pickle.dump((task, arguments), process.stdin, pickle.HIGHEST_PROTOCOL)
@@ -105,7 +105,6 @@ class Worker:
             start_new_session=True,
             creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
         )
-        _widen(process.stdin, process.stdout)
         self._answers: queue.SimpleQueue[Any] = queue.SimpleQueue()
         self._outputs: queue.SimpleQueue[bytes] = queue.SimpleQueue()
         readers = (
@@ -123,16 +122,6 @@ class Worker:
             with suppress(OSError):
                 process.stdin.close()
             process.wait()
-
-
-def _widen(*pipes: IO[bytes]) -> None:
-    """The worker idles each time a pipe is full and our reader has to wait for the GIL."""
-    if sys.platform == "linux":
-        import fcntl
-
-        for pipe in pipes:
-            with suppress(OSError):  # the system may allow less
-                fcntl.fcntl(pipe, fcntl.F_SETPIPE_SZ, 2**20)
 
 
 def _read_answers(pipe: IO[bytes], answers: "queue.SimpleQueue[Any]") -> None:

@@ -7,13 +7,13 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from pixelproof.core.job import Job, RowInput
+from pixelproof.model.job import Job, RowInput
 
 
 def write_data(job: Job, record: Callable[[RowInput], dict[str, Any]]) -> list[str]:
     """Write `record(row)` for each row, and return the paths of the data files."""
     parquet = any(name.endswith(".parquet") for name in job.files)
-    schema = parquet and schema_of(job, list(map(record, job.rows)))
+    schema = schema_of(job, list(map(record, job.rows))) if parquet else None
     for name, rows in {**job.files, **job.decoy_files}.items():
         own = [record(row) for row in rows]
         if parquet:
@@ -37,7 +37,7 @@ def write_data(job: Job, record: Callable[[RowInput], dict[str, Any]]) -> list[s
 
 
 def schema_of(job: Job, every: list[dict[str, Any]]) -> Any:
-    """The files of one dataset share the schema of all its rows, as an export writes them."""
+    """Infer one schema from all the rows, which the files share as those of an export do."""
     import pyarrow
 
     keys = dict.fromkeys(key for record in every for key in record)

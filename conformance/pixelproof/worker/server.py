@@ -14,7 +14,7 @@ END_OF_OUTPUT = b"\n\0pixelproof: end of output\n"
 
 
 def kill_tree(process: psutil.Process) -> None:
-    """Frameworks start processes of their own; none may outlive the worker."""
+    """Kill a process with all its children, since frameworks start processes of their own."""
     with suppress(psutil.Error):
         for each in (*process.children(recursive=True), process):
             with suppress(psutil.Error):
@@ -40,7 +40,7 @@ def serve(parent: int) -> None:
     faulthandler.enable()
     threading.Thread(target=_die_with, args=[psutil.Process(parent)], daemon=True).start()
 
-    from pixelproof.worker.tasks import failure_of
+    from pixelproof.worker.failures import failure_of
 
     while requests.peek(1):
         task, arguments = pickle.load(requests)

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from pixelproof import (
+    Call,
     Grid,
     Job,
     Returned,
@@ -15,9 +16,8 @@ from pixelproof import (
     each_image,
     framework,
     write_data,
-)  # fmt: skip
+)
 
-Call = Callable[[Job], Any]
 STRINGS = ("path", "relative", "uri", "data-url", "http")
 FORMS = (*STRINGS, "bytes", "pil")
 

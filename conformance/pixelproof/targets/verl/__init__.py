@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any
 
 from pixelproof import Limit, Surface, Target
-from pixelproof.targets.processors import QWEN_ASPECT, QWEN_GRID
+from pixelproof.processors.qwen import QWEN_ASPECT, QWEN_GRID
 from pixelproof.targets.verl.proto import data_proto
 from pixelproof.targets.verl.rl import data_loader, process_image, rlhf, vision_info
 from pixelproof.targets.verl.sft import sft_collator, sft_dataset
@@ -13,10 +13,22 @@ from pixelproof.targets.verl.sft import sft_collator, sft_dataset
 REFERENCES = ("path", "relative", "uri", "data-url", "http")
 STORED = (*REFERENCES, "bytes", "hf-bytes", "hf-path")
 OPERATIONS = (
-    "concat", "chunk", "split", "select", "slice", "reorder", "repeat", "tile", "pad", "pad-unpad",
-    "union", "pickle",
-)  # fmt: skip
+    "concat",
+    "chunk",
+    "split",
+    "select",
+    "slice",
+    "reorder",
+    "repeat",
+    "tile",
+    "pad",
+    "pad-unpad",
+    "union",
+    "pickle",
+)
 FETCH_IMAGE = "image dicts go to qwen_vl_utils.fetch_image, which has a branch for each form"
+RL_DATASET = ("datasets.load_dataset", "RLHFDataset", "process_image", "qwen-vl-utils")
+SFT_DATASET = ("MultiTurnSFTDataset", "process_image", "qwen-vl-utils")
 JSON_LINES = Limit("container:jsonl", "JSONL is read from 0.7.1 on", versions="<0.7.1")
 
 
@@ -28,6 +40,7 @@ def _surface(forms: tuple[str, ...], unresized: tuple[str, ...] = (), **fields: 
     defaults: dict[str, Any] = {
         "claim": FETCH_IMAGE,
         "resize_options": True,
+        "uses": ("qwen-vl-utils",),
         "limits": (QWEN_ASPECT, JSON_LINES),
     }
     return Surface(forms=forms, resizes=resizes, **defaults | fields)
@@ -35,6 +48,7 @@ def _surface(forms: tuple[str, ...], unresized: tuple[str, ...] = (), **fields: 
 
 def _rl_dataset(name: str, api: str, forms: tuple[str, ...] = STORED, **fields: Any) -> Surface:
     containers = ("parquet", "jsonl")
+    fields.setdefault("uses", RL_DATASET)
     return _surface(forms, name=name, api=api, layer="dataset", containers=containers, **fields)
 
 
@@ -50,6 +64,7 @@ TARGET = Target(
             layer="loader",
             api="verl.utils.dataset.vision_utils.process_image",
             connect=process_image,
+            uses=("process_image", "qwen-vl-utils"),
         ),
         _surface(
             (*REFERENCES, "pil"),
@@ -72,17 +87,20 @@ TARGET = Target(
         _rl_dataset(
             "rlhf",
             "RLHFDataset, length filter off",
-            connect=partial(rlhf, False),
+            connect=partial(rlhf, filter=False),
             crowd=768,  # opening a dataset costs as much as twenty rows
             effort=0.5,
         ),
         _rl_dataset(
-            "rlhf-filter", "RLHFDataset, length filter on", connect=partial(rlhf, True), effort=0.6
+            "rlhf-filter",
+            "RLHFDataset, length filter on",
+            connect=partial(rlhf, filter=True),
+            effort=0.6,
         ),
         _rl_dataset(
             "rlhf-rollout",
             "RLHFDataset, the multi_modal_data that rollouts get",
-            connect=partial(rlhf, False, rollout=True),
+            connect=partial(rlhf, filter=False, rollout=True),
             unresized=("hf-bytes", "hf-path"),
             versions="<0.7",
             effort=0.6,
@@ -91,7 +109,7 @@ TARGET = Target(
             "rlhf-strings",
             "RLHFDataset, images as plain strings",
             REFERENCES,
-            connect=partial(rlhf, False, strings=True),
+            connect=partial(rlhf, filter=False, strings=True),
             claim="_build_messages has a branch for str and os.PathLike",
             resize_options=False,
             versions=">=0.9",
@@ -103,6 +121,7 @@ TARGET = Target(
             layer="dataset",
             api="MultiTurnSFTDataset",
             connect=sft_dataset,
+            uses=SFT_DATASET,
             containers=("parquet",),
             versions=">=0.7.1",
             effort=0.25,
@@ -113,6 +132,7 @@ TARGET = Target(
             layer="batch",
             api="MultiTurnSFTDataset, SFTTensorCollator",
             connect=sft_collator,
+            uses=SFT_DATASET,
             claim="the SFT trainers collate with pad_mode no_padding by default",
             containers=("parquet",),
             versions=">=0.7.1",
@@ -124,6 +144,7 @@ TARGET = Target(
             layer="batch",
             api="RLHFDataset with two filter workers, DataLoader, collate_fn, DataProto",
             connect=data_loader,
+            uses=RL_DATASET,
             containers=("parquet",),
             effort=0,  # each call starts two processes, which on Windows import verl anew
             patience=20,
@@ -133,7 +154,8 @@ TARGET = Target(
             name="data-proto",
             layer="batch",
             api="collate_fn, DataProto",
-            connect=partial(data_proto, False),
+            connect=partial(data_proto, extract=False),
+            uses=("collate_fn",),
             claim="DataProto's docstrings describe each operation row by row",
             resize_options=False,
             operations=OPERATIONS,
@@ -143,7 +165,8 @@ TARGET = Target(
             name="micro-batch",
             layer="batch",
             api="DataProto, extract_multi_modal_inputs",
-            connect=partial(data_proto, True),
+            connect=partial(data_proto, extract=True),
+            uses=("collate_fn",),
             claim="its docstring: it concatenates the multi-modal inputs of a batch",
             resize_options=False,
             operations=OPERATIONS,

@@ -4,9 +4,9 @@ import pickle
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from pixelproof import Job, Returned, RowInput, framework
-from pixelproof.targets.processors import images_in, share_out
-from pixelproof.targets.verl.rl import ROW, Call, verl_processor
+from pixelproof import Call, Job, Returned, RowInput, framework
+from pixelproof.processors.qwen import images_in, share_out
+from pixelproof.targets.verl.rl import ROW, verl_processor
 
 
 def proto_operations() -> dict[str, Callable[[Any, Any], Any]]:

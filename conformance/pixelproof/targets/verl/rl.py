@@ -6,6 +6,7 @@ from functools import cache, partial
 from typing import Any
 
 from pixelproof import (
+    Call,
     Job,
     Ref,
     Returned,
@@ -16,11 +17,10 @@ from pixelproof import (
     framework,
     write_data,
 )
-from pixelproof.targets.processors import images_in, prompt_limit, qwen_folder, turns_in
+from pixelproof.processors.qwen import images_in, prompt_limit, qwen_folder, turns_in
 from pixelproof.targets.qwen_vl_utils import message_of
 
 ROW = "_number_of_row"  # a column of ours, which the dataset passes through
-Call = Callable[[Job], Any]
 
 
 @cache

@@ -3,9 +3,9 @@
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from pixelproof import Job, Returned, RowInput, framework, write_data
-from pixelproof.targets.processors import images_in, prompt_limit, turns_in
-from pixelproof.targets.verl.rl import Call, rl_record, verl_processor
+from pixelproof import Call, Job, Returned, RowInput, framework, write_data
+from pixelproof.processors.qwen import images_in, prompt_limit, turns_in
+from pixelproof.targets.verl.rl import rl_record, verl_processor
 
 
 def sft_record(row: RowInput) -> dict[str, Any]:

@@ -1,0 +1,1 @@
+"""Named cases and known defects, which decide whether a violation is new."""

@@ -1,0 +1,95 @@
+"""NamedCase cases, and the catalogue of cases and known defects that a folder holds."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from pixelproof.catalogue.defects import Defect, Id, KnownFile, defects_of
+from pixelproof.catalogue.documents import convert, read_toml
+from pixelproof.model.errors import UsageError
+from pixelproof.model.scenario import Data, Scenario
+from pixelproof.model.surface import Target
+
+_PACKAGE = Path(__file__).resolve().parents[1]
+# A wheel carries the cases inside the package; a checkout keeps them at its top level.
+BUNDLED = _PACKAGE / "cases" if (_PACKAGE / "cases").is_dir() else _PACKAGE.parents[1] / "cases"
+
+
+class Case(Data, frozen=True, kw_only=True):
+    """A stored scenario. Without a target it runs on any, and without surfaces on all."""
+
+    id: Id
+    description: str = ""
+    source: str = ""
+    target: str = ""
+    surfaces: tuple[str, ...] = ()
+    scenario: Scenario
+
+
+@dataclass(frozen=True)
+class NamedCase:
+    case: Case
+    handle: str  # what to type to run it again: a path, or the id of a bundled case
+
+
+@dataclass(frozen=True)
+class Catalogue:
+    cases: tuple[NamedCase, ...] = ()
+    defects: tuple[Defect, ...] = ()
+
+
+def witness_case(defect: Defect) -> NamedCase:
+    case = Case(
+        id=defect.id,
+        description=defect.explanation,
+        source=defect.link,
+        target=defect.target,
+        surfaces=defect.surfaces,
+        scenario=defect.witness,
+    )
+    return NamedCase(case, defect.id)
+
+
+def read_known(path: Path) -> tuple[Defect, ...]:
+    return convert(read_toml(path), KnownFile, path).defects
+
+
+def read_catalogue(paths: Iterable[Path], *, by_id: bool = False) -> Catalogue:
+    """Read every case file and known-defect file among `paths`, or anywhere under them."""
+    cases: list[NamedCase] = []
+    defects: list[Defect] = []
+    for path in paths:
+        for file in sorted(path.rglob("*.toml")) if path.is_dir() else [path]:
+            document = read_toml(file)
+            if "defects" in document:
+                defects += convert(document, KnownFile, file).defects
+            else:
+                case = convert(document, Case, file)
+                cases.append(NamedCase(case, case.id if by_id else str(file)))
+    return Catalogue(tuple(cases), tuple(defects))
+
+
+def select_cases(
+    wanted: Iterable[str], catalogue: Catalogue, targets: Sequence[Target]
+) -> tuple[NamedCase, ...]:
+    """Find the cases that the user named: files, folders, or ids from the catalogue."""
+    by_id = {named.case.id: named for named in every_case(catalogue, targets)}
+    chosen: list[NamedCase] = []
+    for name in wanted:
+        if name in by_id and not Path(name).exists():
+            chosen.append(by_id[name])
+        elif not Path(name).exists():
+            raise UsageError(f"{name}: no such file, folder or case id; see `pixelproof list`")
+        elif found := every_case(read_catalogue([Path(name)]), targets):
+            chosen += found
+        else:
+            raise UsageError(f"{name}: holds no case; case files end in .toml")
+    return tuple(chosen)
+
+
+def every_case(catalogue: Catalogue, targets: Sequence[Target]) -> tuple[NamedCase, ...]:
+    """Return the named cases, and each known defect's witness as a case under its id."""
+    names = {"", *(target.name for target in targets)}
+    defects = [defect for defect in catalogue.defects if defect.target not in names]
+    defects += (defect for target in targets for defect in defects_of(target, catalogue.defects))
+    return (*catalogue.cases, *map(witness_case, defects))

@@ -1,0 +1,135 @@
+"""Known defects: one entry for each root cause."""
+
+import re
+import sys
+from collections.abc import Iterable, Iterator
+from typing import Annotated, Literal
+
+from msgspec import Meta
+from msgspec.structs import replace
+from packaging.specifiers import SpecifierSet
+
+from pixelproof.model.conditions import parse_condition
+from pixelproof.model.errors import check_choice
+from pixelproof.model.laws import LAW_BY_KIND
+from pixelproof.model.misreadings import MISREADINGS
+from pixelproof.model.scenario import Data, Scenario
+from pixelproof.model.surface import Target
+from pixelproof.model.versions import installed_version, within
+
+Id = Annotated[str, Meta(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]*$", max_length=120)]
+HARMS = {
+    "wrong-data": "silently wrong data",
+    "lost-rows": "lost rows",
+    "loud-stop": "a loud stop",
+}
+INPUTS = ("ordinary", "unusual")
+
+
+class Symptom(Data, frozen=True):
+    """One way in which a defect shows. `matching` says what each field asks of a violation."""
+
+    kind: str
+    match: str = ""
+    exception: str = ""
+    decoys: tuple[str, ...] = ()
+    cause: str = ""
+    like_witness: bool = False
+    witness: Scenario | None = None  # shows this symptom, where the entry's own witness does not
+
+    def __post_init__(self) -> None:
+        check_choice("kind", self.kind, LAW_BY_KIND)
+        for decoy in self.decoys:
+            check_choice("a decoy", decoy, MISREADINGS)
+        try:
+            re.compile(self.match)
+        except re.error as error:
+            raise ValueError(f"match is not a regular expression: {error}") from None
+
+
+class Variant(Data, frozen=True):
+    """What differs about a shared defect in one target."""
+
+    id: Id
+    when: str = ""
+    symptoms: tuple[Symptom, ...] = ()
+    witness: Scenario | None = None
+
+    def __post_init__(self) -> None:
+        parse_condition(self.when)
+
+
+class Defect(Data, frozen=True, kw_only=True):
+    """One root cause. Without a `target` it is shared by all whose surfaces use the faulty code."""
+
+    id: Id
+    target: str = ""
+    explanation: str
+    cause: str = ""
+    workaround: str = ""
+    link: str = ""
+    owner: str = ""  # whose bug it is
+    harm: str = ""
+    inputs: str = ""
+    versions: str = ""
+    dependencies: dict[str, str] = {}  # noqa: RUF012 - msgspec copies an empty default
+    platforms: tuple[Literal["linux", "darwin", "win32"], ...] = ()
+    surfaces: tuple[str, ...] = ()
+    uses: tuple[str, ...] = ()  # it also applies to each surface that uses one of these
+    when: str = ""
+    symptoms: Annotated[tuple[Symptom, ...], Meta(min_length=1)]
+    witness: Scenario
+    variants: dict[str, Variant] = {}  # noqa: RUF012 - by target
+
+    def __post_init__(self) -> None:
+        if not (self.target if self.surfaces else self.uses):
+            raise ValueError("an entry needs `target` and `surfaces`, or else `uses`")
+        check_choice("harm", self.harm, ("", *HARMS))
+        check_choice("inputs", self.inputs, ("", *INPUTS))
+        parse_condition(self.when)
+        for versions in (self.versions, *self.dependencies.values()):
+            SpecifierSet(versions)
+
+
+class KnownFile(Data, frozen=True):
+    defects: tuple[Defect, ...] = ()
+
+    def __post_init__(self) -> None:
+        ids = [defect.id for defect in self.defects]
+        if twice := sorted({each for each in ids if ids.count(each) > 1}):
+            raise ValueError(f"two entries share the id {twice[0]!r}")
+
+
+def as_variant(defect: Defect, target: str) -> Defect:
+    """Return the entry with the id and symptoms that it has in one target."""
+    variant = defect.variants.get(target, Variant(defect.id))
+    return replace(
+        defect,
+        id=variant.id,
+        target=target,
+        when=variant.when or defect.when,
+        symptoms=variant.symptoms or defect.symptoms,
+        witness=variant.witness or defect.witness,
+        variants={},
+    )
+
+
+def defects_of(target: Target, defects: Iterable[Defect]) -> Iterator[Defect]:
+    """Yield the entries that apply to a target, each with all its surfaces listed."""
+    for defect in defects:
+        using = [each.name for each in target.surfaces if set(each.uses) & set(defect.uses)]
+        if defect.target == target.name or (using and not defect.target):
+            surfaces = tuple(dict.fromkeys((*defect.surfaces, *using)))
+            yield replace(as_variant(defect, target.name), surfaces=surfaces)
+
+
+def in_range(defect: Defect, version: str) -> bool:
+    """Whether the entry speaks of this release, these dependencies and this platform."""
+    return (
+        within(version, defect.versions)
+        and sys.platform in (defect.platforms or (sys.platform,))
+        and all(
+            within(installed_version(name) or "", versions)
+            for name, versions in defect.dependencies.items()
+        )
+    )

@@ -1,0 +1,64 @@
+"""Whether a known defect covers a violation.
+
+Two things must hold. The violation has the entry's traits and the fields of one of its symptoms.
+And the entry's witness, run here and now, fails in the same way: it has the same fingerprint,
+such as the line that raised. So a half-right fix shows as new, while a reworded message or a
+renamed function changes the witness and the violation alike.
+"""
+
+import re
+from collections.abc import Callable, Iterable
+
+from pixelproof.catalogue.defects import Defect, Symptom
+from pixelproof.judge.violation import Violation
+from pixelproof.model.conditions import meets
+from pixelproof.model.scenario import Scenario
+
+Fingerprints = frozenset[str]
+ANY_WAY = "any way"  # of a symptom that asks only for the witness to fail
+UNEXPLAINED = "unexplained"  # of a row that was dropped with no exception in the output
+
+
+def fingerprints(defect: Defect, violation: Violation) -> Fingerprints:
+    """Return the ways in which the violation shows the entry's symptoms: none if it does not."""
+    if not meets(violation.traits, defect.when):
+        return frozenset()
+    symptoms = [each for each in defect.symptoms if _has_fields(violation, each)]
+    return frozenset(mark for each in symptoms for mark in _fingerprints_for(each, violation))
+
+
+def witnessed(defect: Defect, run: Callable[[Scenario], Iterable[Violation]]) -> Fingerprints:
+    """Run the entry's witnesses, and return their fingerprints: none if its own does not fail."""
+
+    def shown_by(witness: Scenario) -> Fingerprints:
+        return frozenset(mark for each in run(witness) for mark in fingerprints(defect, each))
+
+    shown = shown_by(defect.witness)
+    if not shown:
+        return shown
+    others = (shown_by(symptom.witness) for symptom in defect.symptoms if symptom.witness)
+    return shown.union({ANY_WAY}, *others)
+
+
+def resembles(defect: Defect, violation: Violation) -> bool:
+    """Whether the fields alone fit. This stands in where no witness can be asked."""
+    return bool(fingerprints(defect, violation) - {UNEXPLAINED})
+
+
+def _has_fields(violation: Violation, symptom: Symptom) -> bool:
+    causes = [f"decoy {decoy}" for decoy in symptom.decoys]
+    return (
+        violation.kind == symptom.kind
+        and symptom.cause in ("", violation.cause)
+        and (not causes or violation.cause in causes)
+        and bool(re.search(symptom.match, f"{violation.cause}; {violation.actual}"))
+    )
+
+
+def _fingerprints_for(symptom: Symptom, violation: Violation) -> list[str]:
+    if not symptom.exception:
+        return [f"{violation.kind}: {violation.manner}" if symptom.like_witness else ANY_WAY]
+    if violation.kind == "row-dropped" and not violation.raised:
+        return [UNEXPLAINED]
+    raised = [each for each in violation.raised if symptom.exception in each.types]
+    return [f"{symptom.exception} at {each.site}" for each in raised]

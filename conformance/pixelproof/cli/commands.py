@@ -1,0 +1,137 @@
+"""What each command does."""
+
+import time
+from argparse import Namespace
+from collections.abc import Callable, Iterable
+from pathlib import Path
+
+from pixelproof.catalogue.documents import (
+    as_json,
+    check_writable,
+    convert,
+    read_json,
+    write_atomically,
+)
+from pixelproof.cli import listing
+from pixelproof.engine.plan import catalogue_of
+from pixelproof.engine.settings import DEFAULT_SAVE, Settings, choose_seed
+from pixelproof.model.errors import UsageError
+from pixelproof.model.result import Result, exit_code, merge
+from pixelproof.reporting import junit, markdown, page, terminal
+from pixelproof.reporting.matrix import release_order
+from pixelproof.targets import load_target, registered
+
+_RENDERERS: dict[str, Callable[[Result], str]] = {
+    "json": as_json,
+    "junit": junit.render,
+    "markdown": markdown.render,
+    "html": page.render,
+}
+
+
+def _destinations(options: Namespace, inputs: Iterable[Path] = ()) -> dict[str, Path]:
+    """Return the reports asked for, after checking that each can be written."""
+    wanted = {name: path for name in _RENDERERS if (path := getattr(options, name, None))}
+    taken = {path.resolve() for path in inputs}
+    for path in wanted.values():
+        if path.resolve() in taken:
+            raise UsageError(f"{path}: is already an input or another report; choose another name")
+        taken.add(path.resolve())
+        check_writable(path)
+    return wanted
+
+
+def _write(result: Result, destinations: dict[str, Path]) -> None:
+    for name, path in destinations.items():
+        write_atomically(path, _RENDERERS[name](result))
+
+
+def run_command(options: Namespace) -> int:
+    from pixelproof.engine.write_known import write_known
+    from pixelproof.laws.launcher import launch
+
+    own: Path | None = options.write_known
+    known = options.known or (str(own) if own and own.exists() else None)
+    destinations = _destinations(options, map(Path, filter(None, [*options.cases, known, own])))
+    if own:
+        check_writable(own)
+        if own.exists() and own.resolve() != Path(known or own).resolve():
+            raise UsageError(
+                f"{own}: would be overwritten from {known}; drop --known to refresh it"
+            )
+    if options.save:
+        check_writable(Path(options.save), folder=True)
+    if options.budget and options.profile != "deep":
+        raise UsageError("--budget needs --profile deep; the other profiles are repeatable")
+    settings = Settings(
+        targets=tuple(options.target),
+        cases=tuple(options.cases),
+        profile=options.profile,
+        seed=choose_seed(options.profile, options.seed),
+        strict=options.strict,
+        known=known,
+        save=options.save or DEFAULT_SAVE,
+        timeout=options.timeout,
+        deadline=time.time() + options.budget if options.budget else None,
+        scratch=tuple(options.scratch),
+    )
+    result = launch(settings, select=options.select, processes=options.jobs or 1)
+    try:
+        _write(result, destinations)
+    finally:
+        print(terminal.render(result))
+    if own:
+        print(write_known(own, result, settings))
+    return exit_code(result)
+
+
+def report_command(options: Namespace) -> int:
+    files = [file for name in options.results for file in _result_files(Path(name))]
+    destinations = _destinations(options, files)
+    runs = [run for file in files for run in convert(read_json(file), Result, file).runs]
+    result = Result(sorted(merge(runs), key=release_order))
+    _write(result, destinations)
+    print("\n".join(terminal.summary(result)))
+    return 0
+
+
+def _result_files(path: Path) -> list[Path]:
+    """Expand a folder or a pattern, since PowerShell and tox expand no wildcards."""
+    if path.is_dir():
+        found = sorted(path.rglob("*.json"))
+    else:
+        found = (
+            [path] if path.exists() or "*" not in path.name else sorted(path.parent.glob(path.name))
+        )
+    if not found:
+        raise UsageError(
+            f"{path}: no result file is there; `pixelproof run --json FILE` writes one"
+        )
+    return found
+
+
+def list_command(options: Namespace) -> int:
+    targets = [load_target(spec) for spec in options.target or registered()]
+    render = listing.as_markdown if options.markdown else listing.as_text
+    print(render(targets, catalogue_of(targets, options.known)))
+    return 0
+
+
+def repro_command(options: Namespace) -> int:
+    from pixelproof.repro import script_for
+
+    print(script_for(options.id, options.target, options.known, options.surface), end="")
+    return 0
+
+
+def audit_command(options: Namespace) -> int:
+    from pixelproof.audit import audit, find_files
+
+    files = find_files(options.datasets, options.target)
+    destinations = _destinations(options, files)
+    result = audit(files, options)
+    try:
+        _write(result, destinations)
+    finally:
+        print(terminal.render(result))
+    return exit_code(result)

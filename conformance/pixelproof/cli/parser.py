@@ -1,0 +1,178 @@
+"""The command line. Each command imports what it needs, so that the light ones start at once."""
+
+import argparse
+import io
+import os
+import signal
+import sys
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from pixelproof.engine.settings import DEFAULT_SAVE, DEFAULT_TIMEOUT, EXAMPLES
+from pixelproof.model.errors import UsageError
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):  # a cp1252 console cannot show every name
+            stream.reconfigure(errors="backslashreplace")
+    options = _parser().parse_args(arguments)
+    from pixelproof.cli import commands
+
+    if arguments is None:  # as a program, a cancelled CI job cleans up and reports, like Ctrl-C
+        signal.signal(getattr(signal, "SIGBREAK", signal.SIGTERM), signal.default_int_handler)
+    try:
+        return getattr(commands, f"{options.command}_command")(options)
+    except BrokenPipeError:  # the reader has seen enough, as `head` has
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except (UsageError, OSError) as error:
+        print(f"pixelproof: error: {error}", file=sys.stderr)
+    except KeyboardInterrupt:
+        print("pixelproof: interrupted", file=sys.stderr)
+    return 2
+
+
+def _positive(kind: Callable[[str], float]) -> Callable[[str], float]:
+    def number(text: str) -> float:
+        if not 0 < (value := kind(text)) < float("inf"):
+            raise argparse.ArgumentTypeError(f"{text} is not a positive number")
+        return value
+
+    return number
+
+
+def _add_reports(parser: argparse.ArgumentParser, *formats: str) -> None:
+    for name in formats:
+        parser.add_argument(f"--{name}", type=Path, metavar="FILE", help=f"write the {name} report")
+
+
+def _add_worker_options(parser: argparse.ArgumentParser, jobs: str) -> None:
+    add = parser.add_argument
+    add(
+        "--jobs", "-n", type=_positive(int), metavar="N", help=f"processes to use (default: {jobs})"
+    )
+    add(
+        "--timeout",
+        type=_positive(float),
+        default=DEFAULT_TIMEOUT,
+        metavar="SECONDS",
+        help="how long a call may take before it is a hang (default: %(default)g)",
+    )
+    add(
+        "--scratch",
+        action="append",
+        default=[],
+        metavar="DIR",
+        help="a folder to stage files in; give a second one on another drive",
+    )
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="pixelproof",
+        description="Does every row arrive, with its own pixels?",
+        epilog="Exit codes: 0 nothing new, 1 a finding, 2 a usage or set-up error.",
+    )
+    commands = parser.add_subparsers(dest="command", required=True)
+
+    def command(name: str, summary: str) -> argparse.ArgumentParser:
+        return commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
+
+    _add_run(command("run", "run the suite, or only the given cases"))
+    report = command("report", "merge the results of several runs into one matrix")
+    report.add_argument(
+        "results", nargs="+", metavar="RESULT", help="a JSON file, or a folder of them"
+    )
+    _add_reports(report, "json", "markdown", "html")
+    repro = command("repro", "print a script that shows a defect without pixelproof")
+    repro.add_argument(
+        "id", metavar="ID", help="a known defect, a named case, or a saved case's id or file"
+    )
+    repro.add_argument("--surface", metavar="NAME", help="default: the first that the release has")
+    listing = command("list", "list targets, surfaces, cases and known defects")
+    listing.add_argument(
+        "--markdown", action="store_true", help="print the known defects as Markdown"
+    )
+    for each in (repro, listing):
+        each.add_argument("--target", action="append", default=[], metavar="NAME")
+        each.add_argument("--known", metavar="FILE", help="known defects, in place of the bundled")
+    _add_audit(command("audit", "find the rows of a dataset that a framework drops or damages"))
+    return parser
+
+
+def _add_run(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("cases", nargs="*", metavar="CASE", help="a case file, a folder of them, or a case's id")
+    add(
+        "--target",
+        action="append",
+        default=[],
+        metavar="NAME",
+        help="a framework, or package.module:NAME (default: every installed one)",
+    )
+    add("--profile", choices=list(EXAMPLES), default="ci", help="how far to search (default: ci)")
+    add("--seed", type=int, metavar="N", help="default: 0, but a new one for deep")
+    add(
+        "--budget", type=_positive(float), metavar="SECONDS", help="with deep: search for this long"
+    )
+    add("-k", dest="select", default="", metavar="EXPRESSION", help="choose tests, as in pytest")
+    add("--strict", action="store_true", help="fail on known defects too")
+    add("--known", metavar="FILE", help="known defects, in place of the bundled ones")
+    add(
+        "--write-known",
+        type=Path,
+        metavar="FILE",
+        help="write or refresh such a file from this run",
+    )
+    add("--save", metavar="DIR", help=f"where shrunk cases go (default: {DEFAULT_SAVE})")
+    _add_worker_options(parser, "1")
+    _add_reports(parser, "json", "junit", "markdown", "html")
+
+
+def _add_audit(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add(
+        "datasets", nargs="+", type=Path, metavar="DATASET", help="a data file, or a folder of them"
+    )
+    add("--target", required=True, choices=["verl", "unirl", "agentlightning"])
+    add("--image-column", default="images", metavar="NAME", help="verl (default: images)")
+    add("--prompt-column", metavar="NAME", help="default: prompt; for agentlightning, messages")
+    add(
+        "--processor",
+        default="",
+        metavar="FOLDER_OR_NAME",
+        help="verl: your model's processor (default: a stand-in for Qwen2.5-VL)",
+    )
+    add(
+        "--max-prompt-length",
+        type=_positive(int),
+        default=32_768,
+        metavar="TOKENS",
+        help="verl (default: %(default)s)",
+    )
+    add(
+        "--sample",
+        type=_positive(int),
+        metavar="ROWS",
+        help="check this many rows, chosen at random",
+    )
+    add("--seed", type=int, default=0, metavar="N", help="of the sample (default: 0)")
+    add(
+        "--allow-remote", action="store_true", help="open http(s) URLs, and fetch a named processor"
+    )
+    add(
+        "--max-pixels",
+        type=_positive(int),
+        default=50_000_000,
+        metavar="N",
+        help="report a row with more, undecoded (default: %(default)s)",
+    )
+    add(
+        "--max-row-bytes",
+        type=_positive(int),
+        default=100_000_000,
+        metavar="N",
+        help="likewise (default: %(default)s)",
+    )
+    _add_worker_options(parser, "every core")
+    _add_reports(parser, "json", "html")

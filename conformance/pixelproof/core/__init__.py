@@ -1,1 +1,0 @@
-"""Plain data and pure functions: no framework, no pytest."""

@@ -1,0 +1,50 @@
+"""Everything that one process keeps open during a run."""
+
+import os
+from pathlib import Path
+
+from pixelproof.engine.connection import Connection
+from pixelproof.engine.plan import TargetPlan
+from pixelproof.engine.runner import SurfaceRunner
+from pixelproof.engine.settings import Settings
+from pixelproof.engine.shrinker import Shrinker
+from pixelproof.model.surface import Surface
+from pixelproof.worker.client import OFFLINE
+
+
+class Session:
+    """Holds a worker for each target, and a runner and a shrinker for each surface."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        # Surfaces on which the worker hung or died. Each further scenario could cost a restart.
+        self.abandoned: set[Surface] = set()
+        self._connections: dict[TargetPlan, Connection] = {}
+        self._runners: dict[Surface, SurfaceRunner] = {}
+        self._shrinkers: dict[Surface, Shrinker] = {}
+        self._scratch = tuple(Path(root, str(os.getpid())) for root in settings.scratch)
+
+    def connection(self, plan: TargetPlan) -> Connection:
+        if plan not in self._connections:
+            home = self._scratch[0] / f"w{len(self._connections)}"
+            private = {"HF_HOME": str(home / "hub"), "XDG_CACHE_HOME": str(home), **OFFLINE}
+            # Offline, no certificate is needed; httpx would parse all of them for each image.
+            private |= {"SSL_CERT_FILE": "", "SSL_CERT_DIR": str(home)}
+            self._connections[plan] = Connection(plan.spec, home, self.settings.timeout, private)
+        return self._connections[plan]
+
+    def runner(self, plan: TargetPlan, surface: Surface) -> SurfaceRunner:
+        if surface not in self._runners:
+            connection = self.connection(plan)
+            self._runners[surface] = SurfaceRunner(connection, surface, plan.defects, self._scratch)
+        return self._runners[surface]
+
+    def shrinker(self, plan: TargetPlan, surface: Surface) -> Shrinker:
+        if surface not in self._shrinkers:
+            runner = self.runner(plan, surface)
+            self._shrinkers[surface] = Shrinker(runner, plan.target.name, self.settings)
+        return self._shrinkers[surface]
+
+    def close(self) -> None:
+        for connection in self._connections.values():
+            connection.worker.close()

@@ -1,0 +1,1 @@
+"""The laws as pure functions: the truth and an observation go in, and violations come out."""

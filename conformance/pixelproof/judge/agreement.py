@@ -1,0 +1,54 @@
+"""The form, company and repeat laws: two trials of one picture give the same pixels."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from pixelproof.judge.pixels import size_of
+from pixelproof.judge.truth import Policy, TrueImage
+from pixelproof.judge.violation import Violation, describe_image
+from pixelproof.model.laws import Kind
+from pixelproof.model.observation import Pixels
+
+
+@dataclass(frozen=True)
+class PassedImage:
+    """An image that came back as one of its accepted readings."""
+
+    image: TrueImage
+    pixels: Pixels
+    policy: Policy
+
+
+PassedImages = dict[tuple[int, int], PassedImage]  # by row and position
+
+
+def disagreements(kind: Kind, first: PassedImages, second: PassedImages) -> Iterator[Violation]:
+    """Find the images that are acceptable in each of two trials, yet differ between them."""
+    for key in sorted(first.keys() & second.keys()):
+        one, two = first[key], second[key]
+        if _agree(one, two):
+            continue
+        policies = zip(one.policy, two.policy, strict=True)
+        changes = [(topic, was, now) for (topic, was), (_, now) in policies if was != now]
+        actual = "; ".join(f"{topic} {was}, then {now}" for topic, was, now in changes)
+        yield Violation(
+            kind=kind,
+            cause=" and ".join(f"{topic} policy" for topic, _, _ in changes) or "other levels",
+            expected="the same pixels both times",
+            actual=actual or "other pixels the second time",
+            traits=(one.image.traits | two.image.traits,),
+            row=key[0],
+            reference=f"{describe_image(one.image)}, then {describe_image(two.image)}",
+            pictures=(one.pixels, two.pixels),
+            manner=" or ".join(sorted(policy for _, *both in changes for policy in both)),
+        )
+
+
+def _agree(one: PassedImage, two: PassedImage) -> bool:
+    """Whether the two are equal, or may differ because different rules resized them."""
+    if np.array_equal(one.pixels, two.pixels):
+        return True
+    size, grids = size_of(one.image.readings[one.policy]), {one.image.grid, two.image.grid}
+    return len(grids) > 1 and any(grid and not grid.leaves(size) for grid in grids)

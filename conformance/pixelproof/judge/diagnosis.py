@@ -1,0 +1,154 @@
+"""Name the damage to an image that broke the pixels law."""
+
+import math
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from heapq import nsmallest
+
+import numpy as np
+
+from pixelproof.judge.pixels import TOLERANCE, distance, match, size_of, spell_size
+from pixelproof.judge.truth import Readings, TrueImage, Truth, as_rgb, mean_colour
+from pixelproof.judge.violation import Violation, describe_image
+from pixelproof.model.grid import Grid
+from pixelproof.model.laws import Kind
+from pixelproof.model.observation import Pixels
+
+# Only words a finding, never passes one: how close a picture must be to be recognised.
+_RECOGNISABLE = 16.0
+
+
+@dataclass(frozen=True)
+class Diagnosis:
+    """The parts of a Violation that say what happened to the picture."""
+
+    kind: Kind
+    cause: str
+    detail: str
+    manner: str = ""
+
+
+def mismatch(truth: Truth, number: int, image: TrueImage, pixels: Pixels) -> Violation:
+    """Describe an image that matched none of its readings."""
+    others = (
+        (f"image {position} of row {other}", each)
+        for other, row in truth.rows.items()
+        for position, each in enumerate(row.images)
+    )
+    diagnosis = diagnose(image, pixels, others)
+    wanted, expected = None, "an exception or a dropped row"
+    if image.readings:
+        only = len(image.readings) == 1 or not pixels.size
+        wanted = next(iter(image.readings.values())) if only else nearest(image.readings, pixels)
+        resized = image.grid and not image.grid.leaves(size_of(wanted))
+        how = "resized to the patch grid" if resized else "bit for bit"
+        expected = f"the {spell_size(wanted)} picture, {how}"
+    return Violation(
+        kind=diagnosis.kind,
+        cause=diagnosis.cause,
+        expected=expected,
+        actual=diagnosis.detail,
+        traits=(image.traits,),
+        row=number,
+        reference=describe_image(image),
+        pictures=(wanted, pixels if pixels.size else None),
+        bad_row=not image.readings,
+        manner=diagnosis.manner,
+    )
+
+
+def diagnose(
+    image: TrueImage, actual: Pixels, others: Iterable[tuple[str, TrueImage]]
+) -> Diagnosis:
+    """Try each explanation in turn: a decoy, a border, another image, a known slip."""
+    if not actual.size:
+        return Diagnosis("pixels-missing", "empty image", f"an image of {spell_size(actual)}")
+    for description, readings in image.decoys().items():
+        if match(readings, actual, image.grid) is not None:
+            way = description.partition(" ")[0]
+            return Diagnosis(
+                "wrong-image", f"decoy {way}", f"the pixels of the decoy {description}"
+            )
+    if padding := _padding(image, actual):
+        return padding
+    truth = nearest(image.readings, actual) if image.readings else None
+    # A tiny picture that is a little off can equal another one by chance.
+    if truth is not None and distance(truth, actual) <= _RECOGNISABLE:
+        return _damage(truth, actual, image.grid)
+    for description, other in _likeliest(others, actual):
+        if other is not image and match(other.readings, actual, other.grid) is not None:
+            return Diagnosis("wrong-image", "another image", f"the pixels of {description}")
+    if truth is None:
+        detail = f"a {spell_size(actual)} picture, from a file that is missing or corrupt"
+        return Diagnosis("wrong-image", "picture from a bad file", detail)
+    for slip, slipped in _slips(truth):
+        if distance(slipped, actual) <= TOLERANCE:
+            return Diagnosis("pixels-changed", slip, f"the picture {slip}")
+    return _damage(truth, actual, image.grid)
+
+
+def _likeliest(
+    images: Iterable[tuple[str, TrueImage]], actual: Pixels
+) -> list[tuple[str, TrueImage]]:
+    """Pick the few images that are nearest in colour.
+
+    Otherwise a fault in every image would have each compared with all the others.
+    """
+    gap = partial(math.dist, mean_colour(actual))
+    return nsmallest(8, images, lambda each: min(map(gap, each[1].colours), default=math.inf))
+
+
+def nearest(readings: Readings, actual: Pixels) -> Pixels:
+    return min(readings.values(), key=lambda truth: distance(truth, actual))
+
+
+def _padding(image: TrueImage, actual: Pixels) -> Diagnosis | None:
+    """Recognise a border of one colour around an otherwise correct picture."""
+    colour = actual[-1, -1]
+    inside = (actual != colour).reshape(*actual.shape[:2], -1).any(axis=2)
+    rows, columns = np.flatnonzero(inside.any(axis=1)), np.flatnonzero(inside.any(axis=0))
+    boxes = [(0, 0, *size_of(truth)) for truth in image.readings.values()]
+    if rows.size:
+        boxes.append((columns[0], rows[0], columns[-1] + 1, rows[-1] + 1))
+    width, height = size_of(actual)
+    for left, top, right, bottom in boxes:
+        sides = {"left": left, "top": top, "right": width - right, "bottom": height - bottom}
+        if min(sides.values()) < 0 or not any(sides.values()):
+            continue
+        plain_border = inside.sum() == inside[top:bottom, left:right].sum()
+        inner = actual[top:bottom, left:right]
+        if plain_border and match(image.readings, inner, image.grid) is not None:
+            shade = "black" if not np.any(colour) else "plain"
+            widths = ", ".join(f"{n} px wide at the {side}" for side, n in sides.items() if n)
+            detail = f"{spell_size(actual)} with a {shade} border {widths}"
+            manner = "around the picture" if left or top else "after the picture"
+            return Diagnosis("padded", f"{shade} border", detail, manner)
+    return None
+
+
+def _damage(truth: Pixels, actual: Pixels, grid: Grid | None) -> Diagnosis:
+    gap = distance(truth, actual)
+    size, result = size_of(truth), size_of(actual)
+    right_size = grid.permits(size, result) if grid else size == result
+    if not right_size and gap <= _RECOGNISABLE:
+        if size == result:
+            return Diagnosis("resized", "resize skipped", f"{spell_size(actual)}, not resized")
+        return Diagnosis("resized", "wrong size", f"the picture resized to {spell_size(actual)}")
+    if not right_size:
+        return Diagnosis("pixels-changed", "other size", f"other pixels, {spell_size(actual)}")
+    cause = "other levels" if gap <= _RECOGNISABLE else "other picture"
+    if truth.shape != actual.shape:
+        detail = f"{spell_size(actual)}, {gap:.1f} levels from the resized picture on average"
+        return Diagnosis("pixels-changed", cause, f"{detail} (tolerance {TOLERANCE})")
+    gaps = np.abs(truth.astype(int) - actual).reshape(size[0] * size[1], -1).max(axis=1)
+    detail = f"{np.count_nonzero(gaps)} of {gaps.size} pixels changed, by up to {gaps.max()} levels"
+    return Diagnosis("pixels-changed", cause, detail)
+
+
+def _slips(truth: Pixels) -> Iterator[tuple[str, Pixels]]:
+    rgb = np.asarray(as_rgb(truth))
+    yield "with red and blue swapped", rgb[..., ::-1]
+    yield "flipped left to right", rgb[:, ::-1]
+    yield "flipped upside down", rgb[::-1]
+    yield "with rows and columns swapped", rgb.transpose(1, 0, 2)

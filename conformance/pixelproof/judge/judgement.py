@@ -1,0 +1,111 @@
+"""Apply every law to one observation. Start here to see what is checked."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+from pixelproof.judge.agreement import PassedImage, PassedImages, disagreements
+from pixelproof.judge.diagnosis import mismatch
+from pixelproof.judge.pixels import match
+from pixelproof.judge.rows import check_contents, check_presence, crash, dropped
+from pixelproof.judge.truth import Truth
+from pixelproof.judge.violation import Violation, of_call
+from pixelproof.model.observation import DECOY_ROWS, Observation, ObservedRow, Pixels
+
+
+@dataclass
+class Judgement:
+    violations: list[Violation] = field(default_factory=list)
+    passed: PassedImages = field(default_factory=dict)
+    order: list[int] = field(default_factory=list)  # the ids that came back
+    rows: int = 0
+    images: int = 0
+
+
+def judge(truth: Truth, observation: Observation, *, excuse_bad_rows: bool = True) -> Judgement:
+    """Judge a call that returned. A row with a bad file may be lost, unless an audit asks."""
+    excused = {number for number, row in truth.rows.items() if row.bad and excuse_bad_rows}
+    order = _ids_of(observation.rows, truth)
+    judgement = Judgement(order=order, rows=len(truth.rows))
+    if any(number >= DECOY_ROWS for number in order):
+        judgement.violations.append(_decoy_data_file(truth))
+        return judgement
+    judgement.violations += check_presence(truth, order, excused, observation.output)
+    if observation.mutation:
+        judgement.violations.append(_mutated(truth, None, observation.mutation))
+    for number, observed in zip(order, observation.rows, strict=True):
+        lost = observed.failure or observed.dropped
+        if number in truth.rows and not (lost and number in excused):
+            _judge_row(truth, number, observed, observation.output, judgement)
+    return judgement
+
+
+def judge_calls(truth: Truth, observations: list[Observation]) -> Judgement:
+    """Judge one call, or the same call made twice: each has to be right, and the two alike."""
+    first, *repeats = (judge(truth, observation) for observation in observations)
+    for again in repeats:
+        first.violations += again.violations
+        first.violations += disagreements("unrepeatable", first.passed, again.passed)
+        if first.order != again.order:
+            expected, actual = f"rows {first.order} again", f"rows {again.order}"
+            first.violations.append(
+                of_call(truth, "unrepeatable", cause="order", expected=expected, actual=actual)
+            )
+        first.rows += again.rows
+        first.images += again.images
+    return first
+
+
+def _ids_of(rows: Sequence[ObservedRow], truth: Truth) -> list[int]:
+    """Give a row without an id the one that is due at its position."""
+    due = dict(enumerate(truth.order))
+    return [due.get(at, -1) if row.id is None else row.id for at, row in enumerate(rows)]
+
+
+def _judge_row(
+    truth: Truth, number: int, observed: ObservedRow, output: str, judgement: Judgement
+) -> None:
+    if observed.mutation:
+        judgement.violations.append(_mutated(truth, number, observed.mutation))
+    if observed.failure:
+        judgement.violations.append(crash(observed.failure, truth, number))
+    elif observed.dropped:
+        judgement.violations.append(dropped(truth, number, "the row flagged for dropping", output))
+    else:
+        judgement.violations += check_contents(truth, number, observed)
+        if len(observed.images) == len(truth.rows[number].images):
+            _judge_images(truth, number, observed.images, judgement)
+
+
+def _judge_images(
+    truth: Truth, number: int, images: Sequence[Pixels], judgement: Judgement
+) -> None:
+    for position, (image, pixels) in enumerate(zip(truth.rows[number].images, images, strict=True)):
+        judgement.images += 1
+        policy = match(image.readings, pixels, image.grid)
+        if policy is None:
+            judgement.violations.append(mismatch(truth, number, image, pixels))
+        else:
+            judgement.passed[number, position] = PassedImage(image, pixels, policy)
+
+
+def _decoy_data_file(truth: Truth) -> Violation:
+    return of_call(
+        truth,
+        "row-added",
+        cause="decoy data file",
+        expected="the file's rows",
+        actual="the rows of a sibling data file, stored under a misread name",
+    )
+
+
+def _mutated(truth: Truth, number: int | None, mutation: str) -> Violation:
+    violation = of_call(
+        truth,
+        "input-mutated",
+        cause="input changed",
+        expected="the input as it was",
+        actual=mutation,
+    )
+    traits = violation.traits if number is None else truth.rows[number].traits
+    return replace(violation, row=number, traits=traits, manner=re.sub(r"\d+", "", mutation))

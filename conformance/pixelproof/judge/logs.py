@@ -1,0 +1,52 @@
+"""Find in a framework's output why it dropped a row."""
+
+import builtins
+import re
+from dataclasses import dataclass
+from functools import lru_cache
+
+from pixelproof.judge.truth import Truth
+from pixelproof.model.observation import Raised
+
+_COMPLAINT = re.compile(r"\w(?:Error|Exception)\b|(?i:skip|drop|fail|invalid)")
+_EXCEPTION = re.compile(r"\w+(?:Error|Exception)\b|Errno \d+")
+_FRAME = re.compile(r' +File "(.*)", line (\d+)')
+
+
+@dataclass(frozen=True)
+class Complaint:
+    """One line of output about a failure."""
+
+    line: str
+    exception: str  # its type or number, if the line names one
+    site: str  # the last frame of the traceback above it, if there is one
+
+    @property
+    def raised(self) -> Raised:
+        name = "OSError" if self.exception.startswith("Errno") else self.exception
+        bases = getattr(getattr(builtins, name, None), "__mro__", ())
+        return Raised(tuple(base.__name__ for base in bases) or (name,), self.site)
+
+
+def complaints_about(truth: Truth, number: int, output: str) -> list[Complaint]:
+    """Return the complaints that name this row's files, or else those that name no row's."""
+    complaints = _complaints_in(output)
+    own = [image.marker for image in truth.rows[number].images if image.marker]
+    if naming := [each for each in complaints if any(marker in each.line for marker in own)]:
+        return naming[-3:]
+    markers = [image.marker for row in truth.rows.values() for image in row.images if image.marker]
+    return [each for each in complaints if not any(marker in each.line for marker in markers)][-8:]
+
+
+@lru_cache(maxsize=2)  # each dropped row of a call asks
+def _complaints_in(output: str) -> list[Complaint]:
+    complaints, site = [], ""
+    for line in re.sub(" at 0x[0-9A-Fa-f]+", "", output).splitlines():
+        if frame := _FRAME.match(line):
+            site = f"{frame[1]}:{frame[2]}"
+        elif not line.startswith(" "):  # a traceback indents the source that it quotes
+            if _COMPLAINT.search(line):
+                exception = _EXCEPTION.search(line)
+                complaints.append(Complaint(line, exception[0] if exception else "", site))
+            site = ""
+    return list(dict.fromkeys(complaints))

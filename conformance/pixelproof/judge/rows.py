@@ -1,0 +1,77 @@
+"""The rows law: each row returns as often as it is due, with its own text and all its images."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import replace
+
+from pixelproof.judge.logs import complaints_about
+from pixelproof.judge.truth import Truth
+from pixelproof.judge.violation import Violation, of_call, of_row
+from pixelproof.model.laws import Kind
+from pixelproof.model.observation import Failure, ObservedRow
+
+
+def crash(failure: Failure, truth: Truth, row: int | None = None, output: str = "") -> Violation:
+    """Describe an exception, a hang or a death: of one row, or of the whole call."""
+    where = f" (in {failure.where})" if failure.where else ""
+    cause = failure.summary.partition(":")[0] + re.sub(r":\d+", "", where)
+    kind: Kind = "hang" if failure.ending == "hung" else "crash"
+    actual = failure.summary + where
+    if row is None and len(truth.rows) == 1:
+        [row] = truth.rows
+    if row is None:
+        violation = of_call(truth, kind, cause=cause, expected="every row", actual=actual)
+    else:
+        violation = of_row(truth, row, kind, cause=cause, actual=actual)
+    return replace(violation, output=failure.traceback or output, raised=failure.raised)
+
+
+def check_presence(
+    truth: Truth, order: list[int], excused: set[int], output: str
+) -> Iterator[Violation]:
+    """Check that each row came as often as it is due, in the order that the operations give."""
+    due, came = Counter(truth.order), Counter(order)
+    for number in due - came:
+        if number not in excused:
+            what = f"the row {came[number]} of {due[number]} times" if came[number] else "no row"
+            yield dropped(truth, number, what, output)
+    for number in came - due:
+        if number in truth.rows:
+            actual = f"the row {came[number]} times, not {due[number]}"
+            yield of_row(truth, number, "row-added", cause="duplicate", actual=actual)
+        else:
+            expected, actual = f"{len(truth.order)} rows", "a row that was never put in"
+            yield of_call(truth, "row-added", cause="unknown row", expected=expected, actual=actual)
+    if truth.ordered and due == came and order != truth.order:
+        expected, actual = f"rows {truth.order}", f"rows {order}"
+        yield of_call(truth, "row-moved", cause="order", expected=expected, actual=actual)
+
+
+def dropped(truth: Truth, number: int, what: str, output: str) -> Violation:
+    """Describe a lost row, with whatever the framework said about it."""
+    complaints = complaints_about(truth, number, output)
+    naming = [each for each in complaints if each.exception]
+    if complaints:
+        cause = naming[-1].exception if naming else "with a warning"
+        said = " | ".join(dict.fromkeys(each.line for each in complaints))
+        actual = f"{what}; the framework said: {said}"
+    else:
+        cause, actual = "silently", f"{what}, silently"
+    violation = of_row(truth, number, "row-dropped", cause=cause, actual=actual)
+    return replace(violation, raised=tuple(each.raised for each in naming), manner=what)
+
+
+def check_contents(truth: Truth, number: int, observed: ObservedRow) -> Iterator[Violation]:
+    """Check a row's text, and the number of its images."""
+    row = truth.rows[number]
+    if observed.text is not None and observed.text != row.text:
+        expected, actual = f"the text {row.text!r}", f"the text {observed.text!r}"
+        yield of_row(
+            truth, number, "text-changed", cause="other text", expected=expected, actual=actual
+        )
+    if len(observed.images) != len(row.images):
+        kind: Kind = "pixels-missing" if len(observed.images) < len(row.images) else "image-added"
+        cause = "image count" if observed.images else "no image"
+        actual = f"the row, kept for training, with {len(observed.images)} images"
+        yield of_row(truth, number, kind, cause=cause, actual=actual)

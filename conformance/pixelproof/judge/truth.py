@@ -1,0 +1,117 @@
+"""What should come back, found by Pillow alone."""
+
+import io
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from PIL import Image, ImageOps
+
+from pixelproof.model.grid import Grid
+from pixelproof.model.observation import Pixels
+
+Policy = tuple[tuple[str, str], ...]  # such as (("alpha", "on white"), ("exif", "ignored"))
+Colour = tuple[int, ...]
+Readings = Mapping[Policy, Pixels]
+ORIENTATION = 0x0112
+
+
+@dataclass(frozen=True)
+class TrueImage:
+    """One image of a row. A missing or corrupt one has no readings."""
+
+    reference: str
+    readings: Readings
+    traits: frozenset[str]
+    grid: Grid | None
+    decoys: Callable[[], Mapping[str, Readings]] = dict  # by description; read only on a mismatch
+    marker: str = ""  # how to recognise this image in the framework's output
+    name: str = ""  # of the file, as it is on disk
+
+    @cached_property
+    def colours(self) -> list[Colour]:
+        return list(map(mean_colour, self.readings.values()))
+
+
+@dataclass(frozen=True)
+class TrueRow:
+    """One row, as it should come back."""
+
+    text: str
+    images: tuple[TrueImage, ...]
+    traits: tuple[frozenset[str], ...]  # one set for each image, or one for a text-only row
+
+    @property
+    def bad(self) -> bool:
+        return any(not image.readings for image in self.images)
+
+
+@dataclass(frozen=True)
+class Truth:
+    rows: Mapping[int, TrueRow]
+    order: list[int]  # the ids that should come back
+    ordered: bool = False
+
+
+def as_pixels(image: Image.Image) -> Pixels:
+    """Return the levels in RGB, unless that would lose alpha or 16 bits."""
+    if image.mode in ("RGBA", "LA"):
+        return np.asarray(image.convert("RGBA"))
+    if image.mode.startswith("I"):
+        return np.asarray(image).astype(np.uint16)
+    return np.asarray(image if image.mode == "RGB" else image.convert("RGB"))
+
+
+def as_rgb(pixels: Pixels) -> Image.Image:
+    """Make a viewable image of whatever `as_pixels` gave."""
+    levels = (pixels >> 8).astype(np.uint8) if pixels.dtype == np.uint16 else pixels
+    image = Image.fromarray(levels)
+    return image if image.mode == "RGB" else image.convert("RGB")
+
+
+def mean_colour(pixels: Pixels) -> Colour:
+    return tuple(as_rgb(pixels).resize((1, 1), Image.Resampling.BOX).tobytes())
+
+
+def read(content: bytes) -> Readings:
+    """Decode an image file in every accepted way.
+
+    There can be several, since nobody promises a policy for alpha, EXIF rotation or 16 bits.
+    """
+    with Image.open(io.BytesIO(content)) as image:
+        image.load()
+        poses: dict[Policy, Image.Image] = {(): image}
+        if image.getexif().get(ORIENTATION, 1) in range(2, 9):
+            upright = ImageOps.exif_transpose(image) or image
+            poses = {(("exif", "applied"),): upright, (("exif", "ignored"),): image}
+        return {
+            pose + colour: pixels
+            for pose, posed in poses.items()
+            for colour, pixels in _colourings(posed).items()
+        }
+
+
+def _colourings(image: Image.Image) -> dict[Policy, Pixels]:
+    if image.mode.startswith("I"):
+        deep = as_pixels(image)
+        return {
+            (("16-bit", "scaled"),): np.asarray(as_rgb(deep)),
+            (("16-bit", "clipped"),): np.dstack([deep.clip(0, 255).astype(np.uint8)] * 3),
+            (("16-bit", "kept"),): deep,
+        }
+    if not image.has_transparency_data:
+        return {(): as_pixels(image)}
+    rgba = image.convert("RGBA")
+    return {
+        (("alpha", "on white"),): _flatten(rgba, "white"),
+        (("alpha", "on black"),): _flatten(rgba, "black"),
+        (("alpha", "dropped"),): np.asarray(rgba.convert("RGB")),
+        (("alpha", "kept"),): np.asarray(rgba),
+    }
+
+
+def _flatten(rgba: Image.Image, colour: str) -> Pixels:
+    background = Image.new("RGB", rgba.size, colour)
+    background.paste(rgba, mask=rgba)
+    return np.asarray(background)

@@ -1,0 +1,61 @@
+"""A Violation: one broken law, before anyone asks whether it is known."""
+
+from dataclasses import dataclass
+
+from pixelproof.judge.truth import TrueImage, Truth
+from pixelproof.model.laws import LAW_BY_KIND, Kind, Law
+from pixelproof.model.observation import Pixels, Raised
+from pixelproof.model.traits import Traits
+
+
+@dataclass(frozen=True, kw_only=True)
+class Violation:
+    kind: Kind
+    cause: str  # short and stable: findings are grouped by it
+    expected: str
+    actual: str
+    traits: tuple[Traits, ...]  # of each image or text-only row that is concerned
+    row: int | None = None  # None for the whole call
+    reference: str = ""
+    output: str = ""
+    pictures: tuple[Pixels | None, Pixels | None] = (None, None)  # expected and actual
+    bad_row: bool = False
+    raised: tuple[Raised, ...] = ()
+    manner: str = ""  # how it went wrong, in words that are the same for every input
+
+    @property
+    def law(self) -> Law:
+        return "bad rows" if self.bad_row else LAW_BY_KIND[self.kind]
+
+
+def describe_image(image: TrueImage) -> str:
+    """Give the reference, and the file's own name where the reference does not show it."""
+    shown = image.reference.endswith(image.name)
+    return image.reference if shown else f"{image.name!r} as {image.reference}"
+
+
+def of_call(truth: Truth, kind: Kind, *, cause: str, expected: str, actual: str) -> Violation:
+    """Make a violation that no single row explains."""
+    traits = tuple(traits for row in truth.rows.values() for traits in row.traits)
+    return Violation(kind=kind, cause=cause, expected=expected, actual=actual, traits=traits)
+
+
+def of_row(
+    truth: Truth, number: int, kind: Kind, *, cause: str, actual: str, expected: str = ""
+) -> Violation:
+    """Make a violation of one row. By default, what was expected is the row with its images."""
+    row = truth.rows[number]
+    whole = f"the row with its {len(row.images)} {'image' if len(row.images) == 1 else 'images'}"
+    lost = "an exception or a dropped row, since an image is missing or corrupt"
+    first_picture = next(iter(row.images[0].readings.values()), None) if row.images else None
+    return Violation(
+        kind=kind,
+        cause=cause,
+        expected=expected or (lost if row.bad else whole),
+        actual=actual,
+        traits=row.traits,
+        row=number,
+        reference=", ".join(map(describe_image, row.images)),
+        pictures=(first_picture, None),
+        bad_row=row.bad,
+    )

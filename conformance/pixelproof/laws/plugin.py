@@ -1,0 +1,163 @@
+"""The pytest plugin. It is never loaded on its own: a conftest or the launcher names it."""
+
+import json
+import time
+from collections.abc import Generator, Iterator
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import pytest
+from hypothesis.configuration import set_hypothesis_home_dir
+
+from pixelproof.engine.plan import TargetPlan, make_plans
+from pixelproof.engine.result_builder import ResultBuilder
+from pixelproof.engine.session import Session
+from pixelproof.engine.settings import DEFAULT_SAVE, EXAMPLES, Settings, choose_seed
+from pixelproof.laws.checks import Check
+from pixelproof.laws.collector import Collector
+from pixelproof.model.errors import UsageError
+from pixelproof.model.surface import Surface
+
+LAWS_FOLDER = Path(__file__).parent
+_RESULT = pytest.StashKey[ResultBuilder]()
+_TEST_ORDER = ("test_control", "test_case", "test_sweep", "test_law", "test_witness")
+_QUICK_SWEEPS = ("test_sweep_sizes", "test_sweep_names")
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    add = parser.getgroup("pixelproof").addoption
+    add("--target", action="append", default=[], help="run the suite on this framework")
+    add("--profile", choices=list(EXAMPLES), default="ci")
+    add("--seed", type=int)
+    add("--strict-known", action="store_true", help="fail on known defects too")
+    add("--known", metavar="FILE", help="known defects, in place of the bundled ones")
+    add("--save", metavar="DIR", default=DEFAULT_SAVE, help="where shrunk cases go")
+    add("--scratch", metavar="DIR", action="append", default=[], help="a folder to stage in")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_configure(config: pytest.Config) -> None:
+    try:
+        settings = _settings(config)
+        if settings:
+            config.pluginmanager.register(Suite(settings))
+    except UsageError as error:
+        pytest.exit(str(error), returncode=2)
+    if settings and config.args_source != pytest.Config.ArgsSource.ARGS:
+        config.args = [str(LAWS_FOLDER)]
+
+
+def _settings(config: pytest.Config) -> Settings | None:
+    if hasattr(config, "workerinput"):
+        sent = config.workerinput.get("pixelproof")
+        return msgspec.convert(json.loads(sent), Settings) if sent else None
+    plugins = config.pluginmanager.get_plugins()
+    collector = next((each for each in plugins if isinstance(each, Collector)), None)
+    option = config.option
+    if collector is None and option.target:
+        settings = Settings(
+            targets=tuple(option.target),
+            profile=option.profile,
+            seed=choose_seed(option.profile, option.seed),
+            strict=option.strict_known,
+            known=option.known,
+            save=option.save,
+            scratch=tuple(option.scratch),
+        )
+        collector = Collector(settings)
+        config.add_cleanup(collector.close)
+        config.pluginmanager.register(collector)
+    return collector.settings if collector else None
+
+
+class Suite:
+    """Makes the tests and runs them, in each process that runs any."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._settings, self._plans = settings, make_plans(settings)
+        self._session = Session(settings)
+        self._searches: list[pytest.Item] = []
+        set_hypothesis_home_dir(Path(settings.scratch[0], "hypothesis"))
+
+    def pytest_generate_tests(self, metafunc: pytest.Metafunc) -> None:
+        if "check" in metafunc.fixturenames:
+            names = [n for n in ("surface", "case", "defect") if n in metafunc.fixturenames]
+            test = metafunc.function.__name__
+            found = [each for plan in self._plans for each in self._params(plan, test)]
+            metafunc.parametrize(["plan", *names], found)
+
+    def _params(self, plan: TargetPlan, test: str) -> Iterator[Any]:
+        name, settings = plan.target.name, self._settings
+        if test == "test_case":
+            for named in plan.cases:
+                for surface in plan.surfaces(named.case.surfaces):
+                    yield pytest.param(
+                        plan, surface, named, id=f"{name}-{surface.name}-{named.case.id}"
+                    )
+        elif test == "test_witness":
+            for defect in () if settings.cases else plan.defects:
+                yield pytest.param(plan, defect, id=defect.id)
+        else:
+            for surface in plan.target.surfaces:
+                if _is_due(test, plan, surface, settings):
+                    yield pytest.param(plan, surface, id=f"{name}-{surface.name}")
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_collection_modifyitems(
+        self, items: list[pytest.Item]
+    ) -> Generator[None, None, None]:
+        ours = [item for item in items if "check" in getattr(item, "fixturenames", ())]
+        others = [item for item in items if item not in set(ours)]
+        # pytest makes a skipped placeholder of a test with no parameters.
+        due = [item for item in ours if isinstance(_params(item)["plan"], TargetPlan)]
+        items[:] = others + sorted(due, key=self._position)
+        yield
+        self._searches = [item for item in items if item.name.startswith("test_law")]
+
+    def _position(self, item: pytest.Item) -> tuple[int, int, int]:
+        """Sort one surface after the other, each from its control to its searches."""
+        plan, surface = _params(item)["plan"], _params(item).get("surface")
+        stage = next(at for at, stage in enumerate(_TEST_ORDER) if item.name.startswith(stage))
+        surfaces = [*plan.target.surfaces, None]
+        return self._plans.index(plan), surfaces.index(surface), stage
+
+    @pytest.fixture
+    def check(self, request: pytest.FixtureRequest, plan: TargetPlan) -> Check:
+        def budget() -> float:
+            """Share the time that is left among the searches that are left."""
+            left = len(self._searches) - self._searches.index(request.node)
+            processes = getattr(request.config, "workerinput", {}).get("workercount", 1)
+            return ((self._settings.deadline or 0) - time.time()) * min(1, processes / left)
+
+        check = Check(self._session, plan, budget)
+        request.node.stash[_RESULT] = check.result
+        return check
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_makereport(self, item: pytest.Item, call: Any) -> Generator[None, Any, Any]:
+        report = yield
+        report.concluded = bool(call.excinfo and call.excinfo.errisinstance(pytest.fail.Exception))
+        if report.when == "call" and _RESULT in item.stash:
+            # As text, it survives the way back from a pytest-xdist worker.
+            report.pixelproof = json.dumps(msgspec.to_builtins(item.stash[_RESULT].build()))
+            del item.stash[_RESULT]
+        return report
+
+    def pytest_sessionfinish(self) -> None:
+        self._session.close()
+
+
+def _params(item: Any) -> dict[str, Any]:
+    return item.callspec.params
+
+
+def _is_due(test: str, plan: TargetPlan, surface: Surface, settings: Settings) -> bool:
+    if test == "test_control":
+        named = (plan.surfaces(each.case.surfaces) for each in plan.cases)
+        return not settings.cases or any(surface in surfaces for surfaces in named)
+    if settings.cases or not surface.effort:
+        return False
+    if settings.profile == "quick":
+        return test in _QUICK_SWEEPS and surface.layer != "dataset"
+    return True

@@ -1,0 +1,207 @@
+"""The Result: one document that holds all that any report shows."""
+
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterable
+from functools import reduce
+from typing import Literal, TypeVar
+
+from msgspec import Struct, field
+from msgspec.structs import replace
+
+from pixelproof.model.scenario import Scenario, pictures
+
+Status = Literal["new", "known", "advisory"]
+T = TypeVar("T")
+
+
+class Record(Struct, frozen=True, forbid_unknown_fields=True):
+    """Base of the parts of a Result. Every field is written out, for the programs that read it."""
+
+
+class Pictures(Record, frozen=True):
+    """Base64 PNGs, or empty where there is nothing to show."""
+
+    expected: str = ""
+    actual: str = ""
+    difference: str = ""
+
+
+class Finding(Record, frozen=True):
+    """One cause on one surface: its smallest example, and how often it was seen."""
+
+    surface: str
+    kind: str
+    status: Status
+    known_id: str | None = None
+    message: str = ""
+    law: str = "rows"
+    cause: str = ""
+    row: int | None = None
+    file: str = ""  # the data file, in an audit
+    reference: str = ""
+    expected: str = ""
+    actual: str = ""
+    reason: str = ""  # why it is only advisory; in an audit, why it happens
+    advice: str = ""
+    output: str = ""
+    traits: str = ""
+    count: int = 1
+    scenario: Scenario | None = None
+    pictures: Pictures = Pictures()
+    replay: str = ""
+    exception: str = ""  # the type of the exception behind it, if there is one
+
+
+class SurfaceCounts(Record, frozen=True):
+    name: str
+    api: str = ""
+    layer: str = ""
+    rows: int = 0
+    images: int = 0
+    laws: dict[str, int] = field(default_factory=dict)  # rows judged in each law's own search
+    not_applicable: dict[str, int] = field(default_factory=dict)  # rows, by reason
+    behaviours: dict[str, list[str]] = field(default_factory=dict)  # such as alpha: on white
+
+
+class DefectNote(Record, frozen=True):
+    """What the catalogue says of a known defect."""
+
+    explanation: str
+    cause: str = ""
+    workaround: str = ""
+    link: str = ""
+    owner: str = ""
+    harm: str = ""
+    inputs: str = ""
+
+
+class Seconds(Record, frozen=True):
+    total: float = 0.0
+    importing: float = field(default=0.0, name="import")
+    framework: float = 0.0
+
+
+class Run(Record, frozen=True):
+    """What was found on one release of one target."""
+
+    target: str
+    version: str = ""
+    path: str = ""
+    platform: str = ""
+    python: str = ""
+    profile: str = ""
+    seeds: list[int] = field(default_factory=list)
+    strict: bool = False
+    images_checked: int = 0
+    complete: bool = True
+    errors: list[str] = field(default_factory=list)
+    fixed: list[str] = field(default_factory=list)  # known defects whose witness now passes
+    stale: list[str] = field(default_factory=list)  # those among them that fail the run
+    cleared: list[str] = field(default_factory=list)  # whose witness passes, listed here or not
+    masked: list[str] = field(default_factory=list)  # whose witness fails for another reason
+    seconds: Seconds = Seconds()
+    surfaces: list[SurfaceCounts] = field(default_factory=list)
+    defects: dict[str, DefectNote] = field(default_factory=dict)
+    findings: list[Finding] = field(default_factory=list)
+
+
+class Result(Record, frozen=True):
+    runs: list[Run]
+
+
+def is_audit(run: Run) -> bool:
+    return run.profile == "audit"
+
+
+def fails(finding: Finding, strict: bool) -> bool:
+    return finding.status == "new" or (strict and finding.status == "known")
+
+
+def exit_code(result: Result) -> int:
+    if any(run.errors or not run.complete for run in result.runs):
+        return 2
+    failed = any(fails(finding, run.strict) for run in result.runs for finding in run.findings)
+    return 1 if failed or any(run.stale for run in result.runs) else 0
+
+
+def merge(runs: Iterable[Run]) -> list[Run]:
+    """Add up tests, workers or seeds into one Run for each release and platform."""
+    return _fold(runs, lambda r: (r.target, r.version, r.platform, is_audit(r)), _add_runs)
+
+
+def merge_findings(findings: Iterable[Finding]) -> list[Finding]:
+    return _fold(findings, _identity, _add_findings)
+
+
+def _fold(items: Iterable[T], key: Callable[[T], Hashable], add: Callable[[T, T], T]) -> list[T]:
+    groups: dict[Hashable, list[T]] = {}
+    for item in items:
+        groups.setdefault(key(item), []).append(item)
+    return [reduce(add, group) for group in groups.values()]
+
+
+def _identity(finding: Finding) -> Hashable:
+    why = finding.known_id or finding.reason or (finding.cause, finding.traits)
+    return (
+        finding.surface,
+        finding.kind,
+        finding.status,
+        why,
+        finding.file and finding.row,
+        finding.file,
+    )
+
+
+def _size_as_example(finding: Finding) -> tuple[int, int, str]:
+    rows = finding.scenario.rows if finding.scenario else ()
+    images = list(pictures(finding.scenario)) if finding.scenario else []
+    return not finding.replay, len(rows) + len(images), finding.message
+
+
+def _add_findings(one: Finding, two: Finding) -> Finding:
+    return replace(min(one, two, key=_size_as_example), count=one.count + two.count)
+
+
+def _sum(one: dict[str, int], two: dict[str, int]) -> dict[str, int]:
+    return dict(sorted((Counter(one) + Counter(two)).items()))
+
+
+def _add_counts(one: SurfaceCounts, two: SurfaceCounts) -> SurfaceCounts:
+    topics = sorted({*one.behaviours, *two.behaviours})
+    return replace(
+        one,
+        rows=one.rows + two.rows,
+        images=one.images + two.images,
+        laws=_sum(one.laws, two.laws),
+        not_applicable=_sum(one.not_applicable, two.not_applicable),
+        behaviours={
+            topic: sorted({*one.behaviours.get(topic, ()), *two.behaviours.get(topic, ())})
+            for topic in topics
+        },
+    )
+
+
+def _add_runs(one: Run, two: Run) -> Run:
+    findings = merge_findings([*one.findings, *two.findings])
+    still_seen = {finding.known_id for finding in findings}
+    return replace(
+        one,
+        profile="+".join(sorted({*one.profile.split("+"), *two.profile.split("+")} - {""})),
+        seeds=sorted({*one.seeds, *two.seeds}),
+        strict=one.strict or two.strict,
+        images_checked=one.images_checked + two.images_checked,
+        complete=one.complete and two.complete,
+        errors=list(dict.fromkeys([*one.errors, *two.errors])),
+        fixed=sorted({*one.fixed, *two.fixed} - still_seen),
+        stale=sorted({*one.stale, *two.stale} - still_seen),
+        cleared=sorted({*one.cleared, *two.cleared} - still_seen),
+        masked=sorted({*one.masked, *two.masked} - still_seen),
+        seconds=Seconds(
+            total=one.seconds.total + two.seconds.total,
+            importing=one.seconds.importing + two.seconds.importing,
+            framework=one.seconds.framework + two.seconds.framework,
+        ),
+        surfaces=_fold([*one.surfaces, *two.surfaces], lambda counts: counts.name, _add_counts),
+        defects=one.defects | two.defects,
+        findings=findings,
+    )

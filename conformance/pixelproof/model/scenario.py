@@ -1,0 +1,172 @@
+"""A Scenario: everything that is fed to a surface at one time, as frozen data."""
+
+from collections.abc import Callable, Iterable, Iterator
+from math import prod
+from typing import Annotated, Literal, get_args
+
+from msgspec import Meta, Struct
+from msgspec.structs import replace
+
+from pixelproof.model.errors import check_choice
+from pixelproof.model.forms import FORMS
+from pixelproof.model.misreadings import MISREADINGS
+
+MAX_ROWS = 1_000
+MAX_PIXELS = 50_000_000
+PLAIN = "plain"  # stands for the first form or container that the surface claims
+
+Size = tuple[int, int]  # width first
+Side = Annotated[int, Meta(ge=1, le=16_000)]
+Mode = Literal["RGB", "L", "P", "RGBA", "LA", "CMYK", "I;16"]
+Format = Literal["PNG", "JPEG", "WEBP"]
+Damage = Literal["none", "missing", "empty", "truncated"]
+Blank = Literal["empty", "none", "absent"]
+Container = Literal["plain", "memory", "parquet", "json", "jsonl"]
+# How a scenario runs a second time. The name of a form also serves.
+SecondTrial = Literal["unchanged", "reversed", "halved"]
+OperationName = Literal[
+    "concat",
+    "chunk",
+    "split",
+    "select",
+    "slice",
+    "reorder",
+    "repeat",
+    "tile",
+    "pad",
+    "pad-unpad",
+    "union",
+    "pickle",
+]
+
+CONTAINERS = tuple(each for each in get_args(Container) if each != PLAIN)
+MODES_BY_FORMAT: dict[Format, tuple[Mode, ...]] = {
+    "PNG": ("RGB", "L", "P", "RGBA", "LA", "I;16"),
+    "JPEG": ("RGB", "L", "CMYK"),
+    "WEBP": ("RGB", "RGBA"),
+}
+
+
+class Data(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
+    """Base of what users keep in files. A misspelt key is an error; defaults are not written."""
+
+
+def _check_names(*names: str) -> None:
+    """Refuse all but single path components, so that a case cannot leave its folder."""
+    for name in names:
+        if name in ("", ".", "..") or any(mark in name for mark in "/\\\0"):
+            raise ValueError(f"{name!r} is not a single file or folder name")
+
+
+class Picture(Data, frozen=True):
+    """One image: its content, where it is stored and how it is handed over."""
+
+    name: str = ""  # left empty, it gets a plain name of its own
+    folder: str = "images"
+    form: str = PLAIN
+    size: tuple[Side, Side] = (56, 56)
+    mode: Mode = "RGB"
+    format: Format = "PNG"
+    orientation: Annotated[int, Meta(ge=1, le=8)] = 1
+    damage: Damage = "none"
+    decoys: tuple[str, ...] = ()
+    max_pixels: Annotated[int, Meta(ge=0)] = 0
+    resize_to: tuple[Side, Side] | None = None
+    other_drive: bool = False
+
+    def __post_init__(self) -> None:
+        _check_names(self.name or "plain", self.folder)
+        check_choice(f"the mode of a {self.format}", self.mode, MODES_BY_FORMAT[self.format])
+        if self.form != PLAIN:
+            check_choice("form", self.form, FORMS)
+        for decoy in self.decoys:
+            check_choice("a decoy", decoy, MISREADINGS)
+
+
+class Row(Data, frozen=True):
+    """One training row. `blank` spells "no images"; `follows` makes it the previous row's turn."""
+
+    images: Annotated[tuple[Picture, ...], Meta(max_length=16)] = ()
+    text: Annotated[str, Meta(min_length=1, max_length=200)] = "Describe it."
+    blank: Blank = "empty"
+    follows: bool = False
+
+
+class Operation(Data, frozen=True):
+    """A batch operation. Its numbers wrap around, so it suits a batch of any length."""
+
+    name: OperationName
+    numbers: Annotated[tuple[Annotated[int, Meta(ge=0)], ...], Meta(max_length=64)] = ()
+
+
+class Scenario(Data, frozen=True):
+    """Rows, the files that hold them, and what to do with the batch."""
+
+    rows: Annotated[tuple[Row, ...], Meta(min_length=1, max_length=MAX_ROWS)]
+    container: Container = "plain"
+    data_name: str = "train"
+    data_folder: str = "split"
+    data_decoys: tuple[str, ...] = ()
+    bom: bool = False
+    crlf: bool = False
+    legacy_locale: bool = False
+    shards: Annotated[int, Meta(ge=1, le=8)] = 1
+    operations: Annotated[tuple[Operation, ...], Meta(max_length=8)] = ()
+    # A SecondTrial or a form, whose result must agree with that of the first trial.
+    again: str = ""
+
+    def __post_init__(self) -> None:
+        _check_names(self.data_name, self.data_folder)
+        if self.again:
+            check_choice("again", self.again, (*get_args(SecondTrial), *FORMS))
+        for decoy in self.data_decoys:
+            check_choice("a decoy", decoy, MISREADINGS)
+        pixels = sum(map(pixels_in, self.rows))
+        if pixels > MAX_PIXELS:
+            raise ValueError(f"the images hold {pixels:,} pixels; the limit is {MAX_PIXELS:,}")
+
+
+def pixels_in(row: Row) -> int:
+    """Count the pixels of a row's pictures, of their decoys and of the sizes that they ask for."""
+    return sum(prod(p.size) * (1 + len(p.decoys)) + prod(p.resize_to or [0]) for p in row.images)
+
+
+def staged_pixels(scenario: Scenario) -> list[int]:
+    """Count the pixels staged for each row. Each decoy data file holds the rows once more."""
+    return [pixels_in(row) * (1 + len(scenario.data_decoys)) for row in scenario.rows]
+
+
+def pictures(scenario: Scenario) -> Iterator[Picture]:
+    return (picture for row in scenario.rows for picture in row.images)
+
+
+def shard_spans(scenario: Scenario) -> list[range]:
+    """The positions of the rows in each data file, or in each part of a batch."""
+    rows = len(scenario.rows)
+    count = min(scenario.shards, rows)
+    return [range(rows * n // count, rows * (n + 1) // count) for n in range(count)]
+
+
+def map_pictures(scenario: Scenario, change: Callable[[Picture], Picture]) -> Scenario:
+    rows = (replace(row, images=tuple(map(change, row.images))) for row in scenario.rows)
+    return replace(scenario, rows=tuple(rows))
+
+
+def with_form(scenario: Scenario, form: str) -> Scenario:
+    return map_pictures(scenario, lambda picture: replace(picture, form=form))
+
+
+def with_rows(scenario: Scenario, positions: Iterable[int]) -> Scenario:
+    """Return the scenario with only the rows at these positions."""
+    return replace(scenario, rows=tuple(scenario.rows[position] for position in positions))
+
+
+def conversations(scenario: Scenario) -> list[int]:
+    """For each row, the position of the row that opened its conversation."""
+    openers: list[int] = []
+    for position, row in enumerate(scenario.rows):
+        openers.append(openers[-1] if row.follows and openers else position)
+    return openers
+
+
+CONTROL = Scenario(rows=(Row(images=(Picture(),)),))

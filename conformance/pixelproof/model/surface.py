@@ -1,0 +1,94 @@
+"""What a target declares: its real APIs, and what each of them claims."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import KW_ONLY, dataclass, field
+from pathlib import Path
+from typing import Literal, get_args
+
+from packaging.specifiers import SpecifierSet
+
+from pixelproof.model.conditions import parse_condition
+from pixelproof.model.errors import check_choice
+from pixelproof.model.forms import FAMILIES
+from pixelproof.model.grid import Grid
+from pixelproof.model.job import Call
+from pixelproof.model.scenario import CONTAINERS, MAX_ROWS, OperationName
+
+USUAL_CROWD = 64
+Layer = Literal["loader", "dataset", "batch"]
+RelativeTo = Literal["cwd", "data"]
+
+
+@dataclass(frozen=True)
+class Limit:
+    """Inputs with the traits `when` are not applicable, or else advisory.
+
+    `refusal` is a pattern for the exception with which the framework turns them down on purpose.
+    Inputs that it may refuse are otherwise required.
+    """
+
+    when: str
+    reason: str
+    _: KW_ONLY
+    advisory: bool = False
+    refusal: str = ""
+    versions: str = ""
+
+    def __post_init__(self) -> None:
+        parse_condition(self.when)
+        SpecifierSet(self.versions)
+
+    @property
+    def excludes(self) -> bool:
+        """Whether the inputs are left out, rather than run and excused."""
+        return not (self.advisory or self.refusal)
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Surface:
+    """One real API. `connect` imports it in the worker, and returns the function that calls it."""
+
+    name: str
+    layer: Layer
+    api: str
+    connect: Callable[[], Call]
+    forms: tuple[str, ...]
+    claim: str  # where the framework says that it takes these forms
+    versions: str = ""
+    containers: tuple[str, ...] = ("memory",)
+    operations: tuple[str, ...] = ()
+    resizes: Mapping[str, Grid] = field(default_factory=dict)
+    resize_options: bool = False
+    limits: tuple[Limit, ...] = ()
+    relative_to: RelativeTo = "cwd"
+    shuffles: bool = False
+    effort: float = 1.0  # scales the random search; 0 leaves only the control and the named cases
+    crowd: int = USUAL_CROWD  # the most rows in a random scenario
+    patience: float = 1.0  # scales the time-out
+    uses: tuple[str, ...] = ()  # the libraries and classes on its path, as known defects name them
+
+    def __post_init__(self) -> None:
+        check_choice(f"the layer of {self.name}", self.layer, get_args(Layer))
+        check_choice(f"relative_to of {self.name}", self.relative_to, get_args(RelativeTo))
+        for family in (*self.forms, *self.resizes):
+            check_choice(f"a form of {self.name}", family, FAMILIES)
+        for container in self.containers:
+            check_choice(f"a container of {self.name}", container, CONTAINERS)
+        for operation in self.operations:
+            check_choice(f"an operation of {self.name}", operation, get_args(OperationName))
+        SpecifierSet(self.versions)
+        if not 8 <= self.crowd <= MAX_ROWS:
+            raise ValueError(f"the crowd of {self.name} is {self.crowd}; choose 8 to {MAX_ROWS}")
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Target:
+    """A framework: the module that `import` must find, and its surfaces."""
+
+    name: str
+    module: str
+    surfaces: tuple[Surface, ...]
+    distribution: str = ""  # where its version is recorded, if not under `name`
+    requires: tuple[str, ...] = ()  # further distributions that its image path needs
+    cases: Path | None = None  # a folder of its own cases and known defects
+    shared: bool = False  # a library that other frameworks depend on: run only when named

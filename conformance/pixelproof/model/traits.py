@@ -1,0 +1,170 @@
+"""Traits: words for what is special about an input. Limits and known defects use them."""
+
+import re
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from itertools import takewhile
+from math import prod
+from typing import Any, Generic, TypeVar, get_args
+
+from pixelproof.model.filesystem import is_undecodable
+from pixelproof.model.forms import FAMILIES, FORMS
+from pixelproof.model.scenario import (
+    Blank,
+    Container,
+    Format,
+    Mode,
+    OperationName,
+    Picture,
+    Row,
+    Scenario,
+    pictures,
+    shard_spans,
+)
+
+Traits = frozenset[str]
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Trait(Generic[T]):
+    meaning: str
+    holds: Callable[[T], object]
+
+
+_OF_PICTURE: dict[str, Trait[Picture]] = {
+    "image": Trait("It is an image, not a text-only row.", lambda picture: True),
+    "alpha": Trait("It has an alpha channel.", lambda picture: picture.mode.endswith("A")),
+    "exif": Trait("It has an EXIF rotation.", lambda picture: picture.orientation != 1),
+    "bad": Trait("It is missing or corrupt.", lambda picture: picture.damage != "none"),
+    "max-pixels": Trait("It sets `max_pixels`.", lambda picture: picture.max_pixels),
+    "resize-to": Trait("It asks for a size.", lambda picture: picture.resize_to),
+    "narrow": Trait("One side is over 4 times the other.", lambda picture: _aspect(picture) > 4),
+    "aspect-over-200": Trait("Likewise, 200 times.", lambda picture: _aspect(picture) > 200),
+    "photo": Trait("It has 50,000 pixels or more.", lambda picture: prod(picture.size) >= 50_000),
+    "other-drive": Trait("It is on the second drive.", lambda picture: picture.other_drive),
+}
+_OF_REFERENCE: dict[str, Trait[str]] = {
+    "escapes": Trait("Its reference holds a percent escape.", re.compile("%[0-9A-Fa-f]{2}").search),
+    "non-ascii": Trait("Its reference is not ASCII.", lambda text: not text.isascii()),
+    "double-colon": Trait("Its reference holds `::`.", lambda text: "::" in text),
+}
+_OF_NAME: dict[str, Trait[str]] = {
+    "edge-space": Trait("A name starts or ends in white space.", lambda name: name != name.strip()),
+    "undecodable": Trait("A name is not UTF-8.", is_undecodable),
+    "name-starts-with-http": Trait("A name starts with `http`.", re.compile("http").match),
+    "name-like-a-scheme": Trait(
+        "A name starts like `data:`.", re.compile(r"[A-Za-z][A-Za-z0-9+.-]*:").match
+    ),
+}
+_OF_ROW: dict[str, Trait[Row]] = {
+    "many-images": Trait("The row has several images.", lambda row: len(row.images) > 1),
+    "row-mixed-sizes": Trait(
+        "The row's images differ in size.", lambda row: _differ(p.size for p in row.images)
+    ),
+    "text-only": Trait("The row has no image.", lambda row: not row.images),
+    "non-ascii": Trait("The row's text is not ASCII.", lambda row: not row.text.isascii()),
+}
+_OF_POSITION: dict[str, Trait[tuple[Scenario, int]]] = {
+    "repeated-turn": Trait(
+        "A later turn of its conversation has the same text.", lambda row: _is_repeated(*row)
+    ),
+    "alone-in-shard": Trait("The row is alone in its shard.", lambda row: _is_alone(*row)),
+}
+_OF_DATA_PATH: dict[str, Trait[str]] = {
+    "data-glob": Trait("The data file's path reads as a glob.", re.compile(r"[*?]|\[.*\]").search),
+    "data-double-colon": Trait("The data file's path holds `::`.", lambda path: "::" in path),
+    "data-undecodable": Trait("The data file's path is not UTF-8.", is_undecodable),
+}
+_OF_SCENARIO: dict[str, Trait[Scenario]] = {
+    "bom": Trait("The data file has a byte order mark.", lambda scenario: scenario.bom),
+    "crlf": Trait("The data file's lines end in CRLF.", lambda scenario: scenario.crlf),
+    "legacy-locale": Trait("The locale is not UTF-8.", lambda scenario: scenario.legacy_locale),
+    "shards": Trait("There are several shards.", lambda scenario: len(shard_spans(scenario)) > 1),
+    "mixed-sizes": Trait(
+        "The images differ in size.", lambda scenario: _differ(p.size for p in pictures(scenario))
+    ),
+    "mixed-counts": Trait(
+        "The rows differ in their number of images.",
+        lambda scenario: _differ(len(row.images) for row in scenario.rows),
+    ),
+    "first-row-text-only": Trait(
+        "The first row has no image.", lambda scenario: not scenario.rows[0].images
+    ),
+}
+TRAIT_TABLES: tuple[Mapping[str, Trait[Any]], ...] = (
+    _OF_PICTURE,
+    _OF_REFERENCE,
+    _OF_NAME,
+    _OF_ROW,
+    _OF_POSITION,
+    _OF_DATA_PATH,
+    _OF_SCENARIO,
+)
+# Traits that are written `key:value`.
+TRAIT_VALUES: dict[str, Iterable[str]] = {
+    "form": FORMS,
+    "family": FAMILIES,
+    "mode": get_args(Mode),
+    "format": get_args(Format),
+    "blank": get_args(Blank),
+    "container": get_args(Container),
+    "operation": get_args(OperationName),
+}
+VOCABULARY = (
+    *dict.fromkeys(name for table in TRAIT_TABLES for name in table),
+    *(f"{key}:{value}" for key, values in TRAIT_VALUES.items() for value in values),
+)
+
+
+def _aspect(picture: Picture) -> float:
+    return max(picture.size) / min(picture.size)
+
+
+def _differ(values: Iterable[object]) -> bool:
+    return len(set(values)) > 1
+
+
+def _is_repeated(scenario: Scenario, position: int) -> bool:
+    later_turns = takewhile(lambda row: row.follows, scenario.rows[position + 1 :])
+    return any(turn.text == scenario.rows[position].text for turn in later_turns)
+
+
+def _is_alone(scenario: Scenario, position: int) -> bool:
+    return range(position, position + 1) in shard_spans(scenario)
+
+
+def _holding(table: Mapping[str, Trait[T]], value: T) -> set[str]:
+    return {name for name, trait in table.items() if trait.holds(value)}
+
+
+def picture_traits(picture: Picture, reference: str) -> set[str]:
+    form = FORMS[picture.form]
+    traits = {f"form:{picture.form}", f"family:{form.family}"}
+    traits |= {f"mode:{picture.mode}", f"format:{picture.format}"}
+    traits |= _holding(_OF_PICTURE, picture)
+    if form.spell:
+        traits |= _holding(_OF_REFERENCE, reference)
+        traits |= _holding(_OF_NAME, picture.name) | _holding(_OF_NAME, picture.folder)
+    return traits
+
+
+def data_path_traits(path: str) -> set[str]:
+    return _holding(_OF_DATA_PATH, path)
+
+
+def traits_by_row(
+    scenario: Scenario, references: list[list[str]], data_path: str
+) -> list[tuple[Traits, ...]]:
+    """Return a set of traits for each image of each row. A text-only row has one set."""
+    own = []
+    for position, (row, spelled) in enumerate(zip(scenario.rows, references, strict=True)):
+        of_row = _holding(_OF_ROW, row) | _holding(_OF_POSITION, (scenario, position))
+        of_images = list(map(picture_traits, row.images, spelled)) or [{f"blank:{row.blank}"}]
+        own.append([traits | of_row for traits in of_images])
+    shared = _holding(_OF_SCENARIO, scenario) | data_path_traits(data_path)
+    shared |= {f"container:{scenario.container}"}
+    shared |= {f"operation:{operation.name}" for operation in scenario.operations}
+    shared |= {f"any:{trait}" for row in own for traits in row for trait in traits}
+    return [tuple(frozenset(traits | shared) for traits in row) for row in own]

@@ -1,0 +1,1 @@
+"""Real Transformers processors, built without weights or downloads, and their inverses."""

@@ -1,0 +1,158 @@
+"""Decide which rows of a scenario apply to a surface, and say why the others do not."""
+
+import locale
+import sys
+from collections import Counter
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from pixelproof.model.conditions import meets
+from pixelproof.model.filesystem import is_undecodable, path_objection
+from pixelproof.model.forms import FEATURE_FAMILIES, FORMS
+from pixelproof.model.laws import Kind
+from pixelproof.model.scenario import (
+    CONTROL,
+    PLAIN,
+    Picture,
+    Row,
+    Scenario,
+    map_pictures,
+    pictures,
+    with_form,
+    with_rows,
+)
+from pixelproof.model.surface import Limit, Surface
+from pixelproof.model.versions import within
+from pixelproof.staging.layout import Layout, anchor_of, data_stem, lay_out, relative_path
+
+WINDOWS = sys.platform == "win32"
+_LEGACY_CODE_PAGE = WINDOWS and locale.getpreferredencoding(False).lower() != "cp65001"
+_HELD_BY = {
+    "parquet": set(FORMS) - {"pil"},
+    **dict.fromkeys(("json", "jsonl"), set(FORMS) - {"pil", "bytes", *FEATURE_FAMILIES}),
+}
+COMMON_LIMITS = (
+    *(
+        Limit(f"form:{name}", f"{name} is not a standard spelling", advisory=True)
+        for name, form in FORMS.items()
+        if form.advisory
+    ),
+    Limit("edge-space", "white space at the edge of a name is often stripped", advisory=True),
+    Limit(
+        "undecodable|data-undecodable", "names that are not UTF-8 are not claimed", advisory=True
+    ),
+    Limit("bom", "a byte order mark is not claimed", advisory=True),
+)
+
+
+def limits_of(surface: Surface, version: str) -> list[Limit]:
+    return [each for each in (*surface.limits, *COMMON_LIMITS) if within(version, each.versions)]
+
+
+def can_hold(container: str, form: str) -> bool:
+    return form in _HELD_BY.get(container, FORMS)
+
+
+def apply_defaults(scenario: Scenario, surface: Surface) -> Scenario:
+    """Fill in the plain form and container, and reset what means nothing for that container."""
+    if any(picture.form == PLAIN for picture in pictures(scenario)):
+        plain = surface.forms[0]
+        scenario = map_pictures(
+            scenario, lambda p: replace(p, form=plain) if p.form == PLAIN else p
+        )
+    container = surface.containers[0] if scenario.container == PLAIN else scenario.container
+    text_file, in_memory = container.startswith("json"), container == "memory"
+    data = CONTROL if in_memory else scenario
+    return replace(
+        scenario,
+        container=container,
+        data_name=data.data_name,
+        data_folder=data.data_folder,
+        data_decoys=data.data_decoys,
+        bom=scenario.bom and text_file,
+        crlf=scenario.crlf and text_file,
+        legacy_locale=text_file and (scenario.legacy_locale or _LEGACY_CODE_PAGE),
+    )
+
+
+def second_trial(scenario: Scenario) -> tuple[Kind, Scenario, list[int]]:
+    """Return the kind that a disagreement would be, the changed scenario, and its row ids."""
+    ids = list(range(len(scenario.rows)))
+    if scenario.again in ("reversed", "halved"):
+        ids = ids[::-1] if scenario.again == "reversed" else ids[len(ids) // 2 :]
+        return "company-dependent", with_rows(scenario, ids), ids
+    return "form-dependent", with_form(scenario, scenario.again), ids
+
+
+def restrict_to_surface(
+    scenario: Scenario, ids: list[int], surface: Surface, version: str, folders: tuple[Path, ...]
+) -> tuple[Layout | None, Counter[str]]:
+    """Lay out the rows that apply, and count by reason those that are set aside."""
+    scenario, aside = apply_defaults(scenario, surface), Counter[str]()
+    if objection := _scenario_objection(scenario, surface, folders[0]):
+        return None, Counter({objection: len(ids)})
+    excluding = [limit for limit in limits_of(surface, version) if limit.excludes]
+    objections = [_row_objection(row, scenario, surface, folders) for row in scenario.rows]
+    while True:  # traits depend on the company, so setting one row aside can change the rest
+        aside.update(filter(None, objections))
+        staying = [position for position, objection in enumerate(objections) if not objection]
+        if not staying:
+            return None, aside
+        if len(staying) < len(ids):
+            scenario, ids = with_rows(scenario, staying), [ids[position] for position in staying]
+        layout = lay_out(scenario, ids, surface, folders)
+        objections = [
+            next((limit.reason for limit in excluding if meets(traits, limit.when)), None)
+            for traits in layout.traits
+        ]
+        if not any(objections):
+            return layout, aside
+
+
+def _scenario_objection(scenario: Scenario, surface: Surface, folder: Path) -> str | None:
+    if scenario.container not in surface.containers:
+        return f"rows are not read from {scenario.container} here"
+    for operation in scenario.operations:
+        if operation.name not in surface.operations:
+            return f"there is no {operation.name} operation here"
+    featured = {FORMS[picture.form].family in FEATURE_FAMILIES for picture in pictures(scenario)}
+    if len(featured) > 1:
+        return "the Image feature covers a whole column, so it mixes with no other form"
+    return path_objection(str(folder), data_stem(scenario) + "-8.parquet")
+
+
+def _row_objection(
+    row: Row, scenario: Scenario, surface: Surface, folders: tuple[Path, ...]
+) -> str | None:
+    if is_undecodable(row.text):
+        return "the text is not valid Unicode"
+    objections = (_picture_objection(each, scenario, surface, folders) for each in row.images)
+    return next(filter(None, objections), None)
+
+
+def _picture_objection(
+    picture: Picture, scenario: Scenario, surface: Surface, folders: tuple[Path, ...]
+) -> str | None:
+    form = FORMS[picture.form]
+    if form.family not in surface.forms:
+        return f"the {form.family} form is not claimed here"
+    if form.windows_only and not WINDOWS:
+        return "drive letters and their spellings exist only on Windows"
+    if not can_hold(scenario.container, picture.form):
+        return f"{scenario.container} cannot hold the {form.family} form"
+    if picture.max_pixels or picture.resize_to:
+        resized = form.family in surface.resizes and form.family not in FEATURE_FAMILIES
+        if not (surface.resize_options and resized):
+            return "there are no resize options for this form here"
+    if not form.spell:
+        impossible = picture.damage == "missing" or (
+            picture.damage != "none" and form.family == "pil"
+        )
+        return "an image held in memory cannot be spoilt that way" if impossible else None
+    if picture.other_drive and (len(folders) < 2 or form.family in ("relative", "http")):
+        return "another drive takes an absolute reference and a second --scratch folder"
+    if scenario.container != "memory" and is_undecodable(picture.folder + picture.name):
+        return "a data file holds only valid Unicode"
+    anchor = anchor_of(picture, scenario, surface, folders)
+    return path_objection(str(anchor), relative_path(picture, "row999-15"))

@@ -1,0 +1,159 @@
+"""Whole scenarios, drawn to suit one surface."""
+
+from bisect import bisect
+from collections.abc import Collection, Sequence
+from itertools import accumulate
+from math import ceil
+from typing import Any, get_args
+
+from hypothesis import strategies as st
+
+from pixelproof.model.errors import check_choice
+from pixelproof.model.forms import FEATURE_FAMILIES, FORMS
+from pixelproof.model.scenario import Scenario, staged_pixels, with_rows
+from pixelproof.model.surface import USUAL_CROWD, Surface
+from pixelproof.staging.applicability import WINDOWS, can_hold
+from pixelproof.strategies.aspects import Again, Aspect, check_aspects
+from pixelproof.strategies.choices import Choose, seeded_by, strategy_of
+from pixelproof.strategies.images import NAMES, SIZE_CLASSES, every_decoy
+from pixelproof.strategies.names import stem
+from pixelproof.strategies.rows import choose_operations, choose_rows
+
+# Each scenario varies these aspects with this chance, in percent. Were they always on, a defect
+# in one would take every call down, and hide the rest.
+_CHANCES: dict[Aspect, int] = {
+    "names": 50,
+    "sizes": 50,
+    "looks": 50,
+    "texts": 50,
+    "operations": 50,
+    "many-images": 33,
+    "forms": 33,
+    "shards": 33,
+    "text-only": 20,
+    "turns": 20,
+    "options": 20,
+    "drives": 20,
+    "text-files": 20,
+    "data-names": 12,
+}
+_FEW_ROWS = (1, 2, 3, 6)
+_SHARES_OF_A_CROWD = (3 / 8, 1 / 2, 1 / 2, 3 / 4, 3 / 4, 1)
+CROWD_PIXELS = 2_000_000  # the most in a crowd, which bounds memory and scratch space
+
+
+def scenarios(
+    surface: Surface,
+    *,
+    vary: Collection[Aspect] = (),
+    again: Sequence[Again | str] = ("",),
+    drives: int = 1,
+) -> st.SearchStrategy[Scenario]:
+    """Draw a scenario in which `vary` always varies, and the other aspects now and then.
+
+    `again` lists the second trials to choose from: those of `Again`, or the name of a form.
+    """
+    check_aspects(vary)
+    for second in again:
+        check_choice("a second trial", second, (*get_args(Again), *FORMS))
+    fixed = _fixed_aspects(surface, drives)
+    return strategy_of(
+        lambda choose: _choose_scenario(choose, surface, set(vary), fixed, tuple(again))
+    )
+
+
+def _choose_scenario(
+    choose: Choose, surface: Surface, vary: set[Aspect], fixed: set[str], again: Sequence[str]
+) -> Scenario:
+    by_chance = {aspect for aspect, odds in _CHANCES.items() if choose(range(100)) >= 100 - odds}
+    varied = {aspect for aspect in by_chance | vary if aspect not in fixed}
+    container = choose((surface.containers[0], *surface.containers))
+    claimed = forms_for(surface, container)
+    forms = _choose_forms(choose, claimed, several="forms" in varied)
+    second = choose(again)
+    if second == "form":
+        others = tuple(form for form in claimed if (form,) != forms)
+        [second] = _choose_forms(choose, others or claimed, several=False)
+    size = choose(SIZE_CLASSES["on-grid"] + SIZE_CLASSES["off-grid"][:2])
+    # A large crowd spreads the cost of a call, which is small beside a request for each image.
+    fetched = all(map(_is_fetched, forms)) or _is_fetched(second)
+    crowd = min(surface.crowd, USUAL_CROWD) if fetched else surface.crowd
+    count = choose((*_FEW_ROWS, *(ceil(crowd * share) for share in _SHARES_OF_A_CROWD)))
+    if count in _FEW_ROWS:
+        # A large image costs a hundred small ones, and as much again in each row padded to it.
+        rows = choose_rows(choose, count, forms, {*varied, "large"}, size)
+    else:
+        # A crowd of rows that may all be refused shows no more than a few of them do.
+        refused = {limit.when for limit in surface.limits if limit.refusal}
+        in_crowd = {aspect for aspect in varied if aspect in vary or aspect not in refused}
+        rows = choose_rows(seeded_by(choose), count, forms, in_crowd, size)
+    scenario = Scenario(
+        rows=rows,
+        container=container,
+        shards=choose((2, 3)) if "shards" in varied else 1,
+        operations=choose_operations(choose, surface.operations) if "operations" in varied else (),
+        again=second,
+        **_choose_data_file(choose, varied),
+    )
+    return scenario if count in _FEW_ROWS else _cut_to_size(scenario)
+
+
+def _fixed_aspects(surface: Surface, drives: int) -> set[str]:
+    """Return the aspects that this surface cannot vary."""
+    fixed = {limit.when for limit in surface.limits if limit.excludes and not limit.versions}
+    possible = {
+        "options": surface.resize_options,
+        "operations": surface.operations,
+        "drives": drives > 1,
+    }
+    return fixed | {aspect for aspect, can_vary in possible.items() if not can_vary}
+
+
+def _cut_to_size(crowd: Scenario) -> Scenario:
+    fitting = bisect(list(accumulate(staged_pixels(crowd))), CROWD_PIXELS)
+    return with_rows(crowd, range(max(fitting, 1)))
+
+
+def _is_fetched(form: str) -> bool:
+    return form in FORMS and FORMS[form].family == "http"
+
+
+def forms_for(surface: Surface, container: str) -> tuple[str, ...]:
+    """List every form that the surface claims, and this platform and container can give it."""
+    return tuple(
+        name
+        for family in surface.forms
+        for name, form in FORMS.items()
+        if form.family == family
+        and can_hold(container, name)
+        and (WINDOWS or not form.windows_only)
+    )
+
+
+def _choose_forms(choose: Choose, forms: tuple[str, ...], *, several: bool) -> tuple[str, ...]:
+    """Choose one form or several. The family comes first, or the many URIs would dominate."""
+    families = tuple(dict.fromkeys(FORMS[form].family for form in forms))
+    family = choose(families)
+    if not several:
+        own = tuple(form for form in forms if FORMS[form].family == family)
+        return (choose(tuple(form for form in own if not FORMS[form].advisory)),)
+    featured = family in FEATURE_FAMILIES
+    mixable = [each for each in families if (each in FEATURE_FAMILIES) == featured]
+    # Some of them, so that one which mixes badly does not hide how the others mix.
+    some = [each for each in mixable if choose((True, False))]
+    return tuple(form for form in forms if FORMS[form].family in (some if some[1:] else mixable))
+
+
+def _choose_data_file(choose: Choose, vary: Collection[Aspect]) -> dict[str, Any]:
+    fields: dict[str, Any] = {}
+    if "text-files" in vary:
+        fields[choose(("crlf", "bom", "legacy_locale"))] = True
+    if "data-names" in vary:
+        name, folder = stem(choose(NAMES))[:60], choose(("split", None))
+        folder = folder or stem(choose(NAMES))
+        fields |= {
+            "data_name": name,
+            "data_folder": folder,
+            "data_decoys": every_decoy(folder, name),
+        }
+    return fields

@@ -1,0 +1,108 @@
+"""In the worker: give a job to a surface, and record what comes back."""
+
+import io
+import locale
+import os
+import shutil
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from pixelproof.judge.truth import as_pixels
+from pixelproof.model.job import Call, Job, Ref, Returned, RowInput
+from pixelproof.model.observation import Observation, ObservedRow
+from pixelproof.worker import loopback
+from pixelproof.worker.calls import METER
+from pixelproof.worker.failures import failure_of
+
+_origin = cache(loopback.start_server)
+
+
+def observe_job(call: Call, job: Job) -> Observation:
+    loopback.SERVED.clear()
+    loopback.SERVED.update(job.served)
+    METER.seconds, METER.mutations, METER.watching = 0.0, [], job.watch_inputs
+    opened = _opened(job)
+    try:
+        with _in_folder_and_locale(job):
+            rows = tuple(map(observed_row, call(opened)))
+    except BaseException as error:  # sys.exit is one more way for a framework to crash
+        return Observation(failure=failure_of(error), seconds=METER.seconds)
+    finally:
+        empty_caches()
+    return Observation(rows, mutation=next(iter(METER.mutations), ""), seconds=METER.seconds)
+
+
+def observed_row(returned: Returned) -> ObservedRow:
+    images = tuple(
+        as_pixels(image) if isinstance(image, Image.Image) else np.asarray(image)
+        for image in returned.images
+    )
+    for pixels in images:
+        if pixels.dtype.kind != "u" or pixels.shape[2:] not in ((), (3,), (4,)) or pixels.ndim < 2:
+            raise TypeError(f"got {pixels.dtype} of shape {pixels.shape} in place of an image")
+    failure = failure_of(returned.error) if returned.error else None
+    number = None if returned.id is None else int(returned.id)
+    return ObservedRow(
+        id=number,
+        images=images,
+        text=returned.text,
+        dropped=bool(returned.dropped),
+        failure=failure,
+        mutation=returned.mutation,
+    )
+
+
+def open_image(content: bytes) -> Image.Image:
+    image = Image.open(io.BytesIO(content))
+    image.load()
+    return image
+
+
+def _opened(job: Job) -> Job:
+    """Make the values that only the worker can: PIL objects, and URLs on its own server."""
+
+    def ref(image: Ref) -> Ref:
+        if image.kind == "http":
+            return image._replace(value=_origin() + image.value)
+        return image._replace(value=open_image(image.value)) if image.kind == "pil" else image
+
+    def rows(given: list[RowInput]) -> list[RowInput]:
+        return [row._replace(images=list(map(ref, row.images))) for row in given]
+
+    shards = [rows(shard) for shard in job.shards]
+    return job._replace(
+        rows=[row for shard in shards for row in shard],
+        shards=shards,
+        files=dict(zip(job.files, shards, strict=False)),
+        decoy_files={name: rows(given) for name, given in job.decoy_files.items()},
+    )
+
+
+@contextmanager
+def _in_folder_and_locale(job: Job) -> Iterator[None]:
+    """Switch to the job's working directory and locale.
+
+    In the C locale `open()` no longer defaults to UTF-8 while file names still do, as on Windows.
+    """
+    home, usual = Path.cwd(), locale.setlocale(locale.LC_CTYPE)
+    switch = job.legacy_locale and sys.platform != "win32"
+    os.chdir(job.folder)
+    if switch:
+        locale.setlocale(locale.LC_CTYPE, "C")
+    try:
+        yield
+    finally:
+        if switch:
+            locale.setlocale(locale.LC_CTYPE, usual)
+        os.chdir(home)
+
+
+def empty_caches() -> None:
+    """Remove what `datasets` has cached. What Windows still holds open goes on a later call."""
+    shutil.rmtree(os.environ["HF_DATASETS_CACHE"], ignore_errors=True)

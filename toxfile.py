@@ -1,5 +1,6 @@
 """Two tox environments for each file in releases/: NAME runs the suite, NAME-proofs our tests."""
 
+import re
 from pathlib import Path
 
 from tox.config.loader.memory import MemoryLoader
@@ -18,8 +19,9 @@ def tox_extend_envs():
 @impl
 def tox_add_env_config(env_conf):
     release = env_conf.name.removesuffix("-proofs").removesuffix("-bench")
+    target = re.split(r"-(?:\d|latest|checkout)", release)[0]
     env_conf.add_constant("release", "the name of a file in releases/", release)
-    env_conf.add_constant("target", "the framework under test", release.rpartition("-")[0])
+    env_conf.add_constant("target", "the framework under test", target)
     env_conf.loaders.append(MemoryLoader(labels=labels_of(env_conf.name)))
 
 

@@ -4,6 +4,12 @@ import json
 import sys
 from pathlib import Path
 
+from pixelproof.model.tensors import Turn
+from pixelproof.processors.chat import encode_prompt
+from pixelproof.targets.agentlightning.batches import training_processor
+from pixelproof.targets.agentlightning.server import Episode, episode_recorder, model_request
+from pixelproof.targets.qwen_vl_utils import QWEN_LIKE_LOADER
+
 
 def verl(file):
     from pixelproof.targets.verl.rl import rl_dataset_opener, vision_reader
@@ -16,17 +22,20 @@ def verl(file):
 def agentlightning(file):
     from agentlightning.verl.rollout_adapter import RolloutAdapter
 
-    from pixelproof import Ref, RowInput
-    from pixelproof.targets.agentlightning import chat_recorder, prompt_ids, training_processor
-
-    ids = prompt_ids(RowInput(0, "Go on.", [Ref("", None, (640, 480), {})], "", 0), "qwen")
-    record = chat_recorder()
+    ids = encode_prompt(
+        [Turn("user", "<image>Go on.")], [QWEN_LIKE_LOADER.count_tokens((640, 480))]
+    )
+    record = episode_recorder()
     adapter = RolloutAdapter(
-        max_prompt_length=len(ids), max_response_length=16, device="cpu", pad_token_id=256,
-        trace_aggregator_level="transition", processor=training_processor("qwen"),
-    )  # fmt: skip
+        max_prompt_length=len(ids),
+        max_response_length=16,
+        device="cpu",
+        pad_token_id=256,
+        trace_aggregator_level="transition",
+        processor=training_processor(QWEN_LIKE_LOADER),
+    )
     lines = Path(file).read_text(encoding="utf-8").splitlines()
-    chats = [[(number, json.loads(line)["messages"], ids)] for number, line in enumerate(lines)]
+    chats = [Episode([model_request(json.loads(line)["messages"], ids, "0")]) for line in lines]
     for start in range(0, len(chats), 4):
         adapter.get_train_data_batch(record(chats[start : start + 4]))
 

@@ -1,22 +1,36 @@
 """Does every row arrive, with its own pixels? These names are all that a target needs."""
 
-from pixelproof.model.grid import Grid
-from pixelproof.model.job import Call, Job, Ref, Returned, RowInput, column
+from pixelproof.model.job import Call, Job, Ref, Returned, RowInput, chat, column
+from pixelproof.model.resize import Grid
 from pixelproof.model.surface import Limit, Surface, Target
+from pixelproof.model.tensors import Request
+from pixelproof.processors.base import Processor
+from pixelproof.processors.clip import CLIP
+from pixelproof.processors.gemma import GEMMA3
+from pixelproof.processors.internvl import INTERNVL
+from pixelproof.processors.qwen import QWEN2_5_VL, QWEN3_VL
 from pixelproof.worker.calls import attempt, each_image, framework
 from pixelproof.worker.datafiles import write_data
 
 __all__ = [
+    "CLIP",
+    "GEMMA3",
+    "INTERNVL",
+    "QWEN2_5_VL",
+    "QWEN3_VL",
     "Call",
     "Grid",
     "Job",
     "Limit",
+    "Processor",
     "Ref",
+    "Request",
     "Returned",
     "RowInput",
     "Surface",
     "Target",
     "attempt",
+    "chat",
     "column",
     "each_image",
     "framework",

@@ -10,8 +10,13 @@ from typing import Any
 from pixelproof.audit.evidence import ANY_SIZE, Source
 from pixelproof.audit.options import Options
 from pixelproof.audit.route import Parsed, Route, Work, parts_of
-from pixelproof.model.job import Ref, Returned, RowInput
-from pixelproof.targets.agentlightning import batch_reader, chat_recorder, prompt_ids
+from pixelproof.model.job import Returned, answer_of
+from pixelproof.model.scenario import MARK
+from pixelproof.model.tensors import Turn
+from pixelproof.processors.chat import encode_prompt
+from pixelproof.targets.agentlightning.batches import batch_reader
+from pixelproof.targets.agentlightning.server import Episode, episode_recorder, model_request
+from pixelproof.targets.qwen_vl_utils import QWEN_LIKE_LOADER
 
 _BATCH = 4
 
@@ -25,22 +30,23 @@ def parse(record: Any, number: int, folder: Path, options: Options) -> Parsed:
 
 
 def connect(options: Options) -> Callable[[Work], Iterator[Returned]]:
-    record, read = chat_recorder(), batch_reader("qwen")
+    record, read = episode_recorder(), batch_reader(QWEN_LIKE_LOADER)
 
-    def turn(number: int, row: Parsed) -> tuple[int, Any, list[int]]:
+    def turn(number: int, row: Parsed) -> tuple[int, Episode]:
         """An inference server would have counted the placeholders; past Qwen's aspect, any do."""
         sizes = [
             each.size if max(each.size) <= 200 * min(each.size) else (1, 1) for each in row.sources
         ]
-        images = [Ref("", None, size, {}) for size in sizes]
-        return number, row.record, prompt_ids(RowInput(number, "Go on.", images, "", 0), "qwen")
+        turns = [Turn("user", MARK * len(sizes) + "Go on.")]
+        ids = encode_prompt(turns, map(QWEN_LIKE_LOADER.count_tokens, sizes))
+        return number, Episode([model_request(row.record, ids, answer_of(number))])
 
     def call(work: Work) -> Iterator[Returned]:
         turns = (turn(number, row) for number, row in work.rows.items() if row.record is not None)
         while batch := list(islice(turns, _BATCH)):
             said = io.StringIO()
             with redirect_stdout(said):
-                rows = read(record([[each] for each in batch]))
+                rows = read(record([episode for _, episode in batch]))
             for position, row in enumerate(rows):
                 own = [
                     line
@@ -48,7 +54,7 @@ def connect(options: Options) -> Callable[[Work], Iterator[Returned]]:
                     if f"marking row {position} " in line
                 ]
                 work.output[batch[position][0]] = "\n".join(own)
-                yield row._replace(text=None)
+                yield row._replace(tensors=None, reward=None)
 
     return call
 
@@ -60,5 +66,5 @@ ROUTE = Route(
     required=lambda options: [(options.prompt_column,)],
     parse=parse,
     connect=connect,
-    grid=ANY_SIZE,
+    resize=ANY_SIZE,
 )

@@ -253,7 +253,7 @@ class RowChecker:
             "many-images": len(parsed.sources) > 1,
         }
         context = frozenset(self._context | {trait for trait, holds in holding.items() if holds})
-        images = tuple(true_image(source, self._route.grid, context) for source in parsed.sources)
+        images = tuple(true_image(source, self._route.resize, context) for source in parsed.sources)
         text_only = context | {"text-only", "blank:none", "blank:empty"}
         return TrueRow(parsed.text, images, tuple(image.traits for image in images) or (text_only,))
 

@@ -15,7 +15,7 @@ from PIL import Image
 
 from pixelproof.audit.options import Options
 from pixelproof.judge.truth import Readings, TrueImage, read
-from pixelproof.model.grid import Grid
+from pixelproof.model.resize import Resize, Resizing, Route
 from pixelproof.model.scenario import Picture, Size
 from pixelproof.model.traits import picture_traits
 
@@ -35,17 +35,17 @@ class TooLarge(Unchecked):
 
 
 @dataclass(frozen=True)
-class AnySize(Grid):
+class AnySize(Resize):
     """A user's processor may resize however it likes; the picture has to be the same."""
 
     def leaves(self, size: Size) -> bool:
         return False
 
-    def permits(self, size: Size, result: Size) -> bool:
-        return True
+    def routes_to(self, size: Size, result: Size) -> list[Route]:
+        return [(Resizing(result),)]
 
 
-ANY_SIZE = AnySize(1, 1, 1)
+ANY_SIZE = AnySize()
 
 
 @dataclass(frozen=True)
@@ -141,7 +141,7 @@ def _readings(content: bytes | Path | None) -> Readings:
     return {}
 
 
-def true_image(source: Source, grid: Grid | None, context: frozenset[str]) -> TrueImage:
+def true_image(source: Source, resize: Resize | None, context: frozenset[str]) -> TrueImage:
     def decoys() -> Mapping[str, Readings]:
         raw = _uri_paths(source.value)[1] if isinstance(source.value, str) else None
         if not source.form.startswith("uri") or not raw or raw == source.content:
@@ -151,4 +151,4 @@ def true_image(source: Source, grid: Grid | None, context: frozenset[str]) -> Tr
     picture = Picture(form=source.form, size=source.size, max_pixels=source.max_pixels)
     traits = picture_traits(picture, source.reference) | source.traits | context
     readings = {} if source.problem else _readings(source.content)
-    return TrueImage(source.reference, readings, frozenset(traits), grid, decoys)
+    return TrueImage(source.reference, readings, frozenset(traits), resize, decoys)

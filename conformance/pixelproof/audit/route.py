@@ -9,8 +9,8 @@ from typing import Any
 from pixelproof.audit.evidence import Source
 from pixelproof.audit.options import Options
 from pixelproof.audit.reading import Line
-from pixelproof.model.grid import Grid
 from pixelproof.model.job import Returned
+from pixelproof.model.resize import Resize
 
 OVER_LIMIT = "the prompt is really over the limit"
 
@@ -42,7 +42,7 @@ class Route:
     required: Callable[[Options], list[tuple[str, ...]]]
     parse: Callable[[Any, int, Path, Options], Parsed]
     connect: Callable[[Options], Callable[[Work], Iterable[Returned]]]
-    grid: Grid | None
+    resize: Resize | None
 
 
 def respelled(line: Line, record: Any) -> bytes:

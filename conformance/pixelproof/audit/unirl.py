@@ -12,7 +12,7 @@ from pixelproof.audit.evidence import Source, Unchecked, is_remote
 from pixelproof.audit.options import Options
 from pixelproof.audit.route import Parsed, Route, Work, parts_of
 from pixelproof.model.job import Returned
-from pixelproof.targets.unirl import batch_rows, number_in, supervised_reader
+from pixelproof.targets.unirl.calls import batch_rows, number_in, supervised_reader
 from pixelproof.worker.calls import framework
 
 _BATCH = 8
@@ -90,5 +90,5 @@ ROUTE = Route(
     ],
     parse=parse,
     connect=connect,
-    grid=None,
+    resize=None,
 )

@@ -104,5 +104,5 @@ ROUTE = Route(
     required=lambda options: [(options.prompt_column,), (options.image_column,)],
     parse=parse,
     connect=connect,
-    grid=ANY_SIZE,
+    resize=ANY_SIZE,
 )

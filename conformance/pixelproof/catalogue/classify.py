@@ -34,7 +34,7 @@ def classify(
 ) -> Classified:
     applying = [limit for limit in limits if meets(violation.traits, limit.when)]
     for limit in applying:
-        crashed = violation.kind == "crash"
+        crashed = violation.kind in ("crash", "refused")
         if crashed and limit.refusal and re.match(limit.refusal, violation.actual):
             return Classified(replace(violation, kind="refused"), "advisory", limit=limit)
     for defect in defects:

@@ -27,7 +27,8 @@ class Connection:
         self.worker = Worker(home, settings)
         self.import_seconds = self.framework_seconds = 0.0
         self._identity: tasks.Identity | None = None
-        self._connected: set[str] = set()
+        self._missing: dict[str, list[str]] = {}  # by surface, for those that were connected
+        self._called: set[str] = set()
         self._errors: dict[str, UsageError] = {}
 
     def identity(self) -> tasks.Identity:
@@ -36,7 +37,8 @@ class Connection:
             way_out = f"Install {extra} beside {sys.executable}, or put a checkout on PYTHONPATH."
             self._identity = self.set_up(f"{self.spec} cannot be imported", way_out, tasks.identify)
             self.import_seconds += self._identity.seconds
-            self._connected.clear()
+            self._missing.clear()
+            self._called.clear()
         return self._identity
 
     def set_up(self, problem: str, way_out: str, task: Callable[..., T], *arguments: Any) -> T:
@@ -53,21 +55,25 @@ class Connection:
     def observe(self, surface: Surface, job: Job, timeout: float | None = None) -> Observation:
         seconds = (timeout or self.timeout) * surface.patience
         seconds *= max(1, len(job.rows) / USUAL_CROWD)
-        self.identity()
-        if surface.name not in self._connected:
-            self._connect(surface)
-            if timeout is None:
-                seconds *= _FIRST_CALL_PATIENCE
+        self.connect(surface)
+        if timeout is None and surface.name not in self._called:
+            seconds *= _FIRST_CALL_PATIENCE
+        self._called.add(surface.name)
         answer, output = self.worker.ask(seconds, tasks.observe, self.spec, surface.name, job)
         observation = Observation(failure=answer) if isinstance(answer, Failure) else answer
         self.framework_seconds += observation.seconds
         return replace(observation, output=output)
 
-    def _connect(self, surface: Surface) -> None:
-        problem = f"the surface {surface.name} ({surface.api}) cannot be set up"
-        way_out = (
-            "If that entry point has moved, the target must follow it; "
-            "if a package is missing, install it."
-        )
-        self.import_seconds += self.set_up(problem, way_out, tasks.connect, surface.name)
-        self._connected.add(surface.name)
+    def connect(self, surface: Surface) -> list[str]:
+        """Import the surface if that is still to do, and return the packages that it lacks."""
+        self.identity()
+        if surface.name not in self._missing:
+            problem = f"the surface {surface.name} ({surface.api}) cannot be set up"
+            way_out = (
+                "If that entry point has moved, the target must follow it; "
+                "if a package is missing, install it."
+            )
+            connected = self.set_up(problem, way_out, tasks.connect, surface.name)
+            self.import_seconds += connected.seconds
+            self._missing[surface.name] = connected.missing
+        return self._missing[surface.name]

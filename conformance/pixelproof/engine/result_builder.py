@@ -8,12 +8,12 @@ from msgspec.structs import replace
 from pixelproof.catalogue.classify import Classified
 from pixelproof.catalogue.defects import Defect, in_range
 from pixelproof.engine.findings import finding_of, note_of
+from pixelproof.engine.outcome import Outcome
 from pixelproof.engine.plan import TargetPlan
-from pixelproof.engine.runner import Outcome
 from pixelproof.engine.session import Session
 from pixelproof.engine.settings import replay_command
 from pixelproof.model.errors import UsageError
-from pixelproof.model.result import Finding, Run, Seconds, SurfaceCounts, merge
+from pixelproof.model.result import Finding, Run, Seconds, SurfaceCounts, install_command, merge
 from pixelproof.model.surface import Surface
 
 Behaviours = Iterable[tuple[str, str]]  # such as ("alpha/path", "on white")
@@ -36,6 +36,10 @@ class ResultBuilder:
     def add_not_applicable(self, surface: Surface, reason: str, rows: int = 1) -> None:
         self._add(surface, SurfaceCounts(surface.name, not_applicable={reason: rows}))
 
+    def add_not_run(self, surface: Surface, install: list[str]) -> None:
+        reason = f"not run: {install_command(install)}"
+        self._add(surface, SurfaceCounts(surface.name, not_applicable={reason: 1}, install=install))
+
     def add_outcome(
         self,
         surface: Surface,
@@ -51,6 +55,7 @@ class ResultBuilder:
             rows=outcome.rows,
             images=outcome.images,
             laws={law: outcome.rows},
+            checks={law: count for law, count in outcome.checks.items() if count},
             not_applicable=dict(outcome.not_applicable),
             behaviours={topic: [what] for topic, what in behaviours},
         )

@@ -1,13 +1,22 @@
 """The private folders in which a run stages its files."""
 
+import re
 import shutil
 import sys
 import tempfile
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import cache
+from itertools import count
 from pathlib import Path
+from urllib.parse import quote
 
+from pixelproof.judge.violation import Violation
 from pixelproof.model.errors import UsageError
+
+_folder_numbers = count()
 
 
 def make_scratch(parents: Sequence[str]) -> tuple[str, ...]:
@@ -31,3 +40,40 @@ def remove_scratch(folders: Sequence[str]) -> None:
             if not Path(folder).exists():
                 break
             time.sleep(0.1)
+
+
+@contextmanager
+def fresh_folders(scratch: tuple[Path, ...]) -> Iterator[tuple[Path, ...]]:
+    """Name a new folder on each drive for one call, and remove them afterwards.
+
+    No path is used twice: the cache of `datasets` serves stale rows for one that it has seen.
+    """
+    name = f"s{next(_folder_numbers)}"
+    folders = tuple(root / name for root in scratch)
+    try:
+        yield folders
+    finally:
+        for folder in folders:
+            shutil.rmtree(folder, ignore_errors=True)
+
+
+def without_scratch(violation: Violation, scratch: tuple[Path, ...]) -> Violation:
+    """Shorten the random scratch paths to dots. A drive letter stays: it can be the defect."""
+    folders = _spellings_of(scratch)
+    return replace(
+        violation,
+        actual=folders.sub("...", violation.actual),
+        reference=folders.sub("...", violation.reference),
+        output=folders.sub("...", violation.output),
+    )
+
+
+@cache
+def _spellings_of(scratch: tuple[Path, ...]) -> re.Pattern[str]:
+    """Match a scenario's folder in a path, in the repr of one, or in a URI."""
+    spellings = []
+    for root in scratch:
+        native = str(root / "s")[len(root.anchor) :]
+        posix = native.replace("\\", "/")
+        spellings += [native, repr(native)[1:-1], posix, quote(posix, errors="replace")]
+    return re.compile(f"(?:{'|'.join(map(re.escape, spellings))})[0-9]+")

@@ -4,16 +4,17 @@ A call costs far more than a row, so rows go by halves; Hypothesis's own shrinke
 hundreds of calls on the same job, and could not start from a sweep or a case.
 """
 
+import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from itertools import chain
+from itertools import chain, count
 from typing import Any, TypeVar
 
 from msgspec import NODEFAULT, Struct
 from msgspec.structs import fields, replace
 
 from pixelproof.model.forms import FORMS
-from pixelproof.model.scenario import PLAIN, Picture, Row, Scenario, with_form
+from pixelproof.model.scenario import MARK, PLAIN, Message, Picture, Row, Scenario, with_form
 
 T = TypeVar("T")
 S = TypeVar("S", bound=Struct)
@@ -86,11 +87,40 @@ def _simpler_scenarios(scenario: Scenario) -> Iterator[Scenario]:
 
 
 def _simpler_rows(row: Row) -> Iterator[Row]:
-    for images in filter(None, _shorter(row.images)):
-        yield replace(row, images=images)
+    for kept in _shorter(range(len(row.images))):
+        if kept or row.messages:
+            yield _with_images(row, kept)
     yield from _defaults(row, keeping="images")
+    for kept in filter(None, _shorter(range(len(row.messages)))):
+        yield from _with_messages(row, kept)
+    for messages in _each(row.messages, _simpler_messages):
+        yield replace(row, messages=messages)
     for images in _each(row.images, _simpler_pictures):
         yield replace(row, images=images)
+
+
+def _with_images(row: Row, kept: Sequence[int]) -> Row:
+    """Return the row with only these images, and only their marks."""
+    positions = count()
+    messages = tuple(
+        replace(
+            each,
+            content=re.sub(MARK, lambda _: MARK if next(positions) in kept else "", each.content),
+        )
+        for each in row.messages
+    )
+    return replace(row, images=tuple(row.images[at] for at in kept), messages=messages)
+
+
+def _with_messages(row: Row, kept: Sequence[int]) -> Iterator[Row]:
+    """Yield the row with only these messages and their images, if that is still a conversation."""
+    owners = [at for at, each in enumerate(row.messages) for _ in range(each.content.count(MARK))]
+    images = tuple(image for image, owner in zip(row.images, owners, strict=True) if owner in kept)
+    return _changed(row, images=images, messages=tuple(row.messages[at] for at in kept))
+
+
+def _simpler_messages(message: Message) -> Iterator[Message]:
+    yield replace(message, content=MARK * message.content.count(MARK) + "Look.")
 
 
 def _simpler_pictures(picture: Picture) -> Iterator[Picture]:

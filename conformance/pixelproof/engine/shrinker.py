@@ -9,7 +9,8 @@ from pixelproof.catalogue.cases import Case
 from pixelproof.catalogue.classify import Classified
 from pixelproof.catalogue.documents import as_toml, write_atomically
 from pixelproof.engine.findings import finding_of, id_for
-from pixelproof.engine.runner import Outcome, SurfaceRunner
+from pixelproof.engine.outcome import Outcome
+from pixelproof.engine.runner import SurfaceRunner
 from pixelproof.engine.settings import Settings, replay_command
 from pixelproof.engine.shrink import shrink
 from pixelproof.model.conditions import meets

@@ -11,8 +11,8 @@ from types import ModuleType
 
 from pixelproof.model.job import Call, Job
 from pixelproof.model.observation import Observation
-from pixelproof.model.surface import Target
-from pixelproof.model.versions import installed_version
+from pixelproof.model.surface import Surface, Target
+from pixelproof.model.versions import installed_version, is_met
 from pixelproof.targets import load_target
 from pixelproof.worker.failures import FRAMEWORK_FOLDERS
 from pixelproof.worker.observe import observe_job
@@ -24,6 +24,12 @@ class Identity:
 
     version: str
     path: str
+    seconds: float
+
+
+@dataclass(frozen=True)
+class Connected:
+    missing: list[str]  # what has to be installed before the surface can run
     seconds: float
 
 
@@ -50,17 +56,31 @@ def _version(target: Target, module: ModuleType, file: Path) -> str:
     return str((recorded if installed else own or recorded) or "unknown")
 
 
+def _surface(spec: str, name: str) -> Surface:
+    return next(each for each in load_target(spec).surfaces if each.name == name)
+
+
 @cache
-def _call(spec: str, surface: str) -> Call:
-    return next(each for each in load_target(spec).surfaces if each.name == surface).connect()
+def _call(spec: str, name: str) -> Call:
+    return _surface(spec, name).connect()
 
 
-def connect(spec: str, surface: str) -> float:
-    """Import a surface's entry points. Returns the seconds that it took."""
-    start = time.perf_counter()
-    _call(spec, surface)
+def connect(spec: str, name: str) -> Connected:
+    """Import a surface's entry points, unless a package that it `needs` is missing."""
+    start, target = time.perf_counter(), load_target(spec)
+    needs = _surface(spec, name).needs
+    missing = [requirement for requirement in needs if not is_met(requirement)]
+    try:
+        if not missing:
+            _call(spec, name)
+    except ModuleNotFoundError as error:
+        # Such a surface reaches deep into its framework, which may import more than it declares.
+        package = (error.name or "").partition(".")[0]
+        if not (needs and package) or package == target.module.partition(".")[0]:
+            raise
+        missing = [package]
     gc.freeze()  # or every full collection walks the million objects of the framework's import
-    return time.perf_counter() - start
+    return Connected(missing, time.perf_counter() - start)
 
 
 def observe(spec: str, surface: str, job: Job) -> Observation:

@@ -28,7 +28,7 @@ def disagreements(kind: Kind, first: PassedImages, second: PassedImages) -> Iter
     """Find the images that are acceptable in each of two trials, yet differ between them."""
     for key in sorted(first.keys() & second.keys()):
         one, two = first[key], second[key]
-        if _agree(one, two):
+        if one.image.origin != two.image.origin or _agree(one, two):
             continue
         policies = zip(one.policy, two.policy, strict=True)
         changes = [(topic, was, now) for (topic, was), (_, now) in policies if was != now]
@@ -50,5 +50,5 @@ def _agree(one: PassedImage, two: PassedImage) -> bool:
     """Whether the two are equal, or may differ because different rules resized them."""
     if np.array_equal(one.pixels, two.pixels):
         return True
-    size, grids = size_of(one.image.readings[one.policy]), {one.image.grid, two.image.grid}
-    return len(grids) > 1 and any(grid and not grid.leaves(size) for grid in grids)
+    size, resizes = size_of(one.image.readings[one.policy]), {one.image.resize, two.image.resize}
+    return len(resizes) > 1 and any(each and not each.leaves(size) for each in resizes)

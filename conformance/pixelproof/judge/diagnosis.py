@@ -8,12 +8,12 @@ from heapq import nsmallest
 
 import numpy as np
 
-from pixelproof.judge.pixels import TOLERANCE, distance, match, size_of, spell_size
+from pixelproof.judge.pixels import TOLERANCE, along, distance, match, size_of, spell_size
 from pixelproof.judge.truth import Readings, TrueImage, Truth, as_rgb, mean_colour
 from pixelproof.judge.violation import Violation, describe_image
-from pixelproof.model.grid import Grid
 from pixelproof.model.laws import Kind
 from pixelproof.model.observation import Pixels
+from pixelproof.model.resize import Resize
 
 # Only words a finding, never passes one: how close a picture must be to be recognised.
 _RECOGNISABLE = 16.0
@@ -41,7 +41,7 @@ def mismatch(truth: Truth, number: int, image: TrueImage, pixels: Pixels) -> Vio
     if image.readings:
         only = len(image.readings) == 1 or not pixels.size
         wanted = next(iter(image.readings.values())) if only else nearest(image.readings, pixels)
-        resized = image.grid and not image.grid.leaves(size_of(wanted))
+        resized = image.resize and not image.resize.leaves(size_of(wanted))
         how = "resized to the patch grid" if resized else "bit for bit"
         expected = f"the {spell_size(wanted)} picture, {how}"
     return Violation(
@@ -58,6 +58,21 @@ def mismatch(truth: Truth, number: int, image: TrueImage, pixels: Pixels) -> Vio
     )
 
 
+def damaged_copy(number: int, image: TrueImage, picture: Pixels, copy: Pixels) -> Violation:
+    """Describe a picture that is right, beside a second frame or a thumbnail that is not."""
+    what = "second frame" if copy.shape == picture.shape else "thumbnail"
+    return Violation(
+        kind="pixels-changed",
+        cause=f"other {what}",
+        expected=f"the same picture in its {what}",
+        actual=f"a {what} that is {distance(picture, copy):.1f} levels from it on average",
+        traits=(image.traits,),
+        row=number,
+        reference=describe_image(image),
+        pictures=(picture, copy),
+    )
+
+
 def diagnose(
     image: TrueImage, actual: Pixels, others: Iterable[tuple[str, TrueImage]]
 ) -> Diagnosis:
@@ -65,7 +80,7 @@ def diagnose(
     if not actual.size:
         return Diagnosis("pixels-missing", "empty image", f"an image of {spell_size(actual)}")
     for description, readings in image.decoys().items():
-        if match(readings, actual, image.grid) is not None:
+        if match(readings, actual, image.resize) is not None:
             way = description.partition(" ")[0]
             return Diagnosis(
                 "wrong-image", f"decoy {way}", f"the pixels of the decoy {description}"
@@ -73,11 +88,15 @@ def diagnose(
     if padding := _padding(image, actual):
         return padding
     truth = nearest(image.readings, actual) if image.readings else None
+    if truth is not None and image.resize:
+        routes = image.resize.routes_to(size_of(truth), size_of(actual))
+        if routes and routes[0][-1].crop:  # only the part that is kept can be recognised
+            truth = along(routes[0], truth)
     # A tiny picture that is a little off can equal another one by chance.
     if truth is not None and distance(truth, actual) <= _RECOGNISABLE:
-        return _damage(truth, actual, image.grid)
+        return _damage(truth, actual, image.resize)
     for description, other in _likeliest(others, actual):
-        if other is not image and match(other.readings, actual, other.grid) is not None:
+        if other is not image and match(other.readings, actual, other.resize) is not None:
             return Diagnosis("wrong-image", "another image", f"the pixels of {description}")
     if truth is None:
         detail = f"a {spell_size(actual)} picture, from a file that is missing or corrupt"
@@ -85,7 +104,7 @@ def diagnose(
     for slip, slipped in _slips(truth):
         if distance(slipped, actual) <= TOLERANCE:
             return Diagnosis("pixels-changed", slip, f"the picture {slip}")
-    return _damage(truth, actual, image.grid)
+    return _damage(truth, actual, image.resize)
 
 
 def _likeliest(
@@ -118,7 +137,7 @@ def _padding(image: TrueImage, actual: Pixels) -> Diagnosis | None:
             continue
         plain_border = inside.sum() == inside[top:bottom, left:right].sum()
         inner = actual[top:bottom, left:right]
-        if plain_border and match(image.readings, inner, image.grid) is not None:
+        if plain_border and match(image.readings, inner, image.resize) is not None:
             shade = "black" if not np.any(colour) else "plain"
             widths = ", ".join(f"{n} px wide at the {side}" for side, n in sides.items() if n)
             detail = f"{spell_size(actual)} with a {shade} border {widths}"
@@ -127,10 +146,10 @@ def _padding(image: TrueImage, actual: Pixels) -> Diagnosis | None:
     return None
 
 
-def _damage(truth: Pixels, actual: Pixels, grid: Grid | None) -> Diagnosis:
+def _damage(truth: Pixels, actual: Pixels, resize: Resize | None) -> Diagnosis:
     gap = distance(truth, actual)
     size, result = size_of(truth), size_of(actual)
-    right_size = grid.permits(size, result) if grid else size == result
+    right_size = resize.permits(size, result) if resize else size == result
     if not right_size and gap <= _RECOGNISABLE:
         if size == result:
             return Diagnosis("resized", "resize skipped", f"{spell_size(actual)}, not resized")

@@ -1,16 +1,22 @@
 """Apply every law to one observation. Start here to see what is checked."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 from pixelproof.judge.agreement import PassedImage, PassedImages, disagreements
-from pixelproof.judge.diagnosis import mismatch
-from pixelproof.judge.pixels import match
+from pixelproof.judge.diagnosis import damaged_copy, mismatch
+from pixelproof.judge.limits import check_overlong, images_after_cut
+from pixelproof.judge.pixels import is_copy, match
+from pixelproof.judge.rollout import check_request
 from pixelproof.judge.rows import check_contents, check_presence, crash, dropped
-from pixelproof.judge.truth import Truth
-from pixelproof.judge.violation import Violation, of_call
-from pixelproof.model.observation import DECOY_ROWS, Observation, ObservedRow, Pixels
+from pixelproof.judge.tokens import Fault, check_tensors
+from pixelproof.judge.truth import TrueImage, Truth
+from pixelproof.judge.violation import Violation, of_call, of_row
+from pixelproof.model.laws import Law
+from pixelproof.model.observation import DECOY_ROWS, Observation, ObservedRow
+from pixelproof.model.tensors import Tokens
 
 
 @dataclass
@@ -20,13 +26,18 @@ class Judgement:
     order: list[int] = field(default_factory=list)  # the ids that came back
     rows: int = 0
     images: int = 0
+    checks: Counter[Law] = field(default_factory=Counter)
+    tokens: dict[int, Tokens] = field(default_factory=dict)  # by row
 
 
 def judge(truth: Truth, observation: Observation, *, excuse_bad_rows: bool = True) -> Judgement:
-    """Judge a call that returned. A row with a bad file may be lost, unless an audit asks."""
-    excused = {number for number, row in truth.rows.items() if row.bad and excuse_bad_rows}
+    """Judge a call that returned. A bad or overlong row may be lost, unless an audit asks."""
+    excused = {number for number, row in truth.rows.items() if row.may_be_lost and excuse_bad_rows}
     order = _ids_of(observation.rows, truth)
     judgement = Judgement(order=order, rows=len(truth.rows))
+    judgement.checks["rows"] = len(truth.rows) - len(excused)
+    judgement.checks["bad rows"] = sum(1 for row in truth.rows.values() if row.bad)
+    judgement.checks["limits"] = 0 if truth.limit is None else len(truth.rows)
     if any(number >= DECOY_ROWS for number in order):
         judgement.violations.append(_decoy_data_file(truth))
         return judgement
@@ -53,6 +64,8 @@ def judge_calls(truth: Truth, observations: list[Observation]) -> Judgement:
             )
         first.rows += again.rows
         first.images += again.images
+        first.checks += again.checks
+        first.checks["repeat"] += again.rows
     return first
 
 
@@ -72,21 +85,58 @@ def _judge_row(
     elif observed.dropped:
         judgement.violations.append(dropped(truth, number, "the row flagged for dropping", output))
     else:
+        _judge_kept_row(truth, number, observed, judgement)
+
+
+def _judge_kept_row(truth: Truth, number: int, observed: ObservedRow, judgement: Judgement) -> None:
+    row, tensors = truth.rows[number], observed.tensors
+    images: Sequence[TrueImage] = row.images
+    faults: list[Fault] = []
+    if row.overlong:
+        faults += check_overlong(truth, number, observed)
+        images = images_after_cut(row, observed.images)
+    else:
         judgement.violations += check_contents(truth, number, observed)
-        if len(observed.images) == len(truth.rows[number].images):
-            _judge_images(truth, number, observed.images, judgement)
+    if len(observed.images) == len(images):
+        _judge_images(truth, number, images, observed, judgement)
+        if tensors and not row.overlong:
+            faults += check_tensors(tensors, row.turns)
+        if observed.request:
+            turns = () if row.overlong else row.turns
+            faults += check_request(
+                observed.request, turns, observed.images, truth.processor_resize
+            )
+            judgement.checks["rollout"] += 1
+    if tensors and tensors.tokens:
+        judgement.tokens[number] = tensors.tokens
+        judgement.checks["tokens"] += 1
+    judgement.violations += (
+        of_row(
+            truth, number, each.kind, cause=each.cause, expected=each.expected, actual=each.actual
+        )
+        for each in faults
+    )
 
 
 def _judge_images(
-    truth: Truth, number: int, images: Sequence[Pixels], judgement: Judgement
+    truth: Truth,
+    number: int,
+    images: Sequence[TrueImage],
+    observed: ObservedRow,
+    judgement: Judgement,
 ) -> None:
-    for position, (image, pixels) in enumerate(zip(truth.rows[number].images, images, strict=True)):
+    for position, (image, pixels) in enumerate(zip(images, observed.images, strict=True)):
         judgement.images += 1
-        policy = match(image.readings, pixels, image.grid)
+        judgement.checks["pixels"] += 1
+        policy = match(image.readings, pixels, image.resize)
         if policy is None:
             judgement.violations.append(mismatch(truth, number, image, pixels))
-        else:
-            judgement.passed[number, position] = PassedImage(image, pixels, policy)
+            continue
+        judgement.passed[number, position] = PassedImage(image, pixels, policy)
+        copies = observed.tensors.features[position].copies if observed.tensors else ()
+        for copy in copies:
+            if not is_copy(copy, pixels, image.readings[policy]):
+                judgement.violations.append(damaged_copy(number, image, pixels, copy))
 
 
 def _decoy_data_file(truth: Truth) -> Violation:

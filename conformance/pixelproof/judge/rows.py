@@ -39,7 +39,8 @@ def check_presence(
     for number in came - due:
         if number in truth.rows:
             actual = f"the row {came[number]} times, not {due[number]}"
-            yield of_row(truth, number, "row-added", cause="duplicate", actual=actual)
+            cause = "duplicate" if due[number] else "unanswered turn"
+            yield of_row(truth, number, "row-added", cause=cause, actual=actual)
         else:
             expected, actual = f"{len(truth.order)} rows", "a row that was never put in"
             yield of_call(truth, "row-added", cause="unknown row", expected=expected, actual=actual)
@@ -63,12 +64,17 @@ def dropped(truth: Truth, number: int, what: str, output: str) -> Violation:
 
 
 def check_contents(truth: Truth, number: int, observed: ObservedRow) -> Iterator[Violation]:
-    """Check a row's text, and the number of its images."""
+    """Check a row's text, its reward, and the number of its images."""
     row = truth.rows[number]
     if observed.text is not None and observed.text != row.text:
         expected, actual = f"the text {row.text!r}", f"the text {observed.text!r}"
         yield of_row(
             truth, number, "text-changed", cause="other text", expected=expected, actual=actual
+        )
+    if None not in (observed.reward, row.reward) and observed.reward != row.reward:
+        expected, actual = f"the reward {row.reward}", f"the reward {observed.reward}"
+        yield of_row(
+            truth, number, "reward-changed", cause="other reward", expected=expected, actual=actual
         )
     if len(observed.images) != len(row.images):
         kind: Kind = "pixels-missing" if len(observed.images) < len(row.images) else "image-added"

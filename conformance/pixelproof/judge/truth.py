@@ -8,8 +8,9 @@ from functools import cached_property
 import numpy as np
 from PIL import Image, ImageOps
 
-from pixelproof.model.grid import Grid
 from pixelproof.model.observation import Pixels
+from pixelproof.model.resize import Resize
+from pixelproof.model.tensors import Turn
 
 Policy = tuple[tuple[str, str], ...]  # such as (("alpha", "on white"), ("exif", "ignored"))
 Colour = tuple[int, ...]
@@ -24,10 +25,11 @@ class TrueImage:
     reference: str
     readings: Readings
     traits: frozenset[str]
-    grid: Grid | None
+    resize: Resize | None
     decoys: Callable[[], Mapping[str, Readings]] = dict  # by description; read only on a mismatch
     marker: str = ""  # how to recognise this image in the framework's output
     name: str = ""  # of the file, as it is on disk
+    origin: tuple[int, int] = (0, 0)  # the row that brought it, and its position there
 
     @cached_property
     def colours(self) -> list[Colour]:
@@ -41,10 +43,17 @@ class TrueRow:
     text: str
     images: tuple[TrueImage, ...]
     traits: tuple[frozenset[str], ...]  # one set for each image, or one for a text-only row
+    turns: tuple[Turn, ...] = ()
+    reward: float | None = None
+    overlong: bool = False
 
     @property
     def bad(self) -> bool:
         return any(not image.readings for image in self.images)
+
+    @property
+    def may_be_lost(self) -> bool:
+        return self.bad or self.overlong
 
 
 @dataclass(frozen=True)
@@ -52,6 +61,9 @@ class Truth:
     rows: Mapping[int, TrueRow]
     order: list[int]  # the ids that should come back
     ordered: bool = False
+    limit: int | None = None  # of a row's tokens
+    cuts: bool = False  # whether a longer row may be cut to fit
+    processor_resize: Resize | None = None  # all that may lie between the rollout and training
 
 
 def as_pixels(image: Image.Image) -> Pixels:
@@ -88,11 +100,12 @@ def read(content: bytes) -> Readings:
         return {
             pose + colour: pixels
             for pose, posed in poses.items()
-            for colour, pixels in _colourings(posed).items()
+            for colour, pixels in readings_of(posed).items()
         }
 
 
-def _colourings(image: Image.Image) -> dict[Policy, Pixels]:
+def readings_of(image: Image.Image) -> dict[Policy, Pixels]:
+    """Return a decoded image under each policy for alpha or 16 bits."""
     if image.mode.startswith("I"):
         deep = as_pixels(image)
         return {

@@ -20,12 +20,15 @@ class Violation:
     output: str = ""
     pictures: tuple[Pixels | None, Pixels | None] = (None, None)  # expected and actual
     bad_row: bool = False
+    under_limit: bool = False  # it comes of a length limit
     raised: tuple[Raised, ...] = ()
     manner: str = ""  # how it went wrong, in words that are the same for every input
 
     @property
     def law(self) -> Law:
-        return "bad rows" if self.bad_row else LAW_BY_KIND[self.kind]
+        if self.bad_row:
+            return "bad rows"
+        return "limits" if self.under_limit else LAW_BY_KIND[self.kind]
 
 
 def describe_image(image: TrueImage) -> str:

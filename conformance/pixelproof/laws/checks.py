@@ -1,5 +1,6 @@
 """The `check` fixture: what a test of the suite can do, and how it ends."""
 
+import sys
 import time
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -10,9 +11,9 @@ import pytest
 
 from pixelproof.catalogue.cases import NamedCase
 from pixelproof.catalogue.defects import Defect
+from pixelproof.engine.outcome import Outcome
 from pixelproof.engine.plan import TargetPlan
 from pixelproof.engine.result_builder import Behaviours, ResultBuilder
-from pixelproof.engine.runner import Outcome
 from pixelproof.engine.session import Session
 from pixelproof.engine.settings import EXAMPLES
 from pixelproof.model.errors import UsageError
@@ -39,7 +40,8 @@ class Check:
 
     def control(self, surface: Surface) -> None:
         with self._concluding(surface):
-            outcome = self._run(surface, CONTROL, law="control")
+            # The control is also the witness of a defect that lets nothing through.
+            outcome = self._run(surface, CONTROL, law="control", is_witness=True)
             if outcome.sound and not outcome.images:
                 problem = "compared nothing, even for a plain image"
                 raise UsageError(f"the surface {surface.name} {problem}")
@@ -54,7 +56,7 @@ class Check:
     def witness(self, defect: Defect) -> None:
         with self._concluding(None, xfail_known=True):
             outcomes = [
-                self._run(surface, defect.witness, law="cases", case=defect.id)
+                self._run(surface, defect.witness, law="cases", case=defect.id, is_witness=True)
                 for surface in self._plan.witness_surfaces(defect)
                 if self._applies(surface)
             ]
@@ -101,9 +103,11 @@ class Check:
         *,
         law: str,
         case: str = "",
+        is_witness: bool = False,
         behaviours: Callable[[Outcome], Behaviours] = lambda outcome: (),
     ) -> Outcome:
-        outcome = self._session.runner(self._plan, surface).run(scenario)
+        runner = self._session.runner(self._plan, surface)
+        outcome = runner.run_witness(scenario) if is_witness else runner.run(scenario)
         if outcome.fatal and any(each.status == "new" for each in outcome.classified):
             self._session.abandoned.add(surface)
         self.result.add_outcome(
@@ -112,10 +116,16 @@ class Check:
         return outcome
 
     def _applies(self, surface: Surface) -> bool:
-        if within(self.result.identify(), surface.versions):
+        if not within(self.result.identify(), surface.versions):
+            reason = f"this surface is in {self._plan.target.name}{surface.versions} only"
+            self.result.add_not_applicable(surface, reason)
+        elif surface.platforms and sys.platform not in surface.platforms:
+            reason = f"this surface is on {' and '.join(surface.platforms)} only"
+            self.result.add_not_applicable(surface, reason)
+        elif surface.needs and (missing := self._session.connection(self._plan).connect(surface)):
+            self.result.add_not_run(surface, missing)
+        else:
             return True
-        reason = f"this surface is in {self._plan.target.name}{surface.versions} only"
-        self.result.add_not_applicable(surface, reason)
         return False
 
     @contextmanager

@@ -97,7 +97,9 @@ class Suite:
                     )
         elif test == "test_witness":
             for defect in () if settings.cases else plan.defects:
-                yield pytest.param(plan, defect, id=defect.id)
+                is_cheap = any(surface.effort for surface in plan.witness_surfaces(defect))
+                if is_cheap or settings.profile != "quick":
+                    yield pytest.param(plan, defect, id=defect.id)
         else:
             for surface in plan.target.surfaces:
                 if _is_due(test, plan, surface, settings):
@@ -155,9 +157,24 @@ def _params(item: Any) -> dict[str, Any]:
 def _is_due(test: str, plan: TargetPlan, surface: Surface, settings: Settings) -> bool:
     if test == "test_control":
         named = (plan.surfaces(each.case.surfaces) for each in plan.cases)
-        return not settings.cases or any(surface in surfaces for surfaces in named)
-    if settings.cases or not surface.effort:
+        is_named = any(surface in surfaces for surfaces in named)
+        if settings.cases:
+            return is_named
+        return is_named or bool(surface.effort) or settings.profile != "quick"
+    if settings.cases or not surface.effort or not _has_evidence(test, surface):
         return False
-    if settings.profile == "quick":
-        return test in _QUICK_SWEEPS and surface.layer != "dataset"
-    return True
+    if test.removeprefix("test_sweep_").replace("_", "-") in surface.without_sweeps:
+        return False
+    return settings.profile != "quick" or (test in _QUICK_SWEEPS and surface.layer != "dataset")
+
+
+def _has_evidence(test: str, surface: Surface) -> bool:
+    """Whether the surface reports what this test is about."""
+    evidence = {
+        "test_law_tokens": surface.processor,
+        "test_law_limits": surface.overlong,
+        "test_law_rollout": surface.rollout,
+        "test_sweep_limits": surface.overlong,
+        "test_sweep_conversations": surface.chat,
+    }
+    return bool(evidence.get(test, True))

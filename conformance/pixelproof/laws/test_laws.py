@@ -1,6 +1,9 @@
-"""The six laws. The judge applies all of them to every scenario; each search aims at one."""
+"""The laws. The judge applies all of them to every scenario; each search aims at one."""
+
+from typing import get_args
 
 from pixelproof.laws.checks import Check
+from pixelproof.model.scenario import LimitTrial
 from pixelproof.model.surface import Surface
 
 
@@ -32,3 +35,18 @@ def test_law_repeat(check: Check, surface: Surface) -> None:
 def test_law_bad_rows(check: Check, surface: Surface) -> None:
     """A missing or corrupt image may raise or be flagged, and harms no other row."""
     check.search(surface, "bad rows", vary={"damage"})
+
+
+def test_law_tokens(check: Check, surface: Surface) -> None:
+    """Placeholders, token types and position ids fit the row's own images, in their places."""
+    check.search(surface, "tokens", vary={"sizes", "many-images", "messages"})
+
+
+def test_law_limits(check: Check, surface: Surface) -> None:
+    """A row is kept exactly when it fits, and no cut parts an image's tokens from its pixels."""
+    check.search(surface, "limits", vary={"sizes", "tools"}, again=get_args(LimitTrial))
+
+
+def test_law_rollout(check: Check, surface: Surface) -> None:
+    """The inference server is sent the pictures that training gets."""
+    check.search(surface, "rollout", vary={"many-images", "messages", "tools"})

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from pixelproof.engine.runner import Outcome
+from pixelproof.engine.outcome import Outcome
 from pixelproof.laws.checks import Check
 from pixelproof.model.forms import FORMS
 from pixelproof.model.surface import Surface
@@ -31,6 +31,14 @@ def test_sweep_data_files(check: Check, surface: Surface) -> None:
 
 def test_sweep_operations(check: Check, surface: Surface) -> None:
     check.sweep(surface, "company", sweeps.operations(surface))
+
+
+def test_sweep_conversations(check: Check, surface: Surface) -> None:
+    check.sweep(surface, "tokens", sweeps.conversations(surface))
+
+
+def test_sweep_limits(check: Check, surface: Surface) -> None:
+    check.sweep(surface, "limits", sweeps.limits(surface))
 
 
 def _whether_the_form_loads(outcome: Outcome) -> Iterator[tuple[str, str]]:

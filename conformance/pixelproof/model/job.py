@@ -1,7 +1,11 @@
 """What a surface is handed, and what it hands back."""
 
-from collections.abc import Iterable, Sequence
+import re
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple, Protocol
+
+from pixelproof.model.scenario import MARK
+from pixelproof.model.tensors import Request, Tensors, Turn
 
 
 class Ref(NamedTuple):
@@ -21,6 +25,17 @@ class RowInput(NamedTuple):
     images: list[Ref]
     blank: str  # how a text-only row spells its images: empty, none or absent
     conversation: int  # rows with the same number are turns of one conversation
+    messages: tuple[Turn, ...] = ()  # the same text and images, as a chat
+    ending: str = "answered"  # what the inference server makes of it
+
+    @property
+    def answer(self) -> str:
+        return answer_of(self.id)
+
+    @property
+    def reward(self) -> float:
+        """A whole number that even bfloat16 holds exactly."""
+        return 1.0 + self.conversation % 200
 
 
 class Job(NamedTuple):
@@ -37,6 +52,8 @@ class Job(NamedTuple):
     legacy_locale: bool
     watch_inputs: bool
     served: dict[str, bytes]  # by URL path
+    limit: int | None = None  # of a row's tokens
+    inline: bool = False  # whether images go into the messages, as content parts
 
 
 class Returned(NamedTuple):
@@ -51,6 +68,9 @@ class Returned(NamedTuple):
     dropped: bool = False
     error: Exception | None = None
     mutation: str = ""
+    tensors: Tensors | None = None  # a processor's `read` fills it in
+    request: Request | None = None
+    reward: float | None = None
 
 
 class Call(Protocol):
@@ -59,8 +79,33 @@ class Call(Protocol):
     def __call__(self, job: Job, /) -> Iterable[Returned]: ...
 
 
+def answer_of(row: int) -> str:
+    """Return a row's answer: its id, at a width that keeps rows equally long."""
+    return f"{row:03d}"
+
+
 def column(row: RowInput, key: str, values: list[Any]) -> dict[str, Any]:
     """Return `{key: values}`, or a text-only row's own way of saying that there are none."""
     if values or row.blank == "empty":
         return {key: values}
     return {key: None} if row.blank == "none" else {}
+
+
+def chat(
+    row: RowInput, part: Callable[[Ref], dict[str, Any]] | None = None
+) -> list[dict[str, Any]]:
+    """Return a row's messages, with `<image>` marks, or as content parts with `part(image)`."""
+    if part is None:
+        return [{"role": turn.role, "content": turn.content} for turn in row.messages]
+    images = iter(row.images)
+    return [
+        {
+            "role": turn.role,
+            "content": [
+                part(next(images)) if piece == MARK else {"type": "text", "text": piece}
+                for piece in re.split(f"({MARK})", turn.content)
+                if piece
+            ],
+        }
+        for turn in row.messages
+    ]

@@ -2,7 +2,9 @@
 
 from typing import Literal, get_args
 
-Law = Literal["pixels", "rows", "form", "company", "repeat", "bad rows"]
+Law = Literal[
+    "pixels", "rows", "form", "company", "repeat", "bad rows", "tokens", "limits", "rollout"
+]
 Kind = Literal[
     "crash",
     "hang",
@@ -21,6 +23,12 @@ Kind = Literal[
     "form-dependent",
     "input-mutated",
     "unrepeatable",
+    "reward-changed",
+    "tokens-mismatch",
+    "image-moved",
+    "positions-wrong",
+    "overlong-kept",
+    "rollout-differs",
 ]
 
 LAWS: tuple[Law, ...] = get_args(Law)
@@ -33,6 +41,7 @@ LAW_BY_KIND: dict[Kind, Law] = {
     "text-changed": "rows",
     "pixels-missing": "rows",
     "image-added": "rows",
+    "reward-changed": "rows",
     "wrong-image": "pixels",
     "resized": "pixels",
     "pixels-changed": "pixels",
@@ -42,4 +51,9 @@ LAW_BY_KIND: dict[Kind, Law] = {
     "form-dependent": "form",
     "input-mutated": "repeat",
     "unrepeatable": "repeat",
+    "tokens-mismatch": "tokens",
+    "image-moved": "tokens",
+    "positions-wrong": "tokens",
+    "overlong-kept": "limits",
+    "rollout-differs": "rollout",
 }

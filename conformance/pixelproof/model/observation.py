@@ -5,6 +5,8 @@ from typing import Any, Literal
 
 from numpy.typing import NDArray
 
+from pixelproof.model.tensors import Request, Tensors
+
 Pixels = NDArray[Any]  # height first
 DECOY_ROWS = 1_000_000_000  # added to the ids of the rows in a decoy data file
 
@@ -38,6 +40,9 @@ class ObservedRow:
     dropped: bool = False
     failure: Failure | None = None
     mutation: str = ""
+    tensors: Tensors | None = None
+    request: Request | None = None
+    reward: float | None = None
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """The Result: one document that holds all that any report shows."""
 
+import re
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable
 from functools import reduce
@@ -61,6 +62,8 @@ class SurfaceCounts(Record, frozen=True):
     laws: dict[str, int] = field(default_factory=dict)  # rows judged in each law's own search
     not_applicable: dict[str, int] = field(default_factory=dict)  # rows, by reason
     behaviours: dict[str, list[str]] = field(default_factory=dict)  # such as alpha: on white
+    checks: dict[str, int] = field(default_factory=dict)  # how often the judge applied each law
+    install: list[str] = field(default_factory=list)  # what it lacks, if it was not run for that
 
 
 class DefectNote(Record, frozen=True):
@@ -111,6 +114,12 @@ class Result(Record, frozen=True):
 
 def is_audit(run: Run) -> bool:
     return run.profile == "audit"
+
+
+def install_command(requirements: Iterable[str]) -> str:
+    """Return the line that installs what a surface lacks, in quotes that every shell takes."""
+    words = (f'"{each}"' if re.search("[<>]", each) else each for each in sorted(set(requirements)))
+    return f"pip install {' '.join(words)}"
 
 
 def fails(finding: Finding, strict: bool) -> bool:
@@ -173,6 +182,8 @@ def _add_counts(one: SurfaceCounts, two: SurfaceCounts) -> SurfaceCounts:
         rows=one.rows + two.rows,
         images=one.images + two.images,
         laws=_sum(one.laws, two.laws),
+        checks=_sum(one.checks, two.checks),
+        install=sorted({*one.install, *two.install}),
         not_applicable=_sum(one.not_applicable, two.not_applicable),
         behaviours={
             topic: sorted({*one.behaviours.get(topic, ()), *two.behaviours.get(topic, ())})

@@ -1,5 +1,6 @@
 """A Scenario: everything that is fed to a surface at one time, as frozen data."""
 
+import re
 from collections.abc import Callable, Iterable, Iterator
 from math import prod
 from typing import Annotated, Literal, get_args
@@ -10,9 +11,11 @@ from msgspec.structs import replace
 from pixelproof.model.errors import check_choice
 from pixelproof.model.forms import FORMS
 from pixelproof.model.misreadings import MISREADINGS
+from pixelproof.model.tensors import Turn
 
 MAX_ROWS = 1_000
 MAX_PIXELS = 50_000_000
+MARK = "<image>"  # stands for a row's next image in a message
 PLAIN = "plain"  # stands for the first form or container that the surface claims
 
 Size = tuple[int, int]  # width first
@@ -22,8 +25,12 @@ Format = Literal["PNG", "JPEG", "WEBP"]
 Damage = Literal["none", "missing", "empty", "truncated"]
 Blank = Literal["empty", "none", "absent"]
 Container = Literal["plain", "memory", "parquet", "json", "jsonl"]
-# How a scenario runs a second time. The name of a form also serves.
-SecondTrial = Literal["unchanged", "reversed", "halved"]
+# How a scenario runs a second time. The name of a form also serves. A LimitTrial sets a length
+# limit by the first row's length in the first trial.
+LimitTrial = Literal["limit-below", "limit-at", "limit-above", "limit-in-image"]
+SecondTrial = Literal["unchanged", "reversed", "halved", LimitTrial]
+Role = Literal["system", "user", "assistant", "tool"]
+Ending = Literal["answered", "retried", "failed", "empty"]
 OperationName = Literal[
     "concat",
     "chunk",
@@ -83,13 +90,38 @@ class Picture(Data, frozen=True):
             check_choice("a decoy", decoy, MISREADINGS)
 
 
+class Message(Data, frozen=True):
+    """One message of a conversation. Each `<image>` in it stands for the row's next image."""
+
+    role: Role
+    content: Annotated[str, Meta(max_length=300)]
+
+    def __post_init__(self) -> None:
+        if self.role == "tool" and not re.fullmatch(f"({MARK})*((?!{MARK}).)*", self.content, re.S):
+            raise ValueError("a tool's reply has its images before its text")
+
+
 class Row(Data, frozen=True):
-    """One training row. `blank` spells "no images"; `follows` makes it the previous row's turn."""
+    """One training row. Without `messages` it is one user message: its images, then its text."""
 
     images: Annotated[tuple[Picture, ...], Meta(max_length=16)] = ()
     text: Annotated[str, Meta(min_length=1, max_length=200)] = "Describe it."
-    blank: Blank = "empty"
-    follows: bool = False
+    blank: Blank = "empty"  # how a text-only row says that it has no images
+    follows: bool = False  # it is the next turn of the previous row's conversation
+    messages: Annotated[tuple[Message, ...], Meta(max_length=16)] = ()
+    history: bool = False  # as a later turn, it sends the earlier ones again
+    ending: Ending = "answered"  # what the inference server makes of it
+
+    def __post_init__(self) -> None:
+        marks = sum(message.content.count(MARK) for message in self.messages)
+        if self.messages and marks != len(self.images):
+            raise ValueError(f"the messages hold {marks} {MARK} for {len(self.images)} images")
+        roles = " ".join(message.role for message in self.messages)
+        if not re.fullmatch("|(system )?(user (assistant )?)*user( tool)*", roles):
+            raise ValueError(
+                "messages go in this order: a system prompt, turns that end with the user's, "
+                "replies of tools"
+            )
 
 
 class Operation(Data, frozen=True):
@@ -114,6 +146,7 @@ class Scenario(Data, frozen=True):
     operations: Annotated[tuple[Operation, ...], Meta(max_length=8)] = ()
     # A SecondTrial or a form, whose result must agree with that of the first trial.
     again: str = ""
+    inline: bool = False  # images are content parts of the messages, not a column beside them
 
     def __post_init__(self) -> None:
         _check_names(self.data_name, self.data_folder)
@@ -150,6 +183,23 @@ def shard_spans(scenario: Scenario) -> list[range]:
 def map_pictures(scenario: Scenario, change: Callable[[Picture], Picture]) -> Scenario:
     rows = (replace(row, images=tuple(map(change, row.images))) for row in scenario.rows)
     return replace(scenario, rows=tuple(rows))
+
+
+def turns_of(row: Row) -> tuple[Turn, ...]:
+    """Return a row as a chat."""
+    turns = tuple(Turn(message.role, message.content) for message in row.messages)
+    return turns or (Turn("user", MARK * len(row.images) + row.text),)
+
+
+def tool_images(row: Row) -> range:
+    """Return the positions of the images that tools reply with. They come last."""
+    count = sum(message.content.count(MARK) for message in row.messages if message.role == "tool")
+    return range(len(row.images) - count, len(row.images))
+
+
+def stored_pictures(scenario: Scenario) -> Iterator[Picture]:
+    """Yield the pictures that the dataset holds: all but those that tools reply with."""
+    return (picture for row in scenario.rows for picture in row.images[: tool_images(row).start])
 
 
 def with_form(scenario: Scenario, form: str) -> Scenario:

@@ -3,20 +3,33 @@
 from collections.abc import Callable, Mapping
 from dataclasses import KW_ONLY, dataclass, field
 from pathlib import Path
-from typing import Literal, get_args
+from typing import Literal, Protocol, get_args
 
 from packaging.specifiers import SpecifierSet
 
 from pixelproof.model.conditions import parse_condition
 from pixelproof.model.errors import check_choice
 from pixelproof.model.forms import FAMILIES
-from pixelproof.model.grid import Grid
 from pixelproof.model.job import Call
-from pixelproof.model.scenario import CONTAINERS, MAX_ROWS, OperationName
+from pixelproof.model.resize import Grid, Resize
+from pixelproof.model.scenario import CONTAINERS, MAX_ROWS, OperationName, Size
 
 USUAL_CROWD = 64
+PLATFORMS = ("linux", "darwin", "win32")
 Layer = Literal["loader", "dataset", "batch"]
+Chat = Literal["messages", "inline", "tools", "agents"]
+Overlong = Literal["", "drops", "cuts"]
+Sweep = Literal["names", "looks", "data-files"]
 RelativeTo = Literal["cwd", "data"]
+
+
+class DeclaredProcessor(Protocol):
+    """What the suite needs to know of a processor, outside the worker."""
+
+    @property
+    def resize(self) -> Resize: ...
+
+    def count_tokens(self, size: Size) -> int: ...
 
 
 @dataclass(frozen=True)
@@ -66,6 +79,13 @@ class Surface:
     crowd: int = USUAL_CROWD  # the most rows in a random scenario
     patience: float = 1.0  # scales the time-out
     uses: tuple[str, ...] = ()  # the libraries and classes on its path, as known defects name them
+    processor: DeclaredProcessor | None = None  # whose tokens it reports; it resizes last
+    chat: tuple[Chat, ...] = ()  # the kinds of conversation that it takes
+    overlong: Overlong = ""  # what it does to a row over `Job.limit`, if it takes one
+    rollout: bool = False  # whether it reports what the inference server was sent
+    needs: tuple[str, ...] = ()  # requirements without which it is not run
+    platforms: tuple[str, ...] = ()  # if not all
+    without_sweeps: tuple[Sweep, ...] = ()  # those that another surface runs on the same code
 
     def __post_init__(self) -> None:
         check_choice(f"the layer of {self.name}", self.layer, get_args(Layer))
@@ -76,6 +96,13 @@ class Surface:
             check_choice(f"a container of {self.name}", container, CONTAINERS)
         for operation in self.operations:
             check_choice(f"an operation of {self.name}", operation, get_args(OperationName))
+        for kind in self.chat:
+            check_choice(f"a kind of chat of {self.name}", kind, get_args(Chat))
+        for sweep in self.without_sweeps:
+            check_choice(f"a sweep of {self.name}", sweep, get_args(Sweep))
+        for platform in self.platforms:
+            check_choice(f"a platform of {self.name}", platform, PLATFORMS)
+        check_choice(f"overlong of {self.name}", self.overlong, get_args(Overlong))
         SpecifierSet(self.versions)
         if not 8 <= self.crowd <= MAX_ROWS:
             raise ValueError(f"the crowd of {self.name} is {self.crowd}; choose 8 to {MAX_ROWS}")

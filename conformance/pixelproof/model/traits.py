@@ -10,16 +10,20 @@ from typing import Any, Generic, TypeVar, get_args
 from pixelproof.model.filesystem import is_undecodable
 from pixelproof.model.forms import FAMILIES, FORMS
 from pixelproof.model.scenario import (
+    MARK,
     Blank,
     Container,
+    Ending,
     Format,
     Mode,
     OperationName,
     Picture,
+    Role,
     Row,
     Scenario,
     pictures,
     shard_spans,
+    tool_images,
 )
 
 Traits = frozenset[str]
@@ -30,7 +34,7 @@ T = TypeVar("T")
 @dataclass(frozen=True)
 class Trait(Generic[T]):
     meaning: str
-    holds: Callable[[T], object]
+    holds: Callable[[T], object] = lambda value: False  # the default is for staging to add
 
 
 _OF_PICTURE: dict[str, Trait[Picture]] = {
@@ -64,7 +68,20 @@ _OF_ROW: dict[str, Trait[Row]] = {
         "The row's images differ in size.", lambda row: _differ(p.size for p in row.images)
     ),
     "text-only": Trait("The row has no image.", lambda row: not row.images),
-    "non-ascii": Trait("The row's text is not ASCII.", lambda row: not row.text.isascii()),
+    "non-ascii": Trait("The row's text is not ASCII.", lambda row: not _words(row).isascii()),
+    "messages": Trait("The row is written as messages.", lambda row: row.messages),
+    "system-prompt": Trait("It has a system prompt.", lambda row: _contents(row, "system")),
+    "earlier-turns": Trait("It has an earlier answer.", lambda row: _contents(row, "assistant")),
+    "tools": Trait("A tool replies.", lambda row: _contents(row, "tool")),
+    "tool-without-image": Trait(
+        "A tool replies with no image.",
+        lambda row: any(MARK not in reply for reply in _contents(row, "tool")),
+    ),
+    "tool-with-images": Trait(
+        "A tool replies with several images.",
+        lambda row: any(reply.count(MARK) > 1 for reply in _contents(row, "tool")),
+    ),
+    "history": Trait("It sends the earlier turns again.", lambda row: row.follows and row.history),
 }
 _OF_POSITION: dict[str, Trait[tuple[Scenario, int]]] = {
     "repeated-turn": Trait(
@@ -78,6 +95,7 @@ _OF_DATA_PATH: dict[str, Trait[str]] = {
     "data-undecodable": Trait("The data file's path is not UTF-8.", is_undecodable),
 }
 _OF_SCENARIO: dict[str, Trait[Scenario]] = {
+    "inline": Trait("Images are content parts of messages.", lambda scenario: scenario.inline),
     "bom": Trait("The data file has a byte order mark.", lambda scenario: scenario.bom),
     "crlf": Trait("The data file's lines end in CRLF.", lambda scenario: scenario.crlf),
     "legacy-locale": Trait("The locale is not UTF-8.", lambda scenario: scenario.legacy_locale),
@@ -93,6 +111,13 @@ _OF_SCENARIO: dict[str, Trait[Scenario]] = {
         "The first row has no image.", lambda scenario: not scenario.rows[0].images
     ),
 }
+# These depend on the surface or on the trial, so staging adds them.
+_OF_TRIAL: dict[str, Trait[None]] = {
+    "from-tool": Trait("A tool replies with this image."),
+    "equal-lengths": Trait("All rows come to the same number of tokens."),
+    "length-limit": Trait("A length limit is set."),
+    "overlong": Trait("The row is over the limit."),
+}
 TRAIT_TABLES: tuple[Mapping[str, Trait[Any]], ...] = (
     _OF_PICTURE,
     _OF_REFERENCE,
@@ -101,6 +126,7 @@ TRAIT_TABLES: tuple[Mapping[str, Trait[Any]], ...] = (
     _OF_POSITION,
     _OF_DATA_PATH,
     _OF_SCENARIO,
+    _OF_TRIAL,
 )
 # Traits that are written `key:value`.
 TRAIT_VALUES: dict[str, Iterable[str]] = {
@@ -109,6 +135,7 @@ TRAIT_VALUES: dict[str, Iterable[str]] = {
     "mode": get_args(Mode),
     "format": get_args(Format),
     "blank": get_args(Blank),
+    "ending": get_args(Ending),
     "container": get_args(Container),
     "operation": get_args(OperationName),
 }
@@ -122,13 +149,21 @@ def _aspect(picture: Picture) -> float:
     return max(picture.size) / min(picture.size)
 
 
+def _contents(row: Row, role: Role) -> list[str]:
+    return [message.content for message in row.messages if message.role == role]
+
+
+def _words(row: Row) -> str:
+    return "".join(message.content for message in row.messages) or row.text
+
+
 def _differ(values: Iterable[object]) -> bool:
     return len(set(values)) > 1
 
 
 def _is_repeated(scenario: Scenario, position: int) -> bool:
     later_turns = takewhile(lambda row: row.follows, scenario.rows[position + 1 :])
-    return any(turn.text == scenario.rows[position].text for turn in later_turns)
+    return any(_words(turn) == _words(scenario.rows[position]) for turn in later_turns)
 
 
 def _is_alone(scenario: Scenario, position: int) -> bool:
@@ -162,7 +197,9 @@ def traits_by_row(
     for position, (row, spelled) in enumerate(zip(scenario.rows, references, strict=True)):
         of_row = _holding(_OF_ROW, row) | _holding(_OF_POSITION, (scenario, position))
         of_images = list(map(picture_traits, row.images, spelled)) or [{f"blank:{row.blank}"}]
-        own.append([traits | of_row for traits in of_images])
+        for at in tool_images(row):
+            of_images[at].add("from-tool")
+        own.append([traits | of_row | {f"ending:{row.ending}"} for traits in of_images])
     shared = _holding(_OF_SCENARIO, scenario) | data_path_traits(data_path)
     shared |= {f"container:{scenario.container}"}
     shared |= {f"operation:{operation.name}" for operation in scenario.operations}

@@ -2,6 +2,7 @@
 
 from importlib import metadata
 
+from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
 from packaging.version import InvalidVersion, Version
 
@@ -11,6 +12,13 @@ def installed_version(distribution: str) -> str | None:
         return metadata.version(distribution)
     except metadata.PackageNotFoundError:
         return None
+
+
+def is_met(requirement: str) -> bool:
+    """Whether a requirement such as `transformers>=4.57` is installed."""
+    wanted = Requirement(requirement)
+    version = installed_version(wanted.name)
+    return version is not None and within(version, str(wanted.specifier))
 
 
 def within(version: str, versions: str) -> bool:

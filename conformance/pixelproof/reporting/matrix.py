@@ -11,6 +11,7 @@ from pixelproof.model.result import Result, Run, SurfaceCounts, is_audit
 from pixelproof.reporting.text import groups, title
 
 Table = list[list[str]]  # the first row is the header
+_EVERY_SURFACE = set(LAWS) - {"tokens", "limits", "rollout"}  # the laws that need no processor
 POLICIES = ("alpha", "exif", "16-bit")
 
 
@@ -34,8 +35,11 @@ def _cell(run: Run, counts: SurfaceCounts, law: str) -> str:
     for status in ("new", "known"):
         if status in statuses:
             return status
-    # A law holds only where its own search judged rows, and some pixels came back.
-    return "pass" if counts.laws.get(law) and counts.images else "-"
+    if not counts.images:
+        return "-"
+    if not counts.checks:  # a Result of the first release, which counted only each law's search
+        return "pass" if counts.laws.get(law) else "-"
+    return f"pass ({counts.checks[law]:,})" if counts.checks.get(law) else "-"
 
 
 def changes(result: Result) -> Iterator[str]:
@@ -54,7 +58,7 @@ def changes(result: Result) -> Iterator[str]:
 
 def _gone(one: Run, other: Run) -> list[str]:
     """List the causes of `one` that `other` looked for and did not find."""
-    searched = {each.name for each in other.surfaces if set(LAWS) <= set(each.laws)}
+    searched = {each.name for each in other.surfaces if _EVERY_SURFACE.issubset(each.laws)}
     shown = {group.heading for group in groups(other)}
     return [
         group.heading

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from dataclasses import dataclass
 
-from pixelproof.model.result import Finding, Run, Status, is_audit
+from pixelproof.model.result import Finding, Run, Status, install_command, is_audit
 
 # Control characters, lone surrogates, line separators, and marks that reorder the text around them.
 _UNPRINTABLE = re.compile(
@@ -140,4 +140,8 @@ def verdict(run: Run) -> str:
     if not run.complete:
         tally.append("INCOMPLETE")
     images = counted(run.images_checked, "image")
-    return f"{title(run)}: {', '.join(tally)}; {images} compared in {run.seconds.total:.1f} s"
+    line = f"{title(run)}: {', '.join(tally)}; {images} compared in {run.seconds.total:.1f} s"
+    if not_run := [each for each in run.surfaces if each.install]:
+        command = install_command(package for each in not_run for package in each.install)
+        line += f"; {counted(len(not_run), 'surface')} NOT RUN: {command}"
+    return line

@@ -4,13 +4,16 @@ import re
 import textwrap
 from functools import partial
 from pathlib import Path
+from typing import get_args
 
 from pixelproof.catalogue.cases import Case, select_cases
 from pixelproof.engine.plan import catalogue_of, with_built_in
-from pixelproof.engine.settings import DEFAULT_SAVE
+from pixelproof.engine.settings import DEFAULT_SAVE, Settings, replay_command
 from pixelproof.model.errors import UsageError
+from pixelproof.model.scenario import LimitTrial, Scenario
 from pixelproof.model.surface import Surface
 from pixelproof.model.versions import installed_version, within
+from pixelproof.processors.base import Processor
 from pixelproof.reporting.text import one_line
 from pixelproof.repro.script import Script
 from pixelproof.staging.applicability import restrict_to_surface
@@ -35,12 +38,25 @@ def script_for(name: str, specs: list[str], known: str | None, surface_name: str
     for surface in sorted(surfaces, key=lambda each: not within(version, each.versions)):
         ids = list(range(len(case.scenario.rows)))
         layout, aside = restrict_to_surface(case.scenario, ids, surface, version, (Path.cwd(),))
+        if layout and not _fits_a_script(case.scenario):
+            replay = replay_command(
+                name, specs[0] if specs else case.target, Settings(known=known), "--strict"
+            )
+            raise UsageError(
+                f"{name}: no script checks limits, tools or an agent's turns; run `{replay}`"
+            )
         if layout:
             script = Script(case.scenario, surface, version)
             return _heading(case, surface) + script.text(_connect(script, surface))
         reasons += aside
     why = "; ".join(dict.fromkeys(reasons)) or f"{target.name} has no surface {', '.join(names)}"
     raise UsageError(f"{name}: applies to no surface here: {why}")
+
+
+def _fits_a_script(scenario: Scenario) -> bool:
+    has_tools = any(each.role == "tool" for row in scenario.rows for each in row.messages)
+    has_agents = any(row.history or row.ending != "answered" for row in scenario.rows)
+    return not (has_tools or has_agents or scenario.again in get_args(LimitTrial))
 
 
 def _connect(script: Script, surface: Surface) -> str:
@@ -50,6 +66,9 @@ def _connect(script: Script, surface: Surface) -> str:
         raise UsageError(
             f"{surface.name}: `connect` must be a module's function, or a partial of one"
         )
+    for argument in connect.args:
+        if isinstance(argument, Processor):
+            script.source.add(type(argument))
     arguments = [*map(repr, connect.args), *(f"{k}={v!r}" for k, v in connect.keywords.items())]
     return f"{script.source.add(connect.func)}({', '.join(arguments)})"
 

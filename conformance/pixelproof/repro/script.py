@@ -7,7 +7,7 @@ from pixelproof.model.forms import FORMS, url_path
 from pixelproof.model.job import RowInput
 from pixelproof.model.observation import DECOY_ROWS
 from pixelproof.model.operations import plan_steps
-from pixelproof.model.scenario import Picture, Scenario, conversations
+from pixelproof.model.scenario import Picture, Scenario, turns_of
 from pixelproof.model.surface import Surface
 from pixelproof.repro import runtime
 from pixelproof.repro.slicing import Slice
@@ -15,15 +15,12 @@ from pixelproof.staging import painting
 from pixelproof.staging.applicability import restrict_to_surface, second_trial
 from pixelproof.staging.images import ImageSpec, image_specs
 from pixelproof.staging.layout import Layout, Place
-from pixelproof.staging.stage import data_url, decoys_of, grid_of, job_of, options_of
+from pixelproof.staging.resizes import options_of, resize_of
+from pixelproof.staging.stage import data_url, decoys_of, job_of
 from pixelproof.worker import loopback
 from pixelproof.worker.observe import open_image
 
 _STAND_INS = {
-    "Returned": (
-        "def Returned(id, images=(), text=None, dropped=False, error=None):\n"
-        "    return Data(id=id, images=images, text=text, dropped=dropped, error=error)"
-    ),
     "attempt": "def attempt(row, load, text=None):\n    return Returned(row, load(), text)",
     "framework": (
         "@contextmanager\ndef framework(watch):\n    before = snapshot(watch)\n    yield\n"
@@ -66,15 +63,17 @@ class Script:
         ]
         steps = self._trial(scenario, list(range(len(scenario.rows))), "first")
         if scenario.again == "unchanged":
-            self._lines.append(self._lines[-1].replace("first", "second", 1))
+            check = next(line for line in self._lines if line.startswith("first = "))
+            self._lines.append(check.replace("first", "second", 1))
         elif scenario.again:
             _, changed, ids = second_trial(scenario)
             steps = self._trial(changed, ids, "second") and steps
         if scenario.again and steps:
             self._lines += [
                 "for row in first.keys() & second.keys():",
-                "    for one, two, (_, step) in zip(first[row], second[row], truth[row][1]):",
-                "        compare(one, two, step)",
+                "    pairs = zip(first[row].images, second[row].images, truth[row][1])",
+                "    for one, two, (_, routes) in pairs:",
+                "        compare(one, two, routes and [()])",
             ]
         body = "\n".join([*self._lines, "print('Every row arrived, with its own pixels.')"])
         main = "if __name__ == '__main__':\n" + "\n".join(
@@ -114,6 +113,8 @@ class Script:
             self._lines.append(_CHECK_BAD)
         check = self.source.add(runtime.check)
         self._lines.append(f"{name} = {check}({'returned' if bad else 'call(job)'}, {arguments})")
+        if self._surface.processor:
+            self._lines.append(f"{self.source.add(runtime.check_tokens)}({name}, truth)")
         return True
 
     def _rows(self, layout: Layout) -> tuple[list[str], list[str]]:
@@ -122,7 +123,7 @@ class Script:
             layout.ids,
             layout.scenario.rows,
             layout.places,
-            conversations(layout.scenario),
+            layout.conversations,
             strict=True,
         )
         for number, row, places, opener in each:
@@ -133,9 +134,14 @@ class Script:
                 for at, picture in enumerate(row.images)
             ]
             refs, truths = (", ".join(pair[side] for pair in spelled) for side in (0, 1))
-            fields = f"id={number}, text={row.text!r}, blank={row.blank!r}, conversation={opener}"
-            rows.append(f"    {number}: Data({fields}, images=[{refs}]),")
-            truth.append(f"{number}: ({row.text!r}, [{truths}])")
+            given = RowInput(number, row.text, [], row.blank, opener)
+            turns = ", ".join(
+                f"Data(role={t.role!r}, content={t.content!r})" for t in turns_of(row)
+            )
+            names = ("id", "text", "blank", "conversation", "ending", "answer", "reward")
+            fields = ", ".join(f"{name}={getattr(given, name)!r}" for name in names)
+            rows.append(f"    {number}: Data({fields}, messages=[{turns}], images=[{refs}]),")
+            truth.append(f"{number}: (rows[{number}], [{truths}])")
         return rows, truth
 
     def _picture(
@@ -153,14 +159,17 @@ class Script:
             value = f"{add(data_url)}({name}, {picture.format!r})"
         else:
             value = f"{add(open_image)}({name})" if form.family == "pil" else name
-        grid = grid_of(picture, self._surface)
-        step = grid.step if grid and not grid.leaves(picture.size) else 0
+        resize = resize_of(picture, self._surface)
+        permitted = (
+            resize.routes(picture.size) if resize and not resize.leaves(picture.size) else []
+        )
+        routes = [[tuple(step) for step in route] for route in permitted]
         # With alpha, EXIF or 16 bits there is no one right answer to compare with.
         plain = picture.orientation == 1 and picture.mode in ("RGB", "L", "P", "CMYK")
         rest = f"size={picture.size}, options={options_of(picture)}"
         return (
             f"Data(kind={form.family!r}, value={value}, {rest})",
-            f"({name if plain else None}, {step})",
+            f"({name if plain else None}, {routes})",
         )
 
     def _stored(self, picture: Picture, place: Place, name: str) -> str:

@@ -19,6 +19,8 @@ from pixelproof.model.scenario import (
     Scenario,
     map_pictures,
     pictures,
+    stored_pictures,
+    tool_images,
     with_form,
     with_rows,
 )
@@ -61,6 +63,7 @@ def apply_defaults(scenario: Scenario, surface: Surface) -> Scenario:
         scenario = map_pictures(
             scenario, lambda p: replace(p, form=plain) if p.form == PLAIN else p
         )
+    scenario = replace(scenario, rows=tuple(map(_with_tool_images_in_memory, scenario.rows)))
     container = surface.containers[0] if scenario.container == PLAIN else scenario.container
     text_file, in_memory = container.startswith("json"), container == "memory"
     data = CONTROL if in_memory else scenario
@@ -74,6 +77,17 @@ def apply_defaults(scenario: Scenario, surface: Surface) -> Scenario:
         crlf=scenario.crlf and text_file,
         legacy_locale=text_file and (scenario.legacy_locale or _LEGACY_CODE_PAGE),
     )
+
+
+def _with_tool_images_in_memory(row: Row) -> Row:
+    """A tool hands its images over as PIL objects, whatever the form of the others."""
+    start = tool_images(row).start
+    if start == len(row.images):
+        return row
+    replies = (
+        replace(picture, form="pil", max_pixels=0, resize_to=None) for picture in row.images[start:]
+    )
+    return replace(row, images=(*row.images[:start], *replies))
 
 
 def second_trial(scenario: Scenario) -> tuple[Kind, Scenario, list[int]]:
@@ -116,7 +130,9 @@ def _scenario_objection(scenario: Scenario, surface: Surface, folder: Path) -> s
     for operation in scenario.operations:
         if operation.name not in surface.operations:
             return f"there is no {operation.name} operation here"
-    featured = {FORMS[picture.form].family in FEATURE_FAMILIES for picture in pictures(scenario)}
+    if scenario.inline and "inline" not in surface.chat:
+        return "images are not content parts here"
+    featured = {FORMS[each.form].family in FEATURE_FAMILIES for each in stored_pictures(scenario)}
     if len(featured) > 1:
         return "the Image feature covers a whole column, so it mixes with no other form"
     return path_objection(str(folder), data_stem(scenario) + "-8.parquet")
@@ -125,9 +141,18 @@ def _scenario_objection(scenario: Scenario, surface: Surface, folder: Path) -> s
 def _row_objection(
     row: Row, scenario: Scenario, surface: Surface, folders: tuple[Path, ...]
 ) -> str | None:
-    if is_undecodable(row.text):
+    if any(map(is_undecodable, (row.text, *(message.content for message in row.messages)))):
         return "the text is not valid Unicode"
-    objections = (_picture_objection(each, scenario, surface, folders) for each in row.images)
+    if row.messages and "messages" not in surface.chat:
+        return "a row is not a list of messages here"
+    if any(message.role == "tool" for message in row.messages) and "tools" not in surface.chat:
+        return "no tool replies here"
+    if (row.history or row.ending != "answered") and "agents" not in surface.chat:
+        return "no agent's requests are recorded here"
+    stored, replies = row.images[: tool_images(row).start], row.images[tool_images(row).start :]
+    if any(picture.damage != "none" for picture in replies):
+        return "an image held in memory cannot be spoilt that way"
+    objections = (_picture_objection(each, scenario, surface, folders) for each in stored)
     return next(filter(None, objections), None)
 
 
@@ -141,6 +166,8 @@ def _picture_objection(
         return "drive letters and their spellings exist only on Windows"
     if not can_hold(scenario.container, picture.form):
         return f"{scenario.container} cannot hold the {form.family} form"
+    if scenario.inline and form.family in ("bytes", *FEATURE_FAMILIES):
+        return "a content part holds a reference, not bytes"
     if picture.max_pixels or picture.resize_to:
         resized = form.family in surface.resizes and form.family not in FEATURE_FAMILIES
         if not (surface.resize_options and resized):

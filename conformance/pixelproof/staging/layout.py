@@ -4,9 +4,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from pixelproof.model.forms import FORMS
-from pixelproof.model.scenario import Picture, Scenario
+from pixelproof.model.scenario import Picture, Scenario, conversations
 from pixelproof.model.surface import Surface
 from pixelproof.model.traits import Traits, traits_by_row
+from pixelproof.staging.resizes import are_equally_long
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,7 @@ class Layout:
     folder: Path
     places: list[list[Place]]
     traits: list[tuple[Traits, ...]]
+    conversations: list[int]  # for each row, the id of the row that opened its conversation
 
 
 def data_stem(scenario: Scenario) -> str:
@@ -58,7 +60,12 @@ def lay_out(
     references = [[place.reference for place in row] for row in places]
     data_path = "" if scenario.container == "memory" else f"{folders[0]}/{data_stem(scenario)}"
     traits = traits_by_row(scenario, references, data_path)
-    return Layout(scenario, ids, folder=folders[0], places=places, traits=traits)
+    if are_equally_long(scenario, surface):
+        traits = [tuple(each | {"equal-lengths"} for each in row) for row in traits]
+    openers = [ids[position] for position in conversations(scenario)]
+    return Layout(
+        scenario, ids, folder=folders[0], places=places, traits=traits, conversations=openers
+    )
 
 
 def relative_path(picture: Picture, marker: str) -> str:

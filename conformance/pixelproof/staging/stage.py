@@ -7,18 +7,20 @@ from typing import Any, NamedTuple
 from pixelproof.judge.truth import Readings, TrueImage, TrueRow, Truth
 from pixelproof.model.filesystem import path_objection
 from pixelproof.model.forms import FORMS
-from pixelproof.model.grid import Grid
 from pixelproof.model.job import Job, Ref, RowInput
 from pixelproof.model.misreadings import misread
 from pixelproof.model.observation import DECOY_ROWS
 from pixelproof.model.operations import plan_steps
-from pixelproof.model.scenario import Picture, conversations, shard_spans
+from pixelproof.model.scenario import Picture, shard_spans, turns_of
 from pixelproof.model.surface import Surface
+from pixelproof.model.tensors import Turn
 from pixelproof.model.traits import Traits
 from pixelproof.staging.files import ImageFiles
 from pixelproof.staging.images import EncodedImage, ImageSpec, encoded
 from pixelproof.staging.layout import Layout, Place, data_stem
+from pixelproof.staging.length_limit import LengthLimit
 from pixelproof.staging.painting import spoil
+from pixelproof.staging.resizes import options_of, resize_of
 
 
 class Decoy(NamedTuple):
@@ -29,6 +31,11 @@ class Decoy(NamedTuple):
     spec: ImageSpec
 
 
+class StagedRow(NamedTuple):
+    given: RowInput
+    truth: TrueRow
+
+
 def decoys_of(picture: Picture, place: Place) -> list[Decoy]:
     return [
         Decoy(path, misreading, ImageSpec(seed, picture.size))
@@ -37,46 +44,91 @@ def decoys_of(picture: Picture, place: Place) -> list[Decoy]:
     ]
 
 
-def options_of(picture: Picture) -> dict[str, int]:
-    if picture.resize_to:
-        return {"resized_width": picture.resize_to[0], "resized_height": picture.resize_to[1]}
-    return {"max_pixels": picture.max_pixels} if picture.max_pixels else {}
-
-
-def grid_of(picture: Picture, surface: Surface) -> Grid | None:
-    grid = surface.resizes.get(FORMS[picture.form].family)
-    if grid and picture.resize_to:
-        return replace(grid, wanted=picture.resize_to)
-    return replace(grid, max_pixels=picture.max_pixels) if grid and picture.max_pixels else grid
-
-
 def data_url(content: bytes, format: str) -> str:
     return f"data:image/{format.lower()};base64,{base64.b64encode(content).decode('ascii')}"
 
 
-def stage(layout: Layout, specs: list[list[ImageSpec]], surface: Surface) -> tuple[Job, Truth]:
+def stage(
+    layout: Layout,
+    specs: list[list[ImageSpec]],
+    surface: Surface,
+    limit: LengthLimit | None = None,
+) -> tuple[Job, Truth]:
     """Write the image files, and return the job with its truth.
 
     `specs` is indexed by row id, so that a row keeps its pictures in whatever company it runs.
     """
     scenario, files = layout.scenario, ImageFiles()
-    inputs, true_rows = [], {}
-    openers = conversations(scenario)
-    for position, (number, row) in enumerate(zip(layout.ids, scenario.rows, strict=True)):
-        places, traits = layout.places[position], layout.traits[position]
-        refs, images = [], []
-        for at, picture in enumerate(row.images):
-            image = encoded(specs[number][at])
-            refs.append(_stage_picture(picture, image, places[at], files))
-            images.append(_true_image(picture, image, places[at], traits[at], surface))
-        conversation = layout.ids[openers[position]]
-        inputs.append(RowInput(number, row.text, refs, row.blank, conversation))
-        true_rows[number] = TrueRow(row.text, tuple(images), traits)
+    staged: list[StagedRow] = []
+    for position, row in enumerate(scenario.rows):
+        own = _stage_row(layout, position, specs[layout.ids[position]], surface, files)
+        staged.append(_after(staged[-1], own) if staged and row.follows and row.history else own)
     layout.folder.mkdir(parents=True, exist_ok=True)
     files.write()
-    steps, order = plan_steps(scenario.operations, layout.ids)
-    job = job_of(layout, inputs, steps, files.served)
-    return job, Truth(true_rows, order, ordered=bool(steps) and not surface.shuffles)
+    answered = [each.given.id for each in staged if each.given.ending in ("answered", "retried")]
+    steps, order = plan_steps(scenario.operations, answered)
+    job = job_of(layout, [each.given for each in staged], steps, files.served)
+    truth = Truth(
+        rows={each.given.id: _under(limit, each) for each in staged},
+        order=order,
+        ordered=bool(steps) and not surface.shuffles,
+        limit=limit.tokens if limit else None,
+        cuts=surface.overlong == "cuts",
+        processor_resize=surface.processor.resize if surface.processor else None,
+    )
+    return job._replace(limit=truth.limit), truth
+
+
+def _stage_row(
+    layout: Layout, position: int, specs: list[ImageSpec], surface: Surface, files: ImageFiles
+) -> StagedRow:
+    number, row = layout.ids[position], layout.scenario.rows[position]
+    places, traits = layout.places[position], layout.traits[position]
+    refs, images = [], []
+    for at, picture in enumerate(row.images):
+        image = encoded(specs[at])
+        refs.append(_stage_picture(picture, image, places[at], files))
+        true_image = _true_image(picture, image, places[at], traits[at], surface)
+        images.append(replace(true_image, origin=(number, at)))
+    given = RowInput(
+        id=number,
+        text=row.text,
+        images=refs,
+        blank=row.blank,
+        conversation=layout.conversations[position],
+        messages=turns_of(row),
+        ending=row.ending,
+    )
+    return StagedRow(given, TrueRow(row.text, tuple(images), traits, given.messages, given.reward))
+
+
+def _after(earlier: StagedRow, turn: StagedRow) -> StagedRow:
+    """Put the earlier turn, with its answer and images, before a turn's own messages."""
+    answer = Turn("assistant", earlier.given.answer)
+    own = [each for each in turn.given.messages if each.role != "system"]
+    messages = (*earlier.given.messages, answer, *own)
+    given = turn.given._replace(messages=messages, images=earlier.given.images + turn.given.images)
+    truth = replace(
+        turn.truth,
+        images=earlier.truth.images + turn.truth.images,
+        traits=earlier.truth.traits + turn.truth.traits,
+        turns=messages,
+    )
+    return StagedRow(given, truth)
+
+
+def _under(limit: LengthLimit | None, row: StagedRow) -> TrueRow:
+    """Return the truth about a row, with the traits that a limit gives it."""
+    if limit is None:
+        return row.truth
+    overlong = row.given.id in limit.overlong
+    added = {"length-limit", "overlong"} if overlong else {"length-limit"}
+    return replace(
+        row.truth,
+        images=tuple(replace(image, traits=image.traits | added) for image in row.truth.images),
+        traits=tuple(traits | added for traits in row.truth.traits),
+        overlong=overlong,
+    )
 
 
 def _stage_picture(picture: Picture, image: EncodedImage, place: Place, files: ImageFiles) -> Ref:
@@ -108,7 +160,7 @@ def _true_image(
         reference=place.reference,
         readings=image.readings if picture.damage == "none" else {},
         traits=traits,
-        grid=grid_of(picture, surface),
+        resize=resize_of(picture, surface),
         decoys=decoys if is_file else dict,
         marker=place.marker if is_file else "",
         name=picture.name if is_file else "",
@@ -139,4 +191,5 @@ def job_of(layout: Layout, rows: list[RowInput], steps: list[Any], served: dict[
         legacy_locale=scenario.legacy_locale,
         watch_inputs=scenario.again == "unchanged",
         served=served,
+        inline=scenario.inline,
     )

@@ -21,12 +21,16 @@ Aspect = Literal[
     "text-only",
     "texts",
     "turns",
+    "messages",
+    "tools",
+    "agents",
     # Of a scenario
     "forms",
     "shards",
     "text-files",
     "data-names",
     "operations",
+    "inline",
 ]
 # No second trial, one of the same rows, or one in any other form.
 Again = Literal["", SecondTrial, "form"]

@@ -1,13 +1,17 @@
 """Pictures: their sizes, their looks, and where they are stored."""
 
+import math
 from collections.abc import Collection, Sequence
+from math import ceil
 from typing import Any
 
 from hypothesis import strategies as st
 
 from pixelproof.model.forms import FORMS
 from pixelproof.model.misreadings import misread
+from pixelproof.model.resize import Grid
 from pixelproof.model.scenario import MODES_BY_FORMAT, PLAIN, Damage, Picture, Size
+from pixelproof.model.surface import Surface
 from pixelproof.strategies.aspects import Aspect, check_aspects, check_forms
 from pixelproof.strategies.choices import Choose, strategy_of
 from pixelproof.strategies.names import name_pool, stem
@@ -50,6 +54,29 @@ _ALL_SIZES = (*_SMALL_SIZES, *LARGE)
 _LOOKS: list[dict[str, Any]] = [{}] * len(LOOKS) + LOOKS
 _DAMAGES = ("none",) * 12 + DAMAGES
 _PLACES = ("file", "file", "folder", "both", "neither")
+
+
+def on_grid_sizes(surface: Surface) -> tuple[Size, ...]:
+    """List small sizes that the surface's processor leaves as they are, if it leaves any."""
+    resize = surface.processor.resize if surface.processor else None
+    if not isinstance(resize, Grid):
+        return SIZE_CLASSES["on-grid"]
+    side = ceil(math.sqrt(resize.min_pixels) / resize.step)  # of the least square, in steps
+    shapes = [(side, side), (side + 1, side), (side, side + 1)]
+    shapes += [(2 * side, ceil(side / 2)), (ceil(side / 2), 2 * side), (side + 1, side + 1)]
+    return tuple((across * resize.step, down * resize.step) for across, down in shapes)
+
+
+def sizes_near_grid(surface: Surface) -> tuple[Size, ...]:
+    """List the processor's own sizes, and those beside them that have to be rounded."""
+    resize, on_grid = (
+        surface.processor.resize if surface.processor else None,
+        on_grid_sizes(surface),
+    )
+    if not isinstance(resize, Grid):
+        return () if resize is None else (resize.likeliest((1, 1)),)
+    (side, _), half = on_grid[1], resize.step // 2
+    return (*on_grid, (side - 1, side), (side + half, side + half), (side + half + 1, side + 1))
 
 
 def _choose_size(choose: Choose, large: bool) -> Size:

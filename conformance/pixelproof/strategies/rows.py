@@ -6,9 +6,20 @@ from typing import get_args
 from hypothesis import strategies as st
 
 from pixelproof.model.errors import check_choice
-from pixelproof.model.scenario import PLAIN, Blank, Operation, OperationName, Row, Size
+from pixelproof.model.scenario import (
+    MARK,
+    PLAIN,
+    Blank,
+    Ending,
+    Message,
+    Operation,
+    OperationName,
+    Row,
+    Size,
+)
 from pixelproof.strategies.aspects import Aspect, check_aspects, check_forms
 from pixelproof.strategies.choices import Choose, strategy_of
+from pixelproof.strategies.conversations import choose_messages, choose_tool_replies
 from pixelproof.strategies.images import PICTURE_ASPECTS, choose_picture
 
 TEXTS = (
@@ -31,12 +42,26 @@ def _choose_row(
         counts.append(0)
     count = choose(counts)
     text = choose(TEXTS) if "texts" in vary else TEXTS[0]
-    shared = "turns" in vary and choose((False, True, True))
+    if not ("turns" in vary and choose((False, True, True))):  # turns often share their text
+        text = f"{text} {number}"
+    messages = choose_messages(choose, count, text) if "messages" in vary else ()
+    images = [choose_picture(choose, forms, vary, size) for _ in range(count)]
+    if "tools" in vary and choose((True, True, False)):
+        replies = choose_tool_replies(choose)
+        messages = (*(messages or [Message("user", MARK * count + text)]), *replies)
+        of_tools = [aspect for aspect in vary if aspect in ("sizes", "looks")]
+        for _ in range(sum(reply.content.count(MARK) for reply in replies)):
+            images.append(choose_picture(choose, ("pil",), of_tools, size))
+    is_agent = "agents" in vary
+    follows = (is_agent or "turns" in vary) and choose((False, True))
     return Row(
-        images=tuple(choose_picture(choose, forms, vary, size) for _ in range(count)),
-        text=text if shared else f"{text} {number}",
+        images=tuple(images),
+        text=TEXTS[0] if messages else text,
         blank="empty" if count else choose(get_args(Blank)),
-        follows="turns" in vary and choose((False, True)),
+        follows=follows,
+        messages=messages,
+        history=is_agent and follows and choose((True, True, False)),
+        ending=choose(("answered", "answered", *get_args(Ending))) if is_agent else "answered",
     )
 
 

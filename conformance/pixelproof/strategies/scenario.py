@@ -11,11 +11,11 @@ from hypothesis import strategies as st
 from pixelproof.model.errors import check_choice
 from pixelproof.model.forms import FEATURE_FAMILIES, FORMS
 from pixelproof.model.scenario import Scenario, staged_pixels, with_rows
-from pixelproof.model.surface import USUAL_CROWD, Surface
+from pixelproof.model.surface import USUAL_CROWD, Chat, Surface
 from pixelproof.staging.applicability import WINDOWS, can_hold
 from pixelproof.strategies.aspects import Again, Aspect, check_aspects
 from pixelproof.strategies.choices import Choose, seeded_by, strategy_of
-from pixelproof.strategies.images import NAMES, SIZE_CLASSES, every_decoy
+from pixelproof.strategies.images import NAMES, SIZE_CLASSES, every_decoy, on_grid_sizes
 from pixelproof.strategies.names import stem
 from pixelproof.strategies.rows import choose_operations, choose_rows
 
@@ -27,6 +27,9 @@ _CHANCES: dict[Aspect, int] = {
     "looks": 50,
     "texts": 50,
     "operations": 50,
+    "tools": 50,
+    "messages": 33,
+    "agents": 33,
     "many-images": 33,
     "forms": 33,
     "shards": 33,
@@ -36,6 +39,7 @@ _CHANCES: dict[Aspect, int] = {
     "drives": 20,
     "text-files": 20,
     "data-names": 12,
+    "inline": 12,
 }
 _FEW_ROWS = (1, 2, 3, 6)
 _SHARES_OF_A_CROWD = (3 / 8, 1 / 2, 1 / 2, 3 / 4, 3 / 4, 1)
@@ -74,7 +78,7 @@ def _choose_scenario(
     if second == "form":
         others = tuple(form for form in claimed if (form,) != forms)
         [second] = _choose_forms(choose, others or claimed, several=False)
-    size = choose(SIZE_CLASSES["on-grid"] + SIZE_CLASSES["off-grid"][:2])
+    size = choose(on_grid_sizes(surface) + SIZE_CLASSES["off-grid"][:2])
     # A large crowd spreads the cost of a call, which is small beside a request for each image.
     fetched = all(map(_is_fetched, forms)) or _is_fetched(second)
     crowd = min(surface.crowd, USUAL_CROWD) if fetched else surface.crowd
@@ -93,6 +97,7 @@ def _choose_scenario(
         shards=choose((2, 3)) if "shards" in varied else 1,
         operations=choose_operations(choose, surface.operations) if "operations" in varied else (),
         again=second,
+        inline="inline" in varied,
         **_choose_data_file(choose, varied),
     )
     return scenario if count in _FEW_ROWS else _cut_to_size(scenario)
@@ -101,10 +106,11 @@ def _choose_scenario(
 def _fixed_aspects(surface: Surface, drives: int) -> set[str]:
     """Return the aspects that this surface cannot vary."""
     fixed = {limit.when for limit in surface.limits if limit.excludes and not limit.versions}
-    possible = {
+    possible: dict[str, object] = {
         "options": surface.resize_options,
         "operations": surface.operations,
         "drives": drives > 1,
+        **{kind: kind in surface.chat for kind in get_args(Chat)},
     }
     return fixed | {aspect for aspect, can_vary in possible.items() if not can_vary}
 

@@ -1,10 +1,25 @@
 """The small cross products that every run covers in full before it searches at random."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from typing import Any, get_args
 
-from pixelproof.model.forms import FORMS
-from pixelproof.model.scenario import CONTROL, Blank, Operation, Picture, Row, Scenario
+from msgspec.structs import replace
+
+from pixelproof.model.forms import FEATURE_FAMILIES, FORMS
+from pixelproof.model.scenario import (
+    CONTROL,
+    MARK,
+    PLAIN,
+    Blank,
+    Ending,
+    LimitTrial,
+    Message,
+    Operation,
+    Picture,
+    Role,
+    Row,
+    Scenario,
+)
 from pixelproof.model.surface import Surface
 from pixelproof.strategies.images import (
     DAMAGES,
@@ -14,10 +29,15 @@ from pixelproof.strategies.images import (
     SIZE_CLASSES,
     SMALL,
     every_decoy,
+    sizes_near_grid,
 )
 from pixelproof.strategies.names import NAME_CLASSES, stem
 from pixelproof.strategies.rows import TEXTS
 from pixelproof.strategies.scenario import forms_for
+
+_SIZES_FOR_OPTIONS = ((200, 150), (57, 85), (10, 600))
+_SYSTEM: tuple[Role, str] = ("system", "Be brief.")
+_ANSWER: tuple[Role, str] = ("assistant", "I see.")
 
 
 def _one_each(pictures: Iterable[Picture], **fields: Any) -> Scenario:
@@ -28,6 +48,10 @@ def _one_each(pictures: Iterable[Picture], **fields: Any) -> Scenario:
 def _families(surface: Surface) -> list[str]:
     """List the plainest form of each family that the surface takes."""
     return [form for form in forms_for(surface, surface.containers[0]) if form in surface.forms]
+
+
+def _plainest_but(surface: Surface, families: Collection[str]) -> str:
+    return next((form for form in _families(surface) if form not in families), PLAIN)
 
 
 def names(surface: Surface, drives: int = 1) -> Iterator[Scenario]:
@@ -58,9 +82,12 @@ def sizes(surface: Surface) -> Iterator[Scenario]:
     for form in _families(surface):
         yield _one_each(Picture(form=form, size=size) for size in SMALL)
     yield _one_each(Picture(size=size) for size in LARGE)
+    if surface.processor:
+        yield _one_each(Picture(size=size) for size in sizes_near_grid(surface))
     yield _one_each((Picture(size=size) for size in SIZE_CLASSES["on-grid"][:3]), shards=3)
     for options in RESIZE_OPTIONS[1:] if surface.resize_options else ():
-        yield _one_each(Picture(size=size, **options) for size in ((200, 150), (57, 85), (10, 600)))
+        form = _plainest_but(surface, FEATURE_FAMILIES)
+        yield _one_each(Picture(form=form, size=size, **options) for size in _SIZES_FOR_OPTIONS)
 
 
 def layouts(surface: Surface) -> Iterator[Scenario]:
@@ -102,3 +129,63 @@ def operations(surface: Surface) -> Iterator[Scenario]:
         yield _one_each([Picture()] * 6, operations=(operation,), again="unchanged")
         mixed = (Picture(size=size) for size in SIZE_CLASSES["on-grid"])
         yield _one_each(mixed, operations=(operation,))
+
+
+def _chat(*messages: tuple[Role, str], form: str = PLAIN) -> Row:
+    """Make a row of these messages, with a picture of another size for each mark."""
+    count = sum(content.count(MARK) for _, content in messages)
+    images = tuple(Picture(form=form, size=SIZE_CLASSES["on-grid"][at]) for at in range(count))
+    return Row(images, messages=tuple(Message(*each) for each in messages))
+
+
+def _written_chats(form: str = PLAIN) -> tuple[Row, ...]:
+    return (
+        _chat(_SYSTEM, ("user", "<image>After."), form=form),
+        _chat(("user", "Before.<image>"), form=form),
+        _chat(("user", "Is <image> like <image>, or 像 <image>?"), form=form),
+        _chat(("user", "<image><image>"), form=form),
+        _chat(("user", "<image>First."), _ANSWER, ("user", "And now?"), form=form),
+        _chat(_SYSTEM, ("user", "Hello."), _ANSWER, ("user", "<image>Second."), form=form),
+        _chat(("user", "<image>One."), _ANSWER, ("user", "Two.<image>"), form=form),
+        _chat(_SYSTEM, ("user", "No picture."), _ANSWER, ("user", "Still none.")),
+    )
+
+
+def _tool_chats(form: str = PLAIN) -> list[Row]:
+    replies = (["<image>"], ["Nothing."], ["<image>A.", "<image>B."], ["<image><image>Both."])
+    return [
+        _chat(("user", question), *(("tool", reply) for reply in each), form=form)
+        for question in ("<image>Look.", "Find it.")
+        for each in (*replies, ["<image>A.", "Nothing.", "<image>C."])
+    ]
+
+
+def conversations(surface: Surface) -> Iterator[Scenario]:
+    """Each place for an image in a chat; content parts; tools' replies; an agent's turns."""
+    if "messages" in surface.chat:
+        yield Scenario(_written_chats())
+    for container in surface.containers if "inline" in surface.chat else ():
+        rows = _written_chats(_plainest_but(surface, {"bytes", *FEATURE_FAMILIES}))
+        yield Scenario(rows, container=container, inline=True)  # type: ignore[arg-type]
+    for form in _families(surface) if "tools" in surface.chat else ():
+        yield Scenario(tuple(_tool_chats(form)))
+    for ending in get_args(Ending) if "agents" in surface.chat else ():
+        for history in (True, False):
+            turns = [
+                Row((Picture(size=size),), f"Step {at}.", follows=at > 0, history=history)
+                for at, size in enumerate(SIZE_CLASSES["on-grid"][:3])
+            ]
+            yield Scenario((turns[0], replace(turns[1], ending=ending), turns[2], Row()))
+
+
+def limits(surface: Surface) -> Iterator[Scenario]:
+    """Each limit, set by a row on the grid and by one off it, among shorter and longer rows."""
+    sizes = sizes_near_grid(surface) or SIZE_CLASSES["on-grid"]
+    others = (Row((), "Short."), Row((Picture(), Picture(size=(84, 84))), "A longer question."))
+    firsts = [Row((Picture(size=size),)) for size in dict.fromkeys((*sizes[1:2], *sizes[-2:]))]
+    if "tools" in surface.chat:
+        firsts, others = _tool_chats()[0:3:2], (_tool_chats()[0], _tool_chats()[2])
+    for trial in get_args(LimitTrial):
+        for first in firsts:
+            yield Scenario((first,), again=trial)
+        yield Scenario((firsts[0], *others), again=trial)

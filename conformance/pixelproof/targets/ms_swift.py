@@ -12,13 +12,14 @@ from pixelproof import (
     RowInput,
     Surface,
     Target,
-    attempt,
+    chat,
     column,
     each_image,
     framework,
     write_data,
 )
-from pixelproof.processors.qwen import QWEN_ASPECT, QWEN_GRID, images_in, qwen_folder
+from pixelproof.processors.qwen import QWEN_ASPECT
+from pixelproof.targets.qwen_vl_utils import QWEN_GRID, QWEN_LIKE_LOADER
 
 
 def load_image() -> Call:
@@ -39,22 +40,26 @@ def dataset_to_template() -> Call:
     from swift.template import get_template
 
     template = get_template(
-        get_processor(qwen_folder(), model_type="qwen2_5_vl"), template_type="qwen2_5_vl"
+        get_processor(QWEN_LIKE_LOADER.folder(), model_type="qwen2_5_vl"),
+        template_type="qwen2_5_vl",
     )
     template.set_mode("train")
 
     def record(row: RowInput, structs: bool) -> dict[str, Any]:
-        question = {"role": "user", "content": "<image>" * len(row.images) + row.text}
-        messages = [question, {"role": "assistant", "content": str(row.id)}]
+        messages = [*chat(row), {"role": "assistant", "content": row.answer}]
         return {
             "messages": messages,
             **column(row, "images", [entry(i, structs) for i in row.images]),
         }
 
-    def encode(item: Any) -> list[Any]:
-        with framework(item):
-            encoded = template.encode(item)
-        return images_in(encoded)
+    def encode(item: Any) -> Returned:
+        number = int(item["messages"][-1]["content"])
+        try:
+            with framework(item):
+                encoded = template.encode(item)
+        except Exception as error:
+            return Returned(number, error=error)
+        return QWEN_LIKE_LOADER.read(number, encoded, QWEN_LIKE_LOADER.tokens(encoded["input_ids"]))
 
     def call(job: Job) -> Iterator[Returned]:
         # A column holds strings or structs, not both.
@@ -62,9 +67,7 @@ def dataset_to_template() -> Call:
         files = write_data(job, partial(record, structs=structs))
         with framework():
             items = list(load_dataset(files, num_proc=1)[0])
-        for item in items:
-            question, answer = (message["content"] for message in item["messages"])
-            yield attempt(int(answer), partial(encode, item), question.replace("<image>", ""))
+        return map(encode, items)
 
     return call
 
@@ -98,7 +101,8 @@ TARGET = Target(
             containers=("parquet", "jsonl"),
             resizes=dict.fromkeys(STORED, QWEN_GRID),
             limits=(QWEN_ASPECT,),
-            effort=2,
+            effort=1,
+            chat=("messages",),
             uses=("datasets.load_dataset", "load_image"),
         ),
     ),

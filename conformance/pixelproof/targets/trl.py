@@ -1,64 +1,95 @@
 """TRL: its vision collators, and GRPO's way of shuffling a batch of pixel values."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, Literal
 
-from pixelproof import Call, Job, Limit, Returned, RowInput, Surface, Target, framework
-from pixelproof.processors.qwen import (
-    QWEN_ASPECT,
-    QWEN_GRID,
-    VISION_START,
-    clip_processor,
-    images_in,
-    qwen_processor,
-    share_out,
-    turns_in,
+from pixelproof import (
+    GEMMA3,
+    INTERNVL,
+    QWEN2_5_VL,
+    Call,
+    Job,
+    Limit,
+    Processor,
+    Returned,
+    RowInput,
+    Surface,
+    Target,
+    chat,
+    framework,
 )
+from pixelproof.model.scenario import MARK
+from pixelproof.model.tensors import Tokens
+from pixelproof.processors.chat import row_answered
+from pixelproof.processors.clip import UNRESIZED_CLIP
+from pixelproof.processors.qwen import QWEN_ASPECT
+
+ExampleFormat = Literal["messages", "completion", "chosen", "rejected"]
 
 
-def example(row: RowInput, kind: str) -> dict[str, Any]:
-    prompt = [{"role": "user", "content": row.text}]
+def example(row: RowInput, format: ExampleFormat) -> dict[str, Any]:
+    """Spell a row. TRL puts the images before a plain text, and elsewhere where parts say so."""
+    is_plain = [turn.content for turn in row.messages] == [MARK * len(row.images) + row.text]
+    prompt = (
+        [{"role": "user", "content": row.text}]
+        if is_plain
+        else chat(row, lambda _: {"type": "image"})
+    )
 
-    def answer() -> list[dict[str, str]]:
-        return [{"role": "assistant", "content": str(row.id)}]
+    def answer() -> list[dict[str, Any]]:
+        content = row.answer if is_plain else [{"type": "text", "text": row.answer}]
+        return [{"role": "assistant", "content": content}]
 
     images = {"images": [image.value for image in row.images]}
-    if kind == "messages":
+    if format == "messages":
         return {"messages": prompt + answer(), **images}
-    if kind == "completion":
+    if format == "completion":
         return {"prompt": prompt, "completion": answer(), **images}
     return {"prompt": prompt, "chosen": answer(), "rejected": answer(), **images}
 
 
-def collator(kind: str) -> Call:
+def collator(processor: Processor, format: ExampleFormat) -> Call:
     from trl.trainer.dpo_trainer import DataCollatorForVisionPreference
     from trl.trainer.sft_trainer import DataCollatorForVisionLanguageModeling
 
-    processor, paired = qwen_processor(), kind in ("chosen", "rejected")
-    collate = (
-        DataCollatorForVisionPreference if paired else DataCollatorForVisionLanguageModeling
-    )(processor)
+    is_paired, loaded = format in ("chosen", "rejected"), processor.load()
+    kind = DataCollatorForVisionPreference if is_paired else DataCollatorForVisionLanguageModeling
 
-    def call(job: Job) -> Iterator[Returned]:
-        for shard in job.shards:
-            examples = [example(row, kind) for row in shard]
-            with framework(examples):
-                batch = collate(examples)
-            images = share_out(
-                images_in(batch), (batch["input_ids"] == VISION_START).sum(1).tolist()
+    def tokens_of(batch: Any, index: int) -> Tokens:
+        types = batch.get("mm_token_type_ids", batch.get("token_type_ids"))
+        return processor.tokens(
+            batch["input_ids"][index],
+            attention_mask=batch["attention_mask"][index],
+            token_types=None if types is None else types[index],
+        )
+
+    def returned(rows: list[RowInput], limit: int | None) -> list[Returned]:
+        examples = [example(row, format) for row in rows]
+        with framework(examples):
+            batch = kind(loaded, **{"max_length": limit} if limit else {})(examples)
+        tokens = [tokens_of(batch, index) for index in range(len(batch["input_ids"]))]
+        # A preference batch holds each row twice: all the chosen, then all the rejected.
+        given = rows * 2 if is_paired else rows
+        if limit:  # a cut may take the answer or a span, and then only places tell the rows apart
+            found = processor.read_batch(
+                [r.id for r in given], batch, [len(r.images) for r in given]
             )
-            rows = list(zip(batch["input_ids"], images, strict=True))
-            # A preference batch holds each row twice: all the chosen, then all the rejected.
-            halves = {"chosen": rows[: len(rows) // 2], "rejected": rows[len(rows) // 2 :]}
-            for input_ids, own in halves.get(kind, rows):
-                turns = turns_in(processor.tokenizer, input_ids)
-                yield Returned(int(turns["assistant"]), own, turns["user"])
+            found = list(map(with_tokens, found, tokens))
+        else:
+            found = processor.read_batch(list(map(row_answered, tokens)), batch, tokens)
+        halves = {"chosen": found[: len(found) // 2], "rejected": found[len(found) // 2 :]}
+        return halves.get(format, found)
 
-    return call
+    return lambda job: [row for shard in job.shards for row in returned(shard, job.limit)]
 
 
-def grpo_shuffle(family: str) -> Call:
+def with_tokens(row: Returned, tokens: Tokens) -> Returned:
+    return row._replace(tensors=row.tensors and row.tensors._replace(tokens=tokens))
+
+
+def grpo_shuffle(processor: Processor) -> Call:
     import torch
     from trl.trainer.utils import (
         shuffle_sequence_dict,
@@ -67,68 +98,133 @@ def grpo_shuffle(family: str) -> Call:
         unsplit_pixel_values_by_grid,
     )
 
-    processor = (qwen_processor() if family == "qwen" else clip_processor()).image_processor
+    image_processor = processor.load().image_processor
+
+    def generation_batch(rows: list[RowInput]) -> dict[str, Any]:
+        """Make the batch that GRPOTrainer has after generating, with only what images need."""
+        batch = {"prompt_ids": torch.tensor([row.id for row in rows])}
+        if images := [image.value for row in rows for image in row.images]:
+            counts = [len(row.images) for row in rows]
+            with framework():
+                batch |= dict(image_processor(images, return_tensors="pt"), num_images=counts)
+            if "num_patches" in batch:
+                tiles = torch.split(batch.pop("num_patches"), counts)
+                batch["num_tiles"] = [int(each.sum()) for each in tiles]
+        return batch
 
     def call(job: Job) -> Iterator[Returned]:
-        """The four helpers in the order of GRPOTrainer._prepare_inputs."""
-        images = [image.value for row in job.rows for image in row.images]
+        """Call the four helpers in the order of GRPOTrainer._prepare_inputs."""
         steps = next(n for n in range(len(job.shards), 0, -1) if len(job.rows) % n == 0)
-        batch = {"prompt_ids": torch.tensor([row.id for row in job.rows])}
+        batch = generation_batch(job.rows)
         torch.manual_seed(0)
-        with framework():
-            if images:
-                batch |= dict(processor(images, return_tensors="pt"))
-                batch["num_images"] = [len(row.images) for row in job.rows]
         with framework(batch):
             shuffled = shuffle_sequence_dict(split_pixel_values_by_grid(batch))
             parts = list(map(unsplit_pixel_values_by_grid, split_tensor_dict(shuffled, steps)))
+        by_id = {row.id: row for row in job.rows}
         for part in parts:
             ids = part["prompt_ids"].tolist()
-            yield from map(
-                Returned, ids, share_out(images_in(part), part.get("num_images", [0] * len(ids)))
-            )
+            sizes = [image.size for number in ids for image in by_id[number].images]
+            counts = part.get("num_images", [0] * len(ids))
+            yield from processor.read_batch(ids, part, counts, sizes=sizes)
 
     return call
 
 
-def _surface(
-    name: str, api: str, connect: Callable[[], Call], claim: str, **fields: Any
-) -> Surface:
-    qwen: dict[str, Any] = {"resizes": {"pil": QWEN_GRID}, "limits": (QWEN_ASPECT,)}
-    return Surface(
-        name=name,
-        layer="batch",
-        api=api,
-        connect=connect,
-        forms=("pil",),
-        claim=claim,
-        versions=">=1",
-        **qwen | fields,
-    )
-
-
-LISTS = "its docstring: each example has an `images` key that holds a list of images"
-GRPO = "split_pixel_values_by_grid, shuffle_sequence_dict, split_tensor_dict, unsplit"
-PER_SAMPLE = "its docstring: it splits pixel_values into one tensor for each sample"
 SFT, DPO = "DataCollatorForVisionLanguageModeling", "DataCollatorForVisionPreference"
+GRPO = "split_pixel_values_by_grid, shuffle_sequence_dict, split_tensor_dict, unsplit"
+
+SFT_MESSAGES = Surface(
+    name="sft-messages",
+    layer="batch",
+    api=f"{SFT}, messages",
+    connect=partial(collator, QWEN2_5_VL, "messages"),
+    forms=("pil",),
+    claim="its docstring: each example has an `images` key that holds a list of images",
+    versions=">=1",
+    limits=(QWEN_ASPECT,),
+    effort=0.6,
+    crowd=32,
+    uses=("vision collator",),
+    processor=QWEN2_5_VL,
+    chat=("messages",),
+    overlong="cuts",
+)
+SFT_COMPLETION = replace(
+    SFT_MESSAGES,
+    name="sft-completion",
+    api=f"{SFT}, completions",
+    connect=partial(collator, QWEN2_5_VL, "completion"),
+    uses=("vision collator", "prompt collator"),
+)
+DPO_CHOSEN = replace(
+    SFT_COMPLETION,
+    name="dpo-chosen",
+    api=f"{DPO}, chosen half",
+    connect=partial(collator, QWEN2_5_VL, "chosen"),
+)
+DPO_REJECTED = replace(
+    SFT_COMPLETION,
+    name="dpo-rejected",
+    api=f"{DPO}, rejected half",
+    connect=partial(collator, QWEN2_5_VL, "rejected"),
+)
+# Gemma 3 marks its images in token_type_ids, which the collators handle by other code.
+SFT_GEMMA = replace(
+    SFT_COMPLETION,
+    name="sft-gemma",
+    api=f"{SFT}, completions, with Gemma 3",
+    connect=partial(collator, GEMMA3, "completion"),
+    limits=(),
+    effort=0.3,
+    crowd=8,
+    processor=GEMMA3,
+    without_sweeps=("looks",),
+)
+DPO_GEMMA = replace(
+    SFT_GEMMA,
+    name="dpo-gemma",
+    api=f"{DPO}, rejected half, with Gemma 3",
+    connect=partial(collator, GEMMA3, "rejected"),
+)
+GRPO_QWEN = replace(
+    SFT_MESSAGES,
+    name="grpo-qwen",
+    api=f"{GRPO}, with a grid",
+    connect=partial(grpo_shuffle, QWEN2_5_VL),
+    claim="its docstring: it splits pixel_values into one tensor for each sample",
+    uses=(),
+    processor=None,
+    resizes={"pil": QWEN2_5_VL.resize},
+    chat=(),
+    overlong="",
+)
+GRPO_CLIP = replace(
+    GRPO_QWEN,
+    name="grpo-clip",
+    api=f"{GRPO}, without a grid",
+    connect=partial(grpo_shuffle, UNRESIZED_CLIP),
+    resizes={},
+    limits=(Limit("mixed-sizes", "CLIP without resizing stacks the images of a batch"),),
+    effort=1,
+)
+GRPO_TILES = replace(
+    GRPO_CLIP,
+    name="grpo-tiles",
+    api=f"{GRPO}, with InternVL's tiles",
+    connect=partial(grpo_shuffle, INTERNVL),
+    limits=(),
+    effort=0.3,
+    crowd=8,
+    processor=INTERNVL,
+    without_sweeps=("looks",),
+)
 
 TARGET = Target(
     name="trl",
     module="trl",
     shared=True,
     surfaces=(
-        _surface("sft-messages", f"{SFT}, messages", partial(collator, "messages"), LISTS),
-        _surface("sft-completion", f"{SFT}, completions", partial(collator, "completion"), LISTS),
-        _surface("dpo-chosen", f"{DPO}, chosen half", partial(collator, "chosen"), LISTS),
-        _surface("dpo-rejected", f"{DPO}, rejected half", partial(collator, "rejected"), LISTS),
-        _surface("grpo-qwen", f"{GRPO}, with a grid", partial(grpo_shuffle, "qwen"), PER_SAMPLE),
-        _surface(
-            "grpo-clip",
-            f"{GRPO}, without a grid",
-            partial(grpo_shuffle, "clip"),
-            PER_SAMPLE,
-            resizes={},
-            limits=(Limit("mixed-sizes", "CLIP without resizing stacks the images of a batch"),),
-        ),
+        *(SFT_MESSAGES, SFT_COMPLETION, DPO_CHOSEN, DPO_REJECTED, SFT_GEMMA, DPO_GEMMA),
+        *(GRPO_QWEN, GRPO_CLIP, GRPO_TILES),
     ),
 )

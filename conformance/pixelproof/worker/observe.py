@@ -9,13 +9,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from PIL import Image
 
 from pixelproof.judge.truth import as_pixels
 from pixelproof.model.job import Call, Job, Ref, Returned, RowInput
-from pixelproof.model.observation import Observation, ObservedRow
+from pixelproof.model.observation import Observation, ObservedRow, Pixels
 from pixelproof.worker import loopback
 from pixelproof.worker.calls import METER
 from pixelproof.worker.failures import failure_of
@@ -39,23 +40,29 @@ def observe_job(call: Call, job: Job) -> Observation:
 
 
 def observed_row(returned: Returned) -> ObservedRow:
-    images = tuple(
-        as_pixels(image) if isinstance(image, Image.Image) else np.asarray(image)
-        for image in returned.images
-    )
-    for pixels in images:
-        if pixels.dtype.kind != "u" or pixels.shape[2:] not in ((), (3,), (4,)) or pixels.ndim < 2:
-            raise TypeError(f"got {pixels.dtype} of shape {pixels.shape} in place of an image")
+    request = returned.request
+    if request:
+        request = request._replace(images=tuple(map(_pixels_of, request.images)))
     failure = failure_of(returned.error) if returned.error else None
     number = None if returned.id is None else int(returned.id)
     return ObservedRow(
         id=number,
-        images=images,
+        images=tuple(map(_pixels_of, returned.images)),
         text=returned.text,
         dropped=bool(returned.dropped),
         failure=failure,
         mutation=returned.mutation,
+        tensors=returned.tensors,
+        request=request,
+        reward=None if returned.reward is None else float(returned.reward),
     )
+
+
+def _pixels_of(image: Any) -> Pixels:
+    pixels = as_pixels(image) if isinstance(image, Image.Image) else np.asarray(image)
+    if pixels.dtype.kind != "u" or pixels.shape[2:] not in ((), (3,), (4,)) or pixels.ndim < 2:
+        raise TypeError(f"got {pixels.dtype} of shape {pixels.shape} in place of an image")
+    return pixels
 
 
 def open_image(content: bytes) -> Image.Image:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from pixelproof import Call, Job, Returned, RowInput, framework
-from pixelproof.processors.qwen import images_in, share_out
+from pixelproof.targets.qwen_vl_utils import QWEN_LIKE_LOADER
 from pixelproof.targets.verl.rl import ROW, verl_processor
 
 
@@ -36,7 +36,7 @@ def proto_operations() -> dict[str, Callable[[Any, Any], Any]]:
     }
 
 
-def data_proto(extract: bool) -> Call:
+def data_proto(*, extract: bool) -> Call:
     import torch
     from verl import DataProto
     from verl.utils.dataset.rl_dataset import collate_fn
@@ -46,7 +46,7 @@ def data_proto(extract: bool) -> Call:
     processor, operations = verl_processor(), proto_operations()
 
     def item(row: RowInput) -> dict[str, Any]:
-        """The id is a tensor and the rest is not, so the two halves must move together."""
+        """Make the id a tensor and the rest not, so that the two halves must move together."""
         images, number = [image.value for image in row.images], torch.tensor([row.id])
         with framework():
             inputs = dict(processor.image_processor(images, return_tensors="pt")) if images else {}
@@ -69,15 +69,15 @@ def data_proto(extract: bool) -> Call:
             ):
                 batch = operations[name](batch, argument)
         inputs = list(batch.non_tensor_batch["multi_modal_inputs"])
+        numbers = batch.batch[ROW].flatten().tolist()
         if extract:
             with framework():
                 joined = extract_multi_modal_inputs(inputs)
-            images = share_out(
-                images_in(joined), [len(i.get("image_grid_thw", ())) for i in inputs]
-            )
+            counts = [len(each.get("image_grid_thw", ())) for each in inputs]
+            rows = QWEN_LIKE_LOADER.read_batch(numbers, joined, counts)
         else:
-            images = list(map(images_in, inputs))
+            rows = list(map(QWEN_LIKE_LOADER.read, numbers, inputs))
         texts = [bytes(list(ids)).decode() for ids in batch.non_tensor_batch["raw_prompt_ids"]]
-        yield from map(Returned, batch.batch[ROW].flatten().tolist(), images, texts)
+        return (row._replace(text=text) for row, text in zip(rows, texts, strict=True))
 
     return call

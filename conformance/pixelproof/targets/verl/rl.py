@@ -6,35 +6,41 @@ from functools import cache, partial
 from typing import Any
 
 from pixelproof import (
+    QWEN2_5_VL,
     Call,
     Job,
+    Processor,
     Ref,
+    Request,
     Returned,
     RowInput,
     attempt,
+    chat,
     column,
     each_image,
     framework,
     write_data,
 )
-from pixelproof.processors.qwen import images_in, prompt_limit, qwen_folder, turns_in
-from pixelproof.targets.qwen_vl_utils import message_of
+from pixelproof.model.scenario import MARK
+from pixelproof.processors.chat import VIDEO_PAD, turns_in
+from pixelproof.targets.qwen_vl_utils import QWEN_LIKE_LOADER, message_of, part_of
 
 ROW = "_number_of_row"  # a column of ours, which the dataset passes through
 
 
 @cache
 def verl_processor(folder: str = "") -> Any:
+    """Load a processor as the trainer does: by default, one that adds no resize of its own."""
     from verl.utils import hf_processor
 
-    processor = hf_processor(folder or qwen_folder())
+    processor = hf_processor(folder or QWEN_LIKE_LOADER.folder())
     if processor is None:
         raise RuntimeError(f"verl.utils.hf_processor found no image processor in {folder!r}")
     return processor
 
 
 def entry(image: Ref) -> Any:
-    """An item of the `images` column."""
+    """Spell an image as an item of the `images` column."""
     if image.kind == "pil":
         return image.value
     if image.kind == "hf-bytes":
@@ -51,7 +57,7 @@ def process_image() -> Call:
 
 
 def vision_reader(method: str = "", patch_size: int = 14) -> Callable[[Any], list[Any]]:
-    """From chat messages to images, as the agent loop gets them before each rollout."""
+    """Make the function with which the agent loop opens the images of a chat."""
     from omegaconf import OmegaConf
     from verl.utils.dataset.rl_dataset import RLHFDataset
 
@@ -79,13 +85,14 @@ def vision_info(method: str) -> Call:
     return lambda job: [attempt(row.id, partial(images, row)) for row in job.rows]
 
 
-def rl_record(row: RowInput, spell: Callable[[Ref], Any] = entry) -> dict[str, Any]:
-    prompt = [{"role": "user", "content": "<image>" * len(row.images) + row.text}]
-    return {
-        ROW: row.id,
-        "prompt": prompt,
-        **column(row, "images", list(map(spell, row.images))),
-    }
+def rl_record(
+    row: RowInput, spell: Callable[[Ref], Any] = entry, *, inline: bool = False
+) -> dict[str, Any]:
+    """Spell a row for a data file. What tools reply is no part of it."""
+    prompt = [each for each in chat(row, part_of if inline else None) if each["role"] != "tool"]
+    stored = sum(turn.content.count(MARK) for turn in row.messages if turn.role != "tool")
+    images = {} if inline else column(row, "images", list(map(spell, row.images[:stored])))
+    return {ROW: row.id, "prompt": prompt, **images}
 
 
 def rl_dataset_opener(folder: str = "") -> Callable[..., Any]:
@@ -103,12 +110,30 @@ def rl_dataset_opener(folder: str = "") -> Callable[..., Any]:
     return open_dataset
 
 
+def tokenized_item(item: Any, processor: Processor) -> Returned:
+    """Report an item of a release that tokenizes in the dataset."""
+    tokens = processor.tokens(
+        item["input_ids"], attention_mask=item["attention_mask"], position_ids=item["position_ids"]
+    )
+    return processor.read(item[ROW], item["multi_modal_inputs"], tokens)
+
+
+def text_in(item: Any) -> str | None:
+    """Return the prompt's text, if our own tokenizer made its ids."""
+    ids = item["input_ids"][item["attention_mask"] == 1].tolist()
+    if max(ids) > VIDEO_PAD:  # in an audit, with the user's own
+        return None
+    return "".join(turn.content for turn in turns_in(ids)).replace(MARK, "")
+
+
 def rl_item_reader(rollout: bool = False, folder: str = "") -> Callable[[Any], Returned]:
-    """Up to 0.6 a row holds its pixels; from 0.7 it holds messages, which are opened later."""
+    """Make the function that reports a dataset's item.
+
+    Up to 0.6 an item holds its pixels. From 0.7 it holds messages, which are opened later.
+    """
     from verl.utils.dataset.rl_dataset import RLHFDataset
 
-    processor = verl_processor(folder)
-    tokenizer, patch = processor.tokenizer, getattr(processor.image_processor, "patch_size", 14)
+    patch = getattr(verl_processor(folder).image_processor, "patch_size", 14)
     read = vision_reader(patch_size=patch) if hasattr(RLHFDataset, "process_vision_info") else None
 
     def returned(item: Any) -> Returned:
@@ -120,20 +145,22 @@ def rl_item_reader(rollout: bool = False, folder: str = "") -> Callable[[Any], R
                 else "".join(p.get("text") or "" for p in content)
             )
             return attempt(item[ROW], lambda: read(item["raw_prompt"]), text)
-        pictures = item["multi_modal_data"].get("image") or []
-        images = pictures if rollout else images_in(item["multi_modal_inputs"])
-        return Returned(item[ROW], images, turns_in(tokenizer, item["input_ids"]).get("user"))
+        if rollout:
+            return Returned(item[ROW], item["multi_modal_data"].get("image") or [], text_in(item))
+        return tokenized_item(item, QWEN_LIKE_LOADER)
 
     return returned
 
 
-def rlhf(filter: bool, rollout: bool = False, strings: bool = False) -> Call:
+def rlhf(*, filter: bool, rollout: bool = False, strings: bool = False) -> Call:
     open_dataset, returned = rl_dataset_opener(), rl_item_reader(rollout)
 
     def call(job: Job) -> Iterator[Returned]:
         files = write_data(job, partial(rl_record, spell=(lambda i: i.value) if strings else entry))
         dataset = open_dataset(
-            files, filter_overlong_prompts=filter, max_prompt_length=prompt_limit(job)
+            files,
+            filter_overlong_prompts=filter,
+            max_prompt_length=QWEN_LIKE_LOADER.ample_length(job),
         )
         with framework():
             items = [dataset[index] for index in range(len(dataset))]
@@ -142,18 +169,42 @@ def rlhf(filter: bool, rollout: bool = False, strings: bool = False) -> Call:
     return call
 
 
-def data_loader() -> Call:
+def rlhf_tokens() -> Call:
+    """Up to 0.6 the dataset makes the model's input itself, and the rollout's images beside it."""
+    open_dataset = rl_dataset_opener(QWEN2_5_VL.folder())
+
+    def returned(item: Any) -> Returned:
+        images = tuple(item["multi_modal_data"].get("image") or ())
+        request = Request(turns_in(item["raw_prompt_ids"]), images)
+        return tokenized_item(item, QWEN2_5_VL)._replace(request=request)
+
+    def call(job: Job) -> list[Returned]:
+        limit = job.limit or QWEN2_5_VL.ample_length(job)
+        dataset = open_dataset(write_data(job, rl_record), max_prompt_length=limit)
+        with framework():
+            items = [dataset[index] for index in range(len(dataset))]
+        return list(map(returned, items))
+
+    return call
+
+
+def data_loader(start_method: str | None = None) -> Call:
+    """Without a `start_method` the filter has two workers; with one, the DataLoader has one."""
     from torch.utils.data import DataLoader
     from verl import DataProto
     from verl.utils.dataset.rl_dataset import collate_fn
 
     open_dataset, returned = rl_dataset_opener(), rl_item_reader()
+    workers = {"num_workers": 1, "multiprocessing_context": start_method} if start_method else {}
 
     def call(job: Job) -> Iterator[Returned]:
-        files, limit = write_data(job, rl_record), prompt_limit(job)
-        dataset = open_dataset(files, filter_overlong_prompts_workers=2, max_prompt_length=limit)
+        dataset = open_dataset(
+            write_data(job, rl_record),
+            filter_overlong_prompts_workers=0 if start_method else 2,
+            max_prompt_length=QWEN_LIKE_LOADER.ample_length(job),
+        )
         with framework():
-            loader = DataLoader(dataset, batch_size=2, collate_fn=collate_fn)
+            loader = DataLoader(dataset, batch_size=2, collate_fn=collate_fn, **workers)
             batches = [DataProto.from_single_dict(batch) for batch in loader]
         for item in (batch[index] for batch in batches for index in range(len(batch))):
             yield returned({**dict(item.batch.items()), **item.non_tensor_batch})

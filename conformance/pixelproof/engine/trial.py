@@ -1,0 +1,133 @@
+"""One trial of a scenario: stage its rows, call the surface, judge, and classify."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import get_args
+
+from pixelproof.catalogue.classify import Classified
+from pixelproof.engine.outcome import Outcome
+from pixelproof.engine.scratch import fresh_folders
+from pixelproof.judge.agreement import disagreements
+from pixelproof.judge.judgement import Judgement, judge_calls
+from pixelproof.judge.rows import crash
+from pixelproof.judge.truth import Truth
+from pixelproof.judge.violation import Violation
+from pixelproof.model.conditions import meets
+from pixelproof.model.job import Job
+from pixelproof.model.laws import LAW_BY_KIND
+from pixelproof.model.observation import Failure, Observation
+from pixelproof.model.scenario import LimitTrial, Scenario, with_rows
+from pixelproof.model.surface import Surface
+from pixelproof.staging.applicability import restrict_to_surface, second_trial
+from pixelproof.staging.images import image_specs
+from pixelproof.staging.length_limit import LengthLimit, choose_limit
+from pixelproof.staging.stage import stage
+
+
+@dataclass(frozen=True)
+class Trials:
+    """Runs the trials of one scenario, and records them in `outcome`."""
+
+    outcome: Outcome
+    surface: Surface
+    version: str
+    scratch: tuple[Path, ...]
+    observe: Callable[[Job], Observation]
+    classify: Callable[[Violation], Classified]
+
+    def run(self) -> None:
+        """Run the first trial, and the second if the scenario has one."""
+        scenario = self.outcome.scenario
+        first = self._trial(scenario, list(range(len(scenario.rows))))
+        self.outcome.passed = first.passed
+        if scenario.again in get_args(LimitTrial):
+            self._run_with_limit(first)
+        elif scenario.again not in ("", "unchanged") and first.passed:
+            kind, changed, ids = second_trial(scenario)
+            again = self._trial(changed, ids).passed
+            self.outcome.classified += map(self.classify, disagreements(kind, first.passed, again))
+            self.outcome.checks[LAW_BY_KIND[kind]] += len(first.passed.keys() & again.keys())
+
+    def _run_with_limit(self, first: Judgement) -> None:
+        """Run the rows that were right again, under a limit that their own lengths decide."""
+        scenario, faulty = self.outcome.scenario, {each.row for each in first.violations}
+        measured = {row: first.tokens[row] for row in sorted(first.tokens.keys() - faulty)}
+        limit = choose_limit(scenario.again, measured) if self.surface.overlong else None
+        if limit is None:
+            return
+        earlier = len(self.outcome.classified)
+        self._trial(with_rows(scenario, measured), list(measured), limit)
+        self.outcome.classified[earlier:] = [
+            replace(each, violation=replace(each.violation, under_limit=True))
+            for each in self.outcome.classified[earlier:]
+        ]
+
+    def _trial(
+        self, scenario: Scenario, ids: list[int], limit: LengthLimit | None = None
+    ) -> Judgement:
+        """Judge the rows, and return the judgement of the first call that returned.
+
+        When some rows explain a violation of the whole call, the others are called again without
+        them. Otherwise one known defect would hide whatever else is wrong in the scenario.
+        """
+        first: Judgement | None = None
+        while ids:
+            with fresh_folders(self.scratch) as folders:
+                layout, aside = restrict_to_surface(
+                    scenario, ids, self.surface, self.version, folders
+                )
+                self.outcome.not_applicable += aside
+                if layout is None:
+                    break
+                job, truth = stage(layout, image_specs(self.outcome.scenario), self.surface, limit)
+                observations = [self.observe(job)]
+                if job.watch_inputs and not observations[0].failure:  # for the repeat law
+                    observations.append(self.observe(job))
+            if failure := observations[-1].failure:
+                finished = self._add_failure(failure, observations[-1].output, truth)
+                if first is None:
+                    self.outcome.rows += len(finished)
+            else:
+                judgement = judge_calls(truth, observations)
+                finished = self._add_judgement(judgement, truth, is_first=first is None)
+                first = first or judgement
+            staying = [at for at, number in enumerate(layout.ids) if number not in finished]
+            if not staying:
+                break
+            scenario, ids = with_rows(layout.scenario, staying), [layout.ids[at] for at in staying]
+        return first or Judgement()
+
+    def _add_failure(self, failure: Failure, output: str, truth: Truth) -> set[int]:
+        """Record a call that failed as a whole, and return the rows to blame."""
+        if failure.ending != "raised":
+            self.outcome.fatal = True
+        elif excused := {number for number, row in truth.rows.items() if row.may_be_lost}:
+            self.outcome.checks.update(
+                "bad rows" if truth.rows[n].bad else "limits" for n in excused
+            )
+            return excused
+        classified = self.classify(crash(failure, truth, output=output))
+        self.outcome.classified.append(classified)
+        return _rows_to_blame([classified], truth)
+
+    def _add_judgement(self, judgement: Judgement, truth: Truth, *, is_first: bool) -> set[int]:
+        """Record a call that returned, and return the rows that need no further call."""
+        classified = list(map(self.classify, judgement.violations))
+        of_call = [each for each in classified if each.violation.row is None]
+        if is_first:
+            self.outcome.classified += classified
+            self.outcome.rows += judgement.rows
+            self.outcome.images += judgement.images
+            self.outcome.checks += judgement.checks
+        else:  # each row has been judged, and counts only once
+            self.outcome.classified += of_call
+        return _rows_to_blame(of_call, truth) or set(truth.rows)
+
+
+def _rows_to_blame(classified: list[Classified], truth: Truth) -> set[int]:
+    return {
+        number
+        for number, row in truth.rows.items()
+        if any(meets(row.traits, each.when) for each in classified)
+    }

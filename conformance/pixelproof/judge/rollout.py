@@ -1,0 +1,36 @@
+"""The rollout law: the inference server is sent the pictures that training gets."""
+
+from collections.abc import Iterator, Sequence
+
+from PIL import Image
+
+from pixelproof.judge.pixels import match, spell_size
+from pixelproof.judge.tokens import Fault, holds_turns, spell_turns, without_marks
+from pixelproof.judge.truth import readings_of
+from pixelproof.model.observation import Pixels
+from pixelproof.model.resize import Resize
+from pixelproof.model.tensors import Request, Turn
+
+
+def check_request(
+    request: Request, turns: Sequence[Turn], trained: Sequence[Pixels], resize: Resize | None
+) -> Iterator[Fault]:
+    """Check the request that led to a row's answer against the row that training gets.
+
+    `turns` is empty for a row that was cut, whose text cannot be compared.
+    """
+    prompt = [turn for turn in turns if turn.role != "tool"]
+    asked = [turn for turn in request.turns if turn.role != "tool"]
+    if prompt and not holds_turns(without_marks(asked), without_marks(prompt)):
+        expected, actual = f"the answer to {spell_turns(prompt)}", spell_turns(asked)
+        yield Fault("text-changed", "another row's answer", expected, f"the answer to {actual}")
+    elif len(request.images) != len(trained):
+        expected = f"the {len(trained)} images that training gets"
+        actual = f"{len(request.images)} images sent to the server"
+        yield Fault("rollout-differs", "image count", expected, actual)
+    else:
+        for position, (sent, pixels) in enumerate(zip(request.images, trained, strict=True)):
+            if match(readings_of(Image.fromarray(sent)), pixels, resize) is None:
+                expected = f"as image {position}, the {spell_size(pixels)} one that training gets"
+                actual = f"another picture, of {spell_size(sent)}, sent to the server"
+                yield Fault("rollout-differs", "other picture", expected, actual)

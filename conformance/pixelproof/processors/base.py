@@ -1,0 +1,167 @@
+"""What every processor can do: build itself, count its tokens, and read its tensors back."""
+
+import json
+import tempfile
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from functools import cache
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from pixelproof.model.job import Job, Ref, Returned, RowInput
+from pixelproof.model.observation import Pixels
+from pixelproof.model.resize import Resize
+from pixelproof.model.scenario import Size
+from pixelproof.model.tensors import Features, Tensors, Tokens
+from pixelproof.processors.chat import encode_prompt, is_framed, spans_in, turns_in
+
+NORMALISING = {"image_mean": [0.5] * 3, "image_std": [0.5] * 3}
+
+
+class Inverted(NamedTuple):
+    """The pictures that were found in a processor's tensors."""
+
+    pictures: list[Pixels]
+    features: list[Features]
+    stray_patches: int = 0
+
+
+class Processor(ABC):
+    """A real Transformers processor of one model family, built without weights or downloads."""
+
+    around_image = ""  # text that it puts before and after each image
+
+    @property
+    @abstractmethod
+    def resize(self) -> Resize:
+        """How it resizes a picture."""
+
+    @abstractmethod
+    def files(self) -> dict[str, Any]:
+        """Return the files of its model folder, each as text or as data for JSON."""
+
+    @abstractmethod
+    def count_tokens(self, size: Size) -> int:
+        """Count the placeholders that a picture of this size gets."""
+
+    @abstractmethod
+    def invert(self, inputs: Mapping[str, Any], sizes: Sequence[Size]) -> Inverted:
+        """Turn `pixel_values` back into pictures. All 256 levels come back exactly."""
+
+    def folder(self) -> str:
+        """Return a model folder without a model, for a framework that loads a processor itself."""
+        return written_folder(self)
+
+    def load(self) -> Any:
+        """Return the Transformers processor."""
+        return loaded_processor(self)
+
+    def tokens(
+        self,
+        input_ids: Any,
+        *,
+        attention_mask: Any = None,
+        position_ids: Any = None,
+        token_types: Any = None,
+    ) -> Tokens:
+        """Read one row's sequence, leaving out what the mask calls padding."""
+        attended = slice(None) if attention_mask is None else np.asarray(attention_mask) == 1
+        ids = np.asarray(input_ids)[attended]
+        spans = spans_in(ids)
+        return Tokens(
+            turns=turns_in(ids.tolist(), self.around_image),
+            length=len(ids),
+            spans=spans,
+            framed=all(is_framed(ids, span) for span in spans),
+            limited=range(len(ids)),
+            positions=None if position_ids is None else np.asarray(position_ids)[..., attended],
+            types=None if token_types is None else np.asarray(token_types)[attended],
+        )
+
+    def read(
+        self,
+        row: int | None,
+        inputs: Mapping[str, Any] | None,
+        tokens: Tokens | None = None,
+        *,
+        sizes: Sequence[Size] = (),
+    ) -> Returned:
+        """Report one row. A tiling processor needs the `sizes` of the pictures that went in."""
+        found = self._inverted(inputs, sizes)
+        tensors = Tensors(tuple(found.features), found.stray_patches, tokens)
+        return Returned(row, found.pictures, tensors=tensors)
+
+    def read_batch(
+        self,
+        rows: Sequence[int | None],
+        inputs: Mapping[str, Any] | None,
+        shares: Sequence[Tokens | int],
+        *,
+        sizes: Sequence[Size] = (),
+    ) -> list[Returned]:
+        """Deal a batch's images to its rows in turn, as a model does. The last gets any surplus.
+
+        Each share is a row's tokens, or where there are none the number of its images.
+        """
+        found, returned, start = self._inverted(inputs, sizes), [], 0
+        for at, (row, share) in enumerate(zip(rows, shares, strict=True), 1):
+            tokens = None if isinstance(share, int) else share
+            count = share if isinstance(share, int) else len(share.spans)
+            own = slice(start, None if at == len(rows) else start + count)
+            stray = found.stray_patches if at == len(rows) else 0
+            tensors = Tensors(tuple(found.features[own]), stray, tokens)
+            returned.append(Returned(row, found.pictures[own], tensors=tensors))
+            start += count
+        return returned
+
+    def prompt_ids(self, row: RowInput) -> list[int]:
+        """Tokenize a row as an inference server would."""
+        return encode_prompt(row.messages, (self.count_tokens(image.size) for image in row.images))
+
+    def ample_length(self, job: Job) -> int:
+        """Return a limit that no row reaches: a row lost to our own would be a false alarm."""
+
+        def tokens(image: Ref) -> int:
+            width = image.options.get("resized_width", image.size[0])
+            height = image.options.get("resized_height", image.size[1])
+            return 2 * self.count_tokens((width, height)) + 64
+
+        def length(row: RowInput) -> int:
+            text = sum(128 + len(turn.content.encode()) for turn in row.messages)
+            return text + sum(map(tokens, row.images))
+
+        # A power of two, so that whatever is built for one limit serves many jobs.
+        return 1 << max(map(length, job.rows)).bit_length()
+
+    def _inverted(self, inputs: Mapping[str, Any] | None, sizes: Sequence[Size]) -> Inverted:
+        if inputs is None or inputs.get("pixel_values") is None:
+            return Inverted([], [])
+        return self.invert(inputs, sizes)
+
+
+@cache
+def written_folder(processor: Processor) -> str:
+    folder = tempfile.mkdtemp()
+    for name, content in processor.files().items():
+        text = content if isinstance(content, str) else json.dumps(content)
+        Path(folder, name).write_text(text, encoding="utf-8", newline="")
+    return folder
+
+
+@cache
+def loaded_processor(processor: Processor) -> Any:
+    from transformers import AutoProcessor
+
+    return AutoProcessor.from_pretrained(processor.folder())
+
+
+def levels(pixel_values: Any) -> Pixels:
+    """Undo the normalising."""
+    return np.rint(pixel_values.float().numpy() * 127.5 + 127.5).clip(0, 255).astype(np.uint8)
+
+
+def planes(pixel_values: Any) -> list[Pixels]:
+    """Turn a stack of images with their channels first into pictures."""
+    return list(levels(pixel_values).transpose(0, 2, 3, 1))

@@ -1,0 +1,106 @@
+"""The tokenizer and chat format that every processor here shares: ChatML, one token a byte."""
+
+import re
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pixelproof.model.job import answer_of
+from pixelproof.model.scenario import MARK
+from pixelproof.model.tensors import Tokens, Turn
+
+SPECIAL_TOKENS = (
+    "<|endoftext|>",
+    "<|im_start|>",
+    "<|im_end|>",
+    "<|vision_start|>",
+    "<|vision_end|>",
+    "<|image_pad|>",
+    "<|video_pad|>",
+)
+PAD, TURN_START, TURN_END, VISION_START, VISION_END, IMAGE_PAD, VIDEO_PAD = range(256, 263)
+FRAMED_IMAGE = "<|vision_start|><|image_pad|><|vision_end|>"
+TOOLS_PROMPT = "You may call tools."
+
+
+def chat_template(image: str) -> str:
+    """Return the Jinja template that writes `image` for each image part."""
+    return (
+        "{% if tools %}<|im_start|>system\n" + TOOLS_PROMPT + "<|im_end|>\n{% endif %}"
+        "{% for m in messages %}<|im_start|>{{ m.role }}\n"
+        "{% if m.content is string %}{{ m.content }}{% else %}{% for part in m.content %}"
+        "{{ part.text if part.type == 'text' else '" + image + "' }}"
+        "{% endfor %}{% endif %}<|im_end|>\n{% endfor %}"
+        "{% if add_generation_prompt %}<|im_start|>assistant\n{% endif %}"
+    )
+
+
+def byte_vocabulary() -> dict[str, int]:
+    """Map the letter that a byte-level tokenizer has for each byte to the value of that byte."""
+    visible = [*range(33, 127), *range(161, 173), *range(174, 256)]
+    others = [byte for byte in range(256) if byte not in visible]
+    vocabulary = {chr(byte): byte for byte in visible}
+    return vocabulary | {chr(256 + at): byte for at, byte in enumerate(others)}
+
+
+def tokenizer_files(**named_tokens: str) -> dict[str, Any]:
+    """Return the tokenizer's files. A processor may look special tokens up by other names."""
+    added = {PAD + at: {"content": text, "special": True} for at, text in enumerate(SPECIAL_TOKENS)}
+    config = {
+        "tokenizer_class": "Qwen2Tokenizer",
+        "added_tokens_decoder": added,
+        "pad_token": "<|endoftext|>",
+        "eos_token": "<|im_end|>",
+    }
+    return {
+        "vocab.json": byte_vocabulary(),
+        "merges.txt": "#version: 0.2\n",
+        "tokenizer_config.json": config | {"extra_special_tokens": named_tokens}
+        if named_tokens
+        else config,
+    }
+
+
+def encode_prompt(turns: Iterable[Turn], spans: Iterable[int]) -> list[int]:
+    """Tokenize a chat as an inference server would, with spans of these lengths."""
+    ids: list[int] = []
+    lengths = iter(spans)
+    for turn in turns:
+        first, *rest = turn.content.split(MARK)
+        ids += [TURN_START, *f"{turn.role}\n{first}".encode()]
+        for text in rest:
+            ids += [VISION_START, *[IMAGE_PAD] * next(lengths), VISION_END, *text.encode()]
+        ids += [TURN_END, *b"\n"]
+    return [*ids, TURN_START, *b"assistant\n"]
+
+
+def decode(ids: Iterable[int]) -> str:
+    pieces = (bytes([each]) if each < PAD else SPECIAL_TOKENS[each - PAD].encode() for each in ids)
+    return b"".join(pieces).decode(errors="replace")
+
+
+def turns_in(ids: Iterable[int], around_image: str = "") -> tuple[Turn, ...]:
+    """Read the messages back. `around_image` is text that a processor puts on each side of one."""
+    image = r"<\|vision_start\|>(?:<\|image_pad\|>)+<\|vision_end\|>"
+    text = re.sub(around_image + image + around_image, MARK, decode(ids))
+    turn = r"<\|im_start\|>(\w+)\n(.*?)(?:<\|im_end\|>|\Z)"
+    return tuple(Turn(role, content) for role, content in re.findall(turn, text, re.DOTALL))
+
+
+def spans_in(ids: NDArray[Any]) -> tuple[range, ...]:
+    """Find each run of image placeholders."""
+    edges = np.flatnonzero(np.diff(ids == IMAGE_PAD, prepend=False, append=False)).tolist()
+    return tuple(map(range, edges[::2], edges[1::2]))
+
+
+def is_framed(ids: NDArray[Any], span: range) -> bool:
+    inside = span.start > 0 and span.stop < len(ids)
+    return inside and (ids[span.start - 1], ids[span.stop]) == (VISION_START, VISION_END)
+
+
+def row_answered(tokens: Tokens) -> int | None:
+    """Return the id of the row whose answer ends the sequence, if it ends in a whole one."""
+    answer = tokens.turns[-1].content if tokens.turns else ""
+    return int(answer) if answer.isdecimal() and answer == answer_of(int(answer)) else None

@@ -1,0 +1,51 @@
+"""CLIP: one embedding for each picture, with no grid."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from pixelproof.model.resize import Grid, Resize, Square
+from pixelproof.model.scenario import MAX_PIXELS, Size
+from pixelproof.model.tensors import Features
+from pixelproof.processors.base import NORMALISING, Inverted, Processor, planes
+from pixelproof.processors.chat import byte_vocabulary
+
+
+@dataclass(frozen=True)
+class Clip(Processor):
+    """It crops the middle square of each picture. Without a `side` it leaves each as it is."""
+
+    side: int | None = 224
+
+    @property
+    def resize(self) -> Resize:
+        return Square(self.side, crop=True) if self.side else Grid(1, 1, MAX_PIXELS)
+
+    def count_tokens(self, size: Size) -> int:
+        return 1
+
+    def files(self) -> dict[str, Any]:
+        words = [*byte_vocabulary(), *(f"{each}</w>" for each in byte_vocabulary())]
+        words += ["<|startoftext|>", "<|endoftext|>"]
+        images = {
+            "processor_class": "CLIPProcessor",
+            "image_processor_type": "CLIPImageProcessor",
+            "do_resize": bool(self.side),
+            "do_center_crop": bool(self.side),
+            "size": self.side or 224,
+            "crop_size": self.side or 224,
+        }
+        return {
+            "vocab.json": {word: number for number, word in enumerate(words)},
+            "merges.txt": "#version: 0.2\n",
+            "tokenizer_config.json": {"tokenizer_class": "CLIPTokenizer"},
+            "preprocessor_config.json": images | NORMALISING,
+        }
+
+    def invert(self, inputs: Mapping[str, Any], sizes: Sequence[Size]) -> Inverted:
+        pictures = planes(inputs["pixel_values"])
+        return Inverted(pictures, [Features(1)] * len(pictures))
+
+
+CLIP = Clip()
+UNRESIZED_CLIP = Clip(side=None)  # so that every pixel can be checked

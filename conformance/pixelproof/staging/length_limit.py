@@ -1,0 +1,29 @@
+"""Choose the length limit of a second trial, from the tokens that the first one gave."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from pixelproof.model.tensors import Tokens
+
+
+@dataclass(frozen=True)
+class LengthLimit:
+    tokens: int
+    overlong: frozenset[int]  # the rows that do not fit
+
+
+def choose_limit(trial: str, measured: Mapping[int, Tokens]) -> LengthLimit | None:
+    """Set the limit by the first row that allows it. Return None if no row does."""
+    limits = (_limit_for(trial, tokens) for tokens in measured.values())
+    limit = next(filter(None, limits), None)
+    if limit is None:
+        return None
+    overlong = (number for number, tokens in measured.items() if len(tokens.limited) > limit)
+    return LengthLimit(limit, frozenset(overlong))
+
+
+def _limit_for(trial: str, tokens: Tokens) -> int | None:
+    if trial == "limit-in-image":
+        spans = [span for span in tokens.spans if span.start in tokens.limited]
+        return spans[-1].start + len(spans[-1]) // 2 - tokens.limited.start if spans else None
+    return len(tokens.limited) + {"limit-below": -1, "limit-at": 0, "limit-above": 1}[trial]

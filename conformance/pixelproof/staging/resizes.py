@@ -1,0 +1,52 @@
+"""Work out how a surface may resize each picture, and to how many tokens a row then comes."""
+
+from dataclasses import replace
+from math import prod
+
+from pixelproof.model.forms import FORMS
+from pixelproof.model.resize import Chain, Grid, Resize
+from pixelproof.model.scenario import MARK, Picture, Row, Scenario, turns_of
+from pixelproof.model.surface import Surface
+
+
+def options_of(picture: Picture) -> dict[str, int]:
+    """Return a picture's resize options, as Qwen's content parts spell them."""
+    if picture.resize_to:
+        return {"resized_width": picture.resize_to[0], "resized_height": picture.resize_to[1]}
+    return {"max_pixels": picture.max_pixels} if picture.max_pixels else {}
+
+
+def resize_of(picture: Picture, surface: Surface) -> Resize | None:
+    """Return the loader's resize under the picture's options, followed by the processor's."""
+    loader = surface.resizes.get(FORMS[picture.form].family)
+    processor = surface.processor.resize if surface.processor else None
+    if loader is None:
+        return processor
+    if picture.resize_to:
+        loader = replace(loader, wanted=picture.resize_to)
+    elif picture.max_pixels:
+        loader = replace(loader, max_pixels=picture.max_pixels)
+    asked = prod(picture.resize_to) if picture.resize_to else picture.max_pixels
+    # A processor's least area is no licence to undo the size that a row asked for.
+    if processor is None or (isinstance(processor, Grid) and 0 < asked < processor.min_pixels):
+        return loader
+    return Chain(loader, processor)
+
+
+def are_equally_long(scenario: Scenario, surface: Surface) -> bool:
+    """Whether every row comes to the same number of tokens, at one for each byte of text."""
+    processor = surface.processor
+    if processor is None:
+        return False
+
+    def tokens(picture: Picture) -> int:
+        resize = resize_of(picture, surface)
+        return processor.count_tokens(resize.likeliest(picture.size) if resize else picture.size)
+
+    def length(row: Row) -> int:
+        turns = turns_of(row)
+        text = "".join(turn.role + turn.content.replace(MARK, "") for turn in turns)
+        # Four tokens go round each message, and two round each image.
+        return len(text.encode()) + 4 * len(turns) + sum(2 + tokens(each) for each in row.images)
+
+    return len(set(map(length, scenario.rows))) == 1

@@ -1,0 +1,91 @@
+"""Agent Lightning's own server, on the loopback, and the manager that talks to it."""
+
+import socket
+import threading
+import time
+from collections.abc import Callable
+from functools import cache
+from typing import Any, NamedTuple
+
+from pixelproof import Processor, RowInput, chat, framework
+
+
+@cache
+def server_url() -> str:
+    import uvicorn
+    from agentlightning.server.app import create_app
+
+    proxy = {"model_name": "m", "include_log_probs": False, "include_routed_experts": False}
+    app = create_app(
+        {
+            "key": "k",
+            "default_proxy": {**proxy, "train": {"temperature": 1}, "val": {"temperature": 1}},
+        }
+    )
+    listener = socket.create_server(("127.0.0.1", 0))
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    server = uvicorn.Server(uvicorn.Config(app, log_level="error", timeout_keep_alive=3600))
+    thread = threading.Thread(target=server.run, args=[[listener]], daemon=True)
+    thread.start()
+    while not server.started:
+        if not thread.is_alive():
+            raise RuntimeError("Agent Lightning's server did not start")
+        time.sleep(0.01)
+    return f"http://127.0.0.1:{listener.getsockname()[1]}"
+
+
+def rollout_manager() -> Any:
+    from agentlightning.verl.agl_rollout_manager import AglRolloutManager
+
+    return AglRolloutManager(agl_base_url=server_url(), agl_key="k", model="m", step=0)
+
+
+def model_request(messages: Any, prompt_ids: list[int], answer: str) -> dict[str, Any]:
+    """Return what the proxy records of one request to the inference server."""
+    response = {"prompt_token_ids": prompt_ids, "choices": [{"token_ids": list(answer.encode())}]}
+    return {"request": {"messages": messages}, "response": response, "http_status": 200}
+
+
+def requests_of(row: RowInput, processor: Processor) -> list[dict[str, Any]]:
+    """Return what the proxy records of one turn, which may fail, be retried or get no answer."""
+    messages = chat(row, lambda image: {"type": "image_url", "image_url": {"url": image.value}})
+    failed = {
+        "request": {"messages": messages},
+        "response": {"error": {"message": "overloaded"}},
+        "http_status": 503,
+        "status": "error",
+    }
+    answer = "" if row.ending == "empty" else row.answer
+    answered = model_request(messages, processor.prompt_ids(row), answer)
+    return {"failed": [failed], "retried": [failed, answered]}.get(row.ending, [answered])
+
+
+class Episode(NamedTuple):
+    """What one agent did."""
+
+    requests: list[dict[str, Any]]
+    reward: float = 1.0
+
+
+def episode_recorder() -> Callable[[list[Episode]], list[Any]]:
+    """Make the function that posts each episode's events as the proxy would, for its rollout."""
+    from agentlightning.schemas import DEFAULT_ATTEMPT_ID, EventCreate
+
+    manager = rollout_manager()
+    create, post = manager._create_rollouts, manager._post_event
+    complete = manager._build_completed_rollout
+
+    def record(episodes: list[Episode]) -> list[Any]:
+        completed = []
+        with framework():
+            queued = create({"n": list(range(len(episodes)))}, is_train=True)
+            for rollout, episode in zip(queued, episodes, strict=True):
+                events = [EventCreate(event_type="model_request", data=d) for d in episode.requests]
+                events.append(EventCreate(event_type="reward", data={"value": episode.reward}))
+                for event in events:
+                    post(rollout.rollout_id, DEFAULT_ATTEMPT_ID, event)
+                completed.append(complete(rollout, manager._get_rollout(rollout.rollout_id)))
+                manager._delete_rollout(rollout.rollout_id)
+        return completed
+
+    return record

@@ -1,0 +1,38 @@
+"""The trainers' own configuration, composed by Hydra from VERL's defaults."""
+
+import copy
+from collections.abc import Mapping
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+
+@cache
+def trainer_config(name: str, *overrides: str) -> Any:
+    """Compose a trainer's configuration, as its launch command would. Do not change the result."""
+    import verl
+    from hydra import compose, initialize_config_dir
+
+    folder = Path(verl.__file__).parent / "trainer" / "config"
+    with initialize_config_dir(str(folder), version_base=None):
+        return compose(name, list(overrides))
+
+
+def configured(config: Any, settings: Mapping[str, Any]) -> Any:
+    """Return a copy with other values for these dotted keys."""
+    from omegaconf import OmegaConf
+
+    config = copy.deepcopy(config)
+    for key, value in settings.items():
+        OmegaConf.update(config, key, value)
+    return config
+
+
+def ppo_config() -> Any:
+    # The name of an engine is mandatory, and imports nothing. A filter with workers would start
+    # processes for each dataset; the surface `data-loader` covers that.
+    return trainer_config(
+        "ppo_trainer",
+        "actor_rollout_ref.rollout.name=vllm",
+        "data.filter_overlong_prompts_workers=0",
+    )

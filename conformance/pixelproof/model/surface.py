@@ -19,7 +19,8 @@ PLATFORMS = ("linux", "darwin", "win32")
 Layer = Literal["loader", "dataset", "batch"]
 Chat = Literal["messages", "inline", "tools", "agents"]
 Overlong = Literal["", "drops", "cuts"]
-Sweep = Literal["names", "looks", "data-files"]
+# The sweep of forms is the part of the others that tries every way of storing a row.
+Sweep = Literal["names", "looks", "sizes", "layouts", "data-files", "forms"]
 RelativeTo = Literal["cwd", "data"]
 
 

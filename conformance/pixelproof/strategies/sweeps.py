@@ -50,6 +50,10 @@ def _families(surface: Surface) -> list[str]:
     return [form for form in forms_for(surface, surface.containers[0]) if form in surface.forms]
 
 
+def _swept_families(surface: Surface) -> list[str]:
+    return _families(surface)[:1] if "forms" in surface.without_sweeps else _families(surface)
+
+
 def _plainest_but(surface: Surface, families: Collection[str]) -> str:
     return next((form for form in _families(surface) if form not in families), PLAIN)
 
@@ -70,7 +74,7 @@ def names(surface: Surface, drives: int = 1) -> Iterator[Scenario]:
 
 def looks(surface: Surface) -> Iterator[Scenario]:
     """Each mode, format and rotation in each family, and again in the next family."""
-    families = _families(surface)
+    families = _swept_families(surface)
     for form, following in zip(families, [*families[1:], ""], strict=True):
         yield _one_each(
             (Picture(form=form, size=(84, 56), **look) for look in LOOKS), again=following
@@ -79,7 +83,7 @@ def looks(surface: Surface) -> Iterator[Scenario]:
 
 def sizes(surface: Surface) -> Iterator[Scenario]:
     """Each size beside all the others in each family; the large ones; each resize option."""
-    for form in _families(surface):
+    for form in _swept_families(surface):
         yield _one_each(Picture(form=form, size=size) for size in SMALL)
     yield _one_each(Picture(size=size) for size in LARGE)
     if surface.processor:
@@ -93,18 +97,21 @@ def sizes(surface: Surface) -> Iterator[Scenario]:
 def layouts(surface: Surface) -> Iterator[Scenario]:
     """Text-only rows in each place, many images, repeated turns, mixed forms and bad files."""
     one, two = Row((Picture(),), "One."), Row((Picture(), Picture()), "Two.")
-    for blank in get_args(Blank):
+    every_form = "forms" not in surface.without_sweeps
+    for blank in get_args(Blank) if every_form else ("empty",):
         bare = Row((), "None.", blank)
         yield Scenario((bare, one, bare))
         yield Scenario((one, bare, one))
-    yield Scenario((one, two, one))
-    yield _one_each(Picture("same.png", folder) for folder in ("cats", "dogs"))
-    yield Scenario((one, Row(one.images, one.text, follows=True)))
-    for form in _families(surface):
+    yield Scenario((one, two, one, Row(one.images, one.text, follows=True)))
+    for form in _swept_families(surface):
         yield _one_each([Picture(form=form, size=(57, 85))] * 6, again="unchanged")
-    yield _one_each(Picture(form=form) for form in _families(surface) if not form.startswith("hf-"))
-    for damage in DAMAGES:
+    for damage in DAMAGES if every_form else ("truncated",):
         yield _one_each((Picture(), Picture(damage=damage), Picture()))
+    if every_form:
+        yield _one_each(Picture("same.png", folder) for folder in ("cats", "dogs"))
+        yield _one_each(
+            Picture(form=form) for form in _families(surface) if form not in FEATURE_FAMILIES
+        )
 
 
 def data_files(surface: Surface) -> Iterator[Scenario]:
@@ -179,13 +186,15 @@ def conversations(surface: Surface) -> Iterator[Scenario]:
 
 
 def limits(surface: Surface) -> Iterator[Scenario]:
-    """Each limit, set by a row on the grid and by one off it, among shorter and longer rows."""
+    """Each limit among shorter and longer rows, and those at the edge for a row off the grid."""
     sizes = sizes_near_grid(surface) or SIZE_CLASSES["on-grid"]
-    others = (Row((), "Short."), Row((Picture(), Picture(size=(84, 84))), "A longer question."))
-    firsts = [Row((Picture(size=size),)) for size in dict.fromkeys((*sizes[1:2], *sizes[-2:]))]
+    longer = Row((Picture(), Picture(size=(84, 84))), "A longer question.")
+    rows = Row((Picture(size=sizes[0]),)), Row((), "Short."), longer
+    off_grid = Row((Picture(size=sizes[-1]),))
     if "tools" in surface.chat:
-        firsts, others = _tool_chats()[0:3:2], (_tool_chats()[0], _tool_chats()[2])
+        shorter, _, middling, _, longer, *_ = _tool_chats()
+        rows, off_grid = (middling, shorter, longer), shorter
     for trial in get_args(LimitTrial):
-        for first in firsts:
-            yield Scenario((first,), again=trial)
-        yield Scenario((firsts[0], *others), again=trial)
+        yield Scenario(rows, again=trial)
+    for trial in ("limit-below", "limit-at"):
+        yield Scenario((off_grid,), again=trial)

@@ -102,7 +102,7 @@ SERVER_CLIP = replace(
     processor=CLIP,
     chat=("messages", "agents"),
     overlong="",
-    without_sweeps=("names",),
+    without_sweeps=("names", "forms"),
 )
 SERVER_QWEN = replace(
     SERVER_CLIP,

@@ -6,6 +6,7 @@ from typing import Any, get_args
 
 from pixelproof import QWEN2_5_VL, QWEN3_VL, Grid, Limit, Surface, Target
 from pixelproof.model.scenario import OperationName
+from pixelproof.model.surface import Sweep
 from pixelproof.processors.qwen import QWEN_ASPECT
 from pixelproof.targets.qwen_vl_utils import QWEN3_GRID, QWEN_GRID
 from pixelproof.targets.verl.loop import agent_loop, queue_loop
@@ -24,6 +25,7 @@ RL_DATASET = ("datasets.load_dataset", "RLHFDataset", "process_image", "qwen-vl-
 SFT_DATASET = ("MultiTurnSFTDataset", "process_image", "qwen-vl-utils")
 AGENT_LOOP_NEEDS = ("cachetools", "fastapi", "uvicorn")
 QWEN3_NEEDS = "transformers>=4.57"
+LOADING: tuple[Sweep, ...] = ("names", "looks", "data-files", "forms")
 STAND_INS = "with stand-ins for the inference server and the reward worker"
 
 
@@ -105,6 +107,7 @@ RLHF_STRINGS = replace(
     versions=">=0.9",
     claim="_build_messages has a branch for str and os.PathLike",
     forms=REFERENCES,
+    without_sweeps=("looks", "data-files", "forms"),
     resize_options=False,
 )
 DATA_LOADER = replace(
@@ -134,8 +137,8 @@ SPAWNED_LOADER = replace(
     platforms=(),
 )
 
-# The surfaces from here on open their files by the same code as those above, whose sweeps of
-# names, looks and data files they leave out.
+# The surfaces from here on open their files by the same code as those above, so they leave
+# the sweeps of loading to them.
 RLHF_TOKENS = Surface(
     name="rlhf-tokens",
     layer="dataset",
@@ -150,7 +153,7 @@ RLHF_TOKENS = Surface(
     chat=("messages",),
     overlong="drops",
     rollout=True,
-    without_sweeps=("names", "looks", "data-files"),
+    without_sweeps=LOADING,
     **_fetched(("path", "bytes")),
 )
 AGENT_LOOP = replace(
@@ -164,7 +167,7 @@ AGENT_LOOP = replace(
     chat=("messages", "inline"),
     overlong="cuts",
     needs=AGENT_LOOP_NEEDS,
-    without_sweeps=("names", "data-files"),
+    without_sweeps=("names", "data-files", "forms"),
     **_fetched(TRAINED),
 )
 FILTERED_LOOP = replace(
@@ -174,7 +177,7 @@ FILTERED_LOOP = replace(
     connect=partial(agent_loop, QWEN2_5_VL, "filter"),
     containers=("parquet",),
     overlong="drops",
-    without_sweeps=RLHF_TOKENS.without_sweeps,
+    without_sweeps=LOADING,
 )
 QWEN3_LOOP = replace(
     FILTERED_LOOP,
@@ -209,6 +212,7 @@ PROTO_MICRO_BATCHES = replace(
     name="dynamic-batch",
     api="AgentLoopWorker, sequence balancing, prepare_dynamic_batch, extract_multi_modal_inputs",
     connect=partial(proto_micro_batches, QWEN2_5_VL),
+    operations=("reorder",),
     crowd=8,
     chat=(),
     overlong="",
@@ -229,7 +233,7 @@ DYNAMIC_MICRO_BATCHES = replace(
     name="engine-dynamic",
     api="AgentLoopWorker, to_tensordict, left_right_2_no_padding, dynamic prepare_micro_batches",
     connect=partial(engine_micro_batches, QWEN2_5_VL, dynamic=True),
-    operations=(),
+    operations=("reorder",),
 )
 
 SFT = Surface(
@@ -245,6 +249,7 @@ SFT = Surface(
     processor=QWEN2_5_VL,
     chat=("messages", "inline"),
     overlong="drops",
+    without_sweeps=("forms",),
     **_fetched((*REFERENCES, "bytes", "hf-bytes")),
 )
 SFT_QWEN3 = replace(
@@ -257,7 +262,7 @@ SFT_QWEN3 = replace(
     chat=("messages",),
     overlong="",
     needs=(QWEN3_NEEDS,),
-    without_sweeps=RLHF_TOKENS.without_sweeps,
+    without_sweeps=LOADING,
     **_fetched(("path",), QWEN3_GRID),
 )
 SFT_CUTS = tuple(
@@ -270,7 +275,7 @@ SFT_CUTS = tuple(
         uses=(*SFT_DATASET, "SFT truncation"),
         chat=(),
         overlong="cuts",
-        without_sweeps=RLHF_TOKENS.without_sweeps,
+        without_sweeps=(*LOADING, "sizes"),
         **_fetched(("path",)),
     )
     for name, pad_mode, side in (
@@ -301,7 +306,7 @@ SFT_MICRO_BATCHES = replace(
     forms=("path",),
     crowd=8,
     needs=AGENT_LOOP_NEEDS,
-    without_sweeps=RLHF_TOKENS.without_sweeps,
+    without_sweeps=LOADING,
 )
 
 DATA_PROTO = Surface(

@@ -48,6 +48,7 @@ def proto_micro_batches(processor: Processor) -> Call:
     """Balance a DataProto and cut it by its tokens, as the workers without an engine do."""
     rollouts = Rollouts(processor)
     rollouts.connect()
+    import torch
     from verl.utils.seqlen_balancing import prepare_dynamic_batch
 
     def returned(part: Any) -> Iterator[Returned]:
@@ -65,10 +66,16 @@ def proto_micro_batches(processor: Processor) -> Call:
         return (row._replace(reward=reward_of(item)) for row, item in zip(rows, items, strict=True))
 
     def call(job: Job) -> list[Returned]:
-        batch = balanced(rollouts.batch(job))
+        batch = rollouts.batch(job)
+        if not job.steps:  # operations are held to the order of the rows
+            batch = balanced(batch)
         with framework():
-            parts, _ = prepare_dynamic_batch(batch, max_token_len=batch.batch["input_ids"].shape[1])
-        return [row for part in parts for row in returned(part)]
+            for _, indices in job.steps:
+                batch.reorder(torch.tensor(indices))
+            limit = batch.batch["input_ids"].shape[1]
+            parts, places = prepare_dynamic_batch(batch, max_token_len=limit)
+        rows = [row for part in parts for row in returned(part)]
+        return in_order(rows, [index for indices in places for index in indices])
 
     return call
 

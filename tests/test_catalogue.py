@@ -38,7 +38,7 @@ def test_every_entry_is_narrow_and_explained(defect):
     for symptom in defect.symptoms:
         assert symptom.exception or symptom.cause or symptom.decoys or symptom.like_witness
         assert not symptom.match  # a message can be reworded
-    assert len(defect.witness.rows) <= 2
+    assert len(defect.witness.rows) <= 3
 
 
 def test_the_docs_table_is_current(capsys):

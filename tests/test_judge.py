@@ -15,8 +15,9 @@ from pixelproof.model.observation import DECOY_ROWS, Failure, Observation, Obser
 from pixelproof.model.operations import plan_steps
 from pixelproof.model.scenario import Operation, Picture, Row, Scenario
 from pixelproof.staging.applicability import restrict_to_surface
+from pixelproof.staging.encoding import encode
 from pixelproof.staging.images import image_specs
-from pixelproof.staging.painting import encode, paint
+from pixelproof.staging.painting import paint
 from pixelproof.staging.stage import stage
 from pixelproof.strategies.images import LOOKS, SMALL
 

@@ -2,7 +2,7 @@
 
 import json
 
-from pixelproof.staging.painting import encode
+from pixelproof.staging.encoding import encode
 
 
 def picture(folder, name, seed=0, size=(56, 56), mode="RGB", format="PNG", orientation=1):

@@ -42,13 +42,14 @@ def remove_scratch(folders: Sequence[str]) -> None:
             time.sleep(0.1)
 
 
-@contextmanager
-def fresh_folders(scratch: tuple[Path, ...]) -> Iterator[tuple[Path, ...]]:
-    """Name a new folder on each drive for one call, and remove them afterwards.
+def new_folder_name() -> str:
+    """Name a call's folder. The cache of `datasets` serves stale rows for a path that it knows."""
+    return f"s{next(_folder_numbers)}"
 
-    No path is used twice: the cache of `datasets` serves stale rows for one that it has seen.
-    """
-    name = f"s{next(_folder_numbers)}"
+
+@contextmanager
+def staging_folders(scratch: tuple[Path, ...], name: str) -> Iterator[tuple[Path, ...]]:
+    """Give a call a folder on each drive, and remove them afterwards."""
     folders = tuple(root / name for root in scratch)
     try:
         yield folders

@@ -14,7 +14,16 @@ from msgspec import NODEFAULT, Struct
 from msgspec.structs import fields, replace
 
 from pixelproof.model.forms import FORMS
-from pixelproof.model.scenario import MARK, PLAIN, Message, Picture, Row, Scenario, with_form
+from pixelproof.model.scenario import (
+    MARK,
+    PLAIN,
+    Message,
+    Picture,
+    Row,
+    Scenario,
+    map_pictures,
+    with_form,
+)
 
 T = TypeVar("T")
 S = TypeVar("S", bound=Struct)
@@ -73,6 +82,8 @@ def _simpler_scenarios(scenario: Scenario) -> Iterator[Scenario]:
     if scenario.again in FORMS:  # the fault may lie in the second form alone
         yield replace(with_form(scenario, scenario.again), again="")
     yield with_form(scenario, PLAIN)
+    yield map_pictures(scenario, lambda each: Picture(form=each.form, size=each.size))
+    yield map_pictures(scenario, lambda each: replace(each, size=(56, 56)))
     for operations in _shorter(scenario.operations):
         yield replace(scenario, operations=operations)
     for rows in _each(scenario.rows, _simpler_rows):
@@ -127,6 +138,7 @@ def _simpler_pictures(picture: Picture) -> Iterator[Picture]:
     yield from _defaults(picture)
     if picture.form != PLAIN:
         yield replace(picture, form=FORMS[picture.form].family)
+    yield from _changed(picture, format="PNG", mode="RGB", extra="none", orientation=1)
     if picture.size != (56, 56):
         yield replace(picture, size=(84, 56))
     for decoys in _shorter(picture.decoys):

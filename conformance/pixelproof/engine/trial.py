@@ -7,8 +7,8 @@ from typing import get_args
 
 from pixelproof.catalogue.classify import Classified
 from pixelproof.engine.outcome import Outcome
-from pixelproof.engine.scratch import fresh_folders
-from pixelproof.judge.agreement import disagreements
+from pixelproof.engine.scratch import new_folder_name, staging_folders
+from pixelproof.judge.agreement import PassedImages, disagreements
 from pixelproof.judge.judgement import Judgement, judge_calls
 from pixelproof.judge.rows import crash
 from pixelproof.judge.truth import Truth
@@ -22,7 +22,7 @@ from pixelproof.model.surface import Surface
 from pixelproof.staging.applicability import restrict_to_surface, second_trial
 from pixelproof.staging.images import image_specs
 from pixelproof.staging.length_limit import LengthLimit, choose_limit
-from pixelproof.staging.stage import stage
+from pixelproof.staging.stage import rewritten, stage
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,11 @@ class Trials:
     def run(self) -> None:
         """Run the first trial, and the second if the scenario has one."""
         scenario = self.outcome.scenario
-        first = self._trial(scenario, list(range(len(scenario.rows))))
+        ids = list(range(len(scenario.rows)))
+        if scenario.again == "rewritten":
+            self._run_rewritten(ids)
+            return
+        first = self._trial(scenario, ids)
         self.outcome.passed = first.passed
         if scenario.again in get_args(LimitTrial):
             self._run_with_limit(first)
@@ -48,6 +52,15 @@ class Trials:
             again = self._trial(changed, ids).passed
             self.outcome.classified += map(self.classify, disagreements(kind, first.passed, again))
             self.outcome.checks[LAW_BY_KIND[kind]] += len(first.passed.keys() & again.keys())
+
+    def _run_rewritten(self, ids: list[int]) -> None:
+        """Run twice on the same paths, with other pictures in them the second time."""
+        scenario, folder = self.outcome.scenario, new_folder_name()
+        first = self._trial(scenario, ids, folder=folder)
+        self.outcome.passed = first.passed
+        if first.passed:
+            again = self._trial(scenario, ids, folder=folder, earlier=first.passed)
+            self.outcome.checks["repeat"] += again.rows
 
     def _run_with_limit(self, first: Judgement) -> None:
         """Run the rows that were right again, under a limit that their own lengths decide."""
@@ -64,7 +77,13 @@ class Trials:
         ]
 
     def _trial(
-        self, scenario: Scenario, ids: list[int], limit: LengthLimit | None = None
+        self,
+        scenario: Scenario,
+        ids: list[int],
+        limit: LengthLimit | None = None,
+        *,
+        folder: str = "",
+        earlier: PassedImages | None = None,
     ) -> Judgement:
         """Judge the rows, and return the judgement of the first call that returned.
 
@@ -73,14 +92,16 @@ class Trials:
         """
         first: Judgement | None = None
         while ids:
-            with fresh_folders(self.scratch) as folders:
+            with staging_folders(self.scratch, folder or new_folder_name()) as folders:
                 layout, aside = restrict_to_surface(
                     scenario, ids, self.surface, self.version, folders
                 )
                 self.outcome.not_applicable += aside
                 if layout is None:
                     break
-                job, truth = stage(layout, image_specs(self.outcome.scenario), self.surface, limit)
+                specs = image_specs(self.outcome.scenario, edition=1 if earlier else 0)
+                job, truth = stage(layout, specs, self.surface, limit)
+                truth = rewritten(truth, earlier) if earlier else truth
                 observations = [self.observe(job)]
                 if job.watch_inputs and not observations[0].failure:  # for the repeat law
                     observations.append(self.observe(job))

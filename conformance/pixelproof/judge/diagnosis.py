@@ -7,6 +7,7 @@ from functools import partial
 from heapq import nsmallest
 
 import numpy as np
+from PIL import Image
 
 from pixelproof.judge.pixels import TOLERANCE, along, distance, match, size_of, spell_size
 from pixelproof.judge.truth import Readings, TrueImage, Truth, as_rgb, mean_colour
@@ -79,12 +80,18 @@ def diagnose(
     """Try each explanation in turn: a decoy, a border, another image, a known slip."""
     if not actual.size:
         return Diagnosis("pixels-missing", "empty image", f"an image of {spell_size(actual)}")
-    for description, readings in image.decoys().items():
-        if match(readings, actual, image.resize) is not None:
-            way = description.partition(" ")[0]
-            return Diagnosis(
-                "wrong-image", f"decoy {way}", f"the pixels of the decoy {description}"
-            )
+    own = match(image.readings, actual, image.resize)
+
+    def fit(readings: Readings, resize: Resize | None) -> float:
+        """Return the gap to another picture, if that fits better than the image's own truth."""
+        found = match(readings, actual, resize)
+        return found.gap if found and (own is None or found.gap < own.gap) else math.inf
+
+    decoys = {name: fit(readings, image.resize) for name, readings in image.decoys().items()}
+    if min(decoys.values(), default=math.inf) < math.inf:
+        name = min(decoys, key=decoys.__getitem__)
+        way = name.partition(" ")[0]
+        return Diagnosis("wrong-image", f"decoy {way}", f"the pixels of the decoy {name}")
     if padding := _padding(image, actual):
         return padding
     truth = nearest(image.readings, actual) if image.readings else None
@@ -92,17 +99,17 @@ def diagnose(
         routes = image.resize.routes_to(size_of(truth), size_of(actual))
         if routes and routes[0][-1].crop:  # only the part that is kept can be recognised
             truth = along(routes[0], truth)
+    is_near = truth is not None and distance(truth, actual) <= _RECOGNISABLE
     # A tiny picture that is a little off can equal another one by chance.
-    if truth is not None and distance(truth, actual) <= _RECOGNISABLE:
-        return _damage(truth, actual, image.resize)
-    for description, other in _likeliest(others, actual):
-        if other is not image and match(other.readings, actual, other.resize) is not None:
-            return Diagnosis("wrong-image", "another image", f"the pixels of {description}")
+    if not (is_near and truth is not None and truth.size < 64):
+        for description, other in _likeliest(others, actual):
+            if other is not image and fit(other.readings, other.resize) < math.inf:
+                return Diagnosis("wrong-image", "another image", f"the pixels of {description}")
     if truth is None:
         detail = f"a {spell_size(actual)} picture, from a file that is missing or corrupt"
         return Diagnosis("wrong-image", "picture from a bad file", detail)
     for slip, slipped in _slips(truth):
-        if distance(slipped, actual) <= TOLERANCE:
+        if distance(slipped, actual) < min(TOLERANCE, distance(truth, actual) / 4):
             return Diagnosis("pixels-changed", slip, f"the picture {slip}")
     return _damage(truth, actual, image.resize)
 
@@ -150,7 +157,8 @@ def _damage(truth: Pixels, actual: Pixels, resize: Resize | None) -> Diagnosis:
     gap = distance(truth, actual)
     size, result = size_of(truth), size_of(actual)
     right_size = resize.permits(size, result) if resize else size == result
-    if not right_size and gap <= _RECOGNISABLE:
+    # Fine lines do not survive a wrong resize, so the picture is recognised from afar.
+    if not right_size and distance(truth, _from_afar(actual)) <= _RECOGNISABLE:
         if size == result:
             return Diagnosis("resized", "resize skipped", f"{spell_size(actual)}, not resized")
         return Diagnosis("resized", "wrong size", f"the picture resized to {spell_size(actual)}")
@@ -159,10 +167,16 @@ def _damage(truth: Pixels, actual: Pixels, resize: Resize | None) -> Diagnosis:
     cause = "other levels" if gap <= _RECOGNISABLE else "other picture"
     if truth.shape != actual.shape:
         detail = f"{spell_size(actual)}, {gap:.1f} levels from the resized picture on average"
+        if gap <= TOLERANCE:
+            detail += ", and far from it in places"
         return Diagnosis("pixels-changed", cause, f"{detail} (tolerance {TOLERANCE})")
     gaps = np.abs(truth.astype(int) - actual).reshape(size[0] * size[1], -1).max(axis=1)
     detail = f"{np.count_nonzero(gaps)} of {gaps.size} pixels changed, by up to {gaps.max()} levels"
     return Diagnosis("pixels-changed", cause, detail)
+
+
+def _from_afar(pixels: Pixels) -> Pixels:
+    return np.asarray(as_rgb(pixels).resize((12, 12), Image.Resampling.BICUBIC))
 
 
 def _slips(truth: Pixels) -> Iterator[tuple[str, Pixels]]:

@@ -1,14 +1,15 @@
 """Apply every law to one observation. Start here to see what is checked."""
 
 import re
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 from pixelproof.judge.agreement import PassedImage, PassedImages, disagreements
 from pixelproof.judge.diagnosis import damaged_copy, mismatch
 from pixelproof.judge.limits import check_overlong, images_after_cut
-from pixelproof.judge.pixels import is_copy, match
+from pixelproof.judge.logs import is_mentioned
+from pixelproof.judge.pixels import has_better_rival, is_copy, match
 from pixelproof.judge.rollout import check_request
 from pixelproof.judge.rows import check_contents, check_presence, crash, dropped
 from pixelproof.judge.tokens import Fault, check_tensors
@@ -37,11 +38,14 @@ def judge(truth: Truth, observation: Observation, *, excuse_bad_rows: bool = Tru
     judgement = Judgement(order=order, rows=len(truth.rows))
     judgement.checks["rows"] = len(truth.rows) - len(excused)
     judgement.checks["bad rows"] = sum(1 for row in truth.rows.values() if row.bad)
+    judgement.checks["company"] = len(truth.order) if truth.ordered else 0
     judgement.checks["limits"] = 0 if truth.limit is None else len(truth.rows)
     if any(number >= DECOY_ROWS for number in order):
         judgement.violations.append(_decoy_data_file(truth))
         return judgement
-    judgement.violations += check_presence(truth, order, excused, observation.output)
+    # A bad row may be left out, but not without a word.
+    unmentioned = {n for n in excused - set(order) if _vanished(truth, n, observation.output)}
+    judgement.violations += check_presence(truth, order, excused - unmentioned, observation.output)
     if observation.mutation:
         judgement.violations.append(_mutated(truth, None, observation.mutation))
     for number, observed in zip(order, observation.rows, strict=True):
@@ -70,9 +74,24 @@ def judge_calls(truth: Truth, observations: list[Observation]) -> Judgement:
 
 
 def _ids_of(rows: Sequence[ObservedRow], truth: Truth) -> list[int]:
-    """Give a row without an id the one that is due at its position."""
-    due = dict(enumerate(truth.order))
-    return [due.get(at, -1) if row.id is None else row.id for at, row in enumerate(rows)]
+    """Give each row without an id the next one that is due.
+
+    If rows are missing, those that may be lost are taken to be the ones that were skipped.
+    """
+    due, missing, ids = deque(truth.order), len(truth.order) - len(rows), []
+    for row in rows:
+        is_kept = not (row.failure or row.dropped)
+        while missing > 0 and is_kept and due and truth.rows[due[0]].may_be_lost:
+            due.popleft()
+            missing -= 1
+        following = due.popleft() if due else -1
+        ids.append(following if row.id is None else row.id)
+    return ids
+
+
+def _vanished(truth: Truth, number: int, output: str) -> bool:
+    row = truth.rows[number]
+    return row.bad and not row.overlong and not is_mentioned(truth, number, output)
 
 
 def _judge_row(
@@ -128,14 +147,15 @@ def _judge_images(
     for position, (image, pixels) in enumerate(zip(images, observed.images, strict=True)):
         judgement.images += 1
         judgement.checks["pixels"] += 1
-        policy = match(image.readings, pixels, image.resize)
-        if policy is None:
+        found = match(image.readings, pixels, image.resize)
+        mates = (each for row in truth.rows.values() for each in row.images)
+        if found is None or has_better_rival(image, mates, pixels, found.gap):
             judgement.violations.append(mismatch(truth, number, image, pixels))
             continue
-        judgement.passed[number, position] = PassedImage(image, pixels, policy)
+        judgement.passed[number, position] = PassedImage(image, pixels, found.policy)
         copies = observed.tensors.features[position].copies if observed.tensors else ()
         for copy in copies:
-            if not is_copy(copy, pixels, image.readings[policy]):
+            if not is_copy(copy, pixels, image.readings[found.policy]):
                 judgement.violations.append(damaged_copy(number, image, pixels, copy))
 
 

@@ -9,6 +9,11 @@ from pixelproof.judge.truth import Truth
 from pixelproof.model.observation import Raised
 
 _COMPLAINT = re.compile(r"\w(?:Error|Exception)\b|(?i:skip|drop|fail|invalid)")
+_WARNING = re.compile(
+    r"error|exception|warn|skip|drop|fail|invalid|ignor|discard|corrupt|broken|\bbad\b|missing"
+    r"|cannot|can't|could not|couldn't|unable|unreadable|not found|no such|truncated",
+    re.IGNORECASE,
+)
 _EXCEPTION = re.compile(r"\w+(?:Error|Exception)\b|Errno \d+")
 _FRAME = re.compile(r' +File "(.*)", line (\d+)')
 
@@ -36,6 +41,12 @@ def complaints_about(truth: Truth, number: int, output: str) -> list[Complaint]:
         return naming[-3:]
     markers = [image.marker for row in truth.rows.values() for image in row.images if image.marker]
     return [each for each in complaints if not any(marker in each.line for marker in markers)][-8:]
+
+
+def is_mentioned(truth: Truth, number: int, output: str) -> bool:
+    """Whether the output names one of the row's files, or warns of anything at all."""
+    markers = [image.marker for image in truth.rows[number].images if image.marker]
+    return any(marker in output for marker in markers) or bool(_WARNING.search(output))
 
 
 @lru_cache(maxsize=2)  # each dropped row of a call asks

@@ -1,15 +1,23 @@
 """The pixels law: whether an image came back as it was, or resized as declared."""
 
-import numpy as np
-from PIL import Image
+import math
+from collections.abc import Iterable
+from typing import NamedTuple
 
-from pixelproof.judge.truth import Policy, Readings, as_rgb
+import numpy as np
+from PIL import Image, ImageChops
+
+from pixelproof.judge.truth import Policy, Readings, TrueImage, as_rgb, mean_colour
 from pixelproof.model.observation import Pixels
-from pixelproof.model.resize import Resize, Route
+from pixelproof.model.resize import Resize, Resizing, Route, Square
 from pixelproof.model.scenario import Size
 
-# The one tolerance: the mean distance, in levels of 255, from the declared resize of the truth.
+# How far a resized picture may be from the declared resize of the truth, in levels of 255: on
+# average over the whole of it, and over each block of 4 x 4 pixels.
 TOLERANCE = 2.0
+LOCAL_TOLERANCE = 12.0
+BLOCK = 4
+_ROUNDING = 0.01  # two builds of one filter differ by less
 
 
 def size_of(pixels: Pixels) -> Size:
@@ -20,12 +28,20 @@ def spell_size(pixels: Pixels) -> str:
     return "{}x{}".format(*size_of(pixels))
 
 
+def differences(truth: Pixels, actual: Pixels) -> Pixels:
+    """Return how far each level is off, after resizing the truth to the actual size."""
+    ours = as_rgb(truth).resize(size_of(actual), Image.Resampling.BICUBIC)
+    return np.asarray(ImageChops.difference(ours, as_rgb(actual)))
+
+
 def distance(truth: Pixels, actual: Pixels) -> float:
-    """Return the mean difference in levels, after resizing the truth to the actual size."""
-    resized = as_rgb(truth).resize(size_of(actual), Image.Resampling.BICUBIC)
-    ours = np.asarray(resized)
-    theirs = np.asarray(as_rgb(actual))
-    return float((np.maximum(ours, theirs) - np.minimum(ours, theirs)).mean())
+    return float(differences(truth, actual).mean())
+
+
+def worst_block(gaps: Pixels, enlarged: float) -> float:
+    """Return the mean of the worst block. A block grows with a picture that was `enlarged`."""
+    blocks = Image.fromarray(gaps).reduce(round(BLOCK * max(enlarged, 1)))
+    return float(np.asarray(blocks).mean(axis=2).max())
 
 
 def resized(image: Image.Image, route: Route) -> Image.Image:
@@ -39,33 +55,54 @@ def resized(image: Image.Image, route: Route) -> Image.Image:
 
 def along(route: Route, truth: Pixels) -> Pixels:
     """Resize the truth as a route says."""
-    if all(step.size == step.result == size_of(truth) for step in route):
-        return truth
     return np.asarray(resized(as_rgb(truth), route))
 
 
 def gap_to(truth: Pixels, actual: Pixels, resize: Resize | None) -> float | None:
     """Return how far `actual` is from the truth resized by design, or None if it is too far."""
     size, result = size_of(truth), size_of(actual)
-    if resize is None or resize.leaves(size):
-        return 0.0 if np.array_equal(truth, actual) else None
-    for route in resize.routes_to(size, result):
-        if (gap := distance(along(route, truth), actual)) <= TOLERANCE:
-            return gap
+    routes = resize.routes_to(size, result) if resize else [(Resizing(size),)]
+    for route in routes:
+        if all(step.size == step.result == size for step in route):  # nothing was resized
+            return 0.0 if np.array_equal(truth, actual) else None
+        gaps = differences(along(route, truth), actual)
+        enlarged = max(new / old for new, old in zip(route[-1].size, size, strict=True))
+        if gaps.mean() <= TOLERANCE and worst_block(gaps, enlarged) <= LOCAL_TOLERANCE:
+            return float(gaps.mean())
     return None
 
 
-def match(readings: Readings, actual: Pixels, resize: Resize | None) -> Policy | None:
+class Match(NamedTuple):
+    policy: Policy
+    gap: float  # 0 if it is exact
+
+
+def match(readings: Readings, actual: Pixels, resize: Resize | None) -> Match | None:
     """Find the reading that `actual` equals, bit for bit or resized by design."""
     if not actual.size:
         return None
-    gaps = {policy: gap_to(truth, actual, resize) for policy, truth in readings.items()}
-    close = {policy: gap for policy, gap in gaps.items() if gap is not None}
-    return min(close, key=close.__getitem__, default=None)
+    gaps = ((policy, gap_to(truth, actual, resize)) for policy, truth in readings.items())
+    close = [Match(policy, gap) for policy, gap in gaps if gap is not None]
+    return min(close, key=lambda each: each.gap, default=None)
+
+
+def has_better_rival(
+    image: TrueImage, mates: Iterable[TrueImage], actual: Pixels, gap: float
+) -> bool:
+    """Whether `actual` fits a decoy or a batch mate clearly better than its own truth."""
+    if gap < _ROUNDING:
+        return False
+    colour = mean_colour(actual)
+    # Only a picture of much the same colour can fit better, and that is quick to rule out.
+    near = (m for m in mates if any(math.dist(colour, each) <= 8 for each in m.colours))
+    rivals = [(mate.readings, mate.resize) for mate in near if mate is not image]
+    rivals += [(readings, image.resize) for readings in image.decoys().values()]
+    found = (match(readings, actual, resize) for readings, resize in rivals)
+    return any(each.gap < gap / 2 for each in found if each)
 
 
 def is_copy(copy: Pixels, picture: Pixels, truth: Pixels) -> bool:
     """Whether a second frame equals the first, or a thumbnail is the truth made small."""
     if copy.shape == picture.shape:
         return np.array_equal(copy, picture)
-    return distance(truth, copy) <= TOLERANCE
+    return gap_to(truth, copy, Square(len(copy))) is not None

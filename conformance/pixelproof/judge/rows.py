@@ -59,7 +59,8 @@ def dropped(truth: Truth, number: int, what: str, output: str) -> Violation:
         actual = f"{what}; the framework said: {said}"
     else:
         cause, actual = "silently", f"{what}, silently"
-    violation = of_row(truth, number, "row-dropped", cause=cause, actual=actual)
+    expected = "an exception, a flag or a line of output" if truth.rows[number].bad else ""
+    violation = of_row(truth, number, "row-dropped", cause=cause, expected=expected, actual=actual)
     return replace(violation, raised=tuple(each.raised for each in naming), manner=what)
 
 

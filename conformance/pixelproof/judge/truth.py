@@ -2,6 +2,7 @@
 
 import io
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -68,7 +69,7 @@ class Truth:
 
 def as_pixels(image: Image.Image) -> Pixels:
     """Return the levels in RGB, unless that would lose alpha or 16 bits."""
-    if image.mode in ("RGBA", "LA"):
+    if image.mode in ("RGBA", "LA", "PA"):
         return np.asarray(image.convert("RGBA"))
     if image.mode.startswith("I"):
         return np.asarray(image).astype(np.uint16)
@@ -94,7 +95,7 @@ def read(content: bytes) -> Readings:
     with Image.open(io.BytesIO(content)) as image:
         image.load()
         poses: dict[Policy, Image.Image] = {(): image}
-        if image.getexif().get(ORIENTATION, 1) in range(2, 9):
+        if _orientation(image) in range(2, 9):
             upright = ImageOps.exif_transpose(image) or image
             poses = {(("exif", "applied"),): upright, (("exif", "ignored"),): image}
         return {
@@ -102,6 +103,13 @@ def read(content: bytes) -> Readings:
             for pose, posed in poses.items()
             for colour, pixels in readings_of(posed).items()
         }
+
+
+def _orientation(image: Image.Image) -> int:
+    """Return the EXIF orientation. Damaged metadata has none, and leaves the picture sound."""
+    with suppress(Exception):  # Pillow's parser raises all kinds
+        return image.getexif().get(ORIENTATION, 1)
+    return 1
 
 
 def readings_of(image: Image.Image) -> dict[Policy, Pixels]:

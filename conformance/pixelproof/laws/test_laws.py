@@ -9,7 +9,7 @@ from pixelproof.model.surface import Surface
 
 def test_law_pixels(check: Check, surface: Surface) -> None:
     """Each image returns bit for bit at its own size, or resized only as the surface declares."""
-    check.search(surface, "pixels", vary={"names", "looks"})
+    check.search(surface, "pixels", vary={"names", "looks", "contents"})
 
 
 def test_law_rows(check: Check, surface: Surface) -> None:
@@ -29,7 +29,7 @@ def test_law_company(check: Check, surface: Surface) -> None:
 
 def test_law_repeat(check: Check, surface: Surface) -> None:
     """Asking twice gives the same answer, and leaves the input as it was."""
-    check.search(surface, "repeat", vary=(), again=["unchanged"])
+    check.search(surface, "repeat", vary=(), again=["unchanged", "unchanged", "rewritten"])
 
 
 def test_law_bad_rows(check: Check, surface: Surface) -> None:

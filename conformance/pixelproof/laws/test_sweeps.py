@@ -13,12 +13,24 @@ def test_sweep_names(check: Check, surface: Surface) -> None:
     check.sweep(surface, "form", sweeps.names(surface, check.drives), _whether_the_form_loads)
 
 
+def test_sweep_paths(check: Check, surface: Surface) -> None:
+    check.sweep(surface, "rows", sweeps.paths(surface))
+
+
 def test_sweep_looks(check: Check, surface: Surface) -> None:
     check.sweep(surface, "pixels", sweeps.looks(surface), _policies)
 
 
 def test_sweep_sizes(check: Check, surface: Surface) -> None:
     check.sweep(surface, "company", sweeps.sizes(surface))
+
+
+def test_sweep_huge(check: Check, surface: Surface) -> None:
+    check.sweep(surface, "pixels", sweeps.huge(surface))
+
+
+def test_sweep_batches(check: Check, surface: Surface) -> None:
+    check.sweep(surface, "company", sweeps.batches(surface))
 
 
 def test_sweep_layouts(check: Check, surface: Surface) -> None:
@@ -52,5 +64,7 @@ def _whether_the_form_loads(outcome: Outcome) -> Iterator[tuple[str, str]]:
 def _policies(outcome: Outcome) -> Iterator[tuple[str, str]]:
     for (row, _), passed in outcome.passed.items():
         picture = outcome.scenario.rows[row].images[0]
-        for topic, policy in passed.policy:
+        # Only on noise does each policy give other pixels than the rest.
+        is_telling = picture.content == "noise" and picture.extra == "none"
+        for topic, policy in passed.policy if is_telling else ():
             yield f"{topic}/{FORMS[picture.form].family}", policy

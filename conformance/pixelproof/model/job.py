@@ -27,6 +27,7 @@ class RowInput(NamedTuple):
     conversation: int  # rows with the same number are turns of one conversation
     messages: tuple[Turn, ...] = ()  # the same text and images, as a chat
     ending: str = "answered"  # what the inference server makes of it
+    saves: tuple[tuple[str, bytes], ...] = ()  # files that the agent writes just before this turn
 
     @property
     def answer(self) -> str:

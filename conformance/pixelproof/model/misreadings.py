@@ -1,5 +1,6 @@
 """The ways a name gets misread. A decoy is another picture, stored under the misread name."""
 
+import posixpath
 import re
 from collections.abc import Callable
 from unicodedata import normalize
@@ -23,6 +24,12 @@ MISREADINGS: dict[str, Callable[[str], str]] = {
     "decomposed": lambda path: normalize("NFD", path),
     "stripped": str.strip,
     "lower-case": str.lower,
+    "compatible": lambda path: normalize("NFKC", path),
+    "case-folded": str.casefold,
+    "plain-spaces": lambda path: re.sub(r"\s+", " ", path),
+    "printable-only": lambda path: "".join(filter(str.isprintable, path)),
+    "backslash-as-slash": lambda path: path.replace("\\", "/"),
+    "dots-collapsed": posixpath.normpath,
     "glob": lambda path: (
         re.sub(r"\[([^]/])[^]/]*\]", r"\1", path).replace("*", "").replace("?", "x")
     ),

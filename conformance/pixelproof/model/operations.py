@@ -52,7 +52,10 @@ def _apply(operation: Operation, ids: list[int]) -> tuple[Any, list[int]]:
             return divisor, ids + [ids[index % count] for index in range(-count % divisor)]
         case "pad-unpad":
             return 2 + first % 7, ids
-        case "union" | "pickle":
+        case "mask":  # the rows whose bit is set in the first number, and always the last
+            mask = [bool(first >> (at % 7) & 1) or at == count - 1 for at in range(count)]
+            return mask, [each for each, is_kept in zip(ids, mask, strict=True) if is_kept]
+        case "union" | "union-arrays" | "union-images" | "pickle":
             return None, ids
 
 

@@ -61,17 +61,20 @@ class Grid(Resize):
     by: str = ""  # what does the resizing, where that differs between the forms of one surface
     by_versions: str = ""  # the releases in which it differs
     wanted: Size | None = None  # a size that the caller asked for
-    resample: Resampler = "bicubic"
+    resample: Resampler | None = None  # if it is not declared, bicubic or Lanczos
 
     def __post_init__(self) -> None:
-        check_choice("resample", self.resample, get_args(Resampler))
+        if self.resample is not None:
+            check_choice("resample", self.resample, get_args(Resampler))
 
     def in_release(self, version: str) -> "Grid":
         by = self.by if within(version, self.by_versions) else ""
         return replace(self, by=by, by_versions="")
 
     def routes(self, size: Size) -> list[Route]:
-        return [(Resizing(each, self.resample),) for each in grid_sizes(self, self.wanted or size)]
+        filters: list[Resampler] = [self.resample] if self.resample else ["bicubic", "lanczos"]
+        sizes = grid_sizes(self, self.wanted or size)
+        return [(Resizing(each, resample),) for each in sizes for resample in filters]
 
     def fits(self, size: Size) -> bool:
         on_grid = size[0] % self.step == size[1] % self.step == 0
@@ -107,8 +110,10 @@ def grid_sizes(grid: Grid, size: Size) -> list[Size]:
         each for scale in scales for each in sizes_near(width * scale, height * scale, grid.step)
     ]
     # A side cannot go below one step, so a strip may have to stay too large.
-    strips = [each for each in scaled if min(each) == grid.step and prod(each) > grid.max_pixels]
-    sizes = dict.fromkeys([*near, *filter(grid.fits, scaled), *strips] or scaled)
+    is_strip = bool(scales) and min(size) * min(scales) < grid.step
+    strips = [each for each in scaled if is_strip and prod(each) > grid.max_pixels]
+    # Bounds so tight that no size near the picture's shape meets them leave only Qwen's own answer.
+    sizes = dict.fromkeys([*near, *filter(grid.fits, scaled), *strips] or [grid.rounded(size)])
     return sorted(sizes, key=lambda each: math.dist(each, grid.rounded(size)))
 
 

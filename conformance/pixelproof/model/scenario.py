@@ -20,15 +20,20 @@ PLAIN = "plain"  # stands for the first form or container that the surface claim
 
 Size = tuple[int, int]  # width first
 Side = Annotated[int, Meta(ge=1, le=16_000)]
-Mode = Literal["RGB", "L", "P", "RGBA", "LA", "CMYK", "I;16"]
-Format = Literal["PNG", "JPEG", "WEBP"]
+Mode = Literal["RGB", "L", "P", "RGBA", "LA", "CMYK", "I;16", "1", "I", "F"]
+Format = Literal["PNG", "JPEG", "WEBP", "GIF", "BMP", "TIFF", "PPM", "JPEG2000", "AVIF", "MPO"]
+Content = Literal["noise", "drawing", "text", "chart", "flat", "dark", "bars", "ink"]
+Extra = Literal[
+    "none", "animated", "transparent-colour", "progressive", "profile", "bad-profile", "bad-exif"
+]
+Via = Literal["direct", "dot", "dot-dot", "link", "link-dot-dot"]
 Damage = Literal["none", "missing", "empty", "truncated"]
 Blank = Literal["empty", "none", "absent"]
 Container = Literal["plain", "memory", "parquet", "json", "jsonl"]
 # How a scenario runs a second time. The name of a form also serves. A LimitTrial sets a length
 # limit by the first row's length in the first trial.
 LimitTrial = Literal["limit-below", "limit-at", "limit-above", "limit-in-image"]
-SecondTrial = Literal["unchanged", "reversed", "halved", LimitTrial]
+SecondTrial = Literal["unchanged", "reversed", "halved", "rewritten", LimitTrial]
 Role = Literal["system", "user", "assistant", "tool"]
 Ending = Literal["answered", "retried", "failed", "empty"]
 OperationName = Literal[
@@ -44,14 +49,35 @@ OperationName = Literal[
     "pad-unpad",
     "union",
     "pickle",
+    "mask",
+    "union-arrays",
+    "union-images",
 ]
 
 CONTAINERS = tuple(each for each in get_args(Container) if each != PLAIN)
 MODES_BY_FORMAT: dict[Format, tuple[Mode, ...]] = {
-    "PNG": ("RGB", "L", "P", "RGBA", "LA", "I;16"),
+    "PNG": ("RGB", "L", "P", "RGBA", "LA", "I;16", "1"),
     "JPEG": ("RGB", "L", "CMYK"),
     "WEBP": ("RGB", "RGBA"),
+    "GIF": ("P",),
+    "BMP": ("RGB", "P", "1"),
+    "TIFF": ("RGB", "RGBA", "CMYK", "I;16", "1", "I", "F"),
+    "PPM": ("RGB", "L"),
+    "JPEG2000": ("RGB",),
+    "AVIF": ("RGB",),
+    "MPO": ("RGB",),
 }
+# The formats that can hold each extra, with the modes in which they can.
+FORMATS_BY_EXTRA: dict[Extra, dict[Format, tuple[Mode, ...]]] = {
+    "none": MODES_BY_FORMAT,
+    "animated": {"GIF": ("P",), "PNG": ("RGB",), "WEBP": ("RGB",), "TIFF": ("RGB",)},
+    "transparent-colour": {"PNG": ("P", "RGB", "L"), "GIF": ("P",)},
+    "progressive": {"JPEG": ("RGB", "L")},
+    "profile": {"JPEG": ("RGB",), "PNG": ("RGB",)},
+    "bad-profile": {"JPEG": ("RGB",), "PNG": ("RGB",)},
+    "bad-exif": {"JPEG": ("RGB",), "PNG": ("RGB",), "WEBP": ("RGB",)},
+}
+ROTATABLE_FORMATS = ("PNG", "JPEG", "WEBP")
 
 
 class Data(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
@@ -61,7 +87,8 @@ class Data(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
 def _check_names(*names: str) -> None:
     """Refuse all but single path components, so that a case cannot leave its folder."""
     for name in names:
-        if name in ("", ".", "..") or any(mark in name for mark in "/\\\0"):
+        # A backslash is a letter like any other on Linux, but must not spell a way out elsewhere.
+        if "/" in name or "\0" in name or name in ("", ".") or ".." in name.split("\\"):
             raise ValueError(f"{name!r} is not a single file or folder name")
 
 
@@ -80,10 +107,20 @@ class Picture(Data, frozen=True):
     max_pixels: Annotated[int, Meta(ge=0)] = 0
     resize_to: tuple[Side, Side] | None = None
     other_drive: bool = False
+    content: Content = "noise"
+    extra: Extra = "none"
+    via: Via = "direct"  # how the path leads to the file
+    same: Annotated[int, Meta(ge=0)] = 0  # pictures with one number, but for 0, hold equal levels
+    same_file: bool = False  # and if they are alike in all else, are one file
+    overwrites: bool = False  # it is saved over the first picture of the previous turn
 
     def __post_init__(self) -> None:
         _check_names(self.name or "plain", self.folder)
         check_choice(f"the mode of a {self.format}", self.mode, MODES_BY_FORMAT[self.format])
+        if self.mode not in FORMATS_BY_EXTRA[self.extra].get(self.format, ()):
+            raise ValueError(f"a {self.format} in mode {self.mode} cannot be {self.extra}")
+        if self.orientation != 1:
+            check_choice("the format of a rotated picture", self.format, ROTATABLE_FORMATS)
         if self.form != PLAIN:
             check_choice("form", self.form, FORMS)
         for decoy in self.decoys:
@@ -195,6 +232,15 @@ def tool_images(row: Row) -> range:
     """Return the positions of the images that tools reply with. They come last."""
     count = sum(message.content.count(MARK) for message in row.messages if message.role == "tool")
     return range(len(row.images) - count, len(row.images))
+
+
+def overwrites(earlier: Row, row: Row) -> bool:
+    """Whether a turn saves its first picture over that of the turn before, as a file can be."""
+    if not (row.follows and earlier.images and row.images and row.images[0].overwrites):
+        return False
+    old, new = earlier.images[0], row.images[0]
+    is_plain_file = new.form in ("path", "uri") and not old.same and old.via == new.via == "direct"
+    return is_plain_file and old.form == new.form and old.damage == new.damage == "none"
 
 
 def stored_pictures(scenario: Scenario) -> Iterator[Picture]:

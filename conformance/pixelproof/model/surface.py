@@ -20,7 +20,9 @@ Layer = Literal["loader", "dataset", "batch"]
 Chat = Literal["messages", "inline", "tools", "agents"]
 Overlong = Literal["", "drops", "cuts"]
 # The sweep of forms is the part of the others that tries every way of storing a row.
-Sweep = Literal["names", "looks", "sizes", "layouts", "data-files", "forms"]
+Sweep = Literal[
+    "names", "paths", "looks", "sizes", "huge", "batches", "layouts", "data-files", "forms"
+]
 RelativeTo = Literal["cwd", "data"]
 
 

@@ -13,7 +13,9 @@ from pixelproof.model.scenario import (
     MARK,
     Blank,
     Container,
+    Content,
     Ending,
+    Extra,
     Format,
     Mode,
     OperationName,
@@ -21,6 +23,8 @@ from pixelproof.model.scenario import (
     Role,
     Row,
     Scenario,
+    Via,
+    overwrites,
     pictures,
     shard_spans,
     tool_images,
@@ -39,7 +43,10 @@ class Trait(Generic[T]):
 
 _OF_PICTURE: dict[str, Trait[Picture]] = {
     "image": Trait("It is an image, not a text-only row.", lambda picture: True),
-    "alpha": Trait("It has an alpha channel.", lambda picture: picture.mode.endswith("A")),
+    "alpha": Trait(
+        "It has transparency.",
+        lambda picture: picture.mode.endswith("A") or picture.extra == "transparent-colour",
+    ),
     "exif": Trait("It has an EXIF rotation.", lambda picture: picture.orientation != 1),
     "bad": Trait("It is missing or corrupt.", lambda picture: picture.damage != "none"),
     "max-pixels": Trait("It sets `max_pixels`.", lambda picture: picture.max_pixels),
@@ -47,6 +54,10 @@ _OF_PICTURE: dict[str, Trait[Picture]] = {
     "narrow": Trait("One side is over 4 times the other.", lambda picture: _aspect(picture) > 4),
     "aspect-over-200": Trait("Likewise, 200 times.", lambda picture: _aspect(picture) > 200),
     "photo": Trait("It has 50,000 pixels or more.", lambda picture: prod(picture.size) >= 50_000),
+    "huge": Trait("It has 5 million pixels or more.", lambda picture: prod(picture.size) >= 5e6),
+    "thin": Trait("It is 1 or 3 pixels high.", lambda picture: picture.size[1] in (1, 3)),
+    "same-picture": Trait("Its levels may come again elsewhere.", lambda picture: picture.same),
+    "same-file": Trait("So may its file.", lambda picture: picture.same and picture.same_file),
     "other-drive": Trait("It is on the second drive.", lambda picture: picture.other_drive),
 }
 _OF_REFERENCE: dict[str, Trait[str]] = {
@@ -67,6 +78,7 @@ _OF_ROW: dict[str, Trait[Row]] = {
     "row-mixed-sizes": Trait(
         "The row's images differ in size.", lambda row: _differ(p.size for p in row.images)
     ),
+    "over-9-images": Trait("The row has ten or more.", lambda row: len(row.images) > 9),
     "text-only": Trait("The row has no image.", lambda row: not row.images),
     "non-ascii": Trait("The row's text is not ASCII.", lambda row: not _words(row).isascii()),
     "messages": Trait("The row is written as messages.", lambda row: row.messages),
@@ -87,6 +99,9 @@ _OF_POSITION: dict[str, Trait[tuple[Scenario, int]]] = {
     "repeated-turn": Trait(
         "A later turn of its conversation has the same text.", lambda row: _is_repeated(*row)
     ),
+    "overwritten": Trait(
+        "The next turn saves a picture over its first one.", lambda row: _is_overwritten(*row)
+    ),
     "alone-in-shard": Trait("The row is alone in its shard.", lambda row: _is_alone(*row)),
 }
 _OF_DATA_PATH: dict[str, Trait[str]] = {
@@ -103,6 +118,13 @@ _OF_SCENARIO: dict[str, Trait[Scenario]] = {
     "mixed-sizes": Trait(
         "The images differ in size.", lambda scenario: _differ(p.size for p in pictures(scenario))
     ),
+    "equal-areas": Trait(
+        "The images differ in size, but not in area.",
+        lambda scenario: (
+            _differ(p.size for p in pictures(scenario))
+            and not _differ(prod(p.size) for p in pictures(scenario))
+        ),
+    ),
     "mixed-counts": Trait(
         "The rows differ in their number of images.",
         lambda scenario: _differ(len(row.images) for row in scenario.rows),
@@ -116,6 +138,7 @@ _OF_TRIAL: dict[str, Trait[None]] = {
     "from-tool": Trait("A tool replies with this image."),
     "equal-lengths": Trait("All rows come to the same number of tokens."),
     "length-limit": Trait("A length limit is set."),
+    "rewritten": Trait("Its file held another picture in the call before."),
     "overlong": Trait("The row is over the limit."),
 }
 TRAIT_TABLES: tuple[Mapping[str, Trait[Any]], ...] = (
@@ -134,6 +157,9 @@ TRAIT_VALUES: dict[str, Iterable[str]] = {
     "family": FAMILIES,
     "mode": get_args(Mode),
     "format": get_args(Format),
+    "content": get_args(Content),
+    "extra": get_args(Extra),
+    "via": get_args(Via),
     "blank": get_args(Blank),
     "ending": get_args(Ending),
     "container": get_args(Container),
@@ -166,6 +192,11 @@ def _is_repeated(scenario: Scenario, position: int) -> bool:
     return any(_words(turn) == _words(scenario.rows[position]) for turn in later_turns)
 
 
+def _is_overwritten(scenario: Scenario, position: int) -> bool:
+    following = scenario.rows[position + 1 : position + 2]
+    return any(overwrites(scenario.rows[position], row) for row in following)
+
+
 def _is_alone(scenario: Scenario, position: int) -> bool:
     return range(position, position + 1) in shard_spans(scenario)
 
@@ -178,6 +209,7 @@ def picture_traits(picture: Picture, reference: str) -> set[str]:
     form = FORMS[picture.form]
     traits = {f"form:{picture.form}", f"family:{form.family}"}
     traits |= {f"mode:{picture.mode}", f"format:{picture.format}"}
+    traits |= {f"content:{picture.content}", f"extra:{picture.extra}", f"via:{picture.via}"}
     traits |= _holding(_OF_PICTURE, picture)
     if form.spell:
         traits |= _holding(_OF_REFERENCE, reference)
@@ -196,7 +228,9 @@ def traits_by_row(
     own = []
     for position, (row, spelled) in enumerate(zip(scenario.rows, references, strict=True)):
         of_row = _holding(_OF_ROW, row) | _holding(_OF_POSITION, (scenario, position))
-        of_images = list(map(picture_traits, row.images, spelled)) or [{f"blank:{row.blank}"}]
+        of_images = list(map(picture_traits, row.images, spelled)) or [set()]
+        if tool_images(row).start == 0:  # the dataset holds no image for it
+            of_row.add(f"blank:{row.blank}")
         for at in tool_images(row):
             of_images[at].add("from-tool")
         own.append([traits | of_row | {f"ending:{row.ending}"} for traits in of_images])

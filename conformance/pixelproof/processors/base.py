@@ -158,8 +158,9 @@ def loaded_processor(processor: Processor) -> Any:
 
 
 def levels(pixel_values: Any) -> Pixels:
-    """Undo the normalising."""
-    return np.rint(pixel_values.float().numpy() * 127.5 + 127.5).clip(0, 255).astype(np.uint8)
+    """Undo the normalising, of a tensor or an array."""
+    values = np.asarray(pixel_values.float() if hasattr(pixel_values, "float") else pixel_values)
+    return np.rint(values * 127.5 + 127.5).clip(0, 255).astype(np.uint8)
 
 
 def planes(pixel_values: Any) -> list[Pixels]:

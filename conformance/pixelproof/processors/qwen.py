@@ -38,7 +38,7 @@ class Qwen(Processor):
 
     @property
     def resize(self) -> Grid:
-        return Grid(MERGE * self.patch, self.min_pixels, self.max_pixels)
+        return Grid(MERGE * self.patch, self.min_pixels, self.max_pixels, resample="bicubic")
 
     def count_tokens(self, size: Size) -> int:
         return prod(self.resize.rounded(size)) // self.resize.step**2

@@ -59,18 +59,26 @@ class CauseGroup:
 
 
 def _heading(finding: Finding) -> str:
-    return finding.known_id or finding.reason or f"{finding.kind}: {finding.cause}"
+    traits = f", with {finding.traits}" if finding.traits else ""
+    return finding.known_id or finding.reason or f"{finding.kind}: {finding.cause}{traits}"
+
+
+def _what_it_did(finding: Finding) -> str:
+    """Tell unrelated new findings apart, where no line that raised does."""
+    is_unexplained = finding.status == "new" and not (finding.exception or finding.file)
+    return finding.actual if is_unexplained else ""
 
 
 def groups(run: Run) -> list[CauseGroup]:
-    by_cause: dict[tuple[Status, str], list[Finding]] = {}
+    by_cause: dict[tuple[Status, str, str], list[Finding]] = {}
     for finding in run.findings:
-        by_cause.setdefault((finding.status, _heading(finding)), []).append(finding)
+        key = finding.status, _heading(finding), _what_it_did(finding)
+        by_cause.setdefault(key, []).append(finding)
     found = [
         CauseGroup(
             status, heading, findings if is_audit(run) else sorted(findings, key=_as_example)
         )
-        for (status, heading), findings in by_cause.items()
+        for (status, heading, _), findings in by_cause.items()
     ]
     return sorted(found, key=lambda group: (_RANK[group.status], group.heading))
 

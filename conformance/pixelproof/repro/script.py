@@ -11,7 +11,7 @@ from pixelproof.model.scenario import Picture, Scenario, turns_of
 from pixelproof.model.surface import Surface
 from pixelproof.repro import runtime
 from pixelproof.repro.slicing import Slice
-from pixelproof.staging import painting
+from pixelproof.staging import encoding
 from pixelproof.staging.applicability import restrict_to_surface, second_trial
 from pixelproof.staging.images import ImageSpec, image_specs
 from pixelproof.staging.layout import Layout, Place
@@ -33,7 +33,7 @@ _IMPORTS = {
     "from pathlib import Path",
     "from types import SimpleNamespace as Data",
 }
-_PLAIN_SPECS = {(size, "RGB", "PNG", 1) for size in ((56, 56), (84, 56), (56, 84))}
+_PLAIN_SPECS = {ImageSpec(0, size)[1:] for size in ((56, 56), (84, 56), (56, 84))}
 _PLAIN_ENCODE = """\
 def encode(seed, size, *_):
     file, noise = io.BytesIO(), random.Random(seed).randbytes(3 * size[0] * size[1])
@@ -149,9 +149,9 @@ class Script:
     ) -> tuple[str, str]:
         """Emit the statements that make one picture; return its reference and its truth."""
         add, form = self.source.add, FORMS[picture.form]
-        content = f"{add(painting.encode)}{tuple(spec)}"
+        content = f"{add(encoding.encode)}{tuple(spec)}"
         if picture.damage != "none":
-            content = f"{add(painting.spoil)}({content}, {picture.damage!r})"
+            content = f"{add(encoding.spoil)}({content}, {picture.damage!r})"
         self._lines.append(f"{name} = {content}")
         if form.spell:
             value = self._stored(picture, place, name)

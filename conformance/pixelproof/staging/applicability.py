@@ -26,6 +26,7 @@ from pixelproof.model.scenario import (
 )
 from pixelproof.model.surface import Limit, Surface
 from pixelproof.model.versions import within
+from pixelproof.staging.encoding import can_encode
 from pixelproof.staging.layout import Layout, anchor_of, data_stem, lay_out, relative_path
 
 WINDOWS = sys.platform == "win32"
@@ -85,7 +86,8 @@ def _with_tool_images_in_memory(row: Row) -> Row:
     if start == len(row.images):
         return row
     replies = (
-        replace(picture, form="pil", max_pixels=0, resize_to=None) for picture in row.images[start:]
+        replace(picture, form="pil", max_pixels=0, resize_to=None, via="direct")
+        for picture in row.images[start:]
     )
     return replace(row, images=(*row.images[:start], *replies))
 
@@ -149,11 +151,22 @@ def _row_objection(
         return "no tool replies here"
     if (row.history or row.ending != "answered") and "agents" not in surface.chat:
         return "no agent's requests are recorded here"
+    if row.history and any(picture.overwrites for picture in row.images):
+        return "a picture that is saved anew cannot be sent again as it was"
     stored, replies = row.images[: tool_images(row).start], row.images[tool_images(row).start :]
     if any(picture.damage != "none" for picture in replies):
         return "an image held in memory cannot be spoilt that way"
     objections = (_picture_objection(each, scenario, surface, folders) for each in stored)
     return next(filter(None, objections), None)
+
+
+def _via_objection(picture: Picture) -> str | None:
+    is_path = FORMS[picture.form].family in ("path", "relative", "hf-path")
+    if picture.form == "path-extended" or not (is_path or picture.via == "link"):
+        return "only a plain path leads through . or .."
+    if picture.via.startswith("link") and (WINDOWS or not (is_path or picture.form == "uri")):
+        return "a symbolic link takes a path or a file URI, and on Windows a privilege"
+    return None
 
 
 def _picture_objection(
@@ -172,6 +185,12 @@ def _picture_objection(
         resized = form.family in surface.resizes and form.family not in FEATURE_FAMILIES
         if not (surface.resize_options and resized):
             return "there are no resize options for this form here"
+    if not can_encode(picture.format, picture.extra):
+        return f"this Pillow cannot write such a {picture.format}"
+    if picture.overwrites and "agents" not in surface.chat:
+        return "no agent saves pictures between its turns here"
+    if picture.via != "direct" and (objection := _via_objection(picture)):
+        return objection
     if not form.spell:
         impossible = picture.damage == "missing" or (
             picture.damage != "none" and form.family == "pil"
@@ -181,5 +200,6 @@ def _picture_objection(
         return "another drive takes an absolute reference and a second --scratch folder"
     if scenario.container != "memory" and is_undecodable(picture.folder + picture.name):
         return "a data file holds only valid Unicode"
+    longest = "row999-15" if picture.via == "direct" and not picture.same else "m" * 32
     anchor = anchor_of(picture, scenario, surface, folders)
-    return path_objection(str(anchor), relative_path(picture, "row999-15"))
+    return path_objection(str(anchor), relative_path(picture, longest))

@@ -1,5 +1,6 @@
 """The image files of one scenario."""
 
+import os
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -15,7 +16,9 @@ class ImageFiles:
 
     real: dict[Path, bytes] = field(default_factory=dict)
     decoys: dict[Path, bytes] = field(default_factory=dict)
-    missing: list[Path] = field(default_factory=list)
+    missing: set[Path] = field(default_factory=set)
+    links: dict[Path, Path] = field(default_factory=dict)
+    folders: set[Path] = field(default_factory=set)
     served: dict[str, bytes] = field(default_factory=dict)  # by URL path
 
     def add(self, picture: Picture, place: Place, content: bytes, decoys: dict[str, bytes]) -> None:
@@ -24,15 +27,23 @@ class ImageFiles:
             wanted = decoys if missing else {**decoys, place.relative: content}
             self.served |= {url_path(Path(path)): each for path, each in wanted.items()}
             return
-        self.real[place.anchor / place.relative] = content
+        self.real[place.anchor / place.stored] = content
         for path, each in decoys.items():
             self.decoys.setdefault(place.anchor / path, each)
         if missing:
-            self.missing.append(place.anchor / place.relative)
+            self.missing.add(place.anchor / place.stored)
+        if place.link:
+            self.links[place.anchor / place.link[0]] = place.anchor / place.link[1]
+        if place.folder:
+            self.folders.add(place.anchor / place.folder)
 
     def write(self) -> None:
         for path, content in self.real.items():
             _create(path, content)
+        for folder in (*self.folders, *(link.parent for link in self.links)):
+            folder.mkdir(parents=True, exist_ok=True)
+        for link, target in self.links.items():
+            link.symlink_to(os.path.relpath(target, link.parent))
         for path, content in self.decoys.items():
             # A file system that folds case or normalisation cannot hold this decoy apart.
             with suppress(OSError):

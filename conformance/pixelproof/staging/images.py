@@ -8,10 +8,11 @@ from typing import NamedTuple
 from zlib import crc32
 
 from pixelproof.judge.truth import Readings, read
-from pixelproof.model.scenario import Format, Mode, Picture, Scenario, Size
-from pixelproof.staging.painting import encode
+from pixelproof.model.scenario import Content, Extra, Format, Mode, Picture, Scenario, Size
+from pixelproof.staging.encoding import encode
 
-_LARGEST_CACHED = 20_000  # pixels
+_SMALL = 20_000  # pixels
+_HUGE = 5_000_000
 
 
 class ImageSpec(NamedTuple):
@@ -22,6 +23,9 @@ class ImageSpec(NamedTuple):
     mode: Mode = "RGB"
     format: Format = "PNG"
     orientation: int = 1
+    content: Content = "noise"
+    extra: Extra = "none"
+    painted_as: Size | None = None
 
 
 @dataclass(frozen=True)
@@ -33,27 +37,51 @@ class EncodedImage:
         return read(self.content)
 
 
-def image_specs(scenario: Scenario) -> list[list[ImageSpec]]:
-    """Return a spec for each picture of each row, no two alike.
+def image_specs(scenario: Scenario, edition: int = 0) -> list[list[ImageSpec]]:
+    """Return a spec for each picture of each row. Another `edition` has other content throughout.
 
-    A seed counts only the earlier pictures of the same size and type, so that specs recur from
-    one scenario to the next and are found in the cache.
+    Only pictures with the same `same` are alike. Otherwise a seed counts the earlier pictures of
+    the same size and type, so that specs recur between scenarios and are found in the cache.
     """
-    earlier = Counter[object]()
+    earlier = Counter[ImageSpec]()
 
     def spec(picture: Picture) -> ImageSpec:
-        looks = picture.size, picture.mode, picture.format, picture.orientation
-        earlier[looks] += 1
-        return ImageSpec(crc32(repr((looks, earlier[looks])).encode()), *looks)
+        unseeded = unseeded_spec(picture)
+        if picture.same:
+            # In RGB, a picture and its transposed size hold the same bytes.
+            shape = (min(picture.size), max(picture.size)) if picture.mode == "RGB" else None
+            return unseeded._replace(seed=_seed("same", picture.same, edition), painted_as=shape)
+        earlier[unseeded] += 1
+        return unseeded._replace(seed=_seed(unseeded, earlier[unseeded], edition))
 
     return [list(map(spec, row.images)) for row in scenario.rows]
 
 
+def unseeded_spec(picture: Picture) -> ImageSpec:
+    return ImageSpec(
+        seed=0,
+        size=picture.size,
+        mode=picture.mode,
+        format=picture.format,
+        orientation=picture.orientation,
+        content=picture.content,
+        extra=picture.extra,
+    )
+
+
+def _seed(*parts: object) -> int:
+    return crc32(repr(parts).encode())
+
+
 def encoded(spec: ImageSpec) -> EncodedImage:
-    """Return the image file, from the cache if it is a small one."""
-    return _cached(spec) if prod(spec.size) <= _LARGEST_CACHED else EncodedImage(encode(*spec))
+    """Return the image file, from a cache if it is small, or one of the sweep's few huge ones."""
+    area = prod(spec.size)
+    return _small(spec) if area <= _SMALL else _huge(spec) if area >= _HUGE else _encoded(spec)
 
 
-@lru_cache(maxsize=2000)
-def _cached(spec: ImageSpec) -> EncodedImage:
+def _encoded(spec: ImageSpec) -> EncodedImage:
     return EncodedImage(encode(*spec))
+
+
+_small = lru_cache(maxsize=2000)(_encoded)
+_huge = lru_cache(maxsize=2)(_encoded)

@@ -1,12 +1,17 @@
 """Decide where each picture of a scenario is stored, and how it is referred to."""
 
-from dataclasses import dataclass
+import os
+import re
+from dataclasses import dataclass, replace
 from pathlib import Path
+from zlib import crc32
 
 from pixelproof.model.forms import FORMS
-from pixelproof.model.scenario import Picture, Scenario, conversations
+from pixelproof.model.scenario import Picture, Scenario, conversations, overwrites
 from pixelproof.model.surface import Surface
 from pixelproof.model.traits import Traits, traits_by_row
+from pixelproof.staging.encoding import extension_of
+from pixelproof.staging.images import unseeded_spec
 from pixelproof.staging.resizes import are_equally_long
 
 
@@ -15,9 +20,12 @@ class Place:
     """Where one picture is stored, and how it is referred to."""
 
     anchor: Path
-    relative: str
+    relative: str  # as the reference spells it
     marker: str  # the part of its path that no other picture has
     reference: str
+    stored: str  # where its bytes are
+    link: tuple[str, str] | None = None  # a symbolic link on the way, and where that leads
+    folder: str = ""  # another folder that the path passes through
 
 
 @dataclass(frozen=True)
@@ -48,15 +56,15 @@ def anchor_of(
 def lay_out(
     scenario: Scenario, ids: list[int], surface: Surface, folders: tuple[Path, ...]
 ) -> Layout:
-    places = [
-        [
-            _place(
-                picture, f"row{number}-{position}", anchor_of(picture, scenario, surface, folders)
-            )
-            for position, picture in enumerate(row.images)
+    places: list[list[Place]] = []
+    for position, (number, row) in enumerate(zip(ids, scenario.rows, strict=True)):
+        own = [
+            _place(each, _marker(each, number, at), anchor_of(each, scenario, surface, folders))
+            for at, each in enumerate(row.images)
         ]
-        for number, row in zip(ids, scenario.rows, strict=True)
-    ]
+        if position and overwrites(scenario.rows[position - 1], row):
+            own[0] = places[-1][0]
+        places.append(own)
     references = [[place.reference for place in row] for row in places]
     data_path = "" if scenario.container == "memory" else f"{folders[0]}/{data_stem(scenario)}"
     traits = traits_by_row(scenario, references, data_path)
@@ -70,11 +78,42 @@ def lay_out(
 
 def relative_path(picture: Picture, marker: str) -> str:
     """Return a picture's path. A named one gets a folder of its own, so that names can repeat."""
-    return f"{picture.folder}/{marker}" + (f"/{picture.name}" if picture.name else ".png")
+    if picture.name:
+        return f"{picture.folder}/{marker}/{picture.name}"
+    # The three usual formats all get .png, as misnamed files often do.
+    is_usual = picture.format in ("PNG", "JPEG", "WEBP")
+    return f"{picture.folder}/{marker}.{'png' if is_usual else extension_of(picture.format)}"
+
+
+def _marker(picture: Picture, row: int, position: int) -> str:
+    if not (picture.same and picture.same_file):
+        return f"row{row}-{position}"
+    alike = picture.same, unseeded_spec(picture), picture.damage, picture.via
+    return f"same{crc32(repr(alike).encode()):08x}"
 
 
 def _place(picture: Picture, marker: str, anchor: Path) -> Place:
-    form, relative = FORMS[picture.form], relative_path(picture, marker)
+    form, direct = FORMS[picture.form], relative_path(picture, marker)
+    top, _, rest = direct.partition("/")
+    side = f"{top}/by-{marker}"
+    relative = f"{side}/../{rest}" if picture.via.endswith("dot-dot") else direct
     path = Path(relative) if form.family in ("relative", "http") else anchor / relative
     reference = form.spell(path) if form.spell else f"<{picture.form}>"
-    return Place(anchor=anchor, relative=relative, marker=marker, reference=reference)
+    place = Place(anchor, relative, marker, reference, stored=direct)
+    match picture.via:
+        case "dot":  # pathlib drops a single dot, so it goes into the text
+            dotted = re.sub(rf"([/\\])(?={marker})", r"\1.\1", reference, count=1)
+            return replace(
+                place, reference=f".{os.sep}{dotted}" if form.family == "relative" else dotted
+            )
+        case "dot-dot":
+            return replace(place, folder=side)
+        case "link":  # as in a Hugging Face cache, to a file with no extension
+            blob = f"{top}/blobs/{marker}-{crc32(os.fsencode(rest)):08x}"
+            return replace(place, stored=blob, link=(direct, blob))
+        case "link-dot-dot":  # here `..` leaves the link's target, not the link
+            far = f"{top}/far"
+            return replace(
+                place, stored=f"{far}/{rest}", link=(side, f"{far}/in"), folder=f"{far}/in"
+            )
+    return place

@@ -1,25 +1,27 @@
 """Write a Scenario to disk, and keep the truth about it."""
 
 import base64
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from pixelproof.judge.truth import Readings, TrueImage, TrueRow, Truth
+from pixelproof.judge.agreement import PassedImages
+from pixelproof.judge.truth import Readings, TrueImage, TrueRow, Truth, read
 from pixelproof.model.filesystem import path_objection
 from pixelproof.model.forms import FORMS
 from pixelproof.model.job import Job, Ref, RowInput
 from pixelproof.model.misreadings import misread
 from pixelproof.model.observation import DECOY_ROWS
 from pixelproof.model.operations import plan_steps
-from pixelproof.model.scenario import Picture, shard_spans, turns_of
+from pixelproof.model.scenario import Picture, overwrites, shard_spans, turns_of
 from pixelproof.model.surface import Surface
 from pixelproof.model.tensors import Turn
 from pixelproof.model.traits import Traits
+from pixelproof.staging.encoding import extension_of, spoil
 from pixelproof.staging.files import ImageFiles
 from pixelproof.staging.images import EncodedImage, ImageSpec, encoded
 from pixelproof.staging.layout import Layout, Place, data_stem
 from pixelproof.staging.length_limit import LengthLimit
-from pixelproof.staging.painting import spoil
 from pixelproof.staging.resizes import options_of, resize_of
 
 
@@ -38,14 +40,15 @@ class StagedRow(NamedTuple):
 
 def decoys_of(picture: Picture, place: Place) -> list[Decoy]:
     return [
-        Decoy(path, misreading, ImageSpec(seed, picture.size))
+        Decoy(path, misreading, ImageSpec(seed, picture.size, content=picture.content))
         for seed, (path, misreading) in enumerate(misread(place.relative, picture.decoys).items())
         if not path_objection(str(place.anchor), path)
     ]
 
 
 def data_url(content: bytes, format: str) -> str:
-    return f"data:image/{format.lower()};base64,{base64.b64encode(content).decode('ascii')}"
+    subtype = "jpeg" if format == "MPO" else extension_of(format)
+    return f"data:image/{subtype};base64,{base64.b64encode(content).decode('ascii')}"
 
 
 def stage(
@@ -99,6 +102,11 @@ def _stage_row(
         messages=turns_of(row),
         ending=row.ending,
     )
+    if "overwritten" in traits[0] or (
+        position and overwrites(layout.scenario.rows[position - 1], row)
+    ):
+        path = places[0].anchor / places[0].stored
+        given = given._replace(saves=((str(path), encoded(specs[0]).content),))
     return StagedRow(given, TrueRow(row.text, tuple(images), traits, given.messages, given.reward))
 
 
@@ -158,13 +166,24 @@ def _true_image(
 
     return TrueImage(
         reference=place.reference,
-        readings=image.readings if picture.damage == "none" else {},
+        readings=image.readings
+        if picture.damage == "none"
+        else _readings_of_spoilt(picture, image),
         traits=traits,
         resize=resize_of(picture, surface),
         decoys=decoys if is_file else dict,
         marker=place.marker if is_file else "",
         name=picture.name if is_file else "",
     )
+
+
+def _readings_of_spoilt(picture: Picture, image: EncodedImage) -> Readings:
+    """Return no reading, unless half a file still holds its first frame or all its pixels."""
+    if picture.damage != "truncated":
+        return {}
+    with suppress(Exception):  # Pillow's decoders raise all kinds
+        return read(spoil(image.content, picture.damage))
+    return {}
 
 
 def job_of(layout: Layout, rows: list[RowInput], steps: list[Any], served: dict[str, bytes]) -> Job:
@@ -193,3 +212,20 @@ def job_of(layout: Layout, rows: list[RowInput], steps: list[Any], served: dict[
         served=served,
         inline=scenario.inline,
     )
+
+
+def rewritten(truth: Truth, earlier: PassedImages) -> Truth:
+    """Return the truth about files that were written anew, with their old pictures as decoys."""
+    before = {each.image.origin: each.image.readings for each in earlier.values()}
+
+    def with_stale_decoy(image: TrueImage) -> TrueImage:
+        stale = {"stale 'as the file was before'": before.get(image.origin, {})}
+        return replace(
+            image, traits=image.traits | {"rewritten"}, decoys=lambda: stale | dict(image.decoys())
+        )
+
+    rows = {
+        number: replace(row, images=tuple(map(with_stale_decoy, row.images)))
+        for number, row in truth.rows.items()
+    }
+    return replace(truth, rows=rows)

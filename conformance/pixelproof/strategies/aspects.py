@@ -13,6 +13,8 @@ Aspect = Literal[
     "sizes",
     "large",
     "looks",
+    "contents",
+    "sharing",
     "options",
     "damage",
     "drives",
@@ -31,6 +33,7 @@ Aspect = Literal[
     "data-names",
     "operations",
     "inline",
+    "uniform",
 ]
 # No second trial, one of the same rows, or one in any other form.
 Again = Literal["", SecondTrial, "form"]

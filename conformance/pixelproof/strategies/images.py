@@ -3,18 +3,18 @@
 import math
 from collections.abc import Collection, Sequence
 from math import ceil
-from typing import Any
+from typing import Any, get_args
 
 from hypothesis import strategies as st
 
 from pixelproof.model.forms import FORMS
 from pixelproof.model.misreadings import misread
 from pixelproof.model.resize import Grid
-from pixelproof.model.scenario import MODES_BY_FORMAT, PLAIN, Damage, Picture, Size
+from pixelproof.model.scenario import FORMATS_BY_EXTRA, PLAIN, Content, Damage, Picture, Size, Via
 from pixelproof.model.surface import Surface
 from pixelproof.strategies.aspects import Aspect, check_aspects, check_forms
 from pixelproof.strategies.choices import Choose, strategy_of
-from pixelproof.strategies.names import name_pool, stem
+from pixelproof.strategies.names import choose_name
 
 SIZE_CLASSES: dict[str, tuple[Size, ...]] = {
     "on-grid": ((56, 56), (84, 56), (56, 84), (112, 28), (28, 112), (84, 84)),
@@ -29,14 +29,23 @@ LARGE = SIZE_CLASSES["strip"] + SIZE_CLASSES["photo"]
 SMALL = tuple(size for sizes in SIZE_CLASSES.values() for size in sizes if size not in LARGE)
 LOOKS: list[dict[str, Any]] = [
     *(
-        {"format": format, "mode": mode}
-        for format, modes in MODES_BY_FORMAT.items()
+        {"format": format, "mode": mode, "extra": extra}
+        for extra, formats in FORMATS_BY_EXTRA.items()
+        for format, modes in formats.items()
         for mode in modes
     ),
     *({"format": "JPEG", "orientation": orientation} for orientation in (3, 6, 8)),
     {"format": "PNG", "orientation": 6},
     {"format": "WEBP", "orientation": 2},
 ]
+CONTENTS: list[dict[str, Any]] = [
+    *({"content": content} for content in get_args(Content)[1:]),
+    {"content": "ink", "mode": "RGBA"},
+]
+HUGE = (
+    Picture(size=(3840, 2160), content="text"),  # a 4K screenshot
+    Picture(size=(4032, 3024), format="JPEG"),  # a phone's photo
+)
 RESIZE_OPTIONS: list[dict[str, Any]] = [
     {},
     {"max_pixels": 12_544},
@@ -44,9 +53,8 @@ RESIZE_OPTIONS: list[dict[str, Any]] = [
     {"resize_to": (112, 84)},
 ]
 DAMAGES: tuple[Damage, ...] = ("missing", "empty", "truncated")
-PICTURE_ASPECTS: tuple[Aspect, ...] = ("names", "sizes", "large", "looks")
+PICTURE_ASPECTS: tuple[Aspect, ...] = ("names", "sizes", "large", "looks", "contents")
 
-NAMES = name_pool()
 _SIDES = range(1, 131)
 # None stands for a size that is chosen side by side.
 _SMALL_SIZES = (*SMALL, *[None] * 5)
@@ -92,19 +100,41 @@ def every_decoy(folder: str, name: str) -> tuple[str, ...]:
     return tuple(misread(f"{folder}/{name}").values())
 
 
+def uniform_sizes(size: Size) -> dict[str, tuple[Size, ...]]:
+    """List sizes that are alike in one respect, for each respect. `size` is not square."""
+    width, height = size
+    return {
+        "size": (size,),
+        "area": (size, (height, width)),
+        "width": (size, (width, width), (width, 2 * height)),
+        "height": (size, (height, height), (2 * width, height)),
+        "grid": (size, (width + 1, height - 2), (width - 3, height + 4)),
+    }
+
+
 def choose_picture(
-    choose: Choose, forms: Sequence[str], vary: Collection[Aspect], size: Size = (56, 56)
+    choose: Choose,
+    forms: Sequence[str],
+    vary: Collection[Aspect],
+    sizes: Sequence[Size] = ((56, 56),),
 ) -> Picture:
+    """Choose a picture. It has one of `sizes`, unless sizes vary."""
     fields: dict[str, Any] = {"form": choose(forms)}
-    fields["size"] = _choose_size(choose, "large" in vary) if "sizes" in vary else size
+    fields["size"] = _choose_size(choose, "large" in vary) if "sizes" in vary else choose(sizes)
     if "names" in vary and (fields["form"] == PLAIN or FORMS[fields["form"]].spell):
         place = choose(_PLACES)
-        name = choose(NAMES) if place in ("file", "both") else ""
-        folder = stem(choose(NAMES)) if place in ("folder", "both") else "images"
+        name = choose_name(choose) if place in ("file", "both") else ""
+        folder = choose_name(choose, as_folder=True) if place in ("folder", "both") else "images"
         decoys = every_decoy(folder, name) if choose((False, True)) else ()
         fields |= {"name": name, "folder": folder, "decoys": decoys}
+        if fields["form"] in (PLAIN, "path", "relative", "hf-path"):
+            fields["via"] = choose(("direct",) * 11 + get_args(Via))
+    if "contents" in vary:
+        fields |= choose([{}, *CONTENTS[:-1]])
     if "looks" in vary:
         fields |= choose(_LOOKS)
+    if "sharing" in vary:
+        fields |= {"same": choose((1, 1, 2, 0)), "same_file": choose((False, True))}
     if "options" in vary:
         fields |= choose(RESIZE_OPTIONS)
     if "damage" in vary:

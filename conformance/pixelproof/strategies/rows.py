@@ -4,6 +4,7 @@ from collections.abc import Collection, Sequence
 from typing import get_args
 
 from hypothesis import strategies as st
+from msgspec.structs import replace
 
 from pixelproof.model.errors import check_choice
 from pixelproof.model.scenario import (
@@ -29,46 +30,73 @@ TEXTS = (
     'Say "50%" 🙂',
     "One\ntwo\u2028three",
 )
+# Those that are drawn unless others are named. A program may have a branch for just these.
+USUAL_OPERATIONS = tuple(
+    name for name in get_args(OperationName) if name not in ("mask", "union-arrays", "union-images")
+)
 ROW_ASPECTS: tuple[Aspect, ...] = (*PICTURE_ASPECTS, "many-images", "text-only", "texts", "turns")
 
 
-def _choose_row(
-    choose: Choose, number: int, forms: tuple[str, ...], vary: Collection[Aspect], size: Size
-) -> Row:
+def _choose_count(choose: Choose, vary: Collection[Aspect]) -> int:
+    """Choose how many images a row has. Tools add up to six to that."""
     counts = [1, 1]
     if "many-images" in vary:
         counts += [2, 3]
+        if choose(range(12)) == 11:
+            return choose(range(4, 11 if "tools" in vary else 17))
     if "text-only" in vary:
         counts.append(0)
-    count = choose(counts)
+    return choose(counts)
+
+
+def _choose_row(
+    choose: Choose,
+    number: int,
+    forms: tuple[str, ...],
+    vary: Collection[Aspect],
+    sizes: Sequence[Size],
+    counts: Sequence[int] = (),
+) -> Row:
+    count = choose(counts) if counts else _choose_count(choose, vary)
     text = choose(TEXTS) if "texts" in vary else TEXTS[0]
     if not ("turns" in vary and choose((False, True, True))):  # turns often share their text
         text = f"{text} {number}"
     messages = choose_messages(choose, count, text) if "messages" in vary else ()
-    images = [choose_picture(choose, forms, vary, size) for _ in range(count)]
+    images = [choose_picture(choose, forms, vary, sizes) for _ in range(count)]
     if "tools" in vary and choose((True, True, False)):
         replies = choose_tool_replies(choose)
         messages = (*(messages or [Message("user", MARK * count + text)]), *replies)
-        of_tools = [aspect for aspect in vary if aspect in ("sizes", "looks")]
+        of_tools = [
+            aspect for aspect in vary if aspect in ("sizes", "looks", "contents", "sharing")
+        ]
         for _ in range(sum(reply.content.count(MARK) for reply in replies)):
-            images.append(choose_picture(choose, ("pil",), of_tools, size))
+            images.append(choose_picture(choose, ("pil",), of_tools, sizes))
     is_agent = "agents" in vary
     follows = (is_agent or "turns" in vary) and choose((False, True))
+    history = is_agent and follows and choose((True, True, False))
+    if is_agent and follows and images and not history and choose((False, True)):
+        images[0] = replace(images[0], overwrites=True)
     return Row(
         images=tuple(images),
         text=TEXTS[0] if messages else text,
         blank="empty" if count else choose(get_args(Blank)),
         follows=follows,
         messages=messages,
-        history=is_agent and follows and choose((True, True, False)),
+        history=history,
         ending=choose(("answered", "answered", *get_args(Ending))) if is_agent else "answered",
     )
 
 
 def choose_rows(
-    choose: Choose, count: int, forms: tuple[str, ...], vary: Collection[Aspect], size: Size
+    choose: Choose,
+    count: int,
+    forms: tuple[str, ...],
+    vary: Collection[Aspect],
+    sizes: Sequence[Size],
+    counts: Sequence[int] = (),
 ) -> tuple[Row, ...]:
-    return tuple(_choose_row(choose, number, forms, vary, size) for number in range(count))
+    """Choose rows. Each has one of `counts` images, if any are given."""
+    return tuple(_choose_row(choose, number, forms, vary, sizes, counts) for number in range(count))
 
 
 def rows(
@@ -81,7 +109,7 @@ def rows(
     """Draw `count` rows. `vary` takes the aspects of pictures and of rows."""
     check_forms(forms)
     check_aspects(vary)
-    return strategy_of(lambda choose: choose_rows(choose, count, tuple(forms), vary, size))
+    return strategy_of(lambda choose: choose_rows(choose, count, tuple(forms), vary, [size]))
 
 
 def choose_operations(choose: Choose, names: Sequence[str]) -> tuple[Operation, ...]:
@@ -92,7 +120,7 @@ def choose_operations(choose: Choose, names: Sequence[str]) -> tuple[Operation, 
 
 
 def batch_operations(
-    *, names: Sequence[str] = get_args(OperationName)
+    *, names: Sequence[str] = USUAL_OPERATIONS
 ) -> st.SearchStrategy[tuple[Operation, ...]]:
     """Draw one to four operations, to be applied in turn."""
     for name in names:

@@ -10,13 +10,13 @@ from hypothesis import strategies as st
 
 from pixelproof.model.errors import check_choice
 from pixelproof.model.forms import FEATURE_FAMILIES, FORMS
-from pixelproof.model.scenario import Scenario, staged_pixels, with_rows
+from pixelproof.model.scenario import Scenario, Size, staged_pixels, with_rows
 from pixelproof.model.surface import USUAL_CROWD, Chat, Surface
 from pixelproof.staging.applicability import WINDOWS, can_hold
 from pixelproof.strategies.aspects import Again, Aspect, check_aspects
 from pixelproof.strategies.choices import Choose, seeded_by, strategy_of
-from pixelproof.strategies.images import NAMES, SIZE_CLASSES, every_decoy, on_grid_sizes
-from pixelproof.strategies.names import stem
+from pixelproof.strategies.images import SIZE_CLASSES, every_decoy, on_grid_sizes, uniform_sizes
+from pixelproof.strategies.names import choose_name
 from pixelproof.strategies.rows import choose_operations, choose_rows
 
 # Each scenario varies these aspects with this chance, in percent. Were they always on, a defect
@@ -26,6 +26,7 @@ _CHANCES: dict[Aspect, int] = {
     "sizes": 50,
     "looks": 50,
     "texts": 50,
+    "contents": 50,
     "operations": 50,
     "tools": 50,
     "messages": 33,
@@ -34,6 +35,8 @@ _CHANCES: dict[Aspect, int] = {
     "forms": 33,
     "shards": 33,
     "text-only": 20,
+    "sharing": 25,
+    "uniform": 25,
     "turns": 20,
     "options": 20,
     "drives": 20,
@@ -78,19 +81,25 @@ def _choose_scenario(
     if second == "form":
         others = tuple(form for form in claimed if (form,) != forms)
         [second] = _choose_forms(choose, others or claimed, several=False)
-    size = choose(on_grid_sizes(surface) + SIZE_CLASSES["off-grid"][:2])
+    sizes: Sequence[Size] = [choose(on_grid_sizes(surface) + SIZE_CLASSES["off-grid"][:2])]
+    counts: Sequence[int] = ()
+    if "uniform" in varied:  # much code has a fast path for rows that are alike in one respect
+        sizes = choose(list(uniform_sizes(choose(on_grid_sizes(surface)[1:5])).values()))
+        counts = [choose((1, 2, 3)) if "many-images" in varied else 1]
+        varied -= {"sizes", "texts"}
     # A large crowd spreads the cost of a call, which is small beside a request for each image.
     fetched = all(map(_is_fetched, forms)) or _is_fetched(second)
     crowd = min(surface.crowd, USUAL_CROWD) if fetched else surface.crowd
     count = choose((*_FEW_ROWS, *(ceil(crowd * share) for share in _SHARES_OF_A_CROWD)))
     if count in _FEW_ROWS:
         # A large image costs a hundred small ones, and as much again in each row padded to it.
-        rows = choose_rows(choose, count, forms, {*varied, "large"}, size)
+        rows = choose_rows(choose, count, forms, {*varied, "large"}, sizes, counts)
     else:
         # A crowd of rows that may all be refused shows no more than a few of them do.
         refused = {limit.when for limit in surface.limits if limit.refusal}
         in_crowd = {aspect for aspect in varied if aspect in vary or aspect not in refused}
-        rows = choose_rows(seeded_by(choose), count, forms, in_crowd, size)
+        counts = counts if "many-images" in in_crowd else [1 for _ in counts]
+        rows = choose_rows(seeded_by(choose), count, forms, in_crowd, sizes, counts)
     scenario = Scenario(
         rows=rows,
         container=container,
@@ -155,8 +164,8 @@ def _choose_data_file(choose: Choose, vary: Collection[Aspect]) -> dict[str, Any
     if "text-files" in vary:
         fields[choose(("crlf", "bom", "legacy_locale"))] = True
     if "data-names" in vary:
-        name, folder = stem(choose(NAMES))[:60], choose(("split", None))
-        folder = folder or stem(choose(NAMES))
+        name, folder = choose_name(choose, as_folder=True)[:60], choose(("split", None))
+        folder = folder or choose_name(choose, as_folder=True)
         fields |= {
             "data_name": name,
             "data_folder": folder,

@@ -1,11 +1,13 @@
 """The small cross products that every run covers in full before it searches at random."""
 
-from collections.abc import Collection, Iterable, Iterator
+import re
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import Any, get_args
 
 from msgspec.structs import replace
 
 from pixelproof.model.forms import FEATURE_FAMILIES, FORMS
+from pixelproof.model.resize import Grid
 from pixelproof.model.scenario import (
     CONTROL,
     MARK,
@@ -19,19 +21,24 @@ from pixelproof.model.scenario import (
     Role,
     Row,
     Scenario,
+    Via,
 )
 from pixelproof.model.surface import Surface
 from pixelproof.strategies.images import (
+    CONTENTS,
     DAMAGES,
+    HUGE,
     LARGE,
     LOOKS,
     RESIZE_OPTIONS,
     SIZE_CLASSES,
     SMALL,
     every_decoy,
+    on_grid_sizes,
     sizes_near_grid,
+    uniform_sizes,
 )
-from pixelproof.strategies.names import NAME_CLASSES, stem
+from pixelproof.strategies.names import LISTED_NAMES, NAME_CLASSES, stem
 from pixelproof.strategies.rows import TEXTS
 from pixelproof.strategies.scenario import forms_for
 
@@ -58,17 +65,31 @@ def _plainest_but(surface: Surface, families: Collection[str]) -> str:
     return next((form for form in _families(surface) if form not in families), PLAIN)
 
 
+def _named(name: str, form: str, *, other_drive: bool = False) -> Picture:
+    """Give a file and its folder the name, beside every decoy. A mark also opens the folder's."""
+    is_one_mark = re.fullmatch(r"a[^\w\s.]b\.png", name)
+    folder = f"{name[1]}a" if is_one_mark else stem(name)[:40]
+    return Picture(name, folder, form, decoys=every_decoy(folder, name), other_drive=other_drive)
+
+
 def names(surface: Surface, drives: int = 1) -> Iterator[Scenario]:
-    """Each class of name, for the file and its folder, beside its decoys, in each form."""
-    named = [(name, stem(name)[:40]) for name in NAME_CLASSES.values()]
+    """Each listed name in each family, each class of name in each spelling, and each way there."""
     for form, spelling in FORMS.items():
         if spelling.family not in surface.forms:
             continue
-        both_drives = drives > 1 and form in ("path", "uri")
-        for elsewhere in (False, True) if both_drives else (False,):
+        listed = LISTED_NAMES if form == spelling.family else tuple(NAME_CLASSES.values())
+        yield _one_each(_named(name, form) for name in (listed if spelling.spell else listed[:2]))
+        if drives > 1 and form in ("path", "uri"):
+            yield _one_each(_named(name, form, other_drive=True) for name in NAME_CLASSES.values())
+
+
+def paths(surface: Surface) -> Iterator[Scenario]:
+    """Paths through `.`, `..` and symbolic links."""
+    for form in _families(surface):
+        ways: Sequence[Via] = ["link"] if form == "uri" else get_args(Via)[1:]
+        if form in ("path", "relative", "hf-path", "uri"):
             yield _one_each(
-                Picture(name, folder, form, decoys=every_decoy(folder, name), other_drive=elsewhere)
-                for name, folder in (named if spelling.spell else named[:2])
+                Picture("a.png", form=form, via=via, decoys=("dots-collapsed",)) for via in ways
             )
 
 
@@ -79,6 +100,40 @@ def looks(surface: Surface) -> Iterator[Scenario]:
         yield _one_each(
             (Picture(form=form, size=(84, 56), **look) for look in LOOKS), again=following
         )
+    # Each twice, so that one drawing can be taken for another.
+    for size in ((84, 56), (300, 200)):
+        yield _one_each(Picture(size=size, **content) for content in CONTENTS * 2)
+    yield _one_each([Picture(size=(640, 480), content="drawing")] * 2)
+
+
+def huge(surface: Surface) -> Iterator[Scenario]:
+    """A 4K screenshot and a 12-megapixel photo, each alone."""
+    return (_one_each([picture]) for picture in HUGE)
+
+
+def batches(surface: Surface) -> Iterator[Scenario]:
+    """Rows that are alike in one respect, and rows that share their pictures."""
+    wide = on_grid_sizes(surface)[1]
+    for respect, alike in uniform_sizes(wide).items():
+        pictures = [Picture(size=size) for size in (*alike, *alike)[:4]]
+        # Where the grids are equal, so is the length of the texts, and with it the token count.
+        texts = ["Row." + "." * (0 if respect == "grid" else at) for at in range(len(pictures))]
+        if respect != "size":  # which most other sweeps are
+            yield Scenario(
+                tuple(Row((each,), text) for each, text in zip(pictures, texts, strict=True))
+            )
+    yield Scenario(
+        tuple(Row((Picture(), Picture(size=wide)), "Two." + "." * at) for at in range(2))
+    )
+    form = _plainest_but(surface, {"bytes", "pil", *FEATURE_FAMILIES})
+    one_file = Picture(form=form, size=wide, same=1, same_file=True)
+    equal_bytes, other = replace(one_file, same_file=False), Picture(form=form, size=wide)
+    other_shape = replace(equal_bytes, size=wide[::-1])
+    yield _one_each((one_file, other, one_file, equal_bytes, other_shape))
+    yield Scenario((Row((one_file, one_file)), Row((one_file, other, equal_bytes))))
+    yield Scenario((Row((Picture(),) * 16, "Many."), Row((Picture(),), "One.")))
+    for form in _swept_families(surface):
+        yield _one_each([Picture(form=form)] * 2, again="rewritten")
 
 
 def sizes(surface: Surface) -> Iterator[Scenario]:
@@ -125,7 +180,7 @@ def data_files(surface: Surface) -> Iterator[Scenario]:
         if container != "memory":  # taken for a pattern, it matches no file: there is no decoy
             yield Scenario(CONTROL.rows, container=container, data_name="a[1]")  # type: ignore[arg-type]
     if surface.containers[0] != "memory":
-        for name in (stem(name)[:40] for name in NAME_CLASSES.values()):
+        for name in (stem(name)[:40] for name in LISTED_NAMES):
             yield Scenario(CONTROL.rows, data_name=name, data_decoys=every_decoy("split", name))
 
 
@@ -136,6 +191,7 @@ def operations(surface: Surface) -> Iterator[Scenario]:
         yield _one_each([Picture()] * 6, operations=(operation,), again="unchanged")
         mixed = (Picture(size=size) for size in SIZE_CLASSES["on-grid"])
         yield _one_each(mixed, operations=(operation,))
+        yield _one_each([Picture()] * 7, operations=(operation,))  # a split leaves a remainder
 
 
 def _chat(*messages: tuple[Role, str], form: str = PLAIN) -> Row:
@@ -183,18 +239,36 @@ def conversations(surface: Surface) -> Iterator[Scenario]:
                 for at, size in enumerate(SIZE_CLASSES["on-grid"][:3])
             ]
             yield Scenario((turns[0], replace(turns[1], ending=ending), turns[2], Row()))
+    if "agents" in surface.chat and "uri" in surface.forms:
+        shots = Picture("shot.png", form="uri"), Picture("shot.png", form="uri", overwrites=True)
+        yield Scenario((Row(shots[:1], "Step 0."), Row(shots[1:], "Step 1.", follows=True)))
+
+
+def _rounded_to_one_length(surface: Surface) -> tuple[Row, ...]:
+    """Make rows whose sides lie halfway between grid lines, where two roundings can disagree.
+
+    Their texts even out their lengths, so that one limit is at the edge for all of them.
+    """
+    processor = surface.processor
+    if processor is None or not isinstance(processor.resize, Grid):
+        return (Row((Picture(size=(57, 85)),)),)
+    step, (least, _) = processor.resize.step, on_grid_sizes(surface)[0]
+    sizes = [(least + step * at + step // 2, least) for at in range(8)]
+    tokens = list(map(processor.count_tokens, sizes))
+    texts = ["." * (1 + max(tokens) - count) for count in tokens]
+    return tuple(Row((Picture(size=size),), text) for size, text in zip(sizes, texts, strict=True))
 
 
 def limits(surface: Surface) -> Iterator[Scenario]:
-    """Each limit among shorter and longer rows, and those at the edge for a row off the grid."""
+    """Each limit among shorter and longer rows, and those at the edge for rows off the grid."""
     sizes = sizes_near_grid(surface) or SIZE_CLASSES["on-grid"]
     longer = Row((Picture(), Picture(size=(84, 84))), "A longer question.")
     rows = Row((Picture(size=sizes[0]),)), Row((), "Short."), longer
-    off_grid = Row((Picture(size=sizes[-1]),))
+    off_grid = _rounded_to_one_length(surface)
     if "tools" in surface.chat:
         shorter, _, middling, _, longer, *_ = _tool_chats()
-        rows, off_grid = (middling, shorter, longer), shorter
+        rows, off_grid = (middling, shorter, longer), (shorter,)
     for trial in get_args(LimitTrial):
         yield Scenario(rows, again=trial)
     for trial in ("limit-below", "limit-at"):
-        yield Scenario((off_grid,), again=trial)
+        yield Scenario(off_grid, again=trial)

@@ -18,6 +18,7 @@ from pixelproof import (
     framework,
     write_data,
 )
+from pixelproof.model.scenario import MARK
 from pixelproof.processors.qwen import QWEN_ASPECT
 from pixelproof.targets.qwen_vl_utils import QWEN_GRID, QWEN_LIKE_LOADER
 
@@ -59,7 +60,9 @@ def dataset_to_template() -> Call:
                 encoded = template.encode(item)
         except Exception as error:
             return Returned(number, error=error)
-        return QWEN_LIKE_LOADER.read(number, encoded, QWEN_LIKE_LOADER.tokens(encoded["input_ids"]))
+        # No tokens: the template expands only Qwen's own id for a placeholder, which ours is not.
+        text = item["messages"][0]["content"].replace(MARK, "")
+        return QWEN_LIKE_LOADER.read(number, encoded)._replace(text=text)
 
     def call(job: Job) -> Iterator[Returned]:
         # A column holds strings or structs, not both.
@@ -88,7 +91,7 @@ TARGET = Target(
             connect=load_image,
             forms=(*STRINGS, "bytes", "pil"),
             claim=BRANCHES,
-            effort=3,
+            effort=2,
             uses=("load_image",),
         ),
         Surface(
@@ -102,8 +105,7 @@ TARGET = Target(
             resizes=dict.fromkeys(STORED, QWEN_GRID),
             limits=(QWEN_ASPECT,),
             effort=1,
-            chat=("messages",),
-            uses=("datasets.load_dataset", "load_image"),
+            uses=("datasets.load_dataset", "datasets.Image.decode_example", "load_image"),
         ),
     ),
 )

@@ -18,8 +18,8 @@ from pixelproof import (
 )
 from pixelproof.processors.qwen import QWEN_ASPECT
 
-QWEN_GRID = Grid(step=28, min_pixels=3136, max_pixels=12_845_056)
-QWEN3_GRID = Grid(step=32, min_pixels=4096, max_pixels=16_777_216)  # given a patch of 16
+QWEN_GRID = Grid(step=28, min_pixels=3136, max_pixels=12_845_056, resample="bicubic")
+QWEN3_GRID = Grid(step=32, min_pixels=4096, max_pixels=16_777_216, resample="bicubic")  # patch 16
 # A processor with the loader's own bounds, so that it adds no second resize.
 QWEN_LIKE_LOADER = replace(QWEN2_5_VL, max_pixels=QWEN_GRID.max_pixels)
 FORMS = ("path", "relative", "uri", "data-url", "http", "pil")

@@ -144,7 +144,6 @@ SFT_MESSAGES = Surface(
     limits=(QWEN_ASPECT,),
     effort=0.6,
     crowd=32,
-    uses=("vision collator",),
     processor=QWEN2_5_VL,
     chat=("messages",),
     overlong="cuts",
@@ -154,7 +153,8 @@ SFT_COMPLETION = replace(
     name="sft-completion",
     api=f"{SFT}, completions",
     connect=partial(collator, QWEN2_5_VL, "completion"),
-    uses=("vision collator", "prompt collator"),
+    uses=("prompt collator",),
+    without_sweeps=("huge",),
 )
 DPO_CHOSEN = replace(
     SFT_COMPLETION,
@@ -178,7 +178,7 @@ SFT_GEMMA = replace(
     effort=0.3,
     crowd=8,
     processor=GEMMA3,
-    without_sweeps=("looks",),
+    without_sweeps=("looks", "huge"),
 )
 DPO_GEMMA = replace(
     SFT_GEMMA,
@@ -192,7 +192,7 @@ GRPO_QWEN = replace(
     api=f"{GRPO}, with a grid",
     connect=partial(grpo_shuffle, QWEN2_5_VL),
     claim="its docstring: it splits pixel_values into one tensor for each sample",
-    uses=(),
+    without_sweeps=("huge",),
     processor=None,
     resizes={"pil": QWEN2_5_VL.resize},
     chat=(),
@@ -206,6 +206,7 @@ GRPO_CLIP = replace(
     resizes={},
     limits=(Limit("mixed-sizes", "CLIP without resizing stacks the images of a batch"),),
     effort=1,
+    uses=("CLIPImageProcessor",),
 )
 GRPO_TILES = replace(
     GRPO_CLIP,
@@ -215,8 +216,9 @@ GRPO_TILES = replace(
     limits=(),
     effort=0.3,
     crowd=8,
+    uses=(),
     processor=INTERNVL,
-    without_sweeps=("looks",),
+    without_sweeps=("looks", "huge"),
 )
 
 TARGET = Target(

@@ -5,6 +5,7 @@ import locale
 import os
 import shutil
 import sys
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
@@ -30,7 +31,8 @@ def observe_job(call: Call, job: Job) -> Observation:
     METER.seconds, METER.mutations, METER.watching = 0.0, [], job.watch_inputs
     opened = _opened(job)
     try:
-        with _in_folder_and_locale(job):
+        # Python shows a warning once, unless this makes it forget; a dropped row needs its own.
+        with _in_folder_and_locale(job), warnings.catch_warnings():
             rows = tuple(map(observed_row, call(opened)))
     except BaseException as error:  # sys.exit is one more way for a framework to crash
         return Observation(failure=failure_of(error), seconds=METER.seconds)
@@ -59,7 +61,13 @@ def observed_row(returned: Returned) -> ObservedRow:
 
 
 def _pixels_of(image: Any) -> Pixels:
-    pixels = as_pixels(image) if isinstance(image, Image.Image) else np.asarray(image)
+    if isinstance(image, Image.Image):
+        return as_pixels(image)
+    pixels = np.asarray(image)
+    if pixels.shape[2:] == (1,):
+        pixels = pixels[..., 0]
+    if pixels.size and (pixels.ndim == 2 or pixels.shape[2:] == (2,)):  # greyscale
+        return as_pixels(Image.fromarray(pixels))
     if pixels.dtype.kind != "u" or pixels.shape[2:] not in ((), (3,), (4,)) or pixels.ndim < 2:
         raise TypeError(f"got {pixels.dtype} of shape {pixels.shape} in place of an image")
     return pixels

@@ -65,10 +65,11 @@ BATCH_CLIP = Surface(
     versions=">=1.0.2",
     limits=(ONE_SIZE_IN_A_ROW,),
     effort=0.6,
-    uses=("_load_pil_image", "RolloutAdapter"),
+    uses=("_load_pil_image", "CLIPImageProcessor"),
     processor=UNRESIZED_CLIP,
     chat=("messages",),
     overlong="drops",
+    without_sweeps=("huge",),
 )
 BATCH_QWEN = replace(
     BATCH_CLIP,
@@ -76,7 +77,9 @@ BATCH_QWEN = replace(
     api=f"{ADAPTER} with a Qwen2.5-VL processor",
     connect=partial(train_batch, QWEN2_5_VL),
     limits=(QWEN_ASPECT,),
+    uses=("_load_pil_image",),
     processor=QWEN2_5_VL,
+    without_sweeps=(),
 )
 BATCH_QWEN3 = replace(
     BATCH_QWEN,
@@ -88,7 +91,7 @@ BATCH_QWEN3 = replace(
     crowd=16,
     processor=QWEN3_VL,
     needs=("transformers>=4.57",),
-    without_sweeps=("names", "looks"),
+    without_sweeps=("names", "looks", "huge"),
 )
 SERVER_CLIP = replace(
     BATCH_CLIP,
@@ -102,7 +105,7 @@ SERVER_CLIP = replace(
     processor=CLIP,
     chat=("messages", "agents"),
     overlong="",
-    without_sweeps=("names", "forms"),
+    without_sweeps=("names", "huge", "forms"),
 )
 SERVER_QWEN = replace(
     SERVER_CLIP,
@@ -112,8 +115,9 @@ SERVER_QWEN = replace(
     versions="",
     limits=(QWEN_ASPECT, RETRY),
     crowd=32,
+    uses=(*BATCH_QWEN.uses, "server"),
     processor=QWEN2_5_VL,
-    without_sweeps=(),
+    without_sweeps=("huge", "forms"),
 )
 
 TARGET = Target(

@@ -97,7 +97,7 @@ def through_server(processor: Processor) -> Call:
     record, read = episode_recorder(), batch_reader(processor)
 
     def episode(turns: list[RowInput]) -> Episode:
-        requests = [request for row in turns for request in requests_of(row, processor)]
+        requests = (request for row in turns for request in requests_of(row, processor))
         return Episode(requests, turns[0].reward)
 
     return lambda job: read(record(list(map(episode, by_conversation(job.rows)))), job.limit)

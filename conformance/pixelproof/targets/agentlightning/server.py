@@ -3,8 +3,9 @@
 import socket
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import cache
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from pixelproof import Processor, RowInput, chat, framework
@@ -47,7 +48,9 @@ def model_request(messages: Any, prompt_ids: list[int], answer: str) -> dict[str
 
 
 def requests_of(row: RowInput, processor: Processor) -> list[dict[str, Any]]:
-    """Return what the proxy records of one turn, which may fail, be retried or get no answer."""
+    """Act out one turn, which may fail, be retried or get no answer. Return the proxy's records."""
+    for path, content in row.saves:
+        Path(path).write_bytes(content)
     messages = chat(row, lambda image: {"type": "image_url", "image_url": {"url": image.value}})
     failed = {
         "request": {"messages": messages},
@@ -63,7 +66,7 @@ def requests_of(row: RowInput, processor: Processor) -> list[dict[str, Any]]:
 class Episode(NamedTuple):
     """What one agent did."""
 
-    requests: list[dict[str, Any]]
+    requests: Iterable[dict[str, Any]]  # made one at a time, as its turns go by
     reward: float = 1.0
 
 
@@ -80,10 +83,11 @@ def episode_recorder() -> Callable[[list[Episode]], list[Any]]:
         with framework():
             queued = create({"n": list(range(len(episodes)))}, is_train=True)
             for rollout, episode in zip(queued, episodes, strict=True):
-                events = [EventCreate(event_type="model_request", data=d) for d in episode.requests]
-                events.append(EventCreate(event_type="reward", data={"value": episode.reward}))
-                for event in events:
+                for request in episode.requests:
+                    event = EventCreate(event_type="model_request", data=request)
                     post(rollout.rollout_id, DEFAULT_ATTEMPT_ID, event)
+                reward = EventCreate(event_type="reward", data={"value": episode.reward})
+                post(rollout.rollout_id, DEFAULT_ATTEMPT_ID, reward)
                 completed.append(complete(rollout, manager._get_rollout(rollout.rollout_id)))
                 manager._delete_rollout(rollout.rollout_id)
         return completed

@@ -1,13 +1,15 @@
 """The reference target: proof that the laws can all be met, and a pattern for a new target."""
 
 import pickle
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from pixelproof import (
+    QWEN2_5_VL,
     Call,
     Grid,
     Job,
+    Request,
     Returned,
     RowInput,
     Surface,
@@ -17,6 +19,7 @@ from pixelproof import (
     framework,
     write_data,
 )
+from pixelproof.processors.chat import turns_in
 
 STRINGS = ("path", "relative", "uri", "data-url", "http")
 FORMS = (*STRINGS, "bytes", "pil")
@@ -61,6 +64,7 @@ def batch() -> Call:
         "reorder": Batch.select,
         "slice": lambda batch, ends: batch.slice(*ends),
         "repeat": Batch.repeat,
+        "mask": Batch.mask,
         "pickle": lambda batch, _: pickle.loads(pickle.dumps(batch)),
     }
 
@@ -72,6 +76,39 @@ def batch() -> Call:
             with framework(whole):
                 whole = operations[name](whole, argument)
         return list(map(Returned, whole.ids, whole.images, whole.texts))
+
+    return call
+
+
+def trainer() -> Call:
+    from pixelproof.targets.reference.training import Task, collate, roll_out
+
+    def call(job: Job) -> Iterator[Returned]:
+        requests: list[Request] = []
+
+        def server(prompt: list[int], images: list[Any]) -> list[int]:
+            """Stand in for an inference server, whose answer is the number of the request."""
+            requests.append(Request(turns_in(prompt), tuple(images)))
+            return list(str(len(requests) - 1).encode())
+
+        tasks = [Task(r.id, r.messages, [i.value for i in r.images], r.reward) for r in job.rows]
+        with framework(tasks):
+            kept = roll_out(tasks, server, job.limit)
+            if not kept:
+                return
+            tensors = collate(kept)
+        tokens = [
+            QWEN2_5_VL.tokens(
+                tensors["input_ids"][at],
+                attention_mask=tensors["attention_mask"][at],
+                position_ids=tensors["position_ids"][at],
+                token_types=tensors["token_types"][at],
+            )._replace(limited=range(len(each.prompt)))
+            for at, each in enumerate(kept)
+        ]
+        rows = QWEN2_5_VL.read_batch([each.task.id for each in kept], tensors, tokens)
+        for row, each, reward in zip(rows, kept, tensors["rewards"], strict=True):
+            yield row._replace(request=requests[int(bytes(each.response))], reward=reward)
 
     return call
 
@@ -110,7 +147,30 @@ TARGET = Target(
             connect=batch,
             forms=("path", "bytes"),
             claim="a Batch acts like a list of samples",
-            operations=("concat", "split", "select", "reorder", "slice", "repeat", "pickle"),
+            operations=(
+                "concat",
+                "split",
+                "select",
+                "reorder",
+                "slice",
+                "repeat",
+                "mask",
+                "pickle",
+            ),
+        ),
+        Surface(
+            name="trainer",
+            layer="batch",
+            api="roll_out, collate",
+            connect=trainer,
+            forms=("path", "bytes"),
+            claim=CLAIM,
+            crowd=16,
+            processor=QWEN2_5_VL,
+            chat=("messages",),
+            overlong="drops",
+            rollout=True,
+            without_sweeps=("names", "paths", "looks", "huge", "forms"),
         ),
     ),
 )

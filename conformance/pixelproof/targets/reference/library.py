@@ -29,7 +29,7 @@ def uri_to_path(uri: str) -> str:
 def read_bytes(source: str | bytes, base: Path) -> bytes:
     if isinstance(source, bytes):
         return source
-    if re.match("data:image/[a-z]+;base64,", source):
+    if re.match("data:image/[a-z0-9]+;base64,", source):
         return base64.b64decode(source.partition(",")[2])
     if source.startswith(("http://", "https://")):
         with urlopen(source, timeout=30) as response:
@@ -101,6 +101,9 @@ class Batch:
 
     def split(self, size: int) -> list["Batch"]:
         return [self.slice(start, start + size) for start in range(0, len(self.ids), size)]
+
+    def mask(self, kept: list[bool]) -> "Batch":
+        return self.select([at for at, is_kept in enumerate(kept) if is_kept])
 
     def repeat(self, times: int) -> "Batch":
         return self.select([at for at in range(len(self.ids)) for _ in range(times)])

@@ -49,7 +49,7 @@ PROMPT_MEDIA: dict[str, Any] = FROM_MANIFEST | {
     "versions": ">=0.2",
     "effort": 0.6,
     "uses": ("TextPromptDataset",),
-    "without_sweeps": ("looks", "data-files"),
+    "without_sweeps": ("looks", "huge", "data-files"),
 }
 IMAGES: dict[str, Any] = {
     "layer": "batch",
@@ -131,7 +131,7 @@ TARGET = Target(
             versions=">=0.2",
             limits=(ONE_IMAGE, ALL_OR_NONE, ONE_SIZE),
             uses=("TextPromptDataset", "Images"),
-            without_sweeps=("data-files",),
+            without_sweeps=("huge", "data-files"),
             **FROM_MANIFEST,
         ),
         Surface(
@@ -155,7 +155,7 @@ TARGET = Target(
             claim="MediaRefs is a Batch, whose operations work on its rows",
             versions=">=0.2",
             operations=IMAGES["operations"],
-            without_sweeps=("looks",),
+            without_sweeps=("looks", "huge"),
         ),
         Surface(
             name="images",

@@ -21,11 +21,17 @@ STORED = (*REFERENCES, "bytes", "hf-bytes", "hf-path")
 TRAINED = ("hf-bytes", "path", "bytes")
 FETCH_IMAGE = "image dicts go to qwen_vl_utils.fetch_image, which has a branch for each form"
 JSON_LINES = Limit("container:jsonl", "JSONL is read from 0.7.1 on", versions="<0.7.1")
-RL_DATASET = ("datasets.load_dataset", "RLHFDataset", "process_image", "qwen-vl-utils")
+RL_DATASET = (
+    "datasets.load_dataset",
+    "datasets.Image.decode_example",
+    "RLHFDataset",
+    "process_image",
+    "qwen-vl-utils",
+)
 SFT_DATASET = ("MultiTurnSFTDataset", "process_image", "qwen-vl-utils")
 AGENT_LOOP_NEEDS = ("cachetools", "fastapi", "uvicorn")
 QWEN3_NEEDS = "transformers>=4.57"
-LOADING: tuple[Sweep, ...] = ("names", "looks", "data-files", "forms")
+LOADING: tuple[Sweep, ...] = ("names", "paths", "looks", "huge", "data-files", "forms")
 STAND_INS = "with stand-ins for the inference server and the reward worker"
 
 
@@ -70,6 +76,7 @@ MULTI_MODAL_INFO = replace(
     api="RLHFDataset.process_multi_modal_info",
     connect=partial(vision_info, "process_multi_modal_info"),
     versions=">=0.8",
+    without_sweeps=("huge", "forms"),
 )
 
 RLHF = Surface(
@@ -107,7 +114,7 @@ RLHF_STRINGS = replace(
     versions=">=0.9",
     claim="_build_messages has a branch for str and os.PathLike",
     forms=REFERENCES,
-    without_sweeps=("looks", "data-files", "forms"),
+    without_sweeps=("looks", "huge", "data-files", "forms"),
     resize_options=False,
 )
 DATA_LOADER = replace(
@@ -167,7 +174,7 @@ AGENT_LOOP = replace(
     chat=("messages", "inline"),
     overlong="cuts",
     needs=AGENT_LOOP_NEEDS,
-    without_sweeps=("names", "data-files", "forms"),
+    without_sweeps=("names", "paths", "data-files", "forms"),
     **_fetched(TRAINED),
 )
 FILTERED_LOOP = replace(
@@ -176,6 +183,7 @@ FILTERED_LOOP = replace(
     api=f"RLHFDataset with its length filter, AgentLoopWorker, {STAND_INS}",
     connect=partial(agent_loop, QWEN2_5_VL, "filter"),
     containers=("parquet",),
+    uses=(*AGENT_LOOP.uses, "length filter"),
     overlong="drops",
     without_sweeps=LOADING,
 )
@@ -195,6 +203,7 @@ TOOL_LOOP = replace(
     api=f"RLHFDataset, AgentLoopWorker with ToolAgentLoop, {STAND_INS}, and for a user's tool",
     connect=partial(agent_loop, QWEN2_5_VL, "response"),
     crowd=8,
+    uses=(*AGENT_LOOP.uses, "ToolAgentLoop"),
     chat=("messages", "tools"),
     overlong="cuts",
 )
@@ -213,6 +222,7 @@ PROTO_MICRO_BATCHES = replace(
     api="AgentLoopWorker, sequence balancing, prepare_dynamic_batch, extract_multi_modal_inputs",
     connect=partial(proto_micro_batches, QWEN2_5_VL),
     operations=("reorder",),
+    uses=AGENT_LOOP.uses,
     crowd=8,
     chat=(),
     overlong="",
@@ -275,7 +285,7 @@ SFT_CUTS = tuple(
         uses=(*SFT_DATASET, "SFT truncation"),
         chat=(),
         overlong="cuts",
-        without_sweeps=(*LOADING, "sizes"),
+        without_sweeps=(*LOADING, "sizes", "batches"),
         **_fetched(("path",)),
     )
     for name, pad_mode, side in (
@@ -293,7 +303,7 @@ SFT_COLLATOR = replace(
     uses=(*SFT_DATASET, "SFTTensorCollator"),
     chat=(),
     overlong="",
-    without_sweeps=("names", "data-files"),
+    without_sweeps=LOADING,
     forms=("bytes", "path"),
     claim="the SFT trainers collate with pad_mode no_padding by default",
 )
@@ -320,6 +330,7 @@ DATA_PROTO = Surface(
     resizes={"pil": QWEN_GRID},
     limits=(QWEN_ASPECT,),
     uses=("collate_fn",),
+    without_sweeps=("huge",),
 )
 MICRO_BATCH = replace(
     DATA_PROTO,

@@ -4,6 +4,8 @@ import pickle
 from collections.abc import Callable, Iterator
 from typing import Any
 
+import numpy as np
+
 from pixelproof import Call, Job, Returned, RowInput, framework
 from pixelproof.targets.qwen_vl_utils import QWEN_LIKE_LOADER
 from pixelproof.targets.verl.rl import ROW, verl_processor
@@ -20,6 +22,14 @@ def proto_operations() -> dict[str, Callable[[Any, Any], Any]]:
     def union(batch: Any, _: None) -> Any:
         return batch.union(batch.pop([ROW], ["multi_modal_inputs"]))
 
+    def union_arrays(batch: Any, _: None) -> Any:
+        """Join two batches that both hold the row ids, and an equal array of boxes."""
+        batch.non_tensor_batch["boxes"] = np.zeros((len(batch), 2, 4))
+        return batch.union(batch.select([ROW], ["boxes"], deepcopy=True))
+
+    def union_images(batch: Any, _: None) -> Any:
+        return batch.union(batch.select([ROW], ["multi_modal_inputs"], deepcopy=True))
+
     return {
         "concat": lambda batch, stop: DataProto.concat([batch, batch[:stop]]),
         "chunk": lambda batch, parts: DataProto.concat(batch.chunk(parts)[::-1]),
@@ -32,6 +42,9 @@ def proto_operations() -> dict[str, Callable[[Any, Any], Any]]:
         "pad": lambda batch, divisor: pad_dataproto_to_divisor(batch, divisor)[0],
         "pad-unpad": lambda batch, n: unpad_dataproto(*pad_dataproto_to_divisor(batch, n)),
         "union": union,
+        "union-arrays": union_arrays,
+        "union-images": union_images,
+        "mask": lambda batch, mask: batch.select_idxs(torch.tensor(mask)),
         "pickle": lambda batch, _: pickle.loads(pickle.dumps(batch)),
     }
 
@@ -63,7 +76,7 @@ def data_proto(*, extract: bool) -> Call:
         with framework():
             batch = DataProto.concat([DataProto.from_single_dict(collate_fn(s)) for s in shards])
         for name, argument in job.steps:
-            in_place = name in ("reorder", "union")
+            in_place = name == "reorder" or name.startswith("union")
             with framework(
                 None if in_place else [dict(batch.batch.items()), batch.non_tensor_batch]
             ):

@@ -18,7 +18,7 @@ def tox_extend_envs():
 
 @impl
 def tox_add_env_config(env_conf):
-    release = env_conf.name.removesuffix("-proofs").removesuffix("-bench")
+    release = re.sub("-(proofs|bench|reach)$", "", env_conf.name)
     target = re.split(r"-(?:\d|latest|checkout)", release)[0]
     env_conf.add_constant("release", "the name of a file in releases/", release)
     env_conf.add_constant("target", "the framework under test", target)

@@ -1,4 +1,4 @@
-"""python -m benchmarks TARGET [suite|baseline|fault|scaling|endurance|audit]..."""
+"""python -m benchmarks TARGET [suite|fault|audit]..."""
 
 import json
 import shutil
@@ -7,7 +7,6 @@ import tempfile
 from pathlib import Path
 
 from benchmarks.measuring import measure
-from pixelproof.engine.settings import EXAMPLES
 from tests.frameworks.user_data import picture, record, save
 from tests.support import COMMAND, edit_copy
 
@@ -34,34 +33,14 @@ def searches(target):
 def suite(folder, target):
     cost, result = run(folder, target)
     images, seconds = result["images_checked"], result["seconds"]
-    floor = seconds["import"] + seconds["framework"]
-    yield "ci", f"{cost.seconds:.1f} s, {images:,} images"
-    yield "floor", f"{seconds['import']:.1f} s import + {seconds['framework']:.1f} s in its calls"
-    yield "total over the floor", f"{seconds['total'] / floor:.2f}"
-    yield "our time per image", f"{(seconds['total'] - floor) / images * 1000:.2f} ms"
+    yield "ci", f"{cost.seconds:.1f} s, {images:,} images, {cost.memory:,.0f} MB"
+    yield (
+        "of that, in the framework",
+        f"{seconds['import']:.1f} s import + {seconds['framework']:.1f} s in its calls",
+    )
     yield "quick", f"{run(folder, target, '--profile', 'quick')[0].seconds:.1f} s"
     for words in (["--help"], ["list"], ["report", "r.json", "--html", "r.html"]):
         yield words[0], f"{measure(folder, [*COMMAND, *words]).seconds:.2f} s"
-
-
-def lasting(folder, target, seconds, seed=0):
-    deep = "--profile", "deep", "--seed", seed, "--budget", seconds
-    return run(folder, target, *searches(target), *deep)
-
-
-def baseline(folder, target):
-    """In turns and on several seeds: the machine's speed varies, and so does what is drawn."""
-    for seed in range(3):
-        plain = measure(folder, [sys.executable, "-m", "benchmarks.baseline", target])
-        theirs = float(plain.out.split()[-1])
-        _, result = lasting(folder, target, 40, seed)
-        images, seconds = result["images_checked"], result["seconds"]
-        ours = images / (seconds["total"] - seconds["import"])
-        yield (
-            f"images/s on the dataset, seed {seed}",
-            f"{ours:.0f}, against {theirs:.0f}: {ours / theirs:.1f} times "
-            f"({images / seconds['framework'] / theirs:.1f} if only its calls took time)",
-        )
 
 
 def fault(folder, target):
@@ -77,28 +56,8 @@ def growth(small, large):
     return (
         f"time x{large.seconds / small.seconds:.1f}, "
         f"memory {small.memory:.0f} to {large.memory:.0f} MB, "
-        f"scratch {small.scratch:.1f} to {large.scratch:.1f} MB at its peak, "
-        f"{small.late_scratch:.1f} to {large.late_scratch:.1f} MB late in the run"
+        f"scratch {small.scratch:.1f} to {large.scratch:.1f} MB"
     )
-
-
-def scaling(folder, target):
-    small, few = run(folder, target, *searches(target))
-    usual = EXAMPLES["ci"]
-    for times in (10, 20):
-        # No flag sets the number of examples, so a copy of pixelproof gets another.
-        more = f'"ci": {usual * times}'
-        edit_copy(folder, "pixelproof", "engine/settings.py", f'"ci": {usual}', more)
-        large, many = run(folder, target, *searches(target))
-        shutil.rmtree(folder / "copy")
-        images = many["images_checked"] / few["images_checked"]
-        yield f"{times} times the examples", f"images x{images:.0f}, {growth(small, large)}"
-
-
-def endurance(folder, target):
-    (short, few), (long, many) = (lasting(folder, target, seconds) for seconds in (20, 150))
-    times = many["images_checked"] / few["images_checked"]
-    yield f"{times:.0f} times the images, by budget", growth(short, long)
 
 
 def audit(folder, target):
@@ -126,7 +85,7 @@ def audit(folder, target):
     )
 
 
-PARTS = {part.__name__: part for part in (suite, baseline, fault, scaling, endurance, audit)}
+PARTS = {part.__name__: part for part in (suite, fault, audit)}
 
 if __name__ == "__main__":
     framework, *chosen = sys.argv[1:]

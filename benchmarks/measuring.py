@@ -6,7 +6,6 @@ import time
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from statistics import fmean
 
 import psutil
 
@@ -17,15 +16,16 @@ from tests.support import ROOT
 @dataclass
 class Cost:
     seconds: float
-    memory: float  # peak megabytes of the process and its worker
+    memory: float  # peak megabytes of the process and its workers
     scratch: float  # peak megabytes
-    late_scratch: float  # the mean over the last third, where anything left behind would show
-    out: str
 
 
 def _megabytes_in_memory(process):
     with suppress(psutil.Error):
-        return sum(each.memory_info().rss for each in (process, *process.children())) / 1e6
+        return (
+            sum(each.memory_info().rss for each in (process, *process.children(recursive=True)))
+            / 1e6
+        )
     return 0
 
 
@@ -63,4 +63,4 @@ def measure(folder, command, codes=(0,)):
         said = out.read()
     if process.returncode not in codes:
         raise SystemExit(f"{command} ended with {process.returncode}\n{said}")
-    return Cost(seconds, max(memory), max(disk), fmean(disk[len(disk) * 2 // 3 :]), said)
+    return Cost(seconds, max(memory), max(disk))

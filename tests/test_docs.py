@@ -6,8 +6,11 @@ import sys
 import pytest
 
 import pixelproof as package
+from pixelproof.catalogue.defects import Defect, Symptom
+from pixelproof.model.scenario import Message, Picture, Row, Scenario
 from tests.docs import PAGES, blocks, commands
 from tests.support import ROOT, execute, pixelproof, run, write
+from tools import vocabulary
 
 DOCS = ROOT / "docs"
 
@@ -60,6 +63,20 @@ def test_the_file_formats(tmp_path):
     assert (ran.code, ran.run["surfaces"][0]["laws"]["cases"]) == (0, 2), ran
 
 
+def test_the_tables_of_traits_forms_and_decoys_are_current():
+    written = (DOCS / "vocabulary.md").read_text(encoding="utf-8")
+    assert written == vocabulary.page() + "\n", (
+        "run: python -m tools.vocabulary > docs/vocabulary.md"
+    )
+
+
+def test_every_field_of_a_case_or_an_entry_is_documented():
+    page = (DOCS / "formats.md").read_text(encoding="utf-8")
+    kinds = Scenario, Row, Message, Picture, Defect, Symptom
+    fields = [name for kind in kinds for name in kind.__struct_fields__]
+    assert [name for name in fields if not re.search(rf"\b{name}\b", page)] == []
+
+
 def test_the_interface_is_documented():
     page = (DOCS / "new-target.md").read_text(encoding="utf-8")
     assert [name for name in package.__all__ if f"`{name}" not in page] == []
@@ -68,7 +85,7 @@ def test_the_interface_is_documented():
 def test_the_readmes_commands_are_the_ones_that_ci_runs():
     script = (ROOT / ".ci" / "run").read_text(encoding="utf-8").splitlines()
     first, second = (
-        line.partition("#")[0].strip() for line in blocks(PAGES[0], "sh")[0].splitlines()
+        line.partition("#")[0].strip() for line in blocks(PAGES[0], "sh")[1].splitlines()
     )
     assert first in script
     assert second in script

@@ -1,6 +1,8 @@
 """The files that users keep: read as people save them, and refused with the place and cause."""
 
 import sys
+from dataclasses import replace
+from typing import get_args
 
 import pytest
 from hypothesis import given, settings
@@ -11,6 +13,7 @@ from pixelproof.catalogue.cases import Case, read_catalogue
 from pixelproof.catalogue.documents import as_toml, write_atomically
 from pixelproof.cli import main
 from pixelproof.model.scenario import Picture, Row, Scenario
+from pixelproof.model.surface import Chat
 from pixelproof.targets import load_target
 from tests.support import ROOT, write
 
@@ -52,6 +55,15 @@ def refusal(capsys, *arguments):
         (picture("name = '..\\\\x.png'"), ["not a single file"]),
         (picture('name = "https://example.com/a.png", form = "relative"'), ["not a single file"]),
         (picture('name = "..{U+002F}x"'), ["not a single file"]),
+        (picture('format = "BMP", extra = "animated"'), ["BMP", "animated"]),
+        (
+            HEAD + '[scenario]\nrows = [{ messages = [{ role = "user", content = "<image>" }] }]',
+            ["1 <image> for 0 images"],
+        ),
+        (
+            HEAD + '[scenario]\nrows = [{ messages = [{ role = "tool", content = "" }] }]',
+            ["in this order"],
+        ),
         (picture("size = [16000, 16000]"), ["the limit is 50,000,000"]),
         (picture("resize_to = [16000, 16000]"), ["the limit is 50,000,000"]),
         (HEAD + "[scenario]\nrows = [" + "{}," * 1001 + "]", ["<= 1000", "rows"]),
@@ -59,7 +71,7 @@ def refusal(capsys, *arguments):
         ('surfaces = ["lodaer"]\n' + GOOD, ["no surface 'lodaer'", "loader"]),
         ('target = "refrence"\n' + GOOD, ["unknown target 'refrence'"]),
     ],
-    ids=range(19),
+    ids=range(22),
 )
 def test_a_malformed_case(tmp_path, capsys, text, words):
     said = refusal(capsys, "run", write(tmp_path / "bad.toml", text), "--target", "reference")
@@ -114,12 +126,13 @@ def test_a_case_as_windows_saves_it(tmp_path, encoding):
     assert saved.case == clean.case
 
 
+ANY_CHAT = replace(load_target("verl").surfaces[3], chat=get_args(Chat))
 ODD_NAMES = st.sampled_from(["a\udce9", "{U+DC80}", "{{U+0041}}", "a\tb\x7f", '"""'])
 ODD = ODD_NAMES.map(lambda name: Scenario((Row((Picture(name),), name), Row(blank="none"))))
 
 
 @settings(max_examples=30, deadline=None, database=None)
-@given(ODD | strategies.scenarios(load_target("verl").surfaces[3], again=["form"]))
+@given(ODD | strategies.scenarios(ANY_CHAT, again=["form"]))
 def test_any_scenario_survives_its_case_file(tmp_path_factory, scenario):
     path = tmp_path_factory.getbasetemp() / "round-trip.toml"
     write_atomically(path, as_toml(Case(id="c", scenario=scenario)))

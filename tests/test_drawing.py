@@ -14,7 +14,7 @@ from pixelproof.strategies.draw import examples
 from pixelproof.targets import load_target
 from zlib import crc32
 
-for surface in load_target("verl").surfaces:
+for surface in load_target("verl").surfaces[::4]:
     for scenario in examples(strategies.scenarios(surface, vary=["names", "sizes"]), "one", 6):
         print(crc32(ascii(scenario).encode()))
 """

@@ -10,7 +10,7 @@ import psutil
 import pytest
 
 from pixelproof.worker.failures import failure_of
-from tests.support import COMMAND, break_reference, case_file, environment, run
+from tests.support import COMMAND, break_reference, case_file, environment, run, write
 
 RESIZING = "image = load(source)"
 ENDINGS = {
@@ -57,7 +57,34 @@ def test_a_moved_entry_point_is_named(tmp_path):
     ran = run(tmp_path, "-k", "control")
     assert ran.code == 2
     assert "cannot import name 'load_for_patches'" in ran.out
-    assert {each["name"] for each in ran.run["surfaces"]} == {"loader", "dataset", "batch"}
+    assert {each["name"] for each in ran.run["surfaces"]} == {
+        "loader",
+        "dataset",
+        "batch",
+        "trainer",
+    }
+
+
+NEEDY = """
+from dataclasses import replace
+from pixelproof.targets.reference import TARGET as T
+
+def undeclared():
+    import a_missing_dependency.part
+
+TARGET = replace(T, surfaces=(
+    T.surfaces[0],
+    replace(T.surfaces[1], needs=("pillow>=99", "numpy")),
+    replace(T.surfaces[2], needs=("numpy",), connect=undeclared),
+))
+"""
+
+
+def test_a_surface_that_lacks_a_package_is_not_run_and_says_so(tmp_path):
+    write(tmp_path / "needy.py", NEEDY)
+    ran = run(tmp_path, "-k", "control", target="needy:TARGET")
+    assert ran.code == 0, ran
+    assert ran.out.endswith('2 surfaces NOT RUN: pip install a_missing_dependency "pillow>=99"\n')
 
 
 def test_noise_is_held_back_and_an_open_file_is_cleaned_up(tmp_path):

@@ -4,22 +4,25 @@ import io
 
 import numpy as np
 import pytest
+from msgspec.structs import replace
 from PIL import Image
 
 from pixelproof import Grid, Surface
 from pixelproof.judge.agreement import disagreements
 from pixelproof.judge.judgement import judge
 from pixelproof.judge.pixels import TOLERANCE, distance
-from pixelproof.judge.truth import read
+from pixelproof.judge.truth import TrueImage, TrueRow, Truth, read
+from pixelproof.model.job import Returned
 from pixelproof.model.observation import DECOY_ROWS, Failure, Observation, ObservedRow
 from pixelproof.model.operations import plan_steps
 from pixelproof.model.scenario import Operation, Picture, Row, Scenario
 from pixelproof.staging.applicability import restrict_to_surface
-from pixelproof.staging.encoding import encode
-from pixelproof.staging.images import image_specs
+from pixelproof.staging.encoding import can_encode, encode
+from pixelproof.staging.images import image_specs, unseeded_spec
 from pixelproof.staging.painting import paint
 from pixelproof.staging.stage import stage
 from pixelproof.strategies.images import LOOKS, SMALL
+from pixelproof.worker.observe import observed_row
 
 GRID = Grid(28, 3136, 12_845_056)
 
@@ -145,12 +148,13 @@ def test_a_dropped_row_quotes_only_the_warning_about_its_own_file(staged):
 def test_the_bad_rows_law(staged):
     truth = staged(Picture(), Picture(damage="truncated"))
     good = ObservedRow(0, (pixels(truth),))
-    assert kinds(truth, good) == []
+    assert kinds(truth, good, output="Skipping a corrupt file.") == []
+    assert kinds(truth, good) == ["row-dropped"]  # without a word
     assert kinds(truth, good, ObservedRow(1, dropped=True)) == []
     assert kinds(truth, good, ObservedRow(1, failure=Failure("raised", "OSError: x"))) == []
     assert kinds(truth, good, ObservedRow(1)) == ["pixels-missing"]
     assert kinds(truth, good, ObservedRow(1, (np.zeros((56, 56, 3), np.uint8),))) == ["wrong-image"]
-    assert kinds(truth) == ["row-dropped"]
+    assert kinds(truth, output="Skipping a corrupt file.") == ["row-dropped"]
 
 
 def test_resizing_is_allowed_only_off_the_grid_and_only_to_it(staged):
@@ -181,6 +185,76 @@ def test_the_tolerance_parts_a_good_filter_from_a_lossy_copy():
     assert distance(truth, np.asarray(Image.open(file))) > TOLERANCE
 
 
+@pytest.mark.parametrize(("resample", "found"), [("bilinear", []), (None, ["pixels-changed"])])
+def test_a_surface_can_declare_its_resampler(staged, resample, found):
+    grid = Grid(28, 3136, 10**6, resample=resample)
+    truth = staged(Picture(size=(57, 85), content="text"), grid=grid)
+    bilinear = resized(pixels(truth), (56, 84), Image.Resampling.BILINEAR)
+    assert kinds(truth, ObservedRow(0, (bilinear,))) == found
+
+
+@pytest.mark.parametrize("content", ["noise", "drawing", "text", "chart"])
+@pytest.mark.parametrize("how", [Image.Resampling.BICUBIC, Image.Resampling.LANCZOS])
+def test_an_undeclared_resampler_may_be_either_good_one(staged, content, how):
+    truth = staged(Picture(size=(200, 150), content=content), grid=GRID)
+    assert kinds(truth, ObservedRow(0, (resized(pixels(truth), (196, 140), how),))) == []
+
+
+def test_a_hole_shows_though_the_mean_is_within_the_tolerance(staged):
+    truth = staged(Picture(size=(640, 480)), grid=GRID)
+    holed = resized(pixels(truth), (644, 476)).copy()
+    holed[100:108, 100:108] = 0
+    assert distance(pixels(truth), holed) < TOLERANCE
+    assert kinds(truth, ObservedRow(0, (holed,))) == ["pixels-changed"]
+
+
+def test_one_drawing_does_not_pass_for_another(staged):
+    truth = staged(*[Picture(size=(1000, 750), content="drawing")] * 2, grid=GRID)
+    first, second = (resized(pixels(truth, row), (1008, 756)) for row in (0, 1))
+    assert distance(first, second) < TOLERANCE
+    assert kinds(truth, ObservedRow(0, (second,)), ObservedRow(1, (second,))) == ["wrong-image"]
+
+
+def test_a_picture_that_fits_a_batch_mate_better_does_not_pass():
+    levels = np.full((57, 85, 3), 100, np.uint8)
+    images = [TrueImage("", {(): levels + shade}, frozenset(), GRID) for shade in (0, 1)]
+    truth = Truth({at: TrueRow("", (image,), ()) for at, image in enumerate(images)}, [0, 1])
+    brighter = (resized(levels + 1, (84, 56)),)
+    assert kinds(truth, ObservedRow(0, brighter), ObservedRow(1, brighter)) == ["wrong-image"]
+
+
+@pytest.mark.parametrize("size", [(1, 1), (30, 40), (55, 56), (200, 150), (640, 480), (113, 112)])
+def test_a_grid_permits_nothing_outside_its_bounds(size):
+    grid = Grid(28, 3136, 12_544)
+    sides = range(28, 700, 28)
+    permitted = [(w, h) for w in sides for h in sides if grid.permits(size, (w, h))]
+    assert grid.rounded(size) in permitted
+    assert all(3136 <= w * h <= 12_544 for w, h in permitted)
+
+
+@pytest.mark.parametrize("mode", ["L", "LA", "1", "I;16"])
+def test_a_greyscale_array_is_no_finding(staged, mode):
+    truth = staged(Picture(mode=mode))
+    [[spec]] = image_specs(Scenario((Row((Picture(mode=mode),)),)))
+    array = np.asarray(Image.open(io.BytesIO(encode(*spec))))
+    assert kinds(truth, observed_row(Returned(0, [array]))) == []
+    assert kinds(truth, observed_row(Returned(0, [array[::-1]]))) == ["pixels-changed"]
+
+
+def test_a_loader_without_ids_may_skip_a_corrupt_row(staged):
+    truth = staged(Picture(), Picture(damage="empty"), Picture())
+    first, last = (ObservedRow(None, (pixels(truth, row),)) for row in (0, 2))
+    assert kinds(truth, first, last, output="warning: cannot read a file") == []
+    assert kinds(truth, first, ObservedRow(None, dropped=True), last) == []
+    assert kinds(truth, first, last) == ["row-dropped"]
+
+
+def test_only_the_laws_that_were_applied_are_counted(staged):
+    truth = staged(Picture())
+    judgement = judge(truth, Observation((ObservedRow(0, (pixels(truth),)),)))
+    assert +judgement.checks == {"rows": 1, "pixels": 1}
+
+
 def test_any_alpha_policy_passes_but_not_two(staged):
     truth = staged(Picture(mode="RGBA"))
     white, black = (
@@ -195,10 +269,24 @@ def test_any_alpha_policy_passes_but_not_two(staged):
 @pytest.mark.parametrize("look", LOOKS, ids=str)
 def test_pictures_are_what_they_claim(look):
     picture = Picture(**look)
-    content = encode(5, (84, 56), picture.mode, picture.format, picture.orientation)
+    if not can_encode(picture.format, picture.extra):
+        pytest.skip("this Pillow lacks the codec")
+    content = encode(*unseeded_spec(replace(picture, size=(84, 56))))
     image = Image.open(io.BytesIO(content))
     assert (image.format, image.mode[0], image.size) == (picture.format, picture.mode[0], (84, 56))
-    assert image.getexif().get(0x0112, 1) == picture.orientation
+    shown = {
+        "animated": getattr(image, "n_frames", 1) == 2,
+        "transparent-colour": image.has_transparency_data,
+        "progressive": "progressive" in image.info,
+        "profile": b"acsp" in (image.info.get("icc_profile") or b""),
+        "bad-profile": b"not a" in (image.info.get("icc_profile") or b""),
+        "bad-exif": b"not a TIFF" in content,
+    }
+    assert (
+        shown[picture.extra]
+        if picture.extra in shown
+        else image.getexif().get(0x0112, 1) == picture.orientation
+    )
     readings = [each.tobytes() for each in read(content).values()]
     assert len(set(readings)) == len(readings)
 
@@ -222,6 +310,7 @@ def test_pictures_are_unique_and_never_black():
         ("tile", (0,), 2, [0, 1, 2, 3, 0, 1, 2, 3]),
         ("pad", (1,), 3, [0, 1, 2, 3, 0, 1]),
         ("pad-unpad", (1,), 3, [0, 1, 2, 3]),
+        ("mask", (2,), [False, True, False, True], [1, 3]),
     ],
 )
 def test_the_list_model(name, numbers, argument, rows):

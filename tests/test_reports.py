@@ -14,6 +14,7 @@ from pixelproof.cli import main
 from pixelproof.model.result import Finding, Result, Run, SurfaceCounts, merge
 from pixelproof.reporting import junit, markdown, page, terminal
 from pixelproof.reporting.matrix import behaviour_table, changes, law_table
+from pixelproof.reporting.text import groups
 from tests.support import ROOT, write
 
 HOSTILE = "<script>document.title='run'</script>|`` ```]]>\x1b[2J\x00\udce9\u202e\n# [a](b) &amp;"
@@ -58,7 +59,7 @@ def test_text_stays_text_in_junit():
 def test_text_stays_text_in_markdown():
     outside = re.sub(r"(?s)(````)text\n.*?\n\1\n", "", markdown.render(hostile_result()))
     assert not re.search(r"<script|`|\[a\]|&amp;", outside)
-    assert {line.count("|") for line in outside.splitlines() if line.startswith("|")} == {10}
+    assert {line.count("|") for line in outside.splitlines() if line.startswith("|")} == {13}
 
 
 def test_text_survives_json(tmp_path):
@@ -75,6 +76,33 @@ def test_known_defects_fail_junit_only_when_strict():
 
 def test_the_matrix_never_shows_a_law_that_did_not_run_as_passed():
     assert law_table(release("1", "bug"))[1][:4] == ["loader", "pass", "known", "-"]
+
+
+def test_a_cell_passes_only_by_its_own_checks():
+    searched = dict.fromkeys(("pixels", "bad rows"), 9)
+    counts = SurfaceCounts("loader", rows=9, images=9, laws=searched, checks={"pixels": 1200})
+    cells = dict(zip(*law_table(Run("verl", surfaces=[counts])), strict=True))
+    assert (cells["pixels"], cells["bad rows"]) == ("pass (1,200)", "-")
+
+
+def test_unrelated_faults_do_not_share_a_heading():
+    def finding(surface, actual, traits=""):
+        return Finding(
+            surface, "pixels-changed", "new", cause="other levels", actual=actual, traits=traits
+        )
+
+    findings = [
+        finding("a", "1 pixel"),
+        finding("b", "1 pixel"),
+        finding("c", "all pixels"),
+        finding("a", "1 pixel", "mode:P"),
+    ]
+    found = groups(Run("verl", findings=findings))
+    assert sorted([each.surface for each in group.findings] for group in found) == [
+        ["a"],
+        ["a", "b"],
+        ["c"],
+    ]
 
 
 def test_changes_between_releases():

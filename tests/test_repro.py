@@ -7,10 +7,22 @@ import pytest
 
 from pixelproof.catalogue.cases import BUNDLED, every_case, read_catalogue
 from pixelproof.engine.plan import with_built_in
+from pixelproof.model.errors import UsageError
 from pixelproof.repro import script_for
 from tests.support import break_reference, case_file, execute, write
 from tests.test_seeded_faults import FAULTS
 
+# Their witnesses need a length limit, a tool or an agent's turns.
+REPLAYED_ONLY = {
+    "agl-file-read-late",
+    "trl-truncation",
+    "verl-filter-ignores-images",
+    "verl-filter-patch-size",
+    "verl-loop-ignores-limit",
+    "verl-sft-truncation",
+    "verl-tool-several-images",
+    "verl-tool-without-image",
+}
 ONE = "rows = [{ images = [{ %s }] }]"
 SCENARIOS = {
     "swapped channels": ONE % 'form = "http-redirect", name = "a b.png"',
@@ -46,6 +58,10 @@ def test_every_bundled_case_has_a_script_that_stands_alone():
     for case in cases:
         if case.id.endswith("double-colon") and sys.platform == "win32":
             continue  # Windows holds no such file
+        if case.id in REPLAYED_ONLY:
+            with pytest.raises(UsageError, match=f"run `pixelproof run {case.id} "):
+                script_for(case.id, [], None, None)
+            continue
         script = script_for(case.id, [], None, None)
         compile(script, case.id, "exec")
         assert not re.search(r"^\s*(from|import) pixelproof", script, re.M)

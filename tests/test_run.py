@@ -37,7 +37,9 @@ def test_the_reference_meets_every_law_and_leaves_nothing(tmp_path):
     assert ran.run["images_checked"] > 3000
     for counts in ran.run["surfaces"]:
         assert {"pixels", "rows", "form", "company", "repeat", "bad rows"} <= set(counts["laws"])
+        assert {"pixels", "rows", "company", "repeat", "bad rows"} <= set(counts["checks"])
         assert f"{counts['images']:,}" in ran.out
+    assert set(ran.run["surfaces"][-1]["checks"]) >= {"tokens", "limits", "rollout"}
     assert not any("second --scratch" in why for why in ran.run["surfaces"][1]["not_applicable"])
     assert f"imported from {ROOT / 'conformance'}" in ran.out
     assert [path.name for path in work.iterdir()] == ["result.json"]

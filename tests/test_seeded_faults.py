@@ -42,6 +42,12 @@ FAULTS = {
     "truncated files are filled in": ("loader", "bad rows", "wrong-image", "STEP = 28", "STEP = 28\nfrom PIL import ImageFile\nImageFile.LOAD_TRUNCATED_IMAGES = True"),
     "a missing file is left out": ("dataset", "bad rows", "pixels-missing", 'or []]', 'or [] if "://" in source or source[:5] in ("data:", "file:") or (base / source).exists()]'),
 }  # fmt: skip
+SWEEPS = {
+    **dict.fromkeys(("plain paths are decoded", "names are normalised"), "sweep_names"),
+    **dict.fromkeys(("lines are split at U+2028", "the locale's encoding"), "data_files"),
+    "text loses its accents": "data_files",
+    "only files are rotated": "sweep_looks",
+}
 
 
 @pytest.mark.parametrize("name", FAULTS)
@@ -49,12 +55,8 @@ def test_the_fault_is_found(tmp_path, name):
     surface, law, kind, line, slip = FAULTS[name]
     break_reference(tmp_path, line, slip)
     # A part of the default run: a test's scenarios do not depend on which others are selected.
-    ran = run(
-        tmp_path,
-        "-k",
-        f"reference-{surface} and not test_law_ and not test_case"
-        + " or (reference-dataset and test_law_repeat)" * (kind == "unrepeatable"),
-    )
+    sweeps = SWEEPS.get(name, "layouts or sizes or operations")
+    ran = run(tmp_path, "-k", f"reference-{surface} and ({sweeps})")
     found = {(each["law"], each["kind"]) for each in ran.findings("new")}
     assert ran.code == 1, ran
     # The locale's encoding raises on Linux, and garbles on Windows.

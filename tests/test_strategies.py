@@ -12,19 +12,27 @@ from hypothesis import Phase, find, settings
 from pixelproof import Limit, strategies
 from pixelproof.model.filesystem import name_objection
 from pixelproof.model.misreadings import MISREADINGS
-from pixelproof.model.scenario import OperationName, pictures, pixels_in
-from pixelproof.model.surface import USUAL_CROWD
+from pixelproof.model.scenario import (
+    Content,
+    Extra,
+    Format,
+    Mode,
+    OperationName,
+    Via,
+    pictures,
+    pixels_in,
+)
+from pixelproof.model.surface import USUAL_CROWD, Chat
 from pixelproof.strategies import sweeps
 from pixelproof.strategies.draw import examples
-from pixelproof.strategies.names import NAME_CLASSES
+from pixelproof.strategies.names import LISTED_NAMES, NAME_CLASSES
 from pixelproof.strategies.scenario import CROWD_PIXELS, forms_for
 from pixelproof.targets import load_target
 
-RLHF, PROTO = (
-    next(each for each in load_target("verl").surfaces if each.name == name)
-    for name in ("rlhf", "data-proto")
-)
+SURFACES = {each.name: each for each in load_target("verl").surfaces}
+RLHF, PROTO = replace(SURFACES["rlhf"], crowd=768), SURFACES["data-proto"]
 ANY_SCENARIO = strategies.scenarios(RLHF, again=["form", "reversed"], drives=2)
+ANY_PICTURE = strategies.pictures(vary=["sizes", "large", "looks", "damage", "options"])
 SEARCH = settings(max_examples=3000, database=None, derandomize=True, phases=[Phase.generate])
 
 NAMES = {
@@ -52,9 +60,8 @@ NAMES = {
 def sample(name):
     strategy = {
         "names": strategies.file_names(platform="linux"),
-        "pictures": strategies.pictures(vary=["sizes", "large", "looks", "damage", "options"]),
         "rows": strategies.rows(),
-        "operations": strategies.batch_operations(),
+        "operations": strategies.batch_operations(names=get_args(OperationName)),
         "scenarios": ANY_SCENARIO,
     }[name]
     return list(examples(strategy, "tests", {"scenarios": 150, "rows": 100}.get(name, 900)))
@@ -67,7 +74,7 @@ def first(wanted, strategy=ANY_SCENARIO):
 
 @pytest.mark.parametrize("pattern", NAMES.values(), ids=[ascii(name) for name in NAMES])
 def test_names_reach(pattern):
-    assert any(re.search(pattern, name) for name in sample("names"))
+    assert first(lambda name: re.search(pattern, name), strategies.file_names(platform="linux"))
     assert any(re.search(pattern, name) for name in NAME_CLASSES.values())
 
 
@@ -106,7 +113,7 @@ PICTURES = {
 
 @pytest.mark.parametrize("name", PICTURES)
 def test_pictures_reach(name):
-    assert any(map(PICTURES[name], sample("pictures")))
+    assert first(PICTURES[name], ANY_PICTURE)
 
 
 ROWS = {
@@ -130,6 +137,8 @@ def test_rows_reach(name):
 def test_operations_reach_every_name_and_come_in_sequences():
     names = {operation.name for chain in sample("operations") for operation in chain}
     assert names == set(get_args(OperationName))
+    usual = examples(strategies.batch_operations(), "tests", 90)
+    assert "mask" not in {operation.name for chain in usual for operation in chain}
     assert max(map(len, sample("operations"))) > 2
 
 
@@ -221,8 +230,68 @@ def test_a_crowd_has_to_fit_into_a_case_file():
 def test_the_sweep_crosses_every_name_with_every_form_and_decoy():
     swept = [picture for scenario in sweeps.names(RLHF) for picture in pictures(scenario)]
     for form in ("path", "relative", "uri", "uri-localhost", "http-redirect", "hf-path"):
-        assert {p.name for p in swept if p.form == form} == set(NAME_CLASSES.values())
+        assert {p.name for p in swept if p.form == form} >= set(NAME_CLASSES.values())
+    swept += (picture for scenario in sweeps.paths(RLHF) for picture in pictures(scenario))
     assert {decoy for picture in swept for decoy in picture.decoys} == set(MISREADINGS)
+
+
+def swept_pictures(*made):
+    return [picture for sweep in made for scenario in sweep for picture in pictures(scenario)]
+
+
+def test_every_run_has_each_ascii_character_in_files_folders_and_data_files():
+    permitted = set(map(chr, range(1, 128))) - {"/"}
+    by_path = [each for each in swept_pictures(sweeps.names(RLHF)) if each.form == "path"]
+    assert set("".join(each.name for each in by_path)) >= permitted
+    assert set("".join(each.folder for each in by_path)) >= permitted
+    assert set("".join(each.data_name for each in sweeps.data_files(RLHF))) >= permitted
+
+
+def test_every_run_has_each_kind_of_picture():
+    swept = swept_pictures(sweeps.looks(RLHF), sweeps.huge(RLHF), sweeps.paths(RLHF))
+    kinds = {"mode": Mode, "format": Format, "content": Content, "extra": Extra, "via": Via}
+    for field, kind in kinds.items():
+        assert {getattr(each, field) for each in swept} == set(get_args(kind))
+    assert {(3840, 2160), (4032, 3024)} <= {each.size for each in swept}
+
+
+def test_names_are_open_ended_and_shrink_to_what_matters():
+    drawn = set(examples(strategies.pictures(vary=["names"]), "tests", 300))
+    assert len(set("".join(each.name for each in drawn)) - set("".join(LISTED_NAMES))) > 20
+    shrinking = settings(SEARCH, phases=[Phase.generate, Phase.shrink])
+    is_unlisted = lambda name: set(name) - set("".join(LISTED_NAMES))  # noqa: E731
+    assert (
+        len(find(strategies.file_names(), is_unlisted, settings=shrinking).removesuffix(".png"))
+        == 1
+    )
+
+
+def roles(row):
+    return [message.role for message in row.messages]
+
+
+def sizes_in(scenario):
+    return {each.size for each in pictures(scenario)}
+
+
+CHATS = {
+    "a system prompt": lambda s: any("system" in roles(row) for row in s.rows),
+    "earlier turns": lambda s: any("assistant" in roles(row) for row in s.rows),
+    "several tool replies": lambda s: any(roles(row).count("tool") > 1 for row in s.rows),
+    "content parts": lambda s: s.inline,
+    "a resent history": lambda s: any(row.history for row in s.rows),
+    "a failed turn": lambda s: any(row.ending == "failed" for row in s.rows),
+    "a file saved anew": lambda s: any(each.overwrites for each in pictures(s)),
+    "a shared file": lambda s: sum(each.same_file for each in pictures(s)) > 1,
+    "a row of ten or more": lambda s: any(len(row.images) > 9 for row in s.rows),
+    "one area in two shapes": lambda s: len(s.rows) > 5 and sizes_in(s) == {(56, 84), (84, 56)},
+}
+
+
+@pytest.mark.parametrize("name", CHATS)
+def test_conversations_and_batches_reach(name):
+    surface = replace(SURFACES["agent-loop"], chat=get_args(Chat))
+    assert first(CHATS[name], strategies.scenarios(surface))
 
 
 def test_the_same_key_gives_the_same_examples():

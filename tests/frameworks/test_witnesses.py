@@ -11,6 +11,7 @@ from pixelproof.engine.settings import Settings
 from pixelproof.model.versions import within
 from pixelproof.repro import script_for
 from tests.support import execute, run, write
+from tests.test_repro import REPLAYED_ONLY
 
 pytestmark = pytest.mark.on("any")
 
@@ -23,6 +24,8 @@ BEHIND_ANOTHER = {
         "verl-alpha-dataset",
         "verl-bytes-beside-paths",
         "verl-exif-dataset",
+        "verl-inline-null-image",
+        "verl-second-resize",
         "verl-null-resize-options",
         "verl-bytes-io",
         "verl-filter-null-images",
@@ -44,6 +47,12 @@ for script in sorted(home.glob("scripts/*.py")):
 """
 
 
+def behind_another(target, version):
+    is_unpicklable = target == "verl" and within(version, ">=0.7")
+    spawned = {"verl-spawned-loader-dataframe"} if is_unpicklable else set()
+    return BEHIND_ANOTHER.get((target, version), set()) | spawned
+
+
 @pytest.fixture
 def applicable(target, version):
     [plan] = make_plans(Settings(targets=(target,)))
@@ -59,12 +68,14 @@ def test_witnesses(tmp_path, target, version, applicable):
     ran = run(tmp_path, "-k", "test_witness", target=target)
     affected = {defect.id for defect in applicable if in_range(defect, version)}
     assert (ran.code, ran.run["fixed"]) == (0, []), ran
-    assert ran.known == affected - BEHIND_ANOTHER.get((target, version), set())
+    assert ran.known == affected - behind_another(target, version)
 
 
 def test_scripts(tmp_path, target, version, applicable):
     telling = [
-        each for each in applicable if each.id not in BEHIND_ANOTHER.get((target, version), ())
+        each
+        for each in applicable
+        if each.id not in behind_another(target, version) | REPLAYED_ONLY
     ]
     for defect in telling:
         write(tmp_path / "scripts" / f"{defect.id}.py", script_for(defect.id, [], None, None))

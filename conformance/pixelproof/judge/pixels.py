@@ -9,7 +9,7 @@ from PIL import Image, ImageChops
 
 from pixelproof.judge.truth import Policy, Readings, TrueImage, as_rgb, mean_colour
 from pixelproof.model.observation import Pixels
-from pixelproof.model.resize import Resize, Resizing, Route, Square
+from pixelproof.model.resize import Resize, Route, Square, Unchanged
 from pixelproof.model.scenario import Size
 
 # How far a resized picture may be from the declared resize of the truth, in levels of 255: on
@@ -61,8 +61,7 @@ def along(route: Route, truth: Pixels) -> Pixels:
 def gap_to(truth: Pixels, actual: Pixels, resize: Resize | None) -> float | None:
     """Return how far `actual` is from the truth resized by design, or None if it is too far."""
     size, result = size_of(truth), size_of(actual)
-    routes = resize.routes_to(size, result) if resize else [(Resizing(size),)]
-    for route in routes:
+    for route in (resize or Unchanged()).routes_to(size, result):
         if all(step.size == step.result == size for step in route):  # nothing was resized
             return 0.0 if np.array_equal(truth, actual) else None
         gaps = differences(along(route, truth), actual)

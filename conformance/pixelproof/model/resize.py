@@ -126,6 +126,14 @@ def sizes_near(width: float, height: float, step: int) -> list[Size]:
 
 
 @dataclass(frozen=True)
+class Unchanged(Resize):
+    """Every picture keeps its size."""
+
+    def routes(self, size: Size) -> list[Route]:
+        return [(Resizing(size),)]
+
+
+@dataclass(frozen=True)
 class Square(Resize):
     """Every picture is stretched to one square, or if `crop` cut to it around its middle."""
 

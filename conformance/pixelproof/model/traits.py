@@ -106,6 +106,10 @@ _OF_POSITION: dict[str, Trait[tuple[Scenario, int]]] = {
 }
 _OF_DATA_PATH: dict[str, Trait[str]] = {
     "data-glob": Trait("The data file's path reads as a glob.", re.compile(r"[*?]|\[.*\]").search),
+    "data-variable": Trait(
+        "The data file's path seems to hold an environment variable.",
+        re.compile(r"\$[\w{$]|%.*%").search,
+    ),
     "data-double-colon": Trait("The data file's path holds `::`.", lambda path: "::" in path),
     "data-undecodable": Trait("The data file's path is not UTF-8.", is_undecodable),
 }

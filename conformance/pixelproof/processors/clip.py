@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from pixelproof.model.resize import Grid, Resize, Square
-from pixelproof.model.scenario import MAX_PIXELS, Size
+from pixelproof.model.resize import Resize, Square, Unchanged
+from pixelproof.model.scenario import Size
 from pixelproof.model.tensors import Features
 from pixelproof.processors.base import NORMALISING, Inverted, Processor, planes
 from pixelproof.processors.chat import byte_vocabulary
@@ -19,7 +19,7 @@ class Clip(Processor):
 
     @property
     def resize(self) -> Resize:
-        return Square(self.side, crop=True) if self.side else Grid(1, 1, MAX_PIXELS)
+        return Square(self.side, crop=True) if self.side else Unchanged()
 
     def count_tokens(self, size: Size) -> int:
         return 1

@@ -10,7 +10,7 @@ from pixelproof.catalogue.cases import Case, select_cases
 from pixelproof.engine.plan import catalogue_of, with_built_in
 from pixelproof.engine.settings import DEFAULT_SAVE, Settings, replay_command
 from pixelproof.model.errors import UsageError
-from pixelproof.model.scenario import LimitTrial, Scenario
+from pixelproof.model.scenario import LimitTrial, Scenario, pictures
 from pixelproof.model.surface import Surface
 from pixelproof.model.versions import installed_version, within
 from pixelproof.processors.base import Processor
@@ -42,9 +42,7 @@ def script_for(name: str, specs: list[str], known: str | None, surface_name: str
             replay = replay_command(
                 name, specs[0] if specs else case.target, Settings(known=known), "--strict"
             )
-            raise UsageError(
-                f"{name}: no script checks limits, tools or an agent's turns; run `{replay}`"
-            )
+            raise UsageError(f"{name}: no script can stage such a case; run `{replay}`")
         if layout:
             script = Script(case.scenario, surface, version)
             return _heading(case, surface) + script.text(_connect(script, surface))
@@ -54,9 +52,12 @@ def script_for(name: str, specs: list[str], known: str | None, surface_name: str
 
 
 def _fits_a_script(scenario: Scenario) -> bool:
+    """Whether it does without tools, agents, shared or linked files, and length limits."""
     has_tools = any(each.role == "tool" for row in scenario.rows for each in row.messages)
     has_agents = any(row.history or row.ending != "answered" for row in scenario.rows)
-    return not (has_tools or has_agents or scenario.again in get_args(LimitTrial))
+    has_files = any(p.overwrites or p.same or p.via != "direct" for p in pictures(scenario))
+    is_stateful = scenario.again in ("rewritten", *get_args(LimitTrial))
+    return not (has_tools or has_agents or has_files or is_stateful)
 
 
 def _connect(script: Script, surface: Surface) -> str:

@@ -13,7 +13,7 @@ from pixelproof.repro import runtime
 from pixelproof.repro.slicing import Slice
 from pixelproof.staging import encoding
 from pixelproof.staging.applicability import restrict_to_surface, second_trial
-from pixelproof.staging.images import ImageSpec, image_specs
+from pixelproof.staging.images import ImageSpec, encoded, image_specs
 from pixelproof.staging.layout import Layout, Place
 from pixelproof.staging.resizes import options_of, resize_of
 from pixelproof.staging.stage import data_url, decoys_of, job_of
@@ -165,7 +165,7 @@ class Script:
         )
         routes = [[tuple(step) for step in route] for route in permitted]
         # With alpha, EXIF or 16 bits there is no one right answer to compare with.
-        plain = picture.orientation == 1 and picture.mode in ("RGB", "L", "P", "CMYK")
+        plain = len(encoded(spec).readings) == 1
         rest = f"size={picture.size}, options={options_of(picture)}"
         return (
             f"Data(kind={form.family!r}, value={value}, {rest})",

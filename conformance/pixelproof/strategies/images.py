@@ -82,7 +82,7 @@ def sizes_near_grid(surface: Surface) -> tuple[Size, ...]:
         on_grid_sizes(surface),
     )
     if not isinstance(resize, Grid):
-        return () if resize is None else (resize.likeliest((1, 1)),)
+        return () if resize is None else (resize.likeliest((56, 56)),)
     (side, _), half = on_grid[1], resize.step // 2
     return (*on_grid, (side - 1, side), (side + half, side + half), (side + half + 1, side + 1))
 

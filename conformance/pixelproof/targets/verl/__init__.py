@@ -21,6 +21,10 @@ STORED = (*REFERENCES, "bytes", "hf-bytes", "hf-path")
 TRAINED = ("hf-bytes", "path", "bytes")
 FETCH_IMAGE = "image dicts go to qwen_vl_utils.fetch_image, which has a branch for each form"
 JSON_LINES = Limit("container:jsonl", "JSONL is read from 0.7.1 on", versions="<0.7.1")
+SFT_PARTS = Limit(
+    "inline family:uri|max-pixels|resize-to",
+    "content parts go straight to the processor, which takes no file URI or resize option",
+)
 RL_DATASET = (
     "datasets.load_dataset",
     "datasets.Image.decode_example",
@@ -36,7 +40,10 @@ STAND_INS = "with stand-ins for the inference server and the reward worker"
 
 
 def _fetched(
-    forms: tuple[str, ...], grid: Grid = QWEN_GRID, unresized: tuple[str, ...] = ()
+    forms: tuple[str, ...],
+    grid: Grid = QWEN_GRID,
+    unresized: tuple[str, ...] = (),
+    limits: tuple[Limit, ...] = (),
 ) -> dict[str, Any]:
     """Return the fields of a surface whose images go through `fetch_image`."""
     # Before 0.7 a decoded image passes `fetch_image` by, and the processor resizes it instead.
@@ -48,7 +55,7 @@ def _fetched(
         "resizes": {form: decoded.get(form, grid) for form in forms if form not in unresized},
         "claim": FETCH_IMAGE,
         "resize_options": True,
-        "limits": (QWEN_ASPECT, JSON_LINES),
+        "limits": (QWEN_ASPECT, JSON_LINES, *limits),
     }
 
 
@@ -114,7 +121,7 @@ RLHF_STRINGS = replace(
     versions=">=0.9",
     claim="_build_messages has a branch for str and os.PathLike",
     forms=REFERENCES,
-    without_sweeps=("looks", "huge", "data-files", "forms"),
+    without_sweeps=("looks", "huge", "batches", "data-files", "forms"),
     resize_options=False,
 )
 DATA_LOADER = replace(
@@ -185,7 +192,7 @@ FILTERED_LOOP = replace(
     containers=("parquet",),
     uses=(*AGENT_LOOP.uses, "length filter"),
     overlong="drops",
-    without_sweeps=LOADING,
+    without_sweeps=(*LOADING, "sizes", "batches"),
 )
 QWEN3_LOOP = replace(
     FILTERED_LOOP,
@@ -195,6 +202,7 @@ QWEN3_LOOP = replace(
     crowd=8,
     processor=QWEN3_VL,
     needs=(*AGENT_LOOP_NEEDS, QWEN3_NEEDS),
+    without_sweeps=(*LOADING, "batches"),
     **_fetched(TRAINED[:2], QWEN3_GRID),
 )
 TOOL_LOOP = replace(
@@ -206,6 +214,8 @@ TOOL_LOOP = replace(
     uses=(*AGENT_LOOP.uses, "ToolAgentLoop"),
     chat=("messages", "tools"),
     overlong="cuts",
+    without_sweeps=(*LOADING, "sizes", "batches"),
+    **_fetched((*TRAINED, "uri")),
 )
 QUEUE_LOOP = replace(
     TOOL_LOOP,
@@ -214,6 +224,7 @@ QUEUE_LOOP = replace(
     connect=partial(queue_loop, QWEN2_5_VL),
     versions=">=0.9",
     overlong="",
+    without_sweeps=(*LOADING, "sizes"),
     **_fetched(TRAINED[:2]),
 )
 PROTO_MICRO_BATCHES = replace(
@@ -227,6 +238,7 @@ PROTO_MICRO_BATCHES = replace(
     chat=(),
     overlong="",
     rollout=False,
+    without_sweeps=(*LOADING, "sizes"),
     **_fetched(TRAINED[:1]),
 )
 STATIC_MICRO_BATCHES = replace(
@@ -255,12 +267,12 @@ SFT = Surface(
     versions=">=0.7.1",
     effort=0.25,
     crowd=16,
-    uses=SFT_DATASET,
+    uses=(*SFT_DATASET, "transformers.load_image"),
     processor=QWEN2_5_VL,
     chat=("messages", "inline"),
     overlong="drops",
     without_sweeps=("forms",),
-    **_fetched((*REFERENCES, "bytes", "hf-bytes")),
+    **_fetched((*REFERENCES, "bytes", "hf-bytes"), limits=(SFT_PARTS,)),
 )
 SFT_QWEN3 = replace(
     SFT,
@@ -269,10 +281,11 @@ SFT_QWEN3 = replace(
     connect=partial(sft_dataset, QWEN3_VL),
     crowd=8,
     processor=QWEN3_VL,
+    uses=SFT_DATASET,
     chat=("messages",),
     overlong="",
     needs=(QWEN3_NEEDS,),
-    without_sweeps=LOADING,
+    without_sweeps=(*LOADING, "batches"),
     **_fetched(("path",), QWEN3_GRID),
 )
 SFT_CUTS = tuple(
@@ -316,7 +329,7 @@ SFT_MICRO_BATCHES = replace(
     forms=("path",),
     crowd=8,
     needs=AGENT_LOOP_NEEDS,
-    without_sweeps=LOADING,
+    without_sweeps=(*LOADING, "sizes"),
 )
 
 DATA_PROTO = Surface(

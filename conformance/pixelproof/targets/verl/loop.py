@@ -6,7 +6,8 @@ import json
 import os
 import sys
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Awaitable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache, lru_cache, partial
 from importlib import util
@@ -85,7 +86,7 @@ class Rollouts:
         with framework():
             asked = DataProto.from_single_dict(prompts)
             kept = asked.select(non_tensor_batch_keys=[ROW, "reward_model"], deepcopy=True)
-            return kept.union(event_loop().run_until_complete(worker.generate_sequences(asked)))
+            return kept.union(run_rollouts(worker.generate_sequences(asked)))
 
     def returned(self, item: Mapping[str, Any]) -> Returned:
         """Report one row of a training batch, padded or not."""
@@ -128,6 +129,18 @@ def reward_of(item: Mapping[str, Any]) -> float:
 @cache
 def event_loop() -> asyncio.AbstractEventLoop:
     return asyncio.new_event_loop()
+
+
+def run_rollouts(rollouts: Awaitable[Any]) -> Any:
+    """Run on the one event loop. If a rollout raises, the others must not go on in a later call."""
+    loop = event_loop()
+    try:
+        return loop.run_until_complete(rollouts)
+    finally:
+        for task in asyncio.all_tasks(loop):
+            task.cancel()
+            with suppress(asyncio.CancelledError, Exception):
+                loop.run_until_complete(task)
 
 
 @cache
@@ -245,7 +258,7 @@ def queue_loop(processor: Processor) -> Call:
         SERVER.start(job)
         if prompts is not None:
             with framework():
-                event_loop().run_until_complete(generate(worker, prompts))
+                run_rollouts(generate(worker, prompts))
         items = [{key: stored[key][0] for key in stored.keys()} for stored in queue.batches]  # noqa: SIM118
         # The queue keeps no order: rollouts arrive as they end.
         return [rollouts.returned(item) for item in sorted(items, key=lambda item: item[ROW])]

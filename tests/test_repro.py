@@ -12,9 +12,10 @@ from pixelproof.repro import script_for
 from tests.support import break_reference, case_file, execute, write
 from tests.test_seeded_faults import FAULTS
 
-# Their witnesses need a length limit, a tool or an agent's turns.
+# Their witnesses need a length limit, a tool, an agent's turns or a link.
 REPLAYED_ONLY = {
     "agl-file-read-late",
+    "swift-link-dot-dot",
     "trl-truncation",
     "verl-filter-ignores-images",
     "verl-filter-patch-size",

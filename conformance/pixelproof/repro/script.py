@@ -51,6 +51,8 @@ class Script:
         plain = {spec[1:] for row in image_specs(scenario) for spec in row} <= _PLAIN_SPECS
         stand_ins = _STAND_INS | ({"encode": _PLAIN_ENCODE} if plain else {})
         self.source = Slice(scenario.again == "unchanged", stand_ins, set(_IMPORTS))
+        if plain:
+            self.source.imports.add("import random")
         self._scenario, self._surface, self._version = scenario, surface, version
         self._specs = image_specs(scenario)
         self._lines: list[str] = []

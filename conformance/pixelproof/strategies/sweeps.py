@@ -73,11 +73,13 @@ def _named(name: str, form: str, *, other_drive: bool = False) -> Picture:
 
 
 def names(surface: Surface, drives: int = 1) -> Iterator[Scenario]:
-    """Each listed name in each family, each class of name in each spelling, and each way there."""
+    """Each listed name in each family, and each class of name in each of its spellings."""
+    every_form = "forms" not in surface.without_sweeps
     for form, spelling in FORMS.items():
-        if spelling.family not in surface.forms:
+        if form not in surface.forms and (spelling.family not in surface.forms or not every_form):
             continue
-        listed = LISTED_NAMES if form == spelling.family else tuple(NAME_CLASSES.values())
+        is_swept = form in surface.forms if every_form else form == surface.forms[0]
+        listed = LISTED_NAMES if is_swept else tuple(NAME_CLASSES.values())
         yield _one_each(_named(name, form) for name in (listed if spelling.spell else listed[:2]))
         if drives > 1 and form in ("path", "uri"):
             yield _one_each(_named(name, form, other_drive=True) for name in NAME_CLASSES.values())

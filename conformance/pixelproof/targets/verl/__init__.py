@@ -64,6 +64,7 @@ PROCESS_IMAGE = Surface(
     layer="loader",
     api="verl.utils.dataset.vision_utils.process_image",
     connect=process_image,
+    effort=0.6,
     uses=("process_image", "qwen-vl-utils"),
     **_fetched((*REFERENCES, "bytes", "pil"), unresized=("pil",)),
 )
@@ -75,6 +76,7 @@ VISION_INFO = Surface(
     versions=">=0.7",
     effort=0.3,
     uses=("qwen-vl-utils",),
+    without_sweeps=("huge", "forms"),
     **_fetched((*REFERENCES, "pil")),
 )
 MULTI_MODAL_INFO = replace(
@@ -83,7 +85,6 @@ MULTI_MODAL_INFO = replace(
     api="RLHFDataset.process_multi_modal_info",
     connect=partial(vision_info, "process_multi_modal_info"),
     versions=">=0.8",
-    without_sweeps=("huge", "forms"),
 )
 
 RLHF = Surface(
@@ -103,7 +104,7 @@ RLHF_FILTER = replace(
     connect=partial(rlhf, filter=True),
     effort=0.3,
     crowd=32,
-    without_sweeps=("data-files",),
+    without_sweeps=("huge", "data-files", "forms"),
 )
 RLHF_ROLLOUT = replace(
     RLHF_FILTER,
@@ -190,6 +191,7 @@ FILTERED_LOOP = replace(
     api=f"RLHFDataset with its length filter, AgentLoopWorker, {STAND_INS}",
     connect=partial(agent_loop, QWEN2_5_VL, "filter"),
     containers=("parquet",),
+    crowd=8,
     uses=(*AGENT_LOOP.uses, "length filter"),
     overlong="drops",
     without_sweeps=(*LOADING, "sizes", "batches"),
@@ -199,7 +201,6 @@ QWEN3_LOOP = replace(
     name="agent-loop-qwen3",
     api=f"RLHFDataset with its length filter, AgentLoopWorker with Qwen3-VL, {STAND_INS}",
     connect=partial(agent_loop, QWEN3_VL, "filter"),
-    crowd=8,
     processor=QWEN3_VL,
     needs=(*AGENT_LOOP_NEEDS, QWEN3_NEEDS),
     without_sweeps=(*LOADING, "batches"),
@@ -210,7 +211,6 @@ TOOL_LOOP = replace(
     name="tool-loop",
     api=f"RLHFDataset, AgentLoopWorker with ToolAgentLoop, {STAND_INS}, and for a user's tool",
     connect=partial(agent_loop, QWEN2_5_VL, "response"),
-    crowd=8,
     uses=(*AGENT_LOOP.uses, "ToolAgentLoop"),
     chat=("messages", "tools"),
     overlong="cuts",
@@ -234,7 +234,6 @@ PROTO_MICRO_BATCHES = replace(
     connect=partial(proto_micro_batches, QWEN2_5_VL),
     operations=("reorder",),
     uses=AGENT_LOOP.uses,
-    crowd=8,
     chat=(),
     overlong="",
     rollout=False,
@@ -271,7 +270,7 @@ SFT = Surface(
     processor=QWEN2_5_VL,
     chat=("messages", "inline"),
     overlong="drops",
-    without_sweeps=("forms",),
+    without_sweeps=("huge", "forms"),
     **_fetched((*REFERENCES, "bytes", "hf-bytes"), limits=(SFT_PARTS,)),
 )
 SFT_QWEN3 = replace(
@@ -340,6 +339,7 @@ DATA_PROTO = Surface(
     forms=("pil",),
     claim="DataProto's docstrings describe each operation row by row",
     operations=get_args(OperationName),
+    effort=0.6,
     resizes={"pil": QWEN_GRID},
     limits=(QWEN_ASPECT,),
     uses=("collate_fn",),

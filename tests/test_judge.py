@@ -7,15 +7,17 @@ import pytest
 from msgspec.structs import replace
 from PIL import Image
 
-from pixelproof import Grid, Surface
+from pixelproof import QWEN3_VL, Grid, Surface
 from pixelproof.judge.agreement import disagreements
 from pixelproof.judge.judgement import judge
 from pixelproof.judge.pixels import TOLERANCE, distance
+from pixelproof.judge.rollout import check_request
 from pixelproof.judge.truth import TrueImage, TrueRow, Truth, read
 from pixelproof.model.job import Returned
 from pixelproof.model.observation import DECOY_ROWS, Failure, Observation, ObservedRow
 from pixelproof.model.operations import plan_steps
 from pixelproof.model.scenario import Operation, Picture, Row, Scenario
+from pixelproof.model.tensors import Request
 from pixelproof.staging.applicability import restrict_to_surface
 from pixelproof.staging.encoding import can_encode, encode
 from pixelproof.staging.images import image_specs, unseeded_spec
@@ -247,6 +249,42 @@ def test_a_loader_without_ids_may_skip_a_corrupt_row(staged):
     assert kinds(truth, first, last, output="warning: cannot read a file") == []
     assert kinds(truth, first, ObservedRow(None, dropped=True), last) == []
     assert kinds(truth, first, last) == ["row-dropped"]
+
+
+def test_a_deprecation_is_no_word_about_a_lost_row(staged):
+    truth = staged(Picture(damage="empty"))
+    assert kinds(truth, output="a.py:1: FutureWarning: x is going\n  warn(x)\n") == ["row-dropped"]
+
+
+def test_a_shared_file_keeps_the_decoys_of_its_twin(staged, tmp_path):
+    twin = Picture("a b.png", same=1, same_file=True)
+    truth = staged(replace(twin, decoys=("escaped",)), twin)
+    [decoy] = read(next(tmp_path.rglob("a%20b.png")).read_bytes()).values()
+    rows = tuple(ObservedRow(row, (decoy,)) for row in (0, 1))
+    causes = [each.cause for each in judge(truth, Observation(rows)).violations]
+    assert causes == ["decoy escaped"] * 2
+
+
+def test_pages_of_text_are_traced_to_their_rows(staged):
+    truth = staged(*[Picture(content="text")] * 32)
+    shifted = (ObservedRow(row, (pixels(truth, (row + 1) % 32),)) for row in range(32))
+    assert set(kinds(truth, *shifted)) == {"wrong-image"}
+
+
+def test_the_server_and_training_may_both_get_a_picture_below_the_processors_least_area():
+    picture = np.asarray(paint(1, (64, 64), "RGB"))
+    request = Request((), (picture,))
+    assert list(check_request(request, (), [picture], QWEN3_VL.resize)) == []
+    [fault] = check_request(request, (), [picture[::-1]], QWEN3_VL.resize)
+    assert fault.kind == "rollout-differs"
+
+
+def test_a_cut_row_may_lose_its_first_or_last_images_but_gain_none():
+    a, b = (np.asarray(paint(seed, (56, 56), "RGB")) for seed in (1, 2))
+    images = tuple(TrueImage("", {(): each}, frozenset(), None) for each in (a, a, b))
+    truth = Truth({0: TrueRow("", images, (), overlong=True)}, [0], limit=9, cuts=True)
+    assert kinds(truth, ObservedRow(0, (a, a))) == kinds(truth, ObservedRow(0, (a, b))) == []
+    assert kinds(truth, ObservedRow(0, (a, a, b, b))) == ["image-added"]
 
 
 def test_only_the_laws_that_were_applied_are_counted(staged):

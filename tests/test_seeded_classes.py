@@ -16,7 +16,7 @@ NAMES, LOOKS = "loader and sweep_names", "loader and sweep_looks"
 
 
 def renamed(expression):
-    return READ, f"import re, unicodedata; path = {expression}; {READ}"
+    return READ, f"import unicodedata; path = {expression}; {READ}"
 
 
 def damaged_if(condition):
@@ -28,10 +28,8 @@ def cached_by(key):
 
 
 def in_batches_where(condition):
-    return (
-        PICTURES,
-        f"[s.images for s in (samples[::-1] if (every := [i for s in samples for i in s.images]) and {condition} else samples)]",
-    )
+    is_alike = f"(lambda every: {condition})([i for s in samples for i in s.images])"
+    return PICTURES, f"[s.images for s in (samples[::-1] if {is_alike} else samples)]"
 
 
 # name: the tests that are selected, the line, and the slip
@@ -131,7 +129,7 @@ def test_a_slip_on_the_training_path(tmp_path, name):
 
 
 def test_a_name_shrinks_to_the_character_that_matters(tmp_path):
-    break_reference(tmp_path, *renamed('path.replace("\\u202f", " ")'))
+    break_reference(tmp_path, *renamed('path.replace("@", "_")'))
     ran = run(tmp_path, "-k", NAMES)
     [[picture]] = (row["images"] for row in ran.findings("new")[0]["scenario"]["rows"])
-    assert picture["name"] == "\u202f.png"
+    assert picture["name"] == "@.png"

@@ -1,4 +1,4 @@
-"""NamedCase cases, and the catalogue of cases and known defects that a folder holds."""
+"""Named cases, and the catalogue of cases and known defects that a folder holds."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass

@@ -65,9 +65,14 @@ class Trials:
     def _run_with_limit(self, first: Judgement) -> None:
         """Run the rows that were right again, under a limit that their own lengths decide."""
         scenario, faulty = self.outcome.scenario, {each.row for each in first.violations}
-        measured = {row: first.tokens[row] for row in sorted(first.tokens.keys() - faulty)}
+        # A row that resends its history would be shorter without the turns before it.
+        right = (row for row in sorted(first.tokens) if row not in faulty)
+        measured = {row: first.tokens[row] for row in right if not scenario.rows[row].history}
         limit = choose_limit(scenario.again, measured) if self.surface.overlong else None
         if limit is None:
+            self.outcome.not_applicable["no row's length could set a limit here"] += len(
+                scenario.rows
+            )
             return
         earlier = len(self.outcome.classified)
         self._trial(with_rows(scenario, measured), list(measured), limit)

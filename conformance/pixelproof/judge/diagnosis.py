@@ -3,18 +3,24 @@
 import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from functools import partial
-from heapq import nsmallest
 
 import numpy as np
 from PIL import Image
 
-from pixelproof.judge.pixels import TOLERANCE, along, distance, match, size_of, spell_size
+from pixelproof.judge.pixels import (
+    TOLERANCE,
+    along,
+    colour_gap,
+    distance,
+    match,
+    size_of,
+    spell_size,
+)
 from pixelproof.judge.truth import Readings, TrueImage, Truth, as_rgb, mean_colour
 from pixelproof.judge.violation import Violation, describe_image
 from pixelproof.model.laws import Kind
 from pixelproof.model.observation import Pixels
-from pixelproof.model.resize import Resize
+from pixelproof.model.resize import Chain, Resize
 
 # Only words a finding, never passes one: how close a picture must be to be recognised.
 _RECOGNISABLE = 16.0
@@ -38,6 +44,8 @@ def mismatch(truth: Truth, number: int, image: TrueImage, pixels: Pixels) -> Vio
         for position, each in enumerate(row.images)
     )
     diagnosis = diagnose(image, pixels, others)
+    if diagnosis.kind == "resized" and _is_resized_twice(image, pixels, truth.processor_resize):
+        diagnosis = Diagnosis("resized", "resized twice", f"{diagnosis.detail} by the processor")
     wanted, expected = None, "an exception or a dropped row"
     if image.readings:
         only = len(image.readings) == 1 or not pixels.size
@@ -57,6 +65,13 @@ def mismatch(truth: Truth, number: int, image: TrueImage, pixels: Pixels) -> Vio
         bad_row=not image.readings,
         manner=diagnosis.manner,
     )
+
+
+def _is_resized_twice(image: TrueImage, pixels: Pixels, processor: Resize | None) -> bool:
+    """Whether the processor has undone the size that a row asked the loader for."""
+    if not (image.resize and processor):
+        return False
+    return match(image.readings, pixels, Chain(image.resize, processor)) is not None
 
 
 def damaged_copy(number: int, image: TrueImage, picture: Pixels, copy: Pixels) -> Violation:
@@ -117,12 +132,14 @@ def diagnose(
 def _likeliest(
     images: Iterable[tuple[str, TrueImage]], actual: Pixels
 ) -> list[tuple[str, TrueImage]]:
-    """Pick the few images that are nearest in colour.
+    """Pick the images of much the same colour, the nearest first.
 
     Otherwise a fault in every image would have each compared with all the others.
     """
-    gap = partial(math.dist, mean_colour(actual))
-    return nsmallest(8, images, lambda each: min(map(gap, each[1].colours), default=math.inf))
+    colour = mean_colour(actual)
+    gaps = [(colour_gap(image, colour), name, image) for name, image in images]
+    ranked = sorted(gaps, key=lambda each: each[0])
+    return [(name, image) for at, (gap, name, image) in enumerate(ranked) if at < 8 or gap <= 4]
 
 
 def nearest(readings: Readings, actual: Pixels) -> Pixels:

@@ -12,7 +12,7 @@ from pixelproof.judge.logs import is_mentioned
 from pixelproof.judge.pixels import has_better_rival, is_copy, match
 from pixelproof.judge.rollout import check_request
 from pixelproof.judge.rows import check_contents, check_presence, crash, dropped
-from pixelproof.judge.tokens import Fault, check_tensors
+from pixelproof.judge.tokens import check_tensors
 from pixelproof.judge.truth import TrueImage, Truth
 from pixelproof.judge.violation import Violation, of_call, of_row
 from pixelproof.model.laws import Law
@@ -38,7 +38,9 @@ def judge(truth: Truth, observation: Observation, *, excuse_bad_rows: bool = Tru
     judgement = Judgement(order=order, rows=len(truth.rows))
     judgement.checks["rows"] = len(truth.rows) - len(excused)
     judgement.checks["bad rows"] = sum(1 for row in truth.rows.values() if row.bad)
-    judgement.checks["company"] = len(truth.order) if truth.ordered else 0
+    judgement.checks["company"] = (
+        len(order) if truth.ordered and sorted(order) == sorted(truth.order) else 0
+    )
     judgement.checks["limits"] = 0 if truth.limit is None else len(truth.rows)
     if any(number >= DECOY_ROWS for number in order):
         judgement.violations.append(_decoy_data_file(truth))
@@ -109,26 +111,22 @@ def _judge_row(
 
 def _judge_kept_row(truth: Truth, number: int, observed: ObservedRow, judgement: Judgement) -> None:
     row, tensors = truth.rows[number], observed.tensors
-    images: Sequence[TrueImage] = row.images
-    faults: list[Fault] = []
-    if row.overlong:
-        faults += check_overlong(truth, number, observed)
-        images = images_after_cut(row, observed.images)
-    else:
-        judgement.violations += check_contents(truth, number, observed)
+    images = images_after_cut(row, observed.images) if row.overlong else row.images
+    judgement.violations += check_contents(truth, number, observed, len(images))
+    faults = list(check_overlong(truth, number, observed)) if row.overlong else []
     if len(observed.images) == len(images):
         _judge_images(truth, number, images, observed, judgement)
         if tensors and not row.overlong:
             faults += check_tensors(tensors, row.turns)
+        if tensors and tensors.tokens:
+            judgement.tokens[number] = tensors.tokens
+            judgement.checks["tokens"] += 1
         if observed.request:
             turns = () if row.overlong else row.turns
             faults += check_request(
                 observed.request, turns, observed.images, truth.processor_resize
             )
             judgement.checks["rollout"] += 1
-    if tensors and tensors.tokens:
-        judgement.tokens[number] = tensors.tokens
-        judgement.checks["tokens"] += 1
     judgement.violations += (
         of_row(
             truth, number, each.kind, cause=each.cause, expected=each.expected, actual=each.actual

@@ -44,8 +44,10 @@ def complaints_about(truth: Truth, number: int, output: str) -> list[Complaint]:
 
 
 def is_mentioned(truth: Truth, number: int, output: str) -> bool:
-    """Whether the output names one of the row's files, or warns of anything at all."""
+    """Whether the output names one of the row's files, or warns of more than a deprecation."""
     markers = [image.marker for image in truth.rows[number].images if image.marker]
+    # Python quotes the source of a deprecation on the line after it.
+    output = re.sub(r".*(?:Deprecation|Future)Warning\b.*(?:\n +.*)?", "", output)
     return any(marker in output for marker in markers) or bool(_WARNING.search(output))
 
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from PIL import Image, ImageChops
 
-from pixelproof.judge.truth import Policy, Readings, TrueImage, as_rgb, mean_colour
+from pixelproof.judge.truth import Colour, Policy, Readings, TrueImage, as_rgb, mean_colour
 from pixelproof.model.observation import Pixels
 from pixelproof.model.resize import Resize, Route, Square, Unchanged
 from pixelproof.model.scenario import Size
@@ -85,6 +85,10 @@ def match(readings: Readings, actual: Pixels, resize: Resize | None) -> Match | 
     return min(close, key=lambda each: each.gap, default=None)
 
 
+def colour_gap(image: TrueImage, colour: Colour) -> float:
+    return min((math.dist(colour, each) for each in image.colours), default=math.inf)
+
+
 def has_better_rival(
     image: TrueImage, mates: Iterable[TrueImage], actual: Pixels, gap: float
 ) -> bool:
@@ -93,7 +97,7 @@ def has_better_rival(
         return False
     colour = mean_colour(actual)
     # Only a picture of much the same colour can fit better, and that is quick to rule out.
-    near = (m for m in mates if any(math.dist(colour, each) <= 8 for each in m.colours))
+    near = (m for m in mates if colour_gap(m, colour) <= 8)
     rivals = [(mate.readings, mate.resize) for mate in near if mate is not image]
     rivals += [(readings, image.resize) for readings in image.decoys().values()]
     found = (match(readings, actual, resize) for readings, resize in rivals)

@@ -30,7 +30,9 @@ def check_request(
         yield Fault("rollout-differs", "image count", expected, actual)
     else:
         for position, (sent, pixels) in enumerate(zip(request.images, trained, strict=True)):
-            if match(readings_of(Image.fromarray(sent)), pixels, resize) is None:
+            readings = readings_of(Image.fromarray(sent))
+            # Whether the size is right is for the pixels law to say.
+            if not (match(readings, pixels, None) or match(readings, pixels, resize)):
                 expected = f"as image {position}, the {spell_size(pixels)} one that training gets"
                 actual = f"another picture, of {spell_size(sent)}, sent to the server"
                 yield Fault("rollout-differs", "other picture", expected, actual)

@@ -64,10 +64,12 @@ def dropped(truth: Truth, number: int, what: str, output: str) -> Violation:
     return replace(violation, raised=tuple(each.raised for each in naming), manner=what)
 
 
-def check_contents(truth: Truth, number: int, observed: ObservedRow) -> Iterator[Violation]:
+def check_contents(
+    truth: Truth, number: int, observed: ObservedRow, images_due: int
+) -> Iterator[Violation]:
     """Check a row's text, its reward, and the number of its images."""
     row = truth.rows[number]
-    if observed.text is not None and observed.text != row.text:
+    if observed.text not in (None, row.text) and not row.overlong:
         expected, actual = f"the text {row.text!r}", f"the text {observed.text!r}"
         yield of_row(
             truth, number, "text-changed", cause="other text", expected=expected, actual=actual
@@ -77,8 +79,8 @@ def check_contents(truth: Truth, number: int, observed: ObservedRow) -> Iterator
         yield of_row(
             truth, number, "reward-changed", cause="other reward", expected=expected, actual=actual
         )
-    if len(observed.images) != len(row.images):
-        kind: Kind = "pixels-missing" if len(observed.images) < len(row.images) else "image-added"
+    if len(observed.images) != images_due:
+        kind: Kind = "pixels-missing" if len(observed.images) < images_due else "image-added"
         cause = "image count" if observed.images else "no image"
         actual = f"the row, kept for training, with {len(observed.images)} images"
         yield of_row(truth, number, kind, cause=cause, actual=actual)

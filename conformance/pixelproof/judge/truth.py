@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import ExifTags, Image, ImageOps
 
 from pixelproof.model.observation import Pixels
 from pixelproof.model.resize import Resize
@@ -16,7 +16,6 @@ from pixelproof.model.tensors import Turn
 Policy = tuple[tuple[str, str], ...]  # such as (("alpha", "on white"), ("exif", "ignored"))
 Colour = tuple[int, ...]
 Readings = Mapping[Policy, Pixels]
-ORIENTATION = 0x0112
 
 
 @dataclass(frozen=True)
@@ -108,7 +107,7 @@ def read(content: bytes) -> Readings:
 def _orientation(image: Image.Image) -> int:
     """Return the EXIF orientation. Damaged metadata has none, and leaves the picture sound."""
     with suppress(Exception):  # Pillow's parser raises all kinds
-        return image.getexif().get(ORIENTATION, 1)
+        return image.getexif().get(ExifTags.Base.Orientation, 1)
     return 1
 
 

@@ -12,7 +12,7 @@ _LONGEST_TO_GROW = 128  # stops a chain of repeats from exploding
 def plan_steps(operations: tuple[Operation, ...], ids: list[int]) -> tuple[list[Step], list[int]]:
     """Give each operation a valid argument, and return these steps with the ids that they leave."""
     steps = []
-    for operation in operations:
+    for operation in operations if ids else ():
         argument, ids = _apply(operation, ids)
         steps.append((str(operation.name), argument))
     return steps, ids

@@ -201,11 +201,6 @@ def pixels_in(row: Row) -> int:
     return sum(prod(p.size) * (1 + len(p.decoys)) + prod(p.resize_to or [0]) for p in row.images)
 
 
-def staged_pixels(scenario: Scenario) -> list[int]:
-    """Count the pixels staged for each row. Each decoy data file holds the rows once more."""
-    return [pixels_in(row) * (1 + len(scenario.data_decoys)) for row in scenario.rows]
-
-
 def pictures(scenario: Scenario) -> Iterator[Picture]:
     return (picture for row in scenario.rows for picture in row.images)
 

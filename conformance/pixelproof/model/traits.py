@@ -51,6 +51,7 @@ _OF_PICTURE: dict[str, Trait[Picture]] = {
     "bad": Trait("It is missing or corrupt.", lambda picture: picture.damage != "none"),
     "max-pixels": Trait("It sets `max_pixels`.", lambda picture: picture.max_pixels),
     "resize-to": Trait("It asks for a size.", lambda picture: picture.resize_to),
+    "oblong": Trait("It is not square.", lambda picture: _aspect(picture) > 1),
     "narrow": Trait("One side is over 4 times the other.", lambda picture: _aspect(picture) > 4),
     "aspect-over-200": Trait("Likewise, 200 times.", lambda picture: _aspect(picture) > 200),
     "photo": Trait("It has 50,000 pixels or more.", lambda picture: prod(picture.size) >= 50_000),
@@ -192,8 +193,9 @@ def _differ(values: Iterable[object]) -> bool:
 
 
 def _is_repeated(scenario: Scenario, position: int) -> bool:
+    words = _words(scenario.rows[position])
     later_turns = takewhile(lambda row: row.follows, scenario.rows[position + 1 :])
-    return any(_words(turn) == _words(scenario.rows[position]) for turn in later_turns)
+    return any(_words(turn) == words and not turn.history for turn in later_turns)
 
 
 def _is_overwritten(scenario: Scenario, position: int) -> bool:

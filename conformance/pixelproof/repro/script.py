@@ -13,10 +13,11 @@ from pixelproof.repro import runtime
 from pixelproof.repro.slicing import Slice
 from pixelproof.staging import encoding
 from pixelproof.staging.applicability import restrict_to_surface, second_trial
+from pixelproof.staging.files import decoys_of
 from pixelproof.staging.images import ImageSpec, encoded, image_specs
 from pixelproof.staging.layout import Layout, Place
 from pixelproof.staging.resizes import options_of, resize_of
-from pixelproof.staging.stage import data_url, decoys_of, job_of
+from pixelproof.staging.stage import data_url, job_of
 from pixelproof.worker import loopback
 from pixelproof.worker.observe import open_image
 

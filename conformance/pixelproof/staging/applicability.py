@@ -3,6 +3,7 @@
 import locale
 import sys
 from collections import Counter
+from itertools import accumulate
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -13,11 +14,13 @@ from pixelproof.model.forms import FEATURE_FAMILIES, FORMS
 from pixelproof.model.laws import Kind
 from pixelproof.model.scenario import (
     CONTROL,
+    MARK,
     PLAIN,
     Picture,
     Row,
     Scenario,
     map_pictures,
+    overwrites,
     pictures,
     stored_pictures,
     tool_images,
@@ -65,6 +68,7 @@ def apply_defaults(scenario: Scenario, surface: Surface) -> Scenario:
             scenario, lambda p: replace(p, form=plain) if p.form == PLAIN else p
         )
     scenario = replace(scenario, rows=tuple(map(_with_tool_images_in_memory, scenario.rows)))
+    scenario = replace(scenario, rows=tuple(accumulate(scenario.rows, _named_like_overwritten)))
     container = surface.containers[0] if scenario.container == PLAIN else scenario.container
     text_file, in_memory = container.startswith("json"), container == "memory"
     data = CONTROL if in_memory else scenario
@@ -90,6 +94,15 @@ def _with_tool_images_in_memory(row: Row) -> Row:
         for picture in row.images[start:]
     )
     return replace(row, images=(*row.images[:start], *replies))
+
+
+def _named_like_overwritten(earlier: Row, row: Row) -> Row:
+    """Give a picture that is saved over another that one's name, and with it that name's traits."""
+    if not overwrites(earlier, row):
+        return row
+    old = earlier.images[0]
+    new = replace(row.images[0], name=old.name, folder=old.folder, other_drive=old.other_drive)
+    return replace(row, images=(new, *row.images[1:]))
 
 
 def second_trial(scenario: Scenario) -> tuple[Kind, Scenario, list[int]]:
@@ -145,6 +158,8 @@ def _row_objection(
 ) -> str | None:
     if any(map(is_undecodable, (row.text, *(message.content for message in row.messages)))):
         return "the text is not valid Unicode"
+    if MARK in row.text and surface.processor and not row.messages:
+        return f"{MARK} in a row's text would count as an image; write the row as messages"
     if row.messages and "messages" not in surface.chat:
         return "a row is not a list of messages here"
     if any(message.role == "tool" for message in row.messages) and "tools" not in surface.chat:

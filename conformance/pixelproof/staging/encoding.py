@@ -4,14 +4,13 @@ import io
 from functools import cache
 from typing import Any
 
-from PIL import Image, features
+from PIL import ExifTags, Image, features
 
 from pixelproof.model.scenario import Size
 from pixelproof.staging.painting import paint
 
 EXTENSIONS = {"JPEG2000": "jp2", "MPO": "jpg"}  # where it is not the name of the format
 CODECS = {"WEBP": "webp", "JPEG2000": "jpg_2000", "AVIF": "avif"}  # which a build may lack
-ORIENTATION_TAG = 0x0112
 
 
 def encode(
@@ -31,7 +30,7 @@ def encode(
     options = options_for(extra, image, seed)
     if orientation != 1:
         exif = Image.Exif()
-        exif[ORIENTATION_TAG] = orientation
+        exif[ExifTags.Base.Orientation] = orientation
         options["exif"] = exif.tobytes()
     if format == "MPO":  # a phone's photo, with a second picture after the first
         options |= options_for("animated", image, seed)

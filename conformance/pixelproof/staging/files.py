@@ -4,10 +4,31 @@ import os
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
-from pixelproof.model.forms import FORMS, url_path
+from pixelproof.judge.truth import Readings
+from pixelproof.model.filesystem import path_objection
+from pixelproof.model.forms import url_path
+from pixelproof.model.misreadings import MISREADINGS, misread
 from pixelproof.model.scenario import Picture
+from pixelproof.staging.images import ImageSpec, encoded
 from pixelproof.staging.layout import Place
+
+
+class Decoy(NamedTuple):
+    """Another picture, stored where a misreading of a name leads."""
+
+    path: str
+    misreading: str
+    spec: ImageSpec
+
+
+def decoys_of(picture: Picture, place: Place) -> list[Decoy]:
+    return [
+        Decoy(path, misreading, ImageSpec(seed, picture.size, content=picture.content))
+        for seed, (path, misreading) in enumerate(misread(place.relative, picture.decoys).items())
+        if not path_objection(str(place.anchor), path)
+    ]
 
 
 @dataclass
@@ -15,27 +36,29 @@ class ImageFiles:
     """Collects the files, so that decoys can go last, into whatever names are still free."""
 
     real: dict[Path, bytes] = field(default_factory=dict)
-    decoys: dict[Path, bytes] = field(default_factory=dict)
+    decoys: dict[Path, ImageSpec] = field(default_factory=dict)
     missing: set[Path] = field(default_factory=set)
     links: dict[Path, Path] = field(default_factory=dict)
     folders: set[Path] = field(default_factory=set)
-    served: dict[str, bytes] = field(default_factory=dict)  # by URL path
 
-    def add(self, picture: Picture, place: Place, content: bytes, decoys: dict[str, bytes]) -> None:
-        missing = picture.damage == "missing"
-        if FORMS[picture.form].family == "http":
-            wanted = decoys if missing else {**decoys, place.relative: content}
-            self.served |= {url_path(Path(path)): each for path, each in wanted.items()}
-            return
+    def add(self, picture: Picture, place: Place, content: bytes) -> None:
         self.real[place.anchor / place.stored] = content
-        for path, each in decoys.items():
-            self.decoys.setdefault(place.anchor / path, each)
-        if missing:
+        for decoy in decoys_of(picture, place):
+            self.decoys.setdefault(place.anchor / decoy.path, decoy.spec)
+        if picture.damage == "missing":
             self.missing.add(place.anchor / place.stored)
         if place.link:
             self.links[place.anchor / place.link[0]] = place.anchor / place.link[1]
         if place.folder:
             self.folders.add(place.anchor / place.folder)
+
+    def decoys_near(self, picture: Picture, place: Place) -> dict[str, Readings]:
+        """Read the decoys to which a misreading of this path leads, whichever picture put them."""
+        folder, found = place.relative.rpartition("/")[0] + "/", {}
+        for path, way in misread(place.relative, (*picture.decoys, *MISREADINGS)).items():
+            if spec := self.decoys.get(place.anchor / path):
+                found[f"{way} {path.removeprefix(folder)!r}"] = encoded(spec).readings
+        return found
 
     def write(self) -> None:
         for path, content in self.real.items():
@@ -44,12 +67,18 @@ class ImageFiles:
             folder.mkdir(parents=True, exist_ok=True)
         for link, target in self.links.items():
             link.symlink_to(os.path.relpath(target, link.parent))
-        for path, content in self.decoys.items():
+        for path, spec in self.decoys.items():
             # A file system that folds case or normalisation cannot hold this decoy apart.
             with suppress(OSError):
-                _create(path, content)
+                _create(path, encoded(spec).content)
         for path in self.missing:  # written first, so that no decoy takes its place
             path.unlink()
+
+    def served(self, folder: Path) -> dict[str, bytes]:
+        """Return the files by URL path, for a server that stands in place of `folder`."""
+        files = {path: encoded(spec).content for path, spec in self.decoys.items()} | self.real
+        present = (path for path in files if path not in self.missing)
+        return {url_path(path.relative_to(folder)): files[path] for path in present}
 
 
 def _create(path: Path, content: bytes) -> None:

@@ -3,6 +3,7 @@
 import base64
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple
 
 from pixelproof.judge.agreement import PassedImages
@@ -25,25 +26,9 @@ from pixelproof.staging.length_limit import LengthLimit
 from pixelproof.staging.resizes import options_of, resize_of
 
 
-class Decoy(NamedTuple):
-    """Another picture, stored where a misreading of a name leads."""
-
-    path: str
-    misreading: str
-    spec: ImageSpec
-
-
 class StagedRow(NamedTuple):
     given: RowInput
     truth: TrueRow
-
-
-def decoys_of(picture: Picture, place: Place) -> list[Decoy]:
-    return [
-        Decoy(path, misreading, ImageSpec(seed, picture.size, content=picture.content))
-        for seed, (path, misreading) in enumerate(misread(place.relative, picture.decoys).items())
-        if not path_objection(str(place.anchor), path)
-    ]
 
 
 def data_url(content: bytes, format: str) -> str:
@@ -61,16 +46,16 @@ def stage(
 
     `specs` is indexed by row id, so that a row keeps its pictures in whatever company it runs.
     """
-    scenario, files = layout.scenario, ImageFiles()
+    scenario, on_disk, on_server = layout.scenario, ImageFiles(), ImageFiles()
     staged: list[StagedRow] = []
     for position, row in enumerate(scenario.rows):
-        own = _stage_row(layout, position, specs[layout.ids[position]], surface, files)
+        own = _stage_row(layout, position, specs[layout.ids[position]], surface, on_disk, on_server)
         staged.append(_after(staged[-1], own) if staged and row.follows and row.history else own)
     layout.folder.mkdir(parents=True, exist_ok=True)
-    files.write()
+    on_disk.write()
     answered = [each.given.id for each in staged if each.given.ending in ("answered", "retried")]
     steps, order = plan_steps(scenario.operations, answered)
-    job = job_of(layout, [each.given for each in staged], steps, files.served)
+    job = job_of(layout, [each.given for each in staged], steps, on_server.served(layout.folder))
     truth = Truth(
         rows={each.given.id: _under(limit, each) for each in staged},
         order=order,
@@ -83,16 +68,23 @@ def stage(
 
 
 def _stage_row(
-    layout: Layout, position: int, specs: list[ImageSpec], surface: Surface, files: ImageFiles
+    layout: Layout,
+    position: int,
+    specs: list[ImageSpec],
+    surface: Surface,
+    on_disk: ImageFiles,
+    on_server: ImageFiles,
 ) -> StagedRow:
     number, row = layout.ids[position], layout.scenario.rows[position]
     places, traits = layout.places[position], layout.traits[position]
     refs, images = [], []
     for at, picture in enumerate(row.images):
         image = encoded(specs[at])
+        files = on_server if FORMS[picture.form].family == "http" else on_disk
         refs.append(_stage_picture(picture, image, places[at], files))
+        decoys = partial(files.decoys_near, picture, places[at])
         true_image = _true_image(picture, image, places[at], traits[at], surface)
-        images.append(replace(true_image, origin=(number, at)))
+        images.append(replace(true_image, origin=(number, at), decoys=decoys))
     given = RowInput(
         id=number,
         text=row.text,
@@ -140,12 +132,11 @@ def _under(limit: LengthLimit | None, row: StagedRow) -> TrueRow:
 
 
 def _stage_picture(picture: Picture, image: EncodedImage, place: Place, files: ImageFiles) -> Ref:
-    """Add the picture and its decoys to `files` if its form names a file, and refer to it."""
+    """Add the picture to `files` if its form names a file, and refer to it."""
     form, content = FORMS[picture.form], spoil(image.content, picture.damage)
     value: str | bytes = content
     if form.spell:
-        decoys = {each.path: encoded(each.spec).content for each in decoys_of(picture, place)}
-        files.add(picture, place, content, decoys)
+        files.add(picture, place, content)
         value = place.reference
     elif form.family == "data-url":
         value = data_url(content, picture.format)
@@ -157,13 +148,6 @@ def _true_image(
 ) -> TrueImage:
     is_file = FORMS[picture.form].spell is not None
 
-    def decoys() -> dict[str, Readings]:
-        folder = place.relative.rpartition("/")[0] + "/"
-        return {
-            f"{each.misreading} {each.path.removeprefix(folder)!r}": encoded(each.spec).readings
-            for each in decoys_of(picture, place)
-        }
-
     return TrueImage(
         reference=place.reference,
         readings=image.readings
@@ -171,7 +155,6 @@ def _true_image(
         else _readings_of_spoilt(picture, image),
         traits=traits,
         resize=resize_of(picture, surface),
-        decoys=decoys if is_file else dict,
         marker=place.marker if is_file else "",
         name=picture.name if is_file else "",
     )

@@ -7,10 +7,11 @@ from math import ceil
 from typing import Any, get_args
 
 from hypothesis import strategies as st
+from msgspec.structs import replace
 
 from pixelproof.model.errors import check_choice
 from pixelproof.model.forms import FEATURE_FAMILIES, FORMS
-from pixelproof.model.scenario import Scenario, Size, staged_pixels, with_rows
+from pixelproof.model.scenario import Row, Scenario, Size, pixels_in
 from pixelproof.model.surface import USUAL_CROWD, Chat, Surface
 from pixelproof.staging.applicability import WINDOWS, can_hold
 from pixelproof.strategies.aspects import Again, Aspect, check_aspects
@@ -99,7 +100,7 @@ def _choose_scenario(
         refused = {limit.when for limit in surface.limits if limit.refusal}
         in_crowd = {aspect for aspect in varied if aspect in vary or aspect not in refused}
         counts = counts if "many-images" in in_crowd else [1 for _ in counts]
-        rows = choose_rows(seeded_by(choose), count, forms, in_crowd, sizes, counts)
+        rows = _cut_to_size(choose_rows(seeded_by(choose), count, forms, in_crowd, sizes, counts))
     scenario = Scenario(
         rows=rows,
         container=container,
@@ -109,11 +110,17 @@ def _choose_scenario(
         inline="inline" in varied,
         **_choose_data_file(choose, varied),
     )
-    return scenario if count in _FEW_ROWS else _cut_to_size(scenario)
+    if count in _FEW_ROWS:
+        return scenario
+    # Each decoy data file holds the rows once more.
+    return replace(scenario, rows=_cut_to_size(rows, copies=1 + len(scenario.data_decoys)))
 
 
 def _fixed_aspects(surface: Surface, drives: int) -> set[str]:
-    """Return the aspects that this surface cannot vary."""
+    """Return the aspects that this surface cannot vary.
+
+    A limit rules one out where it names just the trait of that name, such as `many-images`.
+    """
     fixed = {limit.when for limit in surface.limits if limit.excludes and not limit.versions}
     possible: dict[str, object] = {
         "options": surface.resize_options,
@@ -124,9 +131,9 @@ def _fixed_aspects(surface: Surface, drives: int) -> set[str]:
     return fixed | {aspect for aspect, can_vary in possible.items() if not can_vary}
 
 
-def _cut_to_size(crowd: Scenario) -> Scenario:
-    fitting = bisect(list(accumulate(staged_pixels(crowd))), CROWD_PIXELS)
-    return with_rows(crowd, range(max(fitting, 1)))
+def _cut_to_size(crowd: tuple[Row, ...], copies: int = 1) -> tuple[Row, ...]:
+    fitting = bisect(list(accumulate(map(pixels_in, crowd))), CROWD_PIXELS // copies)
+    return crowd[: max(fitting, 1)]
 
 
 def _is_fetched(form: str) -> bool:

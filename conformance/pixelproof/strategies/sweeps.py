@@ -157,7 +157,7 @@ def layouts(surface: Surface) -> Iterator[Scenario]:
     every_form = "forms" not in surface.without_sweeps
     for blank in get_args(Blank) if every_form else ("empty",):
         bare = Row((), "None.", blank)
-        yield Scenario((bare, one, bare))
+        yield Scenario((bare, one, one, bare))
         yield Scenario((one, bare, one))
     yield Scenario((one, two, one, Row(one.images, one.text, follows=True)))
     for form in _swept_families(surface):

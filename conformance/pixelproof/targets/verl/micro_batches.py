@@ -72,8 +72,11 @@ def proto_micro_batches(processor: Processor) -> Call:
         with framework():
             for _, indices in job.steps:
                 batch.reorder(torch.tensor(indices))
-            limit = batch.batch["input_ids"].shape[1]
-            parts, places = prepare_dynamic_batch(batch, max_token_len=limit)
+            # The rows are short, so a least number of parts has to make it cut.
+            limit, least = batch.batch["input_ids"].shape[1], min(3, len(batch))
+            parts, places = prepare_dynamic_batch(
+                batch, max_token_len=limit, min_num_micro_batch=least
+            )
         rows = [row for part in parts for row in returned(part)]
         return in_order(rows, [index for indices in places for index in indices])
 

@@ -6,52 +6,53 @@ from tests.frameworks.training_faults import FAULTS
 from tests.support import edit_copy, run, write
 
 on = pytest.mark.on
-# For each fault in turn, the part of the default run that is selected.
-SELECTED = dict(
-    zip(
-        FAULTS,
-        (
-            "agent-loop] and conversations",
-            "agent-loop-qwen3 and sizes",
-            "agent-loop] and sweep_limits",
-            "agent-loop] and batches",
-            "agent-loop] and conversations",
-            "queue-loop and conversations",
-            "tool-loop and conversations",
-            "tool-loop and sweep_limits",
-            "queue-loop and conversations",
-            "agent-loop-filter and sweep_limits",
-            "agent-loop-filter and sweep_limits",
-            "agent-loop] and conversations",
-            "verl-sft] and conversations",
-            "sft-padded-cut-right and layouts",
-            "verl-sft] and sweep_limits",
-            "sft-collator and layouts",
-            "engine-dynamic and operations",
-            "engine-static and layouts",
-            "dynamic-batch and operations",
-            "engine-static and operations",
-            "engine-static and layouts",
-            "engine-static and layouts",
-            "batch-qwen] and sweep_limits",
-            "server-qwen and conversations",
-            "server-qwen and conversations",
-            "server-qwen and conversations",
-            "agent-task and layouts",
-            "unirl-prompt-media and batches",
-            "eval-batches and sizes",
-            "unirl-prompt-media and batches",
-            "sft-completion and layouts",
-            "dpo-chosen and layouts",
-            "grpo-tiles and sizes",
-        ),
-        strict=True,
-    )
-)
+# The part of the default run that is selected for each fault.
+SELECTED = {
+    "the server is sent the largest image first": "agent-loop] and conversations",
+    "the patch size is looked up on the wrong object": "agent-loop-qwen3 and sizes",
+    "an overlong image prompt is cut like text": "agent-loop] and sweep_limits",
+    "images are cached by the prompt's tokens": "agent-loop] and batches",
+    "positions are laid out with height and width exchanged": "agent-loop] and conversations",
+    "the reward's place is found by counting generated tokens": "queue-loop and conversations",
+    "a tool's images go in front of the earlier ones": "tool-loop and conversations",
+    "a tool reply that does not fit leaves its images behind": "tool-loop and sweep_limits",
+    "the length filter drops a row exactly at the limit": "agent-loop-filter and sweep_limits",
+    "the length filter counts an image as one token": "agent-loop-filter and sweep_limits",
+    "every message starts again at the row's first image": "agent-loop] and conversations",
+    "fine-tuning discards pixel values that differ in length between messages": "verl-sft] and conversations",
+    "fine-tuning pads positions on the left and tokens on the right": "sft-padded-cut-right and layouts",
+    "fine-tuning cuts an overlong unpadded row instead of refusing it": "verl-sft] and sweep_limits",
+    "rows of one shape are nested along the wrong axis": "sft-collator and layouts",
+    "selecting rows takes the first rows' images": "engine-dynamic and operations",
+    "unpadding positions assumes that all padding is on the right": "engine-static and layouts",
+    "balanced micro-batches are not in the order that is reported": "dynamic-batch and operations",
+    "fixed-size micro-batches are sorted by length and never put back": "engine-static and operations",
+    "a column is left out when its first row is empty": "engine-static and layouts",
+    "gathering images stops at the first text-only row": "engine-static and layouts",
+    "a prompt exactly at the limit is marked as overlong": "batch-qwen] and sweep_limits",
+    "every turn is given the last turn's images": "server-qwen and conversations",
+    "a retried request keeps the first attempt's images": "server-qwen and layouts",
+    "a turn with an empty reply is counted when images are aligned": "server-qwen and conversations",
+    "the in-memory dataset drops the image column like its parent class": "agent-task and layouts",
+    "prompt images are sorted by file name": "unirl-prompt-media and batches",
+    "evaluation leaves out the last short batch": "eval-batches and sizes",
+    "a picture used twice in a row is kept once": "unirl-prompt-media and batches",
+    "token types are not moved left with their tokens": "sft-completion and layouts",
+    "tiles are shared out evenly between the rows": "grpo-tiles and sizes",
+}
+# No law speaks of a loss mask, or of where masked padding lies.
+NOT_COVERED = {
+    "the queue's loss mask covers tool replies",
+    "preference prompts are padded on the side of their completions",
+}
+
+
+def test_each_fault_is_selected_or_not_covered():
+    assert SELECTED.keys() | NOT_COVERED == FAULTS.keys()
 
 
 @pytest.mark.parametrize(
-    "name", [pytest.param(name, marks=on(*fault[0])) for name, fault in FAULTS.items()]
+    "name", [pytest.param(name, marks=on(*FAULTS[name][0])) for name in SELECTED]
 )
 def test_a_seeded_fault_is_new(tmp_path, target, name):
     _, file, line, slip = FAULTS[name]

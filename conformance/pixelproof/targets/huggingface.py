@@ -89,7 +89,6 @@ TARGET = Target(
             forms=("path", "relative", "data-url", "http", "pil"),
             claim="its error message lists URLs, paths, base64 strings and PIL images",
             effort=2,
-            uses=("transformers.load_image",),
         ),
         Surface(
             name="image-feature",

@@ -21,9 +21,23 @@ STORED = (*REFERENCES, "bytes", "hf-bytes", "hf-path")
 TRAINED = ("hf-bytes", "path", "bytes")
 FETCH_IMAGE = "image dicts go to qwen_vl_utils.fetch_image, which has a branch for each form"
 JSON_LINES = Limit("container:jsonl", "JSONL is read from 0.7.1 on", versions="<0.7.1")
-SFT_PARTS = Limit(
-    "inline family:uri|max-pixels|resize-to",
-    "content parts go straight to the processor, which takes no file URI or resize option",
+# VERL's SFT dataset opens only the images of its column. Content parts go to Transformers' own
+# reader, which VERL does not document, and which in some releases is torchvision and not Pillow.
+SFT_PARTS = (
+    Limit(
+        "inline family:uri|max-pixels|resize-to",
+        "content parts go straight to the processor, which takes no file URI or resize option",
+    ),
+    Limit(
+        "inline image not:format:PNG not:format:JPEG",
+        "as a content part, only PNG and JPEG are claimed",
+        advisory=True,
+    ),
+    Limit(
+        "inline image not:mode:RGB|not:extra:none",
+        "as a content part, only a plain RGB picture is claimed",
+        advisory=True,
+    ),
 )
 RL_DATASET = (
     "datasets.load_dataset",
@@ -266,12 +280,12 @@ SFT = Surface(
     versions=">=0.7.1",
     effort=0.25,
     crowd=16,
-    uses=(*SFT_DATASET, "transformers.load_image"),
+    uses=SFT_DATASET,
     processor=QWEN2_5_VL,
     chat=("messages", "inline"),
     overlong="drops",
     without_sweeps=("huge", "forms"),
-    **_fetched((*REFERENCES, "bytes", "hf-bytes"), limits=(SFT_PARTS,)),
+    **_fetched((*REFERENCES, "bytes", "hf-bytes"), limits=SFT_PARTS),
 )
 SFT_QWEN3 = replace(
     SFT,
@@ -280,7 +294,6 @@ SFT_QWEN3 = replace(
     connect=partial(sft_dataset, QWEN3_VL),
     crowd=8,
     processor=QWEN3_VL,
-    uses=SFT_DATASET,
     chat=("messages",),
     overlong="",
     needs=(QWEN3_NEEDS,),

@@ -20,7 +20,9 @@ from pixelproof.model.scenario import Operation, Picture, Row, Scenario
 from pixelproof.model.tensors import Request
 from pixelproof.staging.applicability import restrict_to_surface
 from pixelproof.staging.encoding import can_encode, encode
+from pixelproof.staging.files import ImageFiles
 from pixelproof.staging.images import image_specs, unseeded_spec
+from pixelproof.staging.layout import Place
 from pixelproof.staging.painting import paint
 from pixelproof.staging.stage import stage
 from pixelproof.strategies.images import LOOKS, SMALL
@@ -263,6 +265,13 @@ def test_a_shared_file_keeps_the_decoys_of_its_twin(staged, tmp_path):
     rows = tuple(ObservedRow(row, (decoy,)) for row in (0, 1))
     causes = [each.cause for each in judge(truth, Observation(rows)).violations]
     assert causes == ["decoy escaped"] * 2
+
+
+def test_a_served_picture_keeps_its_place_beside_a_decoy_in_another_case(tmp_path):
+    files, picture = ImageFiles(), Picture("F.png", decoys=("lower-case",))
+    files.add(picture, Place(tmp_path, "F.png", "", "", stored="F.png"), b"real")
+    served = files.served()
+    assert served["/files/F.png"] == b"real" != served["/files/f.png"]
 
 
 def test_pages_of_text_are_traced_to_their_rows(staged):

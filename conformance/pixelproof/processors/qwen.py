@@ -66,12 +66,18 @@ class Qwen(Processor):
             "video_token_id": VIDEO_PAD,
             "vision_config": vision if is_third else vision | {"tokens_per_second": 2},
         }
+        # Older releases of Transformers read the bounds under these names.
+        bounds = {"min_pixels": self.min_pixels, "max_pixels": self.max_pixels}
         videos = "Qwen3VLVideoProcessor" if is_third else "Qwen2VLVideoProcessor"
         return {
             **tokenizer_files(),
             "chat_template.jinja": chat_template(FRAMED_IMAGE),
             "config.json": config,
-            "preprocessor_config.json": {"image_processor_type": "Qwen2VLImageProcessor", **shared},
+            "preprocessor_config.json": {
+                "image_processor_type": "Qwen2VLImageProcessor",
+                **shared,
+                **bounds,
+            },
             "video_preprocessor_config.json": {"video_processor_type": videos, **shared},
         }
 

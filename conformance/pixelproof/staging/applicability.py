@@ -215,6 +215,7 @@ def _picture_objection(
         return "another drive takes an absolute reference and a second --scratch folder"
     if scenario.container != "memory" and is_undecodable(picture.folder + picture.name):
         return "a data file holds only valid Unicode"
+    # Leave room for the longest marker, and for the folders of a link.
     longest = "row999-15" if picture.via == "direct" and not picture.same else "m" * 32
     anchor = anchor_of(picture, scenario, surface, folders)
     return path_objection(str(anchor), relative_path(picture, longest))

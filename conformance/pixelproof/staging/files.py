@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
-from pixelproof.judge.truth import Readings
+from pixelproof.judge.truth import Readings, read
 from pixelproof.model.filesystem import path_objection
 from pixelproof.model.forms import url_path
 from pixelproof.model.misreadings import MISREADINGS, misread
@@ -31,22 +31,30 @@ def decoys_of(picture: Picture, place: Place) -> list[Decoy]:
     ]
 
 
+# A folder, and a path from there. Not one Path, which on Windows equals itself in another case.
+Address = tuple[Path, str]
+
+
 @dataclass
 class ImageFiles:
     """Collects the files, so that decoys can go last, into whatever names are still free."""
 
-    real: dict[Path, bytes] = field(default_factory=dict)
-    decoys: dict[Path, ImageSpec] = field(default_factory=dict)
-    missing: set[Path] = field(default_factory=set)
+    real: dict[Address, bytes] = field(default_factory=dict)
+    decoys: dict[Address, ImageSpec] = field(default_factory=dict)
+    missing: set[Address] = field(default_factory=set)
+    overwritten: set[Address] = field(default_factory=set)
     links: dict[Path, Path] = field(default_factory=dict)
     folders: set[Path] = field(default_factory=set)
 
     def add(self, picture: Picture, place: Place, content: bytes) -> None:
-        self.real[place.anchor / place.stored] = content
+        address = place.anchor, place.stored
+        if self.real.get(address, content) != content:
+            self.overwritten.add(address)
+        self.real[address] = content
         for decoy in decoys_of(picture, place):
-            self.decoys.setdefault(place.anchor / decoy.path, decoy.spec)
+            self.decoys.setdefault((place.anchor, decoy.path), decoy.spec)
         if picture.damage == "missing":
-            self.missing.add(place.anchor / place.stored)
+            self.missing.add(address)
         if place.link:
             self.links[place.anchor / place.link[0]] = place.anchor / place.link[1]
         if place.folder:
@@ -56,29 +64,31 @@ class ImageFiles:
         """Read the decoys to which a misreading of this path leads, whichever picture put them."""
         folder, found = place.relative.rpartition("/")[0] + "/", {}
         for path, way in misread(place.relative, (*picture.decoys, *MISREADINGS)).items():
-            if spec := self.decoys.get(place.anchor / path):
+            if spec := self.decoys.get((place.anchor, path)):
                 found[f"{way} {path.removeprefix(folder)!r}"] = encoded(spec).readings
+        if (address := (place.anchor, place.stored)) in self.overwritten:
+            found["later 'as the file was saved last'"] = read(self.real[address])
         return found
 
     def write(self) -> None:
-        for path, content in self.real.items():
-            _create(path, content)
+        for address, content in self.real.items():
+            with suppress(FileExistsError):  # one shared picture, under names that fold together
+                _create(Path(*address), content)
         for folder in (*self.folders, *(link.parent for link in self.links)):
             folder.mkdir(parents=True, exist_ok=True)
         for link, target in self.links.items():
             link.symlink_to(os.path.relpath(target, link.parent))
-        for path, spec in self.decoys.items():
+        for address, spec in self.decoys.items():
             # A file system that folds case or normalisation cannot hold this decoy apart.
             with suppress(OSError):
-                _create(path, encoded(spec).content)
-        for path in self.missing:  # written first, so that no decoy takes its place
-            path.unlink()
+                _create(Path(*address), encoded(spec).content)
+        for address in self.missing:  # written first, so that no decoy takes its place
+            Path(*address).unlink(missing_ok=True)
 
-    def served(self, folder: Path) -> dict[str, bytes]:
-        """Return the files by URL path, for a server that stands in place of `folder`."""
-        files = {path: encoded(spec).content for path, spec in self.decoys.items()} | self.real
-        present = (path for path in files if path not in self.missing)
-        return {url_path(path.relative_to(folder)): files[path] for path in present}
+    def served(self) -> dict[str, bytes]:
+        """Return the files by URL path, for a server to hand out."""
+        files = {key: encoded(spec).content for key, spec in self.decoys.items()} | self.real
+        return {url_path(Path(key[1])): files[key] for key in files if key not in self.missing}
 
 
 def _create(path: Path, content: bytes) -> None:

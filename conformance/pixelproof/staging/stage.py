@@ -55,7 +55,7 @@ def stage(
     on_disk.write()
     answered = [each.given.id for each in staged if each.given.ending in ("answered", "retried")]
     steps, order = plan_steps(scenario.operations, answered)
-    job = job_of(layout, [each.given for each in staged], steps, on_server.served(layout.folder))
+    job = job_of(layout, [each.given for each in staged], steps, on_server.served())
     truth = Truth(
         rows={each.given.id: _under(limit, each) for each in staged},
         order=order,

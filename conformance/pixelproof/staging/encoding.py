@@ -60,8 +60,9 @@ def options_for(extra: str, image: Image.Image, seed: int) -> dict[str, Any]:
 @cache
 def can_encode(format: str, extra: str) -> bool:
     """Whether the installed Pillow writes such a file."""
-    needed = {CODECS.get(format), "littlecms2" if extra == "profile" else None} - {None}
-    return needed <= set(features.get_supported())
+    needed = filter(None, (CODECS.get(format), "littlecms2" if extra == "profile" else None))
+    known = {*features.modules, *features.codecs}  # it warns of a name that is newer than itself
+    return all(name in known and features.check(name) for name in needed)
 
 
 def extension_of(format: str) -> str:

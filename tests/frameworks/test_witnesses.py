@@ -37,10 +37,11 @@ DRIVER = """
 import json, locale, pathlib, runpy, traceback
 home, failed, usual = pathlib.Path.cwd(), [], locale.setlocale(locale.LC_CTYPE)
 for script in sorted(home.glob("scripts/*.py")):
+    compile(script.read_bytes(), script, "exec")  # apart, since Pillow raises SyntaxError too
     try:
         runpy.run_path(str(script), run_name="__main__")
     except Exception as error:
-        assert not isinstance(error, (NameError, ImportError, SyntaxError)), traceback.format_exc()
+        assert not isinstance(error, (NameError, ImportError)), traceback.format_exc()
         failed.append(script.stem)
     locale.setlocale(locale.LC_CTYPE, usual)
 (home / "failed.json").write_text(json.dumps(failed))

@@ -127,6 +127,7 @@ def batches(surface: Surface) -> Iterator[Scenario]:
     yield Scenario(
         tuple(Row((Picture(), Picture(size=wide)), "Two." + "." * at) for at in range(2))
     )
+    yield Scenario((Row((), "None."), Row((), "Nor here.")))
     form = _plainest_but(surface, {"bytes", "pil", *FEATURE_FAMILIES})
     one_file = Picture(form=form, size=wide, same=1, same_file=True)
     equal_bytes, other = replace(one_file, same_file=False), Picture(form=form, size=wide)

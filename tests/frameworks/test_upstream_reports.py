@@ -118,7 +118,7 @@ def test_the_options_of_the_padding_report(tmp_path, target, option):
 FOUND_AT_RANDOM = [
     pytest.param("load-image", "escapes family:uri", 1, marks=on("agentlightning", "==1.0.2")),
     pytest.param("process-image", "family:bytes", 1, marks=on("verl", "==0.5.0")),
-    pytest.param("images", "any:oblong mixed-sizes", 2, marks=on("unirl", "==0.1.0")),
+    pytest.param("images", "mixed-sizes", 2, marks=on("unirl", "==0.1.0")),
     pytest.param("grpo-clip", "many-images", 1, marks=on("trl", "==1.10.0")),
     pytest.param("fetch-image", "max-pixels narrow", 1, marks=on("qwen-vl-utils", "==0.0.14")),
 ]

@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 from pixelproof.model.forms import FORMS, url_path
-from pixelproof.model.job import RowInput
+from pixelproof.model.job import RowInput, answer_of
 from pixelproof.model.observation import DECOY_ROWS
 from pixelproof.model.operations import plan_steps
 from pixelproof.model.scenario import Picture, Scenario, turns_of
@@ -34,7 +34,12 @@ _IMPORTS = {
     "from pathlib import Path",
     "from types import SimpleNamespace as Data",
 }
-_PLAIN_SPECS = {ImageSpec(0, size)[1:] for size in ((56, 56), (84, 56), (56, 84))}
+_PLAIN_FIELDS = (
+    *(name for name in RowInput._fields if name not in ("images", "messages")),
+    "answer",
+    "reward",
+)
+_PLAIN_SPECS = {ImageSpec(0, size)[1:] for size in ((56, 56), (84, 84), (84, 56), (56, 84))}
 _PLAIN_ENCODE = """\
 def encode(seed, size, *_):
     file, noise = io.BytesIO(), random.Random(seed).randbytes(3 * size[0] * size[1])
@@ -62,6 +67,7 @@ class Script:
         scenario = self._scenario
         self._lines = [
             "os.environ.update(OMP_NUM_THREADS='1', HF_DATASETS_CACHE=tempfile.mkdtemp())",
+            "os.environ.setdefault('TMP', tempfile.gettempdir())",  # as in the worker
             f"call = {connect}",
         ]
         steps = self._trial(scenario, list(range(len(scenario.rows))), "first")
@@ -141,8 +147,7 @@ class Script:
             turns = ", ".join(
                 f"Data(role={t.role!r}, content={t.content!r})" for t in turns_of(row)
             )
-            names = ("id", "text", "blank", "conversation", "ending", "answer", "reward")
-            fields = ", ".join(f"{name}={getattr(given, name)!r}" for name in names)
+            fields = ", ".join(f"{name}={getattr(given, name)!r}" for name in _PLAIN_FIELDS)
             rows.append(f"    {number}: Data({fields}, messages=[{turns}], images=[{refs}]),")
             truth.append(f"{number}: (rows[{number}], [{truths}])")
         return rows, truth
@@ -200,11 +205,10 @@ class Script:
         def rows(given: list[RowInput]) -> str:
             def one(number: int) -> str:
                 own = number % DECOY_ROWS
-                return (
-                    f"rows[{own}]"
-                    if own == number
-                    else f"Data(**{{**vars(rows[{own}]), 'id': {number}}})"
-                )
+                if own == number:
+                    return f"rows[{own}]"
+                decoy = {"id": number, "answer": answer_of(number)}
+                return f"Data(**vars(rows[{own}]) | {decoy})"
 
             return f"[{', '.join(one(row.id) for row in given)}]"
 

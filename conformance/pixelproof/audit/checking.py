@@ -239,8 +239,10 @@ class RowChecker:
             violation = (
                 replace(violation, expected="the row, with its images") if row.bad else violation
             )
-            known = self._config.defects, self._config.limits
-            self._record(explained(violation, problem, self._surface, *known), violation)
+            finding = explained(
+                violation, problem, self._surface, self._config.defects, self._config.limits
+            )
+            self._record(finding, violation)
         for passed in judgement.passed.values():
             for finding, violation in advisories(number, passed, self._surface):
                 self._record(finding, violation)

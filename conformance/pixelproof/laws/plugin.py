@@ -109,8 +109,8 @@ class Suite:
     def pytest_collection_modifyitems(
         self, items: list[pytest.Item]
     ) -> Generator[None, None, None]:
-        ours = [item for item in items if "check" in getattr(item, "fixturenames", ())]
-        others = [item for item in items if item not in set(ours)]
+        ours = [item for item in items if _is_ours(item)]
+        others = [item for item in items if not _is_ours(item)]
         # pytest makes a skipped placeholder of a test with no parameters.
         due = [item for item in ours if isinstance(_params(item)["plan"], TargetPlan)]
         items[:] = others + sorted(due, key=self._position)
@@ -148,6 +148,10 @@ class Suite:
 
     def pytest_sessionfinish(self) -> None:
         self._session.close()
+
+
+def _is_ours(item: pytest.Item) -> bool:
+    return "check" in getattr(item, "fixturenames", ())
 
 
 def _params(item: Any) -> dict[str, Any]:

@@ -90,6 +90,10 @@ class Surface:
     platforms: tuple[str, ...] = ()  # if not all
     without_sweeps: tuple[Sweep, ...] = ()  # those that another surface runs on the same code
 
+    @property
+    def processor_resize(self) -> Resize | None:
+        return self.processor.resize if self.processor else None
+
     def __post_init__(self) -> None:
         check_choice(f"the layer of {self.name}", self.layer, get_args(Layer))
         check_choice(f"relative_to of {self.name}", self.relative_to, get_args(RelativeTo))

@@ -201,7 +201,7 @@ def _picture_objection(
         if not (surface.resize_options and resized):
             return "there are no resize options for this form here"
     if not can_encode(picture.format, picture.extra):
-        return f"this Pillow cannot write such a {picture.format}"
+        return f"this Pillow cannot write this kind of {picture.format}"
     if picture.overwrites and "agents" not in surface.chat:
         return "no agent saves pictures between its turns here"
     if picture.via != "direct" and (objection := _via_objection(picture)):

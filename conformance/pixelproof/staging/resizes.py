@@ -19,7 +19,7 @@ def options_of(picture: Picture) -> dict[str, int]:
 def resize_of(picture: Picture, surface: Surface) -> Resize | None:
     """Return the loader's resize under the picture's options, followed by the processor's."""
     loader = surface.resizes.get(FORMS[picture.form].family)
-    processor = surface.processor.resize if surface.processor else None
+    processor = surface.processor_resize
     if loader is None:
         return processor
     if picture.resize_to:

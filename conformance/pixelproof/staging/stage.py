@@ -62,7 +62,7 @@ def stage(
         ordered=bool(steps) and not surface.shuffles,
         limit=limit.tokens if limit else None,
         cuts=surface.overlong == "cuts",
-        processor_resize=surface.processor.resize if surface.processor else None,
+        processor_resize=surface.processor_resize,
     )
     return job._replace(limit=truth.limit), truth
 

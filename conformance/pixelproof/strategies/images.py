@@ -66,7 +66,7 @@ _PLACES = ("file", "file", "folder", "both", "neither")
 
 def on_grid_sizes(surface: Surface) -> tuple[Size, ...]:
     """List small sizes that the surface's processor leaves as they are, if it leaves any."""
-    resize = surface.processor.resize if surface.processor else None
+    resize = surface.processor_resize
     if not isinstance(resize, Grid):
         return SIZE_CLASSES["on-grid"]
     side = ceil(math.sqrt(resize.min_pixels) / resize.step)  # of the least square, in steps
@@ -77,10 +77,7 @@ def on_grid_sizes(surface: Surface) -> tuple[Size, ...]:
 
 def sizes_near_grid(surface: Surface) -> tuple[Size, ...]:
     """List the processor's own sizes, and those beside them that have to be rounded."""
-    resize, on_grid = (
-        surface.processor.resize if surface.processor else None,
-        on_grid_sizes(surface),
-    )
+    resize, on_grid = surface.processor_resize, on_grid_sizes(surface)
     if not isinstance(resize, Grid):
         return () if resize is None else (resize.likeliest((56, 56)),)
     (side, _), half = on_grid[1], resize.step // 2

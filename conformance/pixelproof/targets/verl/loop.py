@@ -18,7 +18,7 @@ import numpy as np
 
 from pixelproof import Call, Job, Processor, Returned, RowInput, framework, write_data
 from pixelproof.targets.verl.config import configured, ppo_config
-from pixelproof.targets.verl.rl import ROW, rl_record, verl_processor
+from pixelproof.targets.verl.rl import ROW, item_tokens, rl_record, verl_processor
 from pixelproof.targets.verl.stand_ins import (
     SERVER,
     TOOL,
@@ -90,10 +90,7 @@ class Rollouts:
 
     def returned(self, item: Mapping[str, Any]) -> Returned:
         """Report one row of a training batch, padded or not."""
-        mask = item.get("attention_mask")
-        tokens = self.processor.tokens(
-            item["input_ids"], attention_mask=mask, position_ids=item["position_ids"]
-        )
+        mask, tokens = item.get("attention_mask"), item_tokens(item, self.processor)
         prompt = len(item["prompts"]) if mask is None else int(mask[: len(item["prompts"])].sum())
         limited = range(prompt, tokens.length) if self.limited == "response" else range(prompt)
         row = self.processor.read(

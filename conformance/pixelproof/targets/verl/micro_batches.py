@@ -8,7 +8,7 @@ from typing import Any
 from pixelproof import Call, Job, Processor, Returned, framework
 from pixelproof.model.tensors import Tokens
 from pixelproof.targets.verl.loop import Rollouts, items_of, reward_of
-from pixelproof.targets.verl.rl import ROW
+from pixelproof.targets.verl.rl import ROW, item_tokens
 
 RANKS = 2
 MICRO_BATCH_ROWS = 2
@@ -53,14 +53,7 @@ def proto_micro_batches(processor: Processor) -> Call:
 
     def returned(part: Any) -> Iterator[Returned]:
         items = list(items_of(part))
-        tokens = [
-            processor.tokens(
-                item["input_ids"],
-                attention_mask=item["attention_mask"],
-                position_ids=item["position_ids"],
-            )
-            for item in items
-        ]
+        tokens = [item_tokens(item, processor) for item in items]
         inputs = part.non_tensor_batch["multi_modal_inputs"]
         rows = model_inputs(processor, [item[ROW] for item in items], inputs, tokens)
         return (row._replace(reward=reward_of(item)) for row, item in zip(rows, items, strict=True))

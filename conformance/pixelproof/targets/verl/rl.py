@@ -22,6 +22,7 @@ from pixelproof import (
     write_data,
 )
 from pixelproof.model.scenario import MARK
+from pixelproof.model.tensors import Tokens
 from pixelproof.processors.chat import VIDEO_PAD, turns_in
 from pixelproof.targets.qwen_vl_utils import QWEN_LIKE_LOADER, message_of, part_of
 
@@ -110,12 +111,17 @@ def rl_dataset_opener(folder: str = "") -> Callable[..., Any]:
     return open_dataset
 
 
+def item_tokens(item: Any, processor: Processor) -> Tokens:
+    """Read one row's sequence. A row without padding has no mask."""
+    mask = item.get("attention_mask")
+    return processor.tokens(
+        item["input_ids"], attention_mask=mask, position_ids=item["position_ids"]
+    )
+
+
 def tokenized_item(item: Any, processor: Processor) -> Returned:
     """Report an item of a release that tokenizes in the dataset."""
-    tokens = processor.tokens(
-        item["input_ids"], attention_mask=item["attention_mask"], position_ids=item["position_ids"]
-    )
-    return processor.read(item[ROW], item["multi_modal_inputs"], tokens)
+    return processor.read(item[ROW], item["multi_modal_inputs"], item_tokens(item, processor))
 
 
 def text_in(item: Any) -> str | None:

@@ -8,7 +8,7 @@ from pixelproof import Call, Job, Processor, Returned, RowInput, framework, writ
 from pixelproof.processors.chat import row_answered
 from pixelproof.targets.verl.config import configured, trainer_config
 from pixelproof.targets.verl.micro_batches import engine_cutter, model_inputs, packed_tokens
-from pixelproof.targets.verl.rl import rl_record, verl_processor
+from pixelproof.targets.verl.rl import item_tokens, rl_record, verl_processor
 
 
 def sft_record(row: RowInput, *, inline: bool) -> dict[str, Any]:
@@ -44,11 +44,7 @@ def sft_dataset(processor: Processor, **settings: str) -> Call:
                 item = dataset[index]
         except Exception as error:
             return Returned(None, error=error)
-        tokens = processor.tokens(
-            item["input_ids"],
-            attention_mask=item.get("attention_mask"),
-            position_ids=item["position_ids"],
-        )
+        tokens = item_tokens(item, processor)
         # A cut may take the answer, and then only its place tells which row this is.
         number = None if job.limit else row_answered(tokens)
         return processor.read(number, item.get("multi_modal_inputs"), tokens)

@@ -3,6 +3,7 @@
 import dataclasses
 import json
 import shutil
+import sys
 
 import pytest
 
@@ -114,7 +115,13 @@ def test_a_written_known_file_covers_what_it_did(tmp_path):
     break_reference(tmp_path, *UNDECODED)
     ran = run(tmp_path, STORED / "saved", "--known", STORED / "written-known.toml")
     stored = json.loads((STORED / "run.json").read_bytes())["runs"][0]
-    assert (ran.code, ran.known) == (0, set(stored["defects"])), ran
+    if sys.platform == "win32":
+        # The crash's entry names Linux's error for a name that is too long, and covers no other.
+        known = set(stored["defects"]) - {"reference-loader-crash-4443dc43"}
+        assert (ran.code, ran.known) == (1, known), ran
+        assert [each["exception"] for each in ran.findings("new")] == ["FileNotFoundError"]
+    else:
+        assert (ran.code, ran.known) == (0, set(stored["defects"])), ran
     assert set(ran.run) >= set(stored)
     for key in ("surfaces", "findings"):
         assert set(ran.run[key][0]) >= set(stored[key][0])

@@ -60,7 +60,9 @@ def test_every_bundled_case_has_a_script_that_stands_alone():
         if case.id.endswith("double-colon") and sys.platform == "win32":
             continue  # Windows holds no such file
         if case.id in REPLAYED_ONLY:
-            with pytest.raises(UsageError, match=f"run `pixelproof run {case.id} "):
+            needs_link = case.id == "swift-link-dot-dot" and sys.platform == "win32"
+            said = "a symbolic link takes" if needs_link else f"run `pixelproof run {case.id} "
+            with pytest.raises(UsageError, match=said):
                 script_for(case.id, [], None, None)
             continue
         script = script_for(case.id, [], None, None)

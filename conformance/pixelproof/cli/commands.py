@@ -2,48 +2,18 @@
 
 import time
 from argparse import Namespace
-from collections.abc import Callable, Iterable
 from pathlib import Path
 
-from pixelproof.catalogue.documents import (
-    as_json,
-    check_writable,
-    convert,
-    read_json,
-    write_atomically,
-)
+from pixelproof.catalogue.documents import check_writable, convert, read_json
 from pixelproof.cli import listing
+from pixelproof.cli.outputs import check_destinations, write_reports
 from pixelproof.engine.plan import catalogue_of
 from pixelproof.engine.settings import DEFAULT_SAVE, Settings, choose_seed
 from pixelproof.model.errors import UsageError
 from pixelproof.model.result import Result, exit_code, merge
-from pixelproof.reporting import junit, markdown, page, terminal
+from pixelproof.reporting import terminal
 from pixelproof.reporting.matrix import release_order
 from pixelproof.targets import load_target, registered
-
-_RENDERERS: dict[str, Callable[[Result], str]] = {
-    "json": as_json,
-    "junit": junit.render,
-    "markdown": markdown.render,
-    "html": page.render,
-}
-
-
-def _destinations(options: Namespace, inputs: Iterable[Path] = ()) -> dict[str, Path]:
-    """Return the reports asked for, after checking that each can be written."""
-    wanted = {name: path for name in _RENDERERS if (path := getattr(options, name, None))}
-    taken = {path.resolve() for path in inputs}
-    for path in wanted.values():
-        if path.resolve() in taken:
-            raise UsageError(f"{path}: is already an input or another report; choose another name")
-        taken.add(path.resolve())
-        check_writable(path)
-    return wanted
-
-
-def _write(result: Result, destinations: dict[str, Path]) -> None:
-    for name, path in destinations.items():
-        write_atomically(path, _RENDERERS[name](result))
 
 
 def run_command(options: Namespace) -> int:
@@ -52,7 +22,9 @@ def run_command(options: Namespace) -> int:
 
     own: Path | None = options.write_known
     known = options.known or (str(own) if own and own.exists() else None)
-    destinations = _destinations(options, map(Path, filter(None, [*options.cases, known, own])))
+    destinations = check_destinations(
+        options, map(Path, filter(None, [*options.cases, known, own]))
+    )
     if own:
         check_writable(own)
         if own.exists() and own.resolve() != Path(known or own).resolve():
@@ -77,7 +49,7 @@ def run_command(options: Namespace) -> int:
     )
     result = launch(settings, select=options.select, processes=options.jobs or 1)
     try:
-        _write(result, destinations)
+        write_reports(result, destinations)
     finally:
         print(terminal.render(result))
     if own:
@@ -87,10 +59,10 @@ def run_command(options: Namespace) -> int:
 
 def report_command(options: Namespace) -> int:
     files = [file for name in options.results for file in _result_files(Path(name))]
-    destinations = _destinations(options, files)
+    destinations = check_destinations(options, files)
     runs = [run for file in files for run in convert(read_json(file), Result, file).runs]
     result = Result(sorted(merge(runs), key=release_order))
-    _write(result, destinations)
+    write_reports(result, destinations)
     print("\n".join(terminal.summary(result)))
     return 0
 
@@ -122,16 +94,3 @@ def repro_command(options: Namespace) -> int:
 
     print(script_for(options.id, options.target, options.known, options.surface), end="")
     return 0
-
-
-def audit_command(options: Namespace) -> int:
-    from pixelproof.audit import audit, find_files
-
-    files = find_files(options.datasets, options.target)
-    destinations = _destinations(options, files)
-    result = audit(files, options)
-    try:
-        _write(result, destinations)
-    finally:
-        print(terminal.render(result))
-    return exit_code(result)

@@ -5,10 +5,12 @@ import io
 import os
 import signal
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
-from pixelproof.engine.settings import DEFAULT_SAVE, DEFAULT_TIMEOUT, EXAMPLES
+from pixelproof.cli.audit import add_audit, audit_command
+from pixelproof.cli.options import add_reports, add_worker_options, positive
+from pixelproof.engine.settings import DEFAULT_SAVE, EXAMPLES
 from pixelproof.model.errors import UsageError
 
 
@@ -22,6 +24,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if arguments is None:  # as a program, a cancelled CI job cleans up and reports, like Ctrl-C
         signal.signal(getattr(signal, "SIGBREAK", signal.SIGTERM), signal.default_int_handler)
     try:
+        if options.command == "audit":
+            return audit_command(options)
         return getattr(commands, f"{options.command}_command")(options)
     except BrokenPipeError:  # the reader has seen enough, as `head` has
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
@@ -30,41 +34,6 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         print("pixelproof: interrupted", file=sys.stderr)
     return 2
-
-
-def _positive(kind: Callable[[str], float]) -> Callable[[str], float]:
-    def number(text: str) -> float:
-        if not 0 < (value := kind(text)) < float("inf"):
-            raise argparse.ArgumentTypeError(f"{text} is not a positive number")
-        return value
-
-    return number
-
-
-def _add_reports(parser: argparse.ArgumentParser, *formats: str) -> None:
-    for name in formats:
-        parser.add_argument(f"--{name}", type=Path, metavar="FILE", help=f"write the {name} report")
-
-
-def _add_worker_options(parser: argparse.ArgumentParser, jobs: str) -> None:
-    add = parser.add_argument
-    add(
-        "--jobs", "-n", type=_positive(int), metavar="N", help=f"processes to use (default: {jobs})"
-    )
-    add(
-        "--timeout",
-        type=_positive(float),
-        default=DEFAULT_TIMEOUT,
-        metavar="SECONDS",
-        help="how long a call may take before it is a hang (default: %(default)g)",
-    )
-    add(
-        "--scratch",
-        action="append",
-        default=[],
-        metavar="DIR",
-        help="a folder to stage files in; give a second one on another drive",
-    )
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -83,7 +52,7 @@ def _parser() -> argparse.ArgumentParser:
     report.add_argument(
         "results", nargs="+", metavar="RESULT", help="a JSON file, or a folder of them"
     )
-    _add_reports(report, "json", "markdown", "html")
+    add_reports(report, "json", "markdown", "html")
     repro = command("repro", "print a script that shows a defect without pixelproof")
     repro.add_argument(
         "id", metavar="ID", help="a known defect, a named case, or a saved case's id or file"
@@ -96,7 +65,7 @@ def _parser() -> argparse.ArgumentParser:
     for each in (repro, listing):
         each.add_argument("--target", action="append", default=[], metavar="NAME")
         each.add_argument("--known", metavar="FILE", help="known defects, in place of the bundled")
-    _add_audit(command("audit", "find the rows of a dataset that a framework drops or damages"))
+    add_audit(command("audit", "find the rows of a dataset that a framework drops or damages"))
     return parser
 
 
@@ -112,9 +81,7 @@ def _add_run(parser: argparse.ArgumentParser) -> None:
     )
     add("--profile", choices=list(EXAMPLES), default="ci", help="how far to search (default: ci)")
     add("--seed", type=int, metavar="N", help="default: 0, but a new one for deep")
-    add(
-        "--budget", type=_positive(float), metavar="SECONDS", help="with deep: search for this long"
-    )
+    add("--budget", type=positive(float), metavar="SECONDS", help="with deep: search for this long")
     add("-k", dest="select", default="", metavar="EXPRESSION", help="choose tests, as in pytest")
     add("--strict", action="store_true", help="fail on known defects too")
     add("--known", metavar="FILE", help="known defects, in place of the bundled ones")
@@ -125,54 +92,5 @@ def _add_run(parser: argparse.ArgumentParser) -> None:
         help="write or refresh such a file from this run",
     )
     add("--save", metavar="DIR", help=f"where shrunk cases go (default: {DEFAULT_SAVE})")
-    _add_worker_options(parser, "1")
-    _add_reports(parser, "json", "junit", "markdown", "html")
-
-
-def _add_audit(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument
-    add(
-        "datasets", nargs="+", type=Path, metavar="DATASET", help="a data file, or a folder of them"
-    )
-    add("--target", required=True, choices=["verl", "unirl", "agentlightning"])
-    add("--image-column", default="images", metavar="NAME", help="verl (default: images)")
-    add("--prompt-column", metavar="NAME", help="default: prompt; for agentlightning, messages")
-    add(
-        "--processor",
-        default="",
-        metavar="FOLDER_OR_NAME",
-        help="verl: your model's processor (default: a stand-in for Qwen2.5-VL)",
-    )
-    add(
-        "--max-prompt-length",
-        type=_positive(int),
-        default=32_768,
-        metavar="TOKENS",
-        help="verl (default: %(default)s)",
-    )
-    add(
-        "--sample",
-        type=_positive(int),
-        metavar="ROWS",
-        help="check this many rows, chosen at random",
-    )
-    add("--seed", type=int, default=0, metavar="N", help="of the sample (default: 0)")
-    add(
-        "--allow-remote", action="store_true", help="open http(s) URLs, and fetch a named processor"
-    )
-    add(
-        "--max-pixels",
-        type=_positive(int),
-        default=50_000_000,
-        metavar="N",
-        help="report a row with more, undecoded (default: %(default)s)",
-    )
-    add(
-        "--max-row-bytes",
-        type=_positive(int),
-        default=100_000_000,
-        metavar="N",
-        help="likewise (default: %(default)s)",
-    )
-    _add_worker_options(parser, "every core")
-    _add_reports(parser, "json", "html")
+    add_worker_options(parser, "1")
+    add_reports(parser, "json", "junit", "markdown", "html")

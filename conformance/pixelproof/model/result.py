@@ -6,17 +6,15 @@ from collections.abc import Callable, Hashable, Iterable
 from functools import reduce
 from typing import Literal, TypeVar
 
-from msgspec import Struct, field
+from msgspec import field
 from msgspec.structs import replace
 
+from pixelproof.model.audit import Audit, add_audits
+from pixelproof.model.record import Record
 from pixelproof.model.scenario import Scenario, pictures
 
 Status = Literal["new", "known", "advisory"]
 T = TypeVar("T")
-
-
-class Record(Struct, frozen=True, forbid_unknown_fields=True):
-    """Base of the parts of a Result. Every field is written out, for the programs that read it."""
 
 
 class Pictures(Record, frozen=True):
@@ -106,6 +104,7 @@ class Run(Record, frozen=True):
     surfaces: list[SurfaceCounts] = field(default_factory=list)
     defects: dict[str, DefectNote] = field(default_factory=dict)
     findings: list[Finding] = field(default_factory=list)
+    audit: Audit | None = None
 
 
 class Result(Record, frozen=True):
@@ -215,4 +214,5 @@ def _add_runs(one: Run, two: Run) -> Run:
         surfaces=_fold([*one.surfaces, *two.surfaces], lambda counts: counts.name, _add_counts),
         defects=one.defects | two.defects,
         findings=findings,
+        audit=add_audits(one.audit, two.audit),
     )

@@ -8,6 +8,7 @@ from typing import Literal, Protocol, get_args
 from packaging.specifiers import SpecifierSet
 
 from pixelproof.model.conditions import parse_condition
+from pixelproof.model.data_format import DataFormat
 from pixelproof.model.errors import check_choice
 from pixelproof.model.forms import FAMILIES
 from pixelproof.model.job import Call
@@ -49,6 +50,7 @@ class Limit:
     advisory: bool = False
     refusal: str = ""
     versions: str = ""
+    holds: Callable[[], bool] | None = None  # looks at a checkout, where `versions` cannot tell
 
     def __post_init__(self) -> None:
         parse_condition(self.when)
@@ -89,6 +91,7 @@ class Surface:
     needs: tuple[str, ...] = ()  # requirements without which it is not run
     platforms: tuple[str, ...] = ()  # if not all
     without_sweeps: tuple[Sweep, ...] = ()  # those that another surface runs on the same code
+    reached_by: tuple[str, ...] = ()  # if it is a private helper: the surfaces that also run it
 
     @property
     def processor_resize(self) -> Resize | None:
@@ -126,3 +129,4 @@ class Target:
     requires: tuple[str, ...] = ()  # further distributions that its image path needs
     cases: Path | None = None  # a folder of its own cases and known defects
     shared: bool = False  # a library that other frameworks depend on: run only when named
+    formats: tuple[DataFormat, ...] = ()  # of its users' data files, for the audit

@@ -8,6 +8,7 @@ from pixelproof.processors.clip import UNRESIZED_CLIP
 from pixelproof.processors.qwen import QWEN_ASPECT
 from pixelproof.targets.agentlightning.batches import through_server, train_batch
 from pixelproof.targets.agentlightning.datasets import agent_task, load_pil_image, loaded_dataset
+from pixelproof.targets.agentlightning.formats import FORMATS
 
 URLS = ("data-url", "uri", "http")
 BRANCHES = "_load_pil_image has a branch for data:, file:// and http(s) URLs"
@@ -27,6 +28,7 @@ LOAD_IMAGE = Surface(
     claim=BRANCHES,
     versions=">=1.0.2",
     effort=2,
+    reached_by=("batch-clip", "batch-qwen"),
     uses=("_load_pil_image",),
 )
 LOADED_DATASET = Surface(
@@ -124,6 +126,7 @@ TARGET = Target(
     name="agentlightning",
     module="agentlightning",
     requires=("verl",),
+    formats=FORMATS,
     surfaces=(
         *(LOAD_IMAGE, LOADED_DATASET, AGENT_TASK),
         *(BATCH_CLIP, BATCH_QWEN, BATCH_QWEN3, SERVER_CLIP, SERVER_QWEN),

@@ -15,6 +15,7 @@ from pixelproof.targets.unirl.calls import (
     sft_load_image,
     supervised_dataset,
 )
+from pixelproof.targets.unirl.formats import FORMATS
 
 LOCAL = ("path", "relative")
 OPENS_PATHS = "a media uri goes to PIL.Image.open"
@@ -64,12 +65,14 @@ TARGET = Target(
     name="unirl",
     module="unirl",
     requires=("torchvision",),
+    formats=FORMATS,
     surfaces=(
         Surface(
             name="condition-images",
             layer="loader",
             api="unirl.data.data_source._load_condition_images",
             connect=condition_images,
+            reached_by=("data-source",),
             forms=LOCAL,
             claim=OPENS_PATHS,
             limits=(ONE_IMAGE,),
@@ -80,6 +83,7 @@ TARGET = Target(
             layer="loader",
             api="unirl.train.sft.track_builder._load_pil_image",
             connect=sft_load_image,
+            reached_by=("supervised-dataset",),
             forms=LOCAL,
             claim=OPENS_PATHS,
             versions=">=0.2",
@@ -100,6 +104,7 @@ TARGET = Target(
             layer="dataset",
             api="TextPromptDataset, _load_condition_images",
             connect=prompt_dataset,
+            reached_by=("data-source",),
             uses=("TextPromptDataset",),
             limits=(ONE_IMAGE,),
             effort=1.5,

@@ -9,6 +9,8 @@ from pixelproof.model.scenario import OperationName
 from pixelproof.model.surface import Sweep
 from pixelproof.processors.qwen import QWEN_ASPECT
 from pixelproof.targets.qwen_vl_utils import QWEN3_GRID, QWEN_GRID
+from pixelproof.targets.verl.checkout import lacks_json_lines
+from pixelproof.targets.verl.formats import FORMATS
 from pixelproof.targets.verl.loop import agent_loop, queue_loop
 from pixelproof.targets.verl.micro_batches import engine_micro_batches, proto_micro_batches
 from pixelproof.targets.verl.proto import data_proto
@@ -20,7 +22,9 @@ STORED = (*REFERENCES, "bytes", "hf-bytes", "hf-path")
 # The Image feature comes first, since it is the only form that every release can open.
 TRAINED = ("hf-bytes", "path", "bytes")
 FETCH_IMAGE = "image dicts go to qwen_vl_utils.fetch_image, which has a branch for each form"
-JSON_LINES = Limit("container:jsonl", "JSONL is read from 0.7.1 on", versions="<0.7.1")
+JSON_LINES = Limit(
+    "container:jsonl", "JSONL is read from 0.7.1 on", versions="<0.7.1", holds=lacks_json_lines
+)
 # VERL's SFT dataset opens only the images of its column. Content parts go to Transformers' own
 # reader, which VERL does not document, and which in some releases is torchvision and not Pillow.
 SFT_PARTS = (
@@ -372,6 +376,7 @@ TARGET = Target(
     name="verl",
     module="verl",
     requires=("qwen-vl-utils",),
+    formats=FORMATS,
     surfaces=(
         *(PROCESS_IMAGE, VISION_INFO, MULTI_MODAL_INFO),
         *(RLHF, RLHF_FILTER, RLHF_ROLLOUT, RLHF_STRINGS, RLHF_TOKENS),

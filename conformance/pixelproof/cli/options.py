@@ -1,0 +1,40 @@
+"""The options that several commands share."""
+
+import argparse
+from collections.abc import Callable
+from pathlib import Path
+
+from pixelproof.engine.settings import DEFAULT_TIMEOUT
+
+
+def positive(kind: Callable[[str], float]) -> Callable[[str], float]:
+    def number(text: str) -> float:
+        if not 0 < (value := kind(text)) < float("inf"):
+            raise argparse.ArgumentTypeError(f"{text} is not a positive number")
+        return value
+
+    return number
+
+
+def add_reports(parser: argparse.ArgumentParser, *formats: str) -> None:
+    for name in formats:
+        parser.add_argument(f"--{name}", type=Path, metavar="FILE", help=f"write the {name} report")
+
+
+def add_worker_options(parser: argparse.ArgumentParser, jobs: str) -> None:
+    add = parser.add_argument
+    add("--jobs", "-n", type=positive(int), metavar="N", help=f"processes to use (default: {jobs})")
+    add(
+        "--timeout",
+        type=positive(float),
+        default=DEFAULT_TIMEOUT,
+        metavar="SECONDS",
+        help="how long a call may take before it is a hang (default: %(default)g)",
+    )
+    add(
+        "--scratch",
+        action="append",
+        default=[],
+        metavar="DIR",
+        help="a folder to stage files in; give a second one on another drive",
+    )

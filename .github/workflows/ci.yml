@@ -21,8 +21,8 @@ jobs:
         os: [ubuntu-latest, windows-latest, macos-latest]
     runs-on: ${{ matrix.os }}
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-python@v5
+      - uses: actions/checkout@v7
+      - uses: actions/setup-python@v7
       - run: pip install tox
       - run: tox -e tests
       - run: tox -e lint
@@ -37,13 +37,13 @@ jobs:
         release: [verl-0.9.1, agentlightning-1.0.2, unirl-0.2.0]
     runs-on: ${{ matrix.os }}
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-python@v5
+      - uses: actions/checkout@v7
+      - uses: actions/setup-python@v7
       - run: pip install tox
       - run: tox -e "$RELEASE" -- --scratch "$RUNNER_TEMP" --scratch "${LOCALAPPDATA:-$RUNNER_TEMP}"
         env:
           RELEASE: ${{ matrix.release }}
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         if: always()
         with:
           name: runs-${{ matrix.os }}-${{ matrix.release }}
@@ -56,12 +56,17 @@ jobs:
         os: [ubuntu-latest, windows-latest]
     runs-on: ${{ matrix.os }}
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-python@v5
+      - uses: actions/checkout@v7
+      - uses: actions/setup-python@v7
       - uses: ./
         with:
           target: reference
           profile: quick
+      # A second use in the job, whose artifact needs another name.
+      - uses: ./
+        with:
+          target: reference
+          args: -k "loader and control"
 
   latest:
     if: github.event_name == 'schedule' || github.event_name == 'workflow_dispatch'
@@ -71,13 +76,13 @@ jobs:
         framework: [verl, agentlightning, unirl]
     runs-on: ubuntu-latest
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-python@v5
+      - uses: actions/checkout@v7
+      - uses: actions/setup-python@v7
       - run: pip install tox
       - run: tox -e "$FRAMEWORK-latest" -- --profile deep --budget 600 --jobs 2 --save reports/runs/cases
         env:
           FRAMEWORK: ${{ matrix.framework }}
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         if: always()
         with:
           name: runs-latest-${{ matrix.framework }}
@@ -88,15 +93,15 @@ jobs:
     needs: [suite, latest]
     runs-on: ubuntu-latest
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-python@v5
-      - uses: actions/download-artifact@v4
+      - uses: actions/checkout@v7
+      - uses: actions/setup-python@v7
+      - uses: actions/download-artifact@v8
         with:
           pattern: runs-*
           path: reports/runs
       - run: pip install tox
       - run: tox -e report
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         with:
           name: report
           path: reports/index.html

@@ -85,7 +85,10 @@ def test_a_failing_run_still_writes_the_summary_and_the_reports(tmp_path):
         ('-k "sft and not control" --strict', ["-k", "sft and not control", "--strict"]),
         ("-k 'a \"b\"'\r\n\t--seed 3\n", ["-k", 'a "b"', "--seed", "3"]),
         (r'D:\a\new --save="C:\a b\" \\host\x', [r"D:\a\new", "--save=C:\\a b\\", r"\\host\x"]),
-        ("$HOME `id` $(id) ; * ~ #1 '' 图", [*"$HOME `id` $(id) ; * ~ #1".split(), "", "图"]),
+        (
+            "$HOME `id` $(id) ; * ~ #1 '' 图",
+            [*["$HOME", "`id`", "$(id)", ";", "*", "~", "#1"], "", "图"],
+        ),
     ],
 )
 def test_further_arguments_arrive_as_they_were_written(tmp_path, args, words):

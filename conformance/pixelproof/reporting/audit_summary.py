@@ -1,0 +1,214 @@
+"""What every report of an audit says: the verdict, the causes, the token counts, the settings."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import accumulate, groupby
+
+from pixelproof.model.audit import EFFECTS, FAILING, AffectedRow, AuditedJob, Effect, TokenCounts
+from pixelproof.model.result import Finding, Run
+from pixelproof.reporting.text import EXAMPLES, counted, title
+
+Pairs = list[tuple[str, str]]
+_MOST_RANGES, _MOST_FILES = 8, 3  # in one cell of the table
+_EFFECT_WORDS: dict[Effect, str] = {
+    "stops": "will not start",
+    "crashes": "will crash during training",
+    "lost": "loses {rows}",
+    "wrong": "trains on {wrong_rows}",
+    "unchecked": "{count:,} unchecked",
+    "advisory": "{rows} with a warning",
+}
+STAND_IN = (
+    "The stand-in tokenizer did the counting: one token for each byte of text, several times what "
+    "a real one makes. Images count as for Qwen."
+)
+
+
+@dataclass(frozen=True)
+class Cause:
+    """The rows that have one effect for one reason."""
+
+    effect: Effect
+    heading: str
+    rows: list[AffectedRow]
+    examples: list[Finding]
+    background: Pairs
+
+    @property
+    def outcome(self) -> str:
+        return spell_effect(self.effect, len(self.rows))
+
+    @property
+    def places(self) -> str:
+        by_file: dict[str, list[int | None]] = {}
+        for each in self.rows:
+            by_file.setdefault(each.file, []).append(each.row)
+        spelled = [f"{file}: {_spell_rows(rows)}" for file, rows in by_file.items()]
+        more = [counted(len(spelled) - _MOST_FILES, "more file")] if spelled[_MOST_FILES:] else []
+        return "; ".join([*spelled[:_MOST_FILES], *more])
+
+
+def spell_effect(effect: Effect, count: int) -> str:
+    rows, wrong_rows = counted(count, "row"), counted(count, "wrong row")
+    return _EFFECT_WORDS[effect].format(count=count, rows=rows, wrong_rows=wrong_rows)
+
+
+def _spell_rows(rows: list[int | None]) -> str:
+    numbers = sorted({row for row in rows if row is not None})
+    if not numbers:
+        return "as a whole"
+    runs = [
+        [number for _, number in run]
+        for _, run in groupby(enumerate(numbers), lambda pair: pair[1] - pair[0])
+    ]
+    ranges = [f"{run[0]}-{run[-1]}" if run[1:] else str(run[0]) for run in runs[:_MOST_RANGES]]
+    rest = sum(map(len, runs[_MOST_RANGES:]))
+    noun = "rows" if numbers[1:] else "row"
+    return f"{noun} {', '.join(ranges)}" + (f" and {rest:,} more" if rest else "")
+
+
+def cause_of(finding: Finding) -> str:
+    return finding.known_id or finding.reason or f"{finding.kind}: {finding.cause}"
+
+
+def jobs_of(run: Run) -> list[AuditedJob]:
+    """Return the run's jobs, and one for the findings of results that were stored without."""
+    jobs = run.audit.jobs if run.audit else []
+    listed = {(each.file, each.row, each.cause) for job in jobs for each in job.affected}
+    others = [
+        AffectedRow(each.file, each.row, _effect_by_kind(each), cause_of(each))
+        for each in run.findings
+        if (each.file, each.row, cause_of(each)) not in listed
+    ]
+    return [*jobs, AuditedJob(affected=others)] if others else jobs
+
+
+def _effect_by_kind(finding: Finding) -> Effect:
+    if finding.status == "advisory":
+        return "advisory"
+    if finding.kind in ("crash", "hang", "refused"):
+        return "crashes"
+    return "lost" if finding.kind == "row-dropped" else "wrong"
+
+
+def causes(run: Run) -> list[Cause]:
+    """Group the affected rows, the worst effect first, and within it the commonest cause."""
+    grouped: dict[tuple[Effect, str], list[AffectedRow]] = {}
+    for each in (each for job in jobs_of(run) for each in job.affected):
+        grouped.setdefault((each.effect, each.cause), []).append(each)
+    findings = {(each.file, each.row, cause_of(each)): each for each in reversed(run.findings)}
+    found = []
+    for (effect, cause), rows in grouped.items():
+        shown = (findings.get((each.file, each.row, cause)) for each in rows[:EXAMPLES])
+        note = run.defects.get(cause)
+        heading = f"{note.explanation} ({cause})" if note else cause
+        background = (
+            [("bug of", note.owner), ("cause", note.cause), ("upstream", note.link)] if note else []
+        )
+        found.append(Cause(effect, heading, rows, list(filter(None, shown)), _filled(background)))
+    return sorted(found, key=lambda each: (EFFECTS.index(each.effect), -len(each.rows)))
+
+
+def _filled(pairs: Pairs) -> Pairs:
+    return [(label, text) for label, text in pairs if text]
+
+
+def details(finding: Finding) -> Pairs:
+    """Spell one example as labelled lines."""
+    place = finding.file if finding.row is None else f"{finding.file}, row {finding.row}"
+    return _filled(
+        [
+            ("where", place),
+            ("refers to", finding.reference),
+            ("happens", finding.actual or finding.message),
+            ("to do", finding.advice),
+        ]
+    )
+
+
+def worst_of_each_row(affected: Iterable[AffectedRow]) -> list[AffectedRow]:
+    """Keep one entry for each row: that of its worst effect."""
+    worst: dict[tuple[str, int | None], AffectedRow] = {}
+    for each in sorted(affected, key=lambda each: EFFECTS.index(each.effect)):
+        worst.setdefault((each.file, each.row), each)
+    return list(worst.values())
+
+
+def verdict(run: Run) -> str:
+    """Sum an audit up in one line, in the terms of the user's job."""
+    jobs = jobs_of(run)
+    tally = Counter(each.effect for job in jobs for each in worst_of_each_row(job.affected))
+    rows, held = sum(job.rows for job in jobs), sum(f.rows for job in jobs for f in job.files)
+    if not run.audit:
+        rows = sum(each.rows for each in run.surfaces)
+        tally["unchecked"] += sum(sum(each.not_applicable.values()) for each in run.surfaces)
+    parts = [spell_effect(effect, tally[effect]) for effect in EFFECTS if tally[effect]]
+    if run.complete and not run.errors and not any(tally[effect] for effect in FAILING):
+        is_whole = rows == held and not tally["unchecked"]
+        parts.insert(
+            0, "the data loads, and every row arrives" if is_whole else "every checked row arrives"
+        )
+    if run.audit and rows == held == tally["lost"] > 0:
+        parts.append("no row is left to train on")
+    if run.errors:
+        parts.append(counted(len(run.errors), "error"))
+    if not run.complete:
+        parts.append("INCOMPLETE")
+    extent = f"{rows:,} of {counted(held, 'row')}" if rows < held else counted(rows, "row")
+    images = counted(run.images_checked, "image")
+    parts.append(f"{extent} read, {images} compared in {run.seconds.total:.1f} s")
+    return f"{title(run)}: {'; '.join(parts)}"
+
+
+def token_lines(run: Run) -> Iterator[str]:
+    """Describe the rows' lengths, apart for jobs that were counted under other limits."""
+    alike: dict[tuple[int | None, int | None, bool], list[TokenCounts]] = {}
+    for each in (job.tokens for job in jobs_of(run) if job.tokens.rows_by_length):
+        alike.setdefault((each.limit, each.default_limit, each.stand_in), []).append(each)
+    for (limit, default, stand_in), counts in alike.items():
+        lengths = sorted(pair for each in counts for pair in each.rows_by_length)
+        most, place = max((max(each.rows_by_length)[0], each.longest) for each in counts)
+        yield (
+            f"Tokens in a row: median {_percentile(lengths, 50):,}, 99th percentile "
+            f"{_percentile(lengths, 99):,}, longest {most:,} ({place}). "
+            f"A limit of {most} would keep them all."
+        )
+        if bound := limit or default:
+            over = counted(sum(rows for length, rows in lengths if length > bound), "row")
+            yield (
+                f"Over the limit of {limit}: {over}."
+                if limit
+                else f"No limit was given, so no row fails for its length. {run.target}'s default "
+                f"of {default} would lose {over}."
+            )
+        if stand_in:
+            yield STAND_IN
+
+
+def _percentile(lengths: list[tuple[int, int]], percent: int) -> int:
+    """Return the least length that this share of the rows is within."""
+    so_far = list(accumulate(rows for _, rows in lengths))
+    pairs = zip(lengths, so_far, strict=True)
+    return next(length for (length, _), rows in pairs if 100 * rows >= percent * so_far[-1])
+
+
+def echo(run: Run) -> Pairs:
+    """Spell what was read, and under which settings."""
+    jobs = jobs_of(run)
+    pairs = [("read", f"{f.path} ({counted(f.rows, 'row')})") for job in jobs for f in job.files]
+    pairs += [("left out", f"{file}: {why}") for job in jobs for file, why in job.left_out.items()]
+    alike: dict[tuple[tuple[str, str], ...], list[str]] = {}
+    for job in (job for job in jobs if job.settings):
+        alike.setdefault(tuple(job.settings.items()), []).extend(f.path for f in job.files)
+    for settings, files in alike.items():
+        pairs += [("for", ", ".join(files)), *settings] if len(alike) > 1 else settings
+    pairs.append(("imported", run.path or "nothing"))
+    if not run.audit:
+        unchecked = (pair for each in run.surfaces for pair in each.not_applicable.items())
+        pairs += [("unchecked", f"{counted(rows, 'row')}: {why}") for why, rows in unchecked]
+    return pairs
+
+
+def notes(run: Run) -> list[str]:
+    return list(dict.fromkeys(note for job in jobs_of(run) for note in job.notes))

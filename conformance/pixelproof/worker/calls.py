@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
+from pixelproof.model.errors import UsageError
 from pixelproof.model.job import Job, Ref, Returned
 
 
@@ -69,6 +70,8 @@ def attempt(row: int, load: Callable[[], Sequence[Any]], text: str | None = None
     earlier = len(METER.mutations)
     try:
         returned = Returned(row, load(), text)
+    except UsageError:  # ours, not the framework's
+        raise
     except Exception as error:
         returned = Returned(row, error=error)
     own, METER.mutations[earlier:] = METER.mutations[earlier:], []

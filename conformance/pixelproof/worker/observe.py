@@ -9,6 +9,7 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
+from math import prod
 from pathlib import Path
 from typing import Any
 
@@ -16,12 +17,14 @@ import numpy as np
 from PIL import Image
 
 from pixelproof.judge.truth import as_pixels
+from pixelproof.model.errors import UsageError
 from pixelproof.model.job import Call, Job, Ref, Returned, RowInput
 from pixelproof.model.observation import Observation, ObservedRow, Pixels
 from pixelproof.worker import loopback
 from pixelproof.worker.calls import METER
 from pixelproof.worker.failures import failure_of
 
+MOST_PIXELS = 60_000_000  # in one returned image; comparing a larger one would take minutes
 _origin = cache(loopback.start_server)
 
 
@@ -34,6 +37,8 @@ def observe_job(call: Call, job: Job) -> Observation:
         # Python shows a warning once, unless this makes it forget; a dropped row needs its own.
         with _in_folder_and_locale(job), warnings.catch_warnings():
             rows = tuple(map(observed_row, call(opened)))
+    except UsageError:  # our own trouble, such as a full disk, and no fault of the framework
+        raise
     except BaseException as error:  # sys.exit is one more way for a framework to crash
         return Observation(failure=failure_of(error), seconds=METER.seconds)
     finally:
@@ -42,6 +47,8 @@ def observe_job(call: Call, job: Job) -> Observation:
 
 
 def observed_row(returned: Returned) -> ObservedRow:
+    if isinstance(returned.error, UsageError):
+        raise returned.error
     request = returned.request
     if request:
         request = request._replace(images=tuple(map(_pixels_of, request.images)))
@@ -60,7 +67,17 @@ def observed_row(returned: Returned) -> ObservedRow:
     )
 
 
+def _check_size(image: Any) -> None:
+    shape = image.size[::-1] if isinstance(image, Image.Image) else tuple(np.shape(image))
+    if len(shape) > 1 and prod(shape[:2]) > MOST_PIXELS:
+        raise ValueError(
+            f"got an image of {shape[1]}x{shape[0]}, which is too large to compare: "
+            f"the limit is {MOST_PIXELS // 1_000_000} megapixels"
+        )
+
+
 def _pixels_of(image: Any) -> Pixels:
+    _check_size(image)
     if isinstance(image, Image.Image):
         return as_pixels(image)
     pixels = np.asarray(image)

@@ -1,0 +1,48 @@
+"""What the worker makes of a call's answer."""
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from pixelproof import Job, Returned, attempt
+from pixelproof.model.errors import UsageError
+from pixelproof.worker.observe import observe_job
+
+
+@pytest.fixture
+def job(tmp_path, monkeypatch):
+    monkeypatch.setenv("HF_DATASETS_CACHE", str(tmp_path / "cache"))
+    empty = {"rows": [], "shards": [], "steps": [], "files": {}, "decoy_files": {}, "served": {}}
+    plain = {"encoding": "utf-8", "newline": "\n", "legacy_locale": False, "watch_inputs": False}
+    return Job(folder=str(tmp_path), **empty, **plain)
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda: np.broadcast_to(np.uint8(0), (9_000, 10_000, 3)),
+        lambda: Image.new("1", (10_000, 9_000)),
+    ],
+    ids=["array", "image"],
+)
+def test_an_image_too_large_to_compare_fails_the_call_with_its_size(job, make):
+    observation = observe_job(lambda _: [Returned(0, [make()])], job)
+    assert "an image of 10000x9000, which is too large" in observation.failure.summary
+
+
+def full_disk(*_):
+    raise UsageError("the disk is full")
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        full_disk,
+        lambda _: [attempt(0, full_disk)],
+        lambda _: [Returned(0, error=UsageError("the disk is full"))],
+    ],
+    ids=["in the call", "in an attempt", "caught by the surface"],
+)
+def test_our_own_error_is_no_crash_of_the_framework(job, call):
+    with pytest.raises(UsageError, match="the disk is full"):
+        observe_job(call, job)

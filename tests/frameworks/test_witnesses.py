@@ -5,13 +5,13 @@ import sys
 
 import pytest
 
+from pixelproof.catalogue.cases import witness_case
 from pixelproof.catalogue.defects import in_range
 from pixelproof.engine.plan import make_plans
 from pixelproof.engine.settings import Settings
 from pixelproof.model.versions import within
-from pixelproof.repro import script_for
 from tests.support import execute, run, write
-from tests.test_repro import REPLAYED_ONLY
+from tests.test_repro import generated
 
 pytestmark = pytest.mark.on("any")
 
@@ -34,12 +34,13 @@ BEHIND_ANOTHER = {
 }
 # One interpreter for all the scripts: each would spend ten seconds on the import.
 DRIVER = """
-import json, locale, pathlib, runpy, traceback
+import json, locale, os, pathlib, runpy, tempfile, traceback
 home, failed, usual = pathlib.Path.cwd(), [], locale.setlocale(locale.LC_CTYPE)
 for script in sorted(home.glob("scripts/*.py")):
     compile(script.read_bytes(), script, "exec")  # apart, since Pillow raises SyntaxError too
+    os.chdir(tempfile.mkdtemp())
     try:
-        runpy.run_path(str(script), run_name="__main__")
+        runpy.run_path(str(script))["run_case"]()
     except Exception as error:
         assert not isinstance(error, (NameError, ImportError)), traceback.format_exc()
         failed.append(script.stem)
@@ -73,13 +74,11 @@ def test_witnesses(tmp_path, target, version, applicable):
 
 
 def test_scripts(tmp_path, target, version, applicable):
-    telling = [
-        each
-        for each in applicable
-        if each.id not in behind_another(target, version) | REPLAYED_ONLY
-    ]
+    visible = [each for each in applicable if each.id not in behind_another(target, version)]
+    scripts = {defect.id: generated(witness_case(defect).case) for defect in visible}
+    telling = [defect for defect in visible if scripts[defect.id]]
     for defect in telling:
-        write(tmp_path / "scripts" / f"{defect.id}.py", script_for(defect.id, [], None, None))
+        write(tmp_path / "scripts" / f"{defect.id}.py", scripts[defect.id])
     # A pixelproof that cannot be imported shows that the scripts do without it.
     write(tmp_path / "copy" / "pixelproof" / "__init__.py", "raise ImportError")
     done = execute(

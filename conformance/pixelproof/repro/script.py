@@ -1,21 +1,29 @@
 """Spell a scenario as the statements that stage it, call the framework and check the answer."""
 
 import re
+import textwrap
+from dataclasses import fields, is_dataclass, replace
+from functools import partial
 from pathlib import Path
+from typing import Any
 
+from pixelproof.engine.settings import DEFAULT_TIMEOUT
+from pixelproof.judge.truth import TrueImage, read
 from pixelproof.model.forms import FORMS, url_path
 from pixelproof.model.job import RowInput, answer_of
 from pixelproof.model.observation import DECOY_ROWS
 from pixelproof.model.operations import plan_steps
-from pixelproof.model.scenario import Picture, Scenario, turns_of
+from pixelproof.model.resize import Resize
+from pixelproof.model.scenario import Picture, Scenario, pictures, turns_of
 from pixelproof.model.surface import Surface
 from pixelproof.repro import runtime
-from pixelproof.repro.slicing import Slice
-from pixelproof.staging import encoding
+from pixelproof.repro.slicing import CannotSlice, Slice
 from pixelproof.staging.applicability import restrict_to_surface, second_trial
+from pixelproof.staging.encoding import encode
 from pixelproof.staging.files import decoys_of
-from pixelproof.staging.images import ImageSpec, encoded, image_specs
+from pixelproof.staging.images import ImageSpec, image_specs
 from pixelproof.staging.layout import Layout, Place
+from pixelproof.staging.painting import PAINTERS
 from pixelproof.staging.resizes import options_of, resize_of
 from pixelproof.staging.stage import data_url, job_of
 from pixelproof.worker import loopback
@@ -23,14 +31,21 @@ from pixelproof.worker.observe import open_image
 
 _STAND_INS = {
     "attempt": "def attempt(row, load, text=None):\n    return Returned(row, load(), text)",
+    "failure_of": "def failure_of(error):\n    raise error",
     "framework": (
         "@contextmanager\ndef framework(watch):\n    before = snapshot(watch)\n    yield\n"
         "    assert not changes(before, snapshot(watch)), changes(before, snapshot(watch))"
     ),
 }
+# What the judge's functions come to where no picture may be resized, which saves 100 lines.
+_WITHOUT_RESIZES = {
+    "gap_to": "def gap_to(one, two, _):\n    return 0 if np.array_equal(one, two) else None",
+    "has_better_rival": "def has_better_rival(*_):\n    return False",
+}
+_SAME_ORDER = "assert [n for n, _ in first_rows] == [n for n, _ in second_rows], 'another order'"
 _IMPORTS = {
     "import os",
-    "import tempfile",
+    "import sys",
     "from pathlib import Path",
     "from types import SimpleNamespace as Data",
 }
@@ -39,166 +54,188 @@ _PLAIN_FIELDS = (
     "answer",
     "reward",
 )
-_PLAIN_SPECS = {ImageSpec(0, size)[1:] for size in ((56, 56), (84, 84), (84, 56), (56, 84))}
-_PLAIN_ENCODE = """\
-def encode(seed, size, *_):
-    file, noise = io.BytesIO(), random.Random(seed).randbytes(3 * size[0] * size[1])
-    Image.frombytes('RGB', size, noise).save(file, 'PNG')
-    return file.getvalue()"""
-_CHECK_BAD = """\
-try:
-    returned = [row for row in call(job) if not (row.dropped or row.error)]
-except Exception as error:
-    raise SystemExit(print('Fine: a bad file may raise.', error))"""
+_ENDING = """\
+def run_case():
+{body}
+    (home / 'passed').touch()
+
+def {test}():
+    run_apart(__file__)
+
+if __name__ == '__main__':
+    if sys.argv[1:] == [{inside!r}]:
+        run_case()
+    else:
+        {test}()
+        print({verdict!r})
+"""
 
 
 class Script:
+    """One scenario on one surface."""
+
     def __init__(self, scenario: Scenario, surface: Surface, version: str) -> None:
-        plain = {spec[1:] for row in image_specs(scenario) for spec in row} <= _PLAIN_SPECS
-        stand_ins = _STAND_INS | ({"encode": _PLAIN_ENCODE} if plain else {})
-        self.source = Slice(scenario.again == "unchanged", stand_ins, set(_IMPORTS))
-        if plain:
-            self.source.imports.add("import random")
+        grids = {form: grid.in_release(version) for form, grid in surface.resizes.items()}
+        surface = replace(surface, resizes=grids)
+        contents = sorted({picture.content for picture in pictures(scenario)})
+        painters = ", ".join(f"{each!r}: {PAINTERS[each].__name__}" for each in contents)
+        stand_ins = _STAND_INS | {"PAINTERS": f"PAINTERS = {{{painters}}}"}
+        self._source = Slice(scenario.again == "unchanged", stand_ins, set(_IMPORTS))
         self._scenario, self._surface, self._version = scenario, surface, version
         self._specs = image_specs(scenario)
         self._lines: list[str] = []
+        self._decoy_lines: list[str] = []
 
-    def text(self, connect: str) -> str:
-        scenario = self._scenario
-        self._lines = [
-            "os.environ.update(OMP_NUM_THREADS='1', HF_DATASETS_CACHE=tempfile.mkdtemp())",
-            "os.environ.setdefault('TMP', tempfile.gettempdir())",  # as in the worker
-            f"call = {connect}",
-        ]
-        steps = self._trial(scenario, list(range(len(scenario.rows))), "first")
-        if scenario.again == "unchanged":
-            check = next(line for line in self._lines if line.startswith("first = "))
-            self._lines.append(check.replace("first", "second", 1))
-        elif scenario.again:
-            _, changed, ids = second_trial(scenario)
-            steps = self._trial(changed, ids, "second") and steps
-        if scenario.again and steps:
-            self._lines += [
-                "for row in first.keys() & second.keys():",
-                "    pairs = zip(first[row].images, second[row].images, truth[row][1])",
-                "    for one, two, (_, routes) in pairs:",
-                "        compare(one, two, routes and [()])",
-            ]
-        body = "\n".join([*self._lines, "print('Every row arrived, with its own pixels.')"])
-        main = "if __name__ == '__main__':\n" + "\n".join(
-            f"    {line}" for line in body.split("\n")
-        )
-        imports = "\n".join(sorted(self.source.imports, key=lambda line: (line[0] == "f", line)))
-        script = "\n\n".join([imports, *self.source.definitions, main]) + "\n"
-        return script.encode("ascii", "backslashreplace").decode()  # only literals are not ASCII
+    def text(self, test: str, verdict: str) -> str:
+        """Return the script, with a function named `test`. It prints `verdict` if all is right."""
+        source, again = self._source, self._scenario.again
+        self._lines = [f"home, call = Path.cwd(), {self._connect()}"]
+        self._has_tensors = bool(self._surface.processor) or source.calls("Tensors")
+        self._has_requests = self._surface.rollout or source.calls("Request")
+        layouts = self._layouts()
+        resizes = (self._resize(p) for each in layouts for p in pictures(each.scenario))
+        if not (self._has_tensors or self._has_requests or any(resizes)):
+            source.stand_ins |= _WITHOUT_RESIZES
+        for name, layout in zip(("first", "second"), layouts, strict=False):
+            self._stage(layout, name)
+            self._check(layout, name)
+        if again == "unchanged":
+            self._check(layouts[0], "second")
+            self._lines.append(_SAME_ORDER)
+        if again == "unchanged" or len(layouts) > 1:
+            self._lines.append(f"{source.add(runtime.check_agreement)}(first, second)")
+        source.add(runtime.run_apart)
+        body = textwrap.indent("\n".join(self._lines), "    ")
+        ending = _ENDING.format(body=body, test=test, inside=runtime.INSIDE, verdict=verdict)
+        imports = "\n".join(sorted(source.imports, key=lambda line: (line[0] == "f", line)))
+        return "\n\n".join([imports, *source.definitions, ending])
 
-    def _trial(self, scenario: Scenario, ids: list[int], name: str) -> bool:
-        layout, _ = restrict_to_surface(scenario, ids, self._surface, self._version, (Path.cwd(),))
-        if layout is None:
-            return False
-        self._lines.append("os.chdir(tempfile.mkdtemp())")
+    def _layouts(self) -> list[Layout]:
+        """Lay out the first trial, and a second one that has other rows or forms."""
+        scenario, surface, here = self._scenario, self._surface, (Path.cwd(),)
+        trials = [(scenario, list(range(len(scenario.rows))))]
+        if scenario.again not in ("", "unchanged"):
+            trials.append(second_trial(scenario)[1:])
+        laid = (restrict_to_surface(*each, surface, self._version, here) for each in trials)
+        return [layout for layout, _ in laid if layout]
+
+    def _resize(self, picture: Picture) -> Resize | None:
+        """Return the resize that may change a picture, either way up."""
+        resize, (width, height) = resize_of(picture, self._surface), picture.size
+        is_idle = resize and resize.leaves((width, height)) and resize.leaves((height, width))
+        return None if is_idle else resize
+
+    def _connect(self) -> str:
+        """Return the expression that connects to the surface."""
+        connect = partial(self._surface.connect)  # a partial of a partial is flat
+        if not re.fullmatch(r"\w+", getattr(connect.func, "__qualname__", "")):
+            raise CannotSlice("`connect` must be a module's function, or a partial of one")
+        keywords = (f"{key}={self._spell(value)}" for key, value in connect.keywords.items())
+        arguments = ", ".join([*map(self._spell, connect.args), *keywords])
+        return f"{self._source.add(connect.func)}({arguments})"
+
+    def _spell(self, value: Any) -> str:
+        """Return the expression for plain data, or for a dataclass such as a resize."""
+        if is_dataclass(value):
+            given = (f for f in fields(value) if getattr(value, f.name) != f.default)
+            arguments = ", ".join(f"{f.name}={self._spell(getattr(value, f.name))}" for f in given)
+            return f"{self._source.add(type(value))}({arguments})"
+        if not isinstance(value, str | int | float | tuple | list | dict | None):
+            raise CannotSlice(f"a {type(value).__name__} cannot be written out")
+        return repr(value)
+
+    def _stage(self, layout: Layout, name: str) -> None:
+        """Emit the statements that write the files, and make `given`, `truth` and `job`."""
+        self._lines += [f"(home / {name!r}).mkdir()", f"os.chdir(home / {name!r})"]
         if layout.scenario.legacy_locale:
-            self.source.imports.add("import locale")
-            self._lines.append(
-                "os.name == 'nt' or locale.setlocale(locale.LC_CTYPE, 'C')  # run with PYTHONUTF8=0"
-            )
-        rows, truth = self._rows(layout)
-        _, order = plan_steps(layout.scenario.operations, layout.ids)
-        bad = {
-            n
-            for n, row in zip(layout.ids, layout.scenario.rows, strict=True)
-            if any(p.damage != "none" for p in row.images)
-        }
-        ordered = bool(layout.scenario.operations) and not self._surface.shuffles
-        arguments = f"{[n for n in order if n not in bad]}, {ordered}, truth"
-        self._lines += [
-            "rows = {",
-            *rows,
-            "}",
-            f"truth = {{{', '.join(truth)}}}",
-            self._job(layout),
-        ]
-        if bad:
-            self._lines.append(_CHECK_BAD)
-        check = self.source.add(runtime.check)
-        self._lines.append(f"{name} = {check}({'returned' if bad else 'call(job)'}, {arguments})")
-        if self._surface.processor:
-            self._lines.append(f"{self.source.add(runtime.check_tokens)}({name}, truth)")
-        return True
-
-    def _rows(self, layout: Layout) -> tuple[list[str], list[str]]:
-        rows, truth = [], []
+            self._source.imports.add("import locale")
+            self._lines.append("os.name == 'nt' or locale.setlocale(locale.LC_CTYPE, 'C')")
+        given, truth, self._decoy_lines = [], [], []
         each = zip(
-            layout.ids,
-            layout.scenario.rows,
-            layout.places,
-            layout.conversations,
-            strict=True,
+            layout.ids, layout.scenario.rows, layout.places, layout.conversations, strict=True
         )
         for number, row, places, opener in each:
             spelled = [
-                self._picture(
-                    picture, places[at], self._specs[number][at], f"picture_{number}_{at}"
-                )
+                self._picture(picture, places[at], number, at)
                 for at, picture in enumerate(row.images)
             ]
             refs, truths = (", ".join(pair[side] for pair in spelled) for side in (0, 1))
-            given = RowInput(number, row.text, [], row.blank, opener)
+            plain = RowInput(number, row.text, [], row.blank, opener)
             turns = ", ".join(
                 f"Data(role={t.role!r}, content={t.content!r})" for t in turns_of(row)
             )
-            fields = ", ".join(f"{name}={getattr(given, name)!r}" for name in _PLAIN_FIELDS)
-            rows.append(f"    {number}: Data({fields}, messages=[{turns}], images=[{refs}]),")
-            truth.append(f"{number}: (rows[{number}], [{truths}])")
-        return rows, truth
+            values = ", ".join(f"{field}={getattr(plain, field)!r}" for field in _PLAIN_FIELDS)
+            given.append(f"    {number}: Data({values}, messages=[{turns}], images=[{refs}]),")
+            truth.append(f"    {number}: [{truths}],")
+        self._lines += self._decoy_lines  # last, so that they take no picture's name
+        self._lines += ["given = {", *given, "}", "truth = {", *truth, "}", self._job(layout)]
 
-    def _picture(
-        self, picture: Picture, place: Place, spec: ImageSpec, name: str
-    ) -> tuple[str, str]:
+    def _check(self, layout: Layout, name: str) -> None:
+        """Emit the call, and the checks of all that this surface can return."""
+        surface, add, rows = self._surface, self._source.add, f"{name}_rows"
+        _, order = plan_steps(layout.scenario.operations, layout.ids)
+        ordered = bool(layout.scenario.operations) and not surface.shuffles
+        how = f"order={order}, ordered={ordered}, seconds={DEFAULT_TIMEOUT * surface.patience:g}"
+        self._lines += [
+            f"{rows} = {add(runtime.check_rows)}(call, job, {how})",
+            f"{name} = {add(runtime.check_contents)}({rows}, given, truth)",
+        ]
+        if self._has_tensors:
+            self._lines.append(f"{add(runtime.check_tokens)}({rows}, given, {name})")
+        if self._has_requests:
+            resize = self._spell(surface.processor_resize)
+            self._lines.append(f"{add(runtime.check_rollout)}({rows}, given, {resize})")
+
+    def _picture(self, picture: Picture, place: Place, row: int, at: int) -> tuple[str, str]:
         """Emit the statements that make one picture; return its reference and its truth."""
-        add, form = self.source.add, FORMS[picture.form]
-        content = f"{add(encoding.encode)}{tuple(spec)}"
-        if picture.damage != "none":
-            content = f"{add(encoding.spoil)}({content}, {picture.damage!r})"
-        self._lines.append(f"{name} = {content}")
+        add, form, name = self._source.add, FORMS[picture.form], f"picture_{row}_{at}"
+        self._lines.append(f"{name} = {self._encoded(self._specs[row][at])}")
+        decoys = {
+            each.path: self._encoded(each.spec) for each in decoys_of(picture, place) if form.spell
+        }
         if form.spell:
-            value = self._stored(picture, place, name)
+            self._lines.append(self._stored(picture, place, place.relative, name))
+            self._decoy_lines += [self._stored(picture, place, *each) for each in decoys.items()]
+        if form.family == "http":
+            value = f"{add(loopback.start_server)}() + {place.reference!r}"
+        elif form.family == "relative":
+            value = repr(place.relative)
+        elif form.spell:
+            value = f"{add(form.spell)}(Path({place.relative!r}).absolute())"
         elif form.family == "data-url":
             value = f"{add(data_url)}({name}, {picture.format!r})"
         else:
             value = f"{add(open_image)}({name})" if form.family == "pil" else name
-        resize = resize_of(picture, self._surface)
-        permitted = (
-            resize.routes(picture.size) if resize and not resize.leaves(picture.size) else []
-        )
-        routes = [[tuple(step) for step in route] for route in permitted]
-        # With alpha, EXIF or 16 bits there is no one right answer to compare with.
-        plain = len(encoded(spec).readings) == 1
         rest = f"size={picture.size}, options={options_of(picture)}"
+        truth = self._truth(picture, name, decoys)
         return (
             f"Data(kind={form.family!r}, value={value}, {rest})",
-            f"({name if plain else None}, {routes})",
+            f"{add(TrueImage)}({truth}, traits=frozenset(), origin={(row, at)})",
         )
 
-    def _stored(self, picture: Picture, place: Place, name: str) -> str:
-        add, form = self.source.add, FORMS[picture.form]
-        assert form.spell
-        decoys = {each.path: f"encode{tuple(each.spec)}" for each in decoys_of(picture, place)}
-        files = decoys if picture.damage == "missing" else {place.relative: name, **decoys}
-        if form.family == "http":
-            self._lines += [
-                f"SERVED[{url_path(Path(path))!r}] = {each}" for path, each in files.items()
-            ]
-            return f"{add(loopback.start_server)}() + {place.reference!r}"
-        anchor = place.anchor.relative_to(Path.cwd())
-        for path, each in files.items():
-            self._lines.append(f"{add(runtime.store)}({(anchor / path).as_posix()!r}, {each})")
-        if form.family == "relative":
-            return repr(place.relative)
-        return f"{add(form.spell)}(Path({place.relative!r}).absolute())"
+    def _truth(self, picture: Picture, name: str, decoys: dict[str, str]) -> str:
+        """Spell the readings of a picture, the resize that it may get, and its decoys."""
+        resize, (width, height) = self._resize(picture), picture.size
+        said, reader = f"{name}, of {width}x{height}", self._source.add(read)
+        if resize is None:
+            return f"{said!r}, {reader}({name}), resize=None"
+        said += ", resized to about {}x{}".format(*resize.likeliest(picture.size))
+        rivals = ", ".join(f"{path!r}: {reader}({content})" for path, content in decoys.items())
+        resized = f"resize={self._spell(resize)}, decoys=lambda: {{{rivals}}}"
+        return f"{said!r}, {reader}({name}), {resized}"
+
+    def _encoded(self, spec: ImageSpec) -> str:
+        return f"{self._source.add(encode)}{tuple(spec)}"
+
+    def _stored(self, picture: Picture, place: Place, path: str, content: str) -> str:
+        """Return the statement that puts a file on the server, or else on disk."""
+        if FORMS[picture.form].family == "http":
+            return f"SERVED.setdefault({url_path(Path(path))!r}, {content})"
+        name = (place.anchor.relative_to(Path.cwd()) / path).as_posix()
+        return f"{self._source.add(runtime.store)}({name!r}, {content})"
 
     def _job(self, layout: Layout) -> str:
-        """Only the fields that the target reads."""
+        """Spell the job, with only the fields that the target reads."""
         blanks = [RowInput(number, "", [], "", 0) for number in layout.ids]
         job = job_of(layout, blanks, plan_steps(layout.scenario.operations, layout.ids)[0], {})
 
@@ -206,21 +243,21 @@ class Script:
             def one(number: int) -> str:
                 own = number % DECOY_ROWS
                 if own == number:
-                    return f"rows[{own}]"
+                    return f"given[{own}]"
                 decoy = {"id": number, "answer": answer_of(number)}
-                return f"Data(**vars(rows[{own}]) | {decoy})"
+                return f"Data(**vars(given[{own}]) | {decoy})"
 
             return f"[{', '.join(one(row.id) for row in given)}]"
 
         def files(given: dict[str, list[RowInput]]) -> str:
             return "{" + ", ".join(f"{name!r}: {rows(own)}" for name, own in given.items()) + "}"
 
-        fields = {name: repr(value) for name, value in job._asdict().items()} | {
+        values = {name: repr(value) for name, value in job._asdict().items()} | {
             "rows": rows(job.rows),
             "shards": f"[{', '.join(map(rows, job.shards))}]",
             "folder": "os.getcwd()",
             "files": files(job.files),
             "decoy_files": files(job.decoy_files),
         }
-        read = set(re.findall(r"\.(\w+)", "\n".join(self.source.definitions)))
-        return f"job = Data({', '.join(f'{k}={v}' for k, v in fields.items() if k in read)})"
+        used = set(re.findall(r"\.(\w+)", "\n".join(self._source.definitions)))
+        return f"job = Data({', '.join(f'{k}={v}' for k, v in values.items() if k in used)})"

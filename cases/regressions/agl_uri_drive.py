@@ -1,0 +1,24 @@
+"""On Windows, `_load_pil_image` opens the file URI file:///C:/x as /C:/x.
+
+Versions: agentlightning 1.0.2, on Windows only
+Expected: The picture to which `Path.as_uri()` refers.
+Actual:   OSError: [Errno 22] Invalid argument: '/...red.png'
+"""
+
+import tempfile
+from pathlib import Path
+
+from agentlightning.verl.rollout_adapter import _load_pil_image
+from PIL import Image
+
+
+def test_a_file_uri_may_have_a_drive_letter(tmp_path):
+    Image.new("RGB", (56, 56), "red").save(tmp_path / "red.png")
+    uri = (tmp_path / "red.png").as_uri()
+
+    assert _load_pil_image(uri).getpixel((0, 0)) == (255, 0, 0)
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as folder:
+        test_a_file_uri_may_have_a_drive_letter(Path(folder))

@@ -1,0 +1,28 @@
+"""`_load_pil_image` does not decode a file URI, so a name with a space leads to another file.
+
+Versions: agentlightning 1.0.2
+Expected: The URI of "a b.png" gives that red picture.
+Actual:   AssertionError: got the colour (0, 0, 255), which is that of "a%20b.png"
+"""
+
+import tempfile
+from pathlib import Path
+
+from agentlightning.verl.rollout_adapter import _load_pil_image
+from PIL import Image
+
+
+def test_a_file_uri_is_decoded_once(tmp_path):
+    colours = {"a b.png": (255, 0, 0), "a%20b.png": (0, 0, 255)}
+    for name, colour in colours.items():
+        Image.new("RGB", (56, 56), colour).save(tmp_path / name)
+    names = {colour: name for name, colour in colours.items()}
+
+    for name, colour in colours.items():
+        got = _load_pil_image((tmp_path / name).as_uri()).getpixel((0, 0))
+        assert got == colour, f'got the colour {got}, which is that of "{names.get(got)}"'
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as folder:
+        test_a_file_uri_is_decoded_once(Path(folder))

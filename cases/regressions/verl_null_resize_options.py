@@ -1,0 +1,48 @@
+"""When one image of a parquet has resize options, the others get them as nulls and fail.
+
+Versions: verl 0.9.1, qwen-vl-utils 0.0.14
+Expected: The first picture is resized, and the second keeps its size.
+Actual:   TypeError: '>' not supported between instances of 'NoneType' and 'NoneType'
+"""
+
+import asyncio
+import tempfile
+from pathlib import Path
+from unittest import mock
+
+import pandas as pd
+from omegaconf import OmegaConf
+from PIL import Image
+from verl.utils.dataset.rl_dataset import RLHFDataset
+
+
+def open_dataset(*files):
+    """Open data files offline, with the cache of `datasets` beside them."""
+    cache = {"HF_DATASETS_CACHE": files[0].parent / "cache", "IN_MEMORY_MAX_SIZE": 1e9}
+    config = OmegaConf.create({"filter_overlong_prompts": False})
+    with mock.patch.multiple("datasets.config", HF_HUB_OFFLINE=True, **cache):
+        # Without its length filter, the dataset only checks that there is a processor.
+        return RLHFDataset(list(map(str, files)), None, config, processor=object())
+
+
+def images_of(item):
+    """Open an item's images as the agent loop does."""
+    return asyncio.run(RLHFDataset.process_multi_modal_info(item["raw_prompt"], 14, None))[0]
+
+
+def test_only_some_images_have_resize_options(tmp_path):
+    path = tmp_path / "red.png"
+    Image.new("RGB", (56, 56), "red").save(path)
+    prompt = [{"role": "user", "content": "<image>What is this?"}]
+    options = {"resized_width": 112, "resized_height": 84}
+    images = [[{"image": str(path), **options}], [{"image": str(path)}]]
+    pd.DataFrame({"prompt": [prompt] * 2, "images": images}).to_parquet(tmp_path / "train.parquet")
+
+    dataset = open_dataset(tmp_path / "train.parquet")
+
+    assert [images_of(dataset[index])[0].size for index in range(2)] == [(112, 84), (56, 56)]
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as folder:
+        test_only_some_images_have_resize_options(Path(folder))

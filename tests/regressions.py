@@ -1,0 +1,42 @@
+"""The tests in cases/regressions/, what they state, and the defects that need one."""
+
+import ast
+import re
+from functools import cache
+
+from packaging.version import Version
+
+from pixelproof.catalogue.cases import BUNDLED, read_catalogue
+from pixelproof.catalogue.defects import defects_of
+from pixelproof.model.versions import within
+from pixelproof.targets import load_target
+from tests.support import ROOT
+
+
+def newest_release(target):
+    pinned = (file.stem.split("-")[1] for file in ROOT.glob(f"releases/{target}-*.txt"))
+    return max(pinned, key=Version)
+
+
+NEWEST = {target: newest_release(target) for target in ("verl", "agentlightning", "unirl")}
+REGRESSIONS = sorted(file.stem.replace("_", "-") for file in BUNDLED.glob("regressions/*.py"))
+
+
+@cache
+def defects(target):
+    return list(defects_of(load_target(target), read_catalogue([BUNDLED]).defects))
+
+
+def live_defects(target):
+    """Those of the newest release, on any platform and with any dependencies."""
+    return [each for each in defects(target) if within(NEWEST[target], each.versions)]
+
+
+def file_of(name):
+    return BUNDLED / "regressions" / f"{name.replace('-', '_')}.py"
+
+
+def statements(name):
+    """The labelled lines of a test's docstring, by their labels."""
+    docstring = ast.get_docstring(ast.parse(file_of(name).read_bytes()))
+    return dict(re.findall(r"^(Versions|Expected|Actual): +(.+)", docstring, re.M))

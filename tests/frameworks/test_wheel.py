@@ -43,4 +43,5 @@ def test_the_wheel_in_a_host_repository(tmp_path):
     assert done.stdout.startswith("unirl 0.1.0 on ")
     assert "pixelproof run unirl-" in done.stdout
     assert "KNOWN unirl-zero-padding" in done.stdout
+    assert "def test_a_manifest" in pixelproof("repro", "unirl-manifest-encoding").stdout
     assert set(host.rglob("*")) == before

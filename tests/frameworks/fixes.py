@@ -1,0 +1,79 @@
+"""Edits that mend each defect in a copy of the newest release, far enough for its test to pass.
+
+They show that a regression test can pass. They are no patches to send upstream.
+"""
+
+RL = "verl", "utils/dataset/rl_dataset.py"
+SFT = "verl", "utils/dataset/multiturn_sft_dataset.py"
+VISION = "verl", "utils/dataset/vision_utils.py"
+QWEN = "qwen_vl_utils", "vision_process.py"
+ADAPTER = "agentlightning", "verl/rollout_adapter.py"
+MANAGER = "agentlightning", "verl/agl_rollout_manager.py"
+EVENTS = "agentlightning", "server/routes/events.py"
+
+IMPORTS = "from urllib.parse import urlsplit; from urllib.request import url2pathname"
+ON_WHITE = "from qwen_vl_utils.vision_process import to_rgb"
+LOAD_PARQUET = 'datasets.load_dataset("parquet", data_files=parquet_file)["train"]'
+LOAD_JSON = 'datasets.load_dataset("json", data_files=parquet_file)["train"]'
+INLINE_FILES = """
+    import base64
+    for message in data.get("request", {}).get("messages", []):
+        for part in message["content"]:
+            if (url := part["image_url"]["url"]).startswith("file://"):
+                with open(url[7:], "rb") as file:
+                    part["image_url"]["url"] = "data:image/png;base64," + base64.b64encode(file.read()).decode()
+    rid_events = _events[rollout_id]"""
+
+# fmt: off
+AGL_URIS = [(*ADAPTER, 'return Image.open(url[len("file://") :])', f"{IMPORTS}; return Image.open(url2pathname(urlsplit(url).path))")]
+QWEN_URIS = [(*QWEN, "image_obj = Image.open(image[7:])", f"{IMPORTS}; image_obj = Image.open(url2pathname(urlsplit(image).path))")]
+PLAIN_PARQUET = [(*RL, LOAD_PARQUET, "datasets.Dataset(__import__('pyarrow.parquet').parquet.read_table(__import__('io').BytesIO(open(parquet_file, 'rb').read())))")]
+PLAIN_JSONL = [(*RL, LOAD_JSON, "datasets.Dataset.from_list([__import__('json').loads(line) for line in open(parquet_file, encoding='utf-8')])")]
+NO_NULLS = [(*RL, '                        if "bytes" in image:', '                        image = {k: v for k, v in image.items() if v is not None}\n                        if "bytes" in image:')]
+NO_ROTATION = [("datasets", "features/image.py", "if image.getexif().get(PIL.Image.ExifTags.Base.Orientation) is not None:", "if False:")]
+OWN_DICT = [(*VISION, '    if "bytes" in image:', '    image = {k: v for k, v in image.items() if v is not None}\n    if "bytes" in image:')]
+
+FIXES = {
+    "agl-file-read-late": [(*EVENTS, "\n    rid_events = _events[rollout_id]", INLINE_FILES)],
+    "agl-same-text-turns": [
+        (*EVENTS, "events = _dedupe_model_requests_by_prompt_token_ids(events)", "pass"),
+        (*MANAGER, "if index not in kept_indexes:", "if False:"),
+    ],
+    "agl-task-bytes": [(*MANAGER, "input=_to_native(original),", "input={k: __import__('base64').b64encode(v).decode() if isinstance(v, bytes) else v for k, v in original.items()},")],
+    "agl-uri-drive": AGL_URIS,
+    "agl-uri-escapes": AGL_URIS,
+    "agl-uri-localhost": AGL_URIS,
+    "unirl-manifest-encoding": [("unirl", "data/datasets.py", "import json\n", "import json\nopen = __import__('functools').partial(open, encoding='utf-8')\n")],
+    "verl-alpha-dataset": [(*RL, 'image = image.convert("RGB")', f"{ON_WHITE}; image = to_rgb(image)")],
+    "verl-alpha-loader": [(*VISION, 'return image.convert("RGB")', f"{ON_WHITE}; return to_rgb(image)")],
+    "verl-bad-exif": NO_ROTATION,
+    "verl-bytes-beside-paths": OWN_DICT,
+    "verl-bytes-input-mutated": OWN_DICT,
+    "verl-data-file-double-colon": PLAIN_PARQUET,
+    "verl-data-file-glob": PLAIN_PARQUET,
+    "verl-data-file-variable": PLAIN_PARQUET,
+    "verl-equal-lengths": [("verl", "workers/utils/padding.py", "torch.nested.as_nested_tensor(position_ids_list, layout=torch.jagged)", "tu.nested_tensor_from_tensor_list(position_ids_list)")],
+    "verl-exif-dataset": NO_ROTATION,
+    "verl-filter-patch-size": [(*RL, 'config.get("image_patch_size") or _default_patch_size', "_default_patch_size")],
+    "verl-inline-null-image": [(*QWEN, '"image" in ele\n', 'ele.get("image") is not None\n')],
+    "verl-jsonl-shard-schemas": [(*RL, "datasets.concatenate_datasets(dataframes)", "dataframes[0] if len(dataframes) == 1 else datasets.Dataset.from_list([row for each in dataframes for row in each])")],
+    "verl-lone-jsonl-line": PLAIN_JSONL,
+    "verl-long-jsonl-line": PLAIN_JSONL,
+    "verl-null-bytes": NO_NULLS,
+    "verl-null-resize-options": NO_NULLS,
+    "verl-second-resize": [(*SFT, "apply_chat_template_kwargs = {**self.apply_chat_template_kwargs}", "apply_chat_template_kwargs = {**self.apply_chat_template_kwargs}; self.processor.image_processor.do_resize = False")],
+    "verl-sft-collator-text-first": [("verl", "utils/dataset/dataset_utils.py", "batch[0][key]", "batch[0].get(key)")],
+    "verl-sft-null-images": [(*SFT, "example[self.image_key] if self.image_key in example else []", "[] if example.get(self.image_key) is None else example[self.image_key]")],
+    "verl-sft-truncation": [(*SFT, 'sequence_length > self.max_length and self.truncation == "error"', 'sequence_length > self.max_length and (multi_modal_inputs or self.truncation == "error")')],
+    "verl-spawned-loader": [
+        ("verl", "utils/tokenizer/tokenizer.py", f"types.MethodType(model_class.{name}, processor)", f"__import__('functools').partial(model_class.{name}, processor)")
+        for name in ("get_rope_index", "get_vision_position_ids")
+    ],
+    "verl-spawned-loader-dataframe": [(*RL, 'del state["dataframe"]', "pass")],
+    "verl-union-images": [("verl", "protocol.py", "result = a == b", "result = all(_deep_equal(a[k], b[k], visited) for k in a) if isinstance(a, dict) else a.equal(b) if torch.is_tensor(a) else a == b")],
+    "verl-uri-drive": QWEN_URIS,
+    "verl-uri-escapes": QWEN_URIS,
+    "verl-uri-localhost": QWEN_URIS,
+    "verl-zero-side": [(*QWEN, "return h_bar, w_bar", "return max(h_bar, factor), max(w_bar, factor)")],
+}
+# fmt: on

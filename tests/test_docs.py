@@ -7,7 +7,7 @@ import pytest
 
 import pixelproof as package
 from pixelproof.catalogue.defects import Defect, Symptom
-from pixelproof.model.scenario import Message, Picture, Row, Scenario
+from pixelproof.model.scenario import Clip, Message, Picture, Row, Scenario
 from tests.docs import PAGES, blocks, commands
 from tests.support import ROOT, execute, pixelproof, run, write
 from tools import vocabulary
@@ -72,7 +72,7 @@ def test_the_tables_of_traits_forms_and_decoys_are_current():
 
 def test_every_field_of_a_case_or_an_entry_is_documented():
     page = (DOCS / "formats.md").read_text(encoding="utf-8")
-    kinds = Scenario, Row, Message, Picture, Defect, Symptom
+    kinds = Scenario, Row, Message, Picture, Clip, Defect, Symptom
     fields = [name for kind in kinds for name in kind.__struct_fields__]
     assert [name for name in fields if not re.search(rf"\b{name}\b", page)] == []
 

@@ -1,9 +1,10 @@
 """Does every row arrive, with its own pixels? These names are all that a target needs."""
 
-from pixelproof.model.job import Call, Job, Ref, Returned, RowInput, chat, column
+from pixelproof.model.job import Call, ClipRef, Job, Ref, Returned, RowInput, chat, column
 from pixelproof.model.resize import Grid
 from pixelproof.model.surface import Limit, Surface, Target
-from pixelproof.model.tensors import Request
+from pixelproof.model.tensors import Request, ReturnedClip
+from pixelproof.model.video import EvenSpread, EveryFrame, Video
 from pixelproof.processors.base import Processor
 from pixelproof.processors.clip import CLIP
 from pixelproof.processors.gemma import GEMMA3
@@ -19,6 +20,9 @@ __all__ = [
     "QWEN2_5_VL",
     "QWEN3_VL",
     "Call",
+    "ClipRef",
+    "EvenSpread",
+    "EveryFrame",
     "Grid",
     "Job",
     "Limit",
@@ -26,9 +30,11 @@ __all__ = [
     "Ref",
     "Request",
     "Returned",
+    "ReturnedClip",
     "RowInput",
     "Surface",
     "Target",
+    "Video",
     "attempt",
     "chat",
     "column",

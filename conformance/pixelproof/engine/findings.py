@@ -19,6 +19,7 @@ from pixelproof.model.surface import Surface
 from pixelproof.model.traits import Traits
 
 _THUMBNAIL = (160, 160)
+_STRIP = (1000, 160)
 
 
 def finding_of(
@@ -85,6 +86,8 @@ def note_of(defect: Defect) -> DefectNote:
 
 def pictures_of(violation: Violation) -> Pictures:
     expected, actual = (None if each is None else as_rgb(each) for each in violation.pictures)
+    if violation.strips:
+        return Pictures(_png(expected, _STRIP), _png(actual, _STRIP))
     difference = _difference(expected, actual, violation.kind) if expected and actual else None
     return Pictures(*map(_png, (expected, actual, difference)))
 
@@ -101,10 +104,10 @@ def _difference(expected: Image.Image, actual: Image.Image, kind: str) -> Image.
     return Image.fromarray(np.dstack([np.full_like(shade, 255), shade, shade]))
 
 
-def _png(image: Image.Image | None) -> str:
+def _png(image: Image.Image | None, bounds: tuple[int, int] = _THUMBNAIL) -> str:
     if image is None:
         return ""
     file, small = io.BytesIO(), image.copy()
-    small.thumbnail(_THUMBNAIL)
+    small.thumbnail(bounds)
     small.save(file, "PNG", compress_level=1)
     return base64.b64encode(file.getvalue()).decode("ascii")

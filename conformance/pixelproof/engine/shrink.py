@@ -5,7 +5,7 @@ hundreds of calls on the same job, and could not start from a sweep or a case.
 """
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import suppress
 from itertools import chain, count
 from typing import Any, TypeVar
@@ -15,12 +15,15 @@ from msgspec.structs import fields, replace
 
 from pixelproof.model.forms import FORMS
 from pixelproof.model.scenario import (
+    CLIP_MARK,
     MARK,
     PLAIN,
+    Clip,
     Message,
     Picture,
     Row,
     Scenario,
+    map_clips,
     map_pictures,
     with_form,
 )
@@ -58,12 +61,13 @@ def _changed(value: S, **changes: Any) -> Iterator[S]:
         yield changed
 
 
-def _defaults(value: S, *, keeping: str = "") -> Iterator[S]:
+def _defaults(value: S, *, keeping: Collection[str] = ()) -> Iterator[S]:
     """Yield the value with every field back at its default, then with one at a time."""
     defaults = {
         field.name: field.default
         for field in fields(value)
-        if field.default not in (NODEFAULT, getattr(value, field.name)) and field.name != keeping
+        if field.default not in (NODEFAULT, getattr(value, field.name))
+        and field.name not in keeping
     }
     for changes in (defaults, *({name: default} for name, default in defaults.items())):
         yield from _changed(value, **changes)
@@ -84,6 +88,7 @@ def _simpler_scenarios(scenario: Scenario) -> Iterator[Scenario]:
     yield with_form(scenario, PLAIN)
     yield map_pictures(scenario, lambda each: Picture(form=each.form, size=each.size))
     yield map_pictures(scenario, lambda each: replace(each, size=(56, 56)))
+    yield map_clips(scenario, lambda each: Clip(each.storage, frames=each.frames, rate=each.rate))
     for operations in _shorter(scenario.operations):
         yield replace(scenario, operations=operations)
     for rows in _each(scenario.rows, _simpler_rows):
@@ -99,39 +104,57 @@ def _simpler_scenarios(scenario: Scenario) -> Iterator[Scenario]:
 
 def _simpler_rows(row: Row) -> Iterator[Row]:
     for kept in _shorter(range(len(row.images))):
-        if kept or row.messages:
-            yield _with_images(row, kept)
-    yield from _defaults(row, keeping="images")
+        if kept or row.messages or row.clips:
+            images = tuple(row.images[at] for at in kept)
+            yield replace(row, images=images, messages=_with_marks(row.messages, MARK, kept))
+    for kept in _shorter(range(len(row.clips))):
+        if kept or row.messages or row.images:
+            clips = tuple(row.clips[at] for at in kept)
+            yield replace(row, clips=clips, messages=_with_marks(row.messages, CLIP_MARK, kept))
+    yield from _defaults(row, keeping=("images", "clips"))
     for kept in filter(None, _shorter(range(len(row.messages)))):
         yield from _with_messages(row, kept)
     for messages in _each(row.messages, _simpler_messages):
         yield replace(row, messages=messages)
     for images in _each(row.images, _simpler_pictures):
         yield replace(row, images=images)
+    for clips in _each(row.clips, _simpler_clips):
+        yield replace(row, clips=clips)
 
 
-def _with_images(row: Row, kept: Sequence[int]) -> Row:
-    """Return the row with only these images, and only their marks."""
+def _with_marks(messages: Sequence[Message], mark: str, kept: Sequence[int]) -> tuple[Message, ...]:
+    """Return the messages with only these of the marks."""
     positions = count()
-    messages = tuple(
+    return tuple(
         replace(
             each,
-            content=re.sub(MARK, lambda _: MARK if next(positions) in kept else "", each.content),
+            content=re.sub(mark, lambda _: mark if next(positions) in kept else "", each.content),
         )
-        for each in row.messages
+        for each in messages
     )
-    return replace(row, images=tuple(row.images[at] for at in kept), messages=messages)
 
 
 def _with_messages(row: Row, kept: Sequence[int]) -> Iterator[Row]:
-    """Yield the row with only these messages and their images, if that is still a conversation."""
-    owners = [at for at, each in enumerate(row.messages) for _ in range(each.content.count(MARK))]
-    images = tuple(image for image, owner in zip(row.images, owners, strict=True) if owner in kept)
-    return _changed(row, images=images, messages=tuple(row.messages[at] for at in kept))
+    """Yield the row with only these messages and their media, if that is still a conversation."""
+
+    def of_kept(media: tuple[T, ...], mark: str) -> tuple[T, ...]:
+        owners = [
+            at for at, each in enumerate(row.messages) for _ in range(each.content.count(mark))
+        ]
+        return tuple(each for each, owner in zip(media, owners, strict=False) if owner in kept)
+
+    return _changed(
+        row,
+        images=of_kept(row.images, MARK),
+        clips=of_kept(row.clips, CLIP_MARK),
+        messages=tuple(row.messages[at] for at in kept),
+    )
 
 
 def _simpler_messages(message: Message) -> Iterator[Message]:
-    yield replace(message, content=MARK * message.content.count(MARK) + "Look.")
+    yield replace(
+        message, content="".join(re.findall(f"{MARK}|{CLIP_MARK}", message.content)) + "Look."
+    )
 
 
 def _simpler_pictures(picture: Picture) -> Iterator[Picture]:
@@ -148,6 +171,20 @@ def _simpler_pictures(picture: Picture) -> Iterator[Picture]:
     if not picture.name and picture.folder != "images":  # a file name reads better
         yield from _changed(picture, name=f"{picture.folder}.png", folder="images")
     yield from _shorter_names(picture, "name", "folder")
+
+
+def _simpler_clips(clip: Clip) -> Iterator[Clip]:
+    yield from _defaults(clip)
+    if clip.form != PLAIN:
+        yield replace(clip, form=FORMS[clip.form].family)
+    for frames in (3, 4, 6, clip.frames // 2, clip.frames - 2, clip.frames - 1):
+        if 2 < frames < clip.frames:
+            yield replace(clip, frames=frames)
+    if clip.rate not in (1, 2):
+        yield replace(clip, rate=1.0)
+    for decoys in _shorter(clip.decoys):
+        yield replace(clip, decoys=decoys)
+    yield from _shorter_names(clip, "name", "folder")
 
 
 def _shorter_names(value: S, *names: str) -> Iterator[S]:

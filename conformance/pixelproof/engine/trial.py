@@ -104,8 +104,9 @@ class Trials:
                 self.outcome.not_applicable += aside
                 if layout is None:
                     break
-                specs = image_specs(self.outcome.scenario, edition=1 if earlier else 0)
-                job, truth = stage(layout, specs, self.surface, limit)
+                edition = 1 if earlier else 0
+                specs = image_specs(self.outcome.scenario, edition)
+                job, truth = stage(layout, specs, self.surface, limit, edition)
                 truth = rewritten(truth, earlier) if earlier else truth
                 observations = [self.observe(job)]
                 if job.watch_inputs and not observations[0].failure:  # for the repeat law

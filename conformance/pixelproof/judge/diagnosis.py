@@ -23,7 +23,7 @@ from pixelproof.model.observation import Pixels
 from pixelproof.model.resize import Chain, Resize
 
 # Only words a finding, never passes one: how close a picture must be to be recognised.
-_RECOGNISABLE = 16.0
+RECOGNISABLE = 16.0
 
 
 @dataclass(frozen=True)
@@ -38,12 +38,7 @@ class Diagnosis:
 
 def mismatch(truth: Truth, number: int, image: TrueImage, pixels: Pixels) -> Violation:
     """Describe an image that matched none of its readings."""
-    others = (
-        (f"image {position} of row {other}", each)
-        for other, row in truth.rows.items()
-        for position, each in enumerate(row.images)
-    )
-    diagnosis = diagnose(image, pixels, others)
+    diagnosis = diagnose(image, pixels, _pictures_in(truth))
     if diagnosis.kind == "resized" and _is_resized_twice(image, pixels, truth.processor_resize):
         diagnosis = Diagnosis("resized", "resized twice", f"{diagnosis.detail} by the processor")
     wanted, expected = None, "an exception or a dropped row"
@@ -65,6 +60,15 @@ def mismatch(truth: Truth, number: int, image: TrueImage, pixels: Pixels) -> Vio
         bad_row=not image.readings,
         manner=diagnosis.manner,
     )
+
+
+def _pictures_in(truth: Truth) -> Iterator[tuple[str, TrueImage]]:
+    for number, row in truth.rows.items():
+        for position, image in enumerate(row.images):
+            yield f"image {position} of row {number}", image
+        for position, clip in enumerate(row.clips):
+            for at, frame in clip.frames.items():
+                yield f"frame {at} of clip {position} of row {number}", frame
 
 
 def _is_resized_twice(image: TrueImage, pixels: Pixels, processor: Resize | None) -> bool:
@@ -114,7 +118,7 @@ def diagnose(
         routes = image.resize.routes_to(size_of(truth), size_of(actual))
         if routes and routes[0][-1].crop:  # only the part that is kept can be recognised
             truth = along(routes[0], truth)
-    is_near = truth is not None and distance(truth, actual) <= _RECOGNISABLE
+    is_near = truth is not None and distance(truth, actual) <= RECOGNISABLE
     # A tiny picture that is a little off can equal another one by chance.
     if not (is_near and truth is not None and truth.size < 64):
         for description, other in _likeliest(others, actual):
@@ -175,13 +179,13 @@ def _damage(truth: Pixels, actual: Pixels, resize: Resize | None) -> Diagnosis:
     size, result = size_of(truth), size_of(actual)
     right_size = resize.permits(size, result) if resize else size == result
     # Fine lines do not survive a wrong resize, so the picture is recognised from afar.
-    if not right_size and distance(truth, _from_afar(actual)) <= _RECOGNISABLE:
+    if not right_size and distance(truth, from_afar(actual)) <= RECOGNISABLE:
         if size == result:
             return Diagnosis("resized", "resize skipped", f"{spell_size(actual)}, not resized")
         return Diagnosis("resized", "wrong size", f"the picture resized to {spell_size(actual)}")
     if not right_size:
         return Diagnosis("pixels-changed", "other size", f"other pixels, {spell_size(actual)}")
-    cause = "other levels" if gap <= _RECOGNISABLE else "other picture"
+    cause = "other levels" if gap <= RECOGNISABLE else "other picture"
     if truth.shape != actual.shape:
         detail = f"{spell_size(actual)}, {gap:.1f} levels from the resized picture on average"
         if gap <= TOLERANCE:
@@ -192,7 +196,7 @@ def _damage(truth: Pixels, actual: Pixels, resize: Resize | None) -> Diagnosis:
     return Diagnosis("pixels-changed", cause, detail)
 
 
-def _from_afar(pixels: Pixels) -> Pixels:
+def from_afar(pixels: Pixels) -> Pixels:
     return np.asarray(as_rgb(pixels).resize((12, 12), Image.Resampling.BICUBIC))
 
 

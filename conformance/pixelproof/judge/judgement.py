@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 from pixelproof.judge.agreement import PassedImage, PassedImages, disagreements
+from pixelproof.judge.clips import judge_clips
 from pixelproof.judge.diagnosis import damaged_copy, mismatch
 from pixelproof.judge.limits import check_overlong, images_after_cut
 from pixelproof.judge.logs import is_mentioned
@@ -13,7 +14,7 @@ from pixelproof.judge.pixels import has_better_rival, is_copy, match
 from pixelproof.judge.rollout import check_request
 from pixelproof.judge.rows import check_contents, check_presence, crash, dropped
 from pixelproof.judge.tokens import check_tensors
-from pixelproof.judge.truth import TrueImage, Truth
+from pixelproof.judge.truth import TrueClip, TrueImage, Truth
 from pixelproof.judge.violation import Violation, of_call, of_row
 from pixelproof.model.laws import Law
 from pixelproof.model.observation import DECOY_ROWS, Observation, ObservedRow
@@ -114,8 +115,10 @@ def _judge_kept_row(truth: Truth, number: int, observed: ObservedRow, judgement:
     images = images_after_cut(row, observed.images) if row.overlong else row.images
     judgement.violations += check_contents(truth, number, observed, len(images))
     faults = list(check_overlong(truth, number, observed)) if row.overlong else []
-    if len(observed.images) == len(images):
+    clips = row.clips[: len(observed.clips)] if row.overlong else row.clips
+    if len(observed.images) == len(images) and len(observed.clips) == len(clips):
         _judge_images(truth, number, images, observed, judgement)
+        _judge_clips(truth, number, clips, observed, judgement)
         if tensors and not row.overlong:
             faults += check_tensors(tensors, row.turns)
         if tensors and tensors.tokens:
@@ -155,6 +158,25 @@ def _judge_images(
         for copy in copies:
             if not is_copy(copy, pixels, image.readings[found.policy]):
                 judgement.violations.append(damaged_copy(number, image, pixels, copy))
+
+
+def _judge_clips(
+    truth: Truth,
+    number: int,
+    clips: Sequence[TrueClip],
+    observed: ObservedRow,
+    judgement: Judgement,
+) -> None:
+    """Judge a row's clips. Their frames count as images, after the row's own."""
+    judged = judge_clips(truth, number, clips, observed)
+    judgement.violations += judged.violations
+    judgement.images += len(judged.passed)
+    judgement.checks["pixels"] += len(judged.passed)
+    if judged.clocks and not (observed.tensors and observed.tensors.tokens):
+        judgement.checks["tokens"] += 1  # a row with tokens is counted for those
+    for position, passed in enumerate(judged.passed, len(observed.images)):
+        if passed:
+            judgement.passed[number, position] = passed
 
 
 def _decoy_data_file(truth: Truth) -> Violation:

@@ -36,16 +36,16 @@ class Complaint:
 def complaints_about(truth: Truth, number: int, output: str) -> list[Complaint]:
     """Return the complaints that name this row's files, or else those that name no row's."""
     complaints = _complaints_in(output)
-    own = [image.marker for image in truth.rows[number].images if image.marker]
+    own = truth.rows[number].markers
     if naming := [each for each in complaints if any(marker in each.line for marker in own)]:
         return naming[-3:]
-    markers = [image.marker for row in truth.rows.values() for image in row.images if image.marker]
+    markers = [marker for row in truth.rows.values() for marker in row.markers]
     return [each for each in complaints if not any(marker in each.line for marker in markers)][-8:]
 
 
 def is_mentioned(truth: Truth, number: int, output: str) -> bool:
     """Whether the output names one of the row's files, or warns of more than a deprecation."""
-    markers = [image.marker for image in truth.rows[number].images if image.marker]
+    markers = truth.rows[number].markers
     # Python quotes the source of a deprecation on the line after it.
     output = re.sub(r".*(?:Deprecation|Future)Warning\b.*(?:\n +.*)?", "", output)
     return any(marker in output for marker in markers) or bool(_WARNING.search(output))

@@ -67,7 +67,7 @@ def dropped(truth: Truth, number: int, what: str, output: str) -> Violation:
 def check_contents(
     truth: Truth, number: int, observed: ObservedRow, images_due: int
 ) -> Iterator[Violation]:
-    """Check a row's text, its reward, and the number of its images."""
+    """Check a row's text, its reward, and the number of its images and clips."""
     row = truth.rows[number]
     if observed.text not in (None, row.text) and not row.overlong:
         expected, actual = f"the text {row.text!r}", f"the text {observed.text!r}"
@@ -83,4 +83,12 @@ def check_contents(
         kind: Kind = "pixels-missing" if len(observed.images) < images_due else "image-added"
         cause = "image count" if observed.images else "no image"
         actual = f"the row, kept for training, with {len(observed.images)} images"
+        yield of_row(truth, number, kind, cause=cause, actual=actual)
+    # A cut may take whole clips along, as it may images.
+    if len(observed.clips) > len(row.clips) or (
+        len(observed.clips) < len(row.clips) and not row.overlong
+    ):
+        kind = "pixels-missing" if len(observed.clips) < len(row.clips) else "image-added"
+        cause = "clip count" if observed.clips else "no clip"
+        actual = f"the row, kept for training, with {len(observed.clips)} clips"
         yield of_row(truth, number, kind, cause=cause, actual=actual)

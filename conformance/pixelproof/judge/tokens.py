@@ -1,5 +1,6 @@
-"""The tokens law: placeholders, token types and position ids fit the row's own images."""
+"""The tokens law: placeholders, token types and position ids fit the row's own images and clips."""
 
+import re
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -7,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pixelproof.model.laws import Kind
-from pixelproof.model.scenario import MARK
+from pixelproof.model.scenario import CLIP_MARK, MARK
 from pixelproof.model.tensors import Features, Tensors, Tokens, Turn
 
 
@@ -33,13 +34,19 @@ def check_tensors(tensors: Tensors, turns: Sequence[Turn], *, cut: bool = False)
         expected, actual = f"spans of {needed} placeholders", f"spans of {found} placeholders"
         yield Fault("tokens-mismatch", "placeholders and features", expected, actual)
         return
+    needed = [features.tokens for features in tensors.clip_features]
+    found = [len(span) for span in tokens.clip_spans]
+    if found != needed:
+        expected, actual = (f"spans of {each} video placeholders" for each in (needed, found))
+        yield Fault("tokens-mismatch", "video placeholders and features", expected, actual)
+        return
     if not (tokens.framed or cut):
         expected = "each span between its start and end tokens"
         yield Fault("tokens-mismatch", "unframed span", expected, "a span that lacks one")
     elif not cut:
         yield from check_turns(turns, tokens.turns)
     yield from check_types(tokens)
-    yield from check_positions(tokens, tensors.features, cut=cut)
+    yield from check_positions(tokens, tensors.features + tensors.clip_features, cut=cut)
 
 
 def check_turns(expected: Sequence[Turn], actual: Sequence[Turn]) -> Iterator[Fault]:
@@ -54,8 +61,8 @@ def check_turns(expected: Sequence[Turn], actual: Sequence[Turn]) -> Iterator[Fa
 
 def holds_turns(actual: Sequence[Turn], expected: Sequence[Turn]) -> bool:
     """Whether `actual` is `expected`, plus what a template or the model may add."""
-    due = list(expected)
-    for turn in actual:
+    due = _with_clips_joined(expected)
+    for turn in _with_clips_joined(actual):
         if due and (turn.role, turn.content) == (due[0].role, due[0].content):
             due.pop(0)
         elif turn.role not in ("system", "assistant") or MARK in turn.content:
@@ -63,8 +70,13 @@ def holds_turns(actual: Sequence[Turn], expected: Sequence[Turn]) -> bool:
     return not due
 
 
+def _with_clips_joined(turns: Sequence[Turn]) -> list[Turn]:
+    """Make one mark of adjacent clips: the text does not show where one's steps end."""
+    return [Turn(turn.role, re.sub(f"({CLIP_MARK})+", CLIP_MARK, turn.content)) for turn in turns]
+
+
 def without_marks(turns: Sequence[Turn]) -> list[Turn]:
-    return [Turn(turn.role, turn.content.replace(MARK, "")) for turn in turns]
+    return [Turn(turn.role, re.sub(f"{MARK}|{CLIP_MARK}", "", turn.content)) for turn in turns]
 
 
 def spell_turns(turns: Sequence[Turn]) -> str:
@@ -74,13 +86,15 @@ def spell_turns(turns: Sequence[Turn]) -> str:
 def check_types(tokens: Tokens) -> Iterator[Fault]:
     if tokens.types is None:
         return
-    placeholders = [position for span in tokens.spans for position in span]
-    marked = np.flatnonzero(tokens.types == 1).tolist()
-    if len(tokens.types) != tokens.length or marked != placeholders:
-        expected = f"the {len(placeholders)} placeholders of {tokens.length} tokens marked"
-        astray = len(set(marked) ^ set(placeholders))
-        actual = f"{len(marked)} of {len(tokens.types)} marked, and {astray} of another type"
-        yield Fault("tokens-mismatch", "token types", expected, actual)
+    for mark, spans in ((1, tokens.spans), (2, tokens.clip_spans)):
+        placeholders = [position for span in spans for position in span]
+        marked = np.flatnonzero(tokens.types == mark).tolist()
+        if len(tokens.types) != tokens.length or (marked != placeholders and (mark == 1 or spans)):
+            expected = f"the {len(placeholders)} placeholders of {tokens.length} tokens marked"
+            astray = len(set(marked) ^ set(placeholders))
+            actual = f"{len(marked)} of {len(tokens.types)} marked, and {astray} of another type"
+            yield Fault("tokens-mismatch", "token types", expected, actual)
+            return
 
 
 def check_positions(tokens: Tokens, features: Sequence[Features], *, cut: bool) -> Iterator[Fault]:
@@ -101,26 +115,48 @@ def check_positions(tokens: Tokens, features: Sequence[Features], *, cut: bool) 
         actual = actual - actual[:, :1]
     if wrong := np.flatnonzero((actual != expected).any(axis=0)).tolist():
         at = wrong[0]
+        cause = "in an image" if any(at in span for span in tokens.spans) else "in the text"
+        if any(at in span for span in tokens.clip_spans):
+            cause = "in a clip"
+        overlapping = grid_positions(tokens, features, past_time=False)
+        if np.array_equal(actual, np.concatenate([expected[:-3], overlapping])):
+            cause = "text within a clip's time"
         yield Fault(
             "positions-wrong",
-            "in an image" if any(at in span for span in tokens.spans) else "in the text",
+            cause,
             f"the position {expected[:, at].tolist()} for token {at}",
             f"{actual[:, at].tolist()}, the first of {len(wrong)} that differ",
         )
 
 
-def grid_positions(tokens: Tokens, features: Sequence[Features]) -> NDArray[Any]:
+def grid_positions(
+    tokens: Tokens, features: Sequence[Features], *, past_time: bool = True
+) -> NDArray[Any]:
     """Work out Qwen's three rows of positions.
 
     Text counts up in all three. An image's tokens take their frame, row and column, added to the
-    position at which it starts. The text after it goes on from the highest of those.
+    position at which it starts. The text after it goes on from the highest of those, or with
+    `past_time=False` from the highest row or column. `features` has the images', then the clips'.
     """
     pieces, done, following = [], 0, 0
-    for span, each in zip(tokens.spans, features, strict=True):
+    spans = zip(tokens.spans + tokens.clip_spans, features, strict=True)
+    for span, each in sorted(spans, key=lambda pair: pair[0].start):
         if each.grid:
             pieces.append(np.tile(np.arange(span.start - done) + following, (3, 1)))
             following += span.start - done
-            pieces.append(np.indices(each.grid).reshape(3, -1) + following)
-            done, following = span.stop, following + max(each.grid)
+            grid = np.indices(each.grid).reshape(3, -1)
+            if span in tokens.clip_spans:  # whether its steps are well spaced is a matter of timing
+                grid[0] = np.take(step_positions(tokens, span, each.grid[0]), grid[0])
+            pieces.append(grid + following)
+            done, following = span.stop, following + int(grid[0 if past_time else 1 :].max()) + 1
     pieces.append(np.tile(np.arange(tokens.length - done) + following, (3, 1)))
     return np.concatenate(pieces, axis=1)
+
+
+def step_positions(tokens: Tokens, span: range, steps: int) -> list[int]:
+    """Return the temporal position that each step of a clip was given, counted from the first."""
+    rows = np.atleast_2d(tokens.positions)
+    if len(rows) < 3 or rows.shape[1] != tokens.length:
+        return list(range(steps))
+    times = rows[-3, span.start : span.stop : len(span) // steps]
+    return (times - times[0]).tolist()

@@ -12,6 +12,7 @@ from PIL import ExifTags, Image, ImageOps
 from pixelproof.model.observation import Pixels
 from pixelproof.model.resize import Resize
 from pixelproof.model.tensors import Turn
+from pixelproof.model.video import Sample
 
 Policy = tuple[tuple[str, str], ...]  # such as (("alpha", "on white"), ("exif", "ignored"))
 Colour = tuple[int, ...]
@@ -37,19 +38,41 @@ class TrueImage:
 
 
 @dataclass(frozen=True)
+class TrueClip:
+    """One clip of a row. A missing or corrupt one has no frames."""
+
+    reference: str
+    frames: Mapping[int, TrueImage]  # by number: at least those that the sample may take
+    sample: Sample
+    rate: float  # of the clip's own frames, per second
+    traits: frozenset[str] = frozenset()
+    marker: str = ""  # how to recognise this clip in the framework's output
+    lossy: bool = False  # whether two decoders may give levels that differ a little
+
+
+@dataclass(frozen=True)
 class TrueRow:
     """One row, as it should come back."""
 
     text: str
     images: tuple[TrueImage, ...]
-    traits: tuple[frozenset[str], ...]  # one set for each image, or one for a text-only row
+    traits: tuple[
+        frozenset[str], ...
+    ]  # one set for each image and clip, or one for a text-only row
     turns: tuple[Turn, ...] = ()
     reward: float | None = None
     overlong: bool = False
+    clips: tuple[TrueClip, ...] = ()
 
     @property
     def bad(self) -> bool:
-        return any(not image.readings for image in self.images)
+        has_bad_clip = any(not clip.frames for clip in self.clips)
+        return has_bad_clip or any(not image.readings for image in self.images)
+
+    @property
+    def markers(self) -> list[str]:
+        markers = [each.marker for each in self.images] + [each.marker for each in self.clips]
+        return list(filter(None, markers))
 
     @property
     def may_be_lost(self) -> bool:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from pixelproof.judge.truth import TrueImage, Truth
+from pixelproof.judge.truth import TrueClip, TrueImage, Truth
 from pixelproof.model.laws import LAW_BY_KIND, Kind, Law
 from pixelproof.model.observation import Pixels, Raised
 from pixelproof.model.traits import Traits
@@ -23,6 +23,7 @@ class Violation:
     under_limit: bool = False  # it comes of a length limit
     raised: tuple[Raised, ...] = ()
     manner: str = ""  # how it went wrong, in words that are the same for every input
+    strips: bool = False  # whether the pictures are strips of frames
 
     @property
     def law(self) -> Law:
@@ -49,7 +50,11 @@ def of_row(
     """Make a violation of one row. By default, what was expected is the row with its images."""
     row = truth.rows[number]
     whole = f"the row with its {len(row.images)} {'image' if len(row.images) == 1 else 'images'}"
-    lost = "an exception or a dropped row, since an image is missing or corrupt"
+    if row.clips:
+        whole += f" and {len(row.clips)} {'clip' if len(row.clips) == 1 else 'clips'}"
+    what = "a clip" if any(not clip.frames for clip in row.clips) else "an image"
+    lost = f"an exception or a dropped row, since {what} is missing or corrupt"
+    references = [*map(describe_image, row.images), *(clip.reference for clip in row.clips)]
     first_picture = next(iter(row.images[0].readings.values()), None) if row.images else None
     return Violation(
         kind=kind,
@@ -58,7 +63,22 @@ def of_row(
         actual=actual,
         traits=row.traits,
         row=number,
-        reference=", ".join(map(describe_image, row.images)),
+        reference=", ".join(references),
         pictures=(first_picture, None),
         bad_row=row.bad,
+    )
+
+
+def of_clip(
+    number: int, clip: TrueClip, kind: Kind, *, cause: str, expected: str, actual: str
+) -> Violation:
+    return Violation(
+        kind=kind,
+        cause=cause,
+        expected=expected,
+        actual=actual,
+        traits=(clip.traits,),
+        row=number,
+        reference=clip.reference,
+        strips=True,
     )

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple, Protocol
 
 from pixelproof.model.scenario import MARK
-from pixelproof.model.tensors import Request, Tensors, Turn
+from pixelproof.model.tensors import Request, ReturnedClip, Tensors, Turn
 
 
 class Ref(NamedTuple):
@@ -15,6 +15,16 @@ class Ref(NamedTuple):
     value: Any  # a path or URL, bytes, or a PIL image
     size: tuple[int, int]
     options: dict[str, int]
+
+
+class ClipRef(NamedTuple):
+    """One clip, as the framework's user would pass it."""
+
+    kind: str  # the family of its form
+    value: Any  # the path or URL of a file, or a list with the value of each frame
+    size: tuple[int, int]
+    frames: int
+    options: dict[str, float]  # as Qwen's content parts spell them
 
 
 class RowInput(NamedTuple):
@@ -28,6 +38,7 @@ class RowInput(NamedTuple):
     messages: tuple[Turn, ...] = ()  # the same text and images, as a chat
     ending: str = "answered"  # what the inference server makes of it
     saves: tuple[tuple[str, bytes], ...] = ()  # files that the agent writes just before this turn
+    clips: tuple[ClipRef, ...] = ()
 
     @property
     def answer(self) -> str:
@@ -72,6 +83,7 @@ class Returned(NamedTuple):
     tensors: Tensors | None = None  # a processor's `read` fills it in
     request: Request | None = None
     reward: float | None = None
+    clips: Sequence[ReturnedClip] = ()
 
 
 class Call(Protocol):

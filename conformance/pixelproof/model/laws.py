@@ -29,6 +29,8 @@ Kind = Literal[
     "positions-wrong",
     "overlong-kept",
     "rollout-differs",
+    "frames-changed",
+    "timing-wrong",
 ]
 
 LAWS: tuple[Law, ...] = get_args(Law)
@@ -56,4 +58,6 @@ LAW_BY_KIND: dict[Kind, Law] = {
     "positions-wrong": "tokens",
     "overlong-kept": "limits",
     "rollout-differs": "rollout",
+    "frames-changed": "pixels",
+    "timing-wrong": "tokens",
 }

@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from numpy.typing import NDArray
 
-from pixelproof.model.tensors import Request, Tensors
+from pixelproof.model.tensors import Request, ReturnedClip, Tensors
 
 Pixels = NDArray[Any]  # height first
 DECOY_ROWS = 1_000_000_000  # added to the ids of the rows in a decoy data file
@@ -43,6 +43,7 @@ class ObservedRow:
     tensors: Tensors | None = None
     request: Request | None = None
     reward: float | None = None
+    clips: tuple[ReturnedClip, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -150,6 +150,18 @@ class Square(Resize):
 
 
 @dataclass(frozen=True)
+class Stretch(Resize):
+    """Every frame is stretched to the size of its shard, and may be `then` to that of the batch."""
+
+    size: Size
+    then: Size
+
+    def routes(self, size: Size) -> list[Route]:
+        first, second = Resizing(self.size, "bilinear"), Resizing(self.then, "bilinear")
+        return [(first,), (first, second)]
+
+
+@dataclass(frozen=True)
 class Tiling(Resize):
     """A picture is stretched over at most `most` square tiles, in the shape nearest to its own."""
 

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator
-from math import prod
+from math import inf, prod
 from typing import Annotated, Literal, get_args
 
 from msgspec import Meta, Struct
@@ -16,7 +16,9 @@ from pixelproof.model.tensors import Turn
 MAX_ROWS = 1_000
 MAX_PIXELS = 50_000_000
 MARK = "<image>"  # stands for a row's next image in a message
-PLAIN = "plain"  # stands for the first form or container that the surface claims
+CLIP_MARK = "<video>"  # and this for its next clip, if it has clips
+PLAIN = "plain"  # stands for the first form, container or storage that the surface claims
+PLAIN_SIZE = (0, 0)  # stands for a small size of frame that the surface leaves as it is
 
 Size = tuple[int, int]  # width first
 Side = Annotated[int, Meta(ge=1, le=16_000)]
@@ -28,6 +30,8 @@ Extra = Literal[
 ]
 Via = Literal["direct", "dot", "dot-dot", "link", "link-dot-dot"]
 Damage = Literal["none", "missing", "empty", "truncated"]
+# A list of pictures, a video file, or an array of frames.
+Storage = Literal["plain", "frames", "mkv", "mp4", "mov", "npy", "npz"]
 Blank = Literal["empty", "none", "absent"]
 Container = Literal["plain", "memory", "parquet", "json", "jsonl"]
 # How a scenario runs a second time. The name of a form also serves. A LimitTrial sets a length
@@ -77,6 +81,7 @@ FORMATS_BY_EXTRA: dict[Extra, dict[Format, tuple[Mode, ...]]] = {
     "bad-profile": {"JPEG": ("RGB",), "PNG": ("RGB",)},
     "bad-exif": {"JPEG": ("RGB",), "PNG": ("RGB",), "WEBP": ("RGB",)},
 }
+VIDEO_FILES = ("mkv", "mp4", "mov")
 ROTATABLE_FORMATS = ("PNG", "JPEG", "WEBP")
 
 
@@ -127,6 +132,52 @@ class Picture(Data, frozen=True):
             check_choice("a decoy", decoy, MISREADINGS)
 
 
+class Clip(Data, frozen=True):
+    """One clip, whose frames all differ: how it is stored, and what is asked of its loader."""
+
+    storage: Storage = "plain"
+    name: str = ""  # of each frame of a list; a file takes it with its own extension
+    folder: str = "videos"
+    form: str = PLAIN
+    size: tuple[Annotated[int, Meta(ge=0, le=16_000)], Annotated[int, Meta(ge=0, le=16_000)]] = (
+        PLAIN_SIZE
+    )
+    frames: Annotated[int, Meta(ge=1, le=1000)] = 2
+    rate: Annotated[float, Meta(ge=0.01, le=240)] = 2.0  # frames a second
+    mode: Mode = "RGB"  # of a list's frames, like the format
+    format: Format = "PNG"
+    damage: Damage = "none"  # of the file, or of the middle frame of a list
+    decoys: tuple[str, ...] = ()
+    # Options, where the surface takes them; 0 leaves one out. Without a low `min_pixels`, Qwen
+    # enlarges every small frame.
+    min_pixels: Annotated[int, Meta(ge=0)] = 3136
+    max_pixels: Annotated[int, Meta(ge=0)] = 0
+    take_frames: Annotated[int, Meta(ge=0)] = 0
+    take_rate: Annotated[float, Meta(ge=0)] = 0.0
+    max_frames: Annotated[int, Meta(ge=0)] = 0
+    section: tuple[float, float] | None = None  # from and to, in seconds
+
+    def __post_init__(self) -> None:
+        _check_names(self.name or "plain", self.folder)
+        check_choice(f"the mode of a {self.format}", self.mode, MODES_BY_FORMAT[self.format])
+        if self.form != PLAIN:
+            check_choice("form", self.form, FORMS)
+        for decoy in self.decoys:
+            check_choice("a decoy", decoy, MISREADINGS)
+        if 0 in self.size and self.size != PLAIN_SIZE:
+            raise ValueError(f"a frame cannot be {self.size[0]}x{self.size[1]}")
+        if self.take_frames and (self.take_rate or self.max_frames):
+            raise ValueError("take_frames goes with neither take_rate nor max_frames")
+        if self.section and not 0 <= self.section[0] < self.section[1] < inf:
+            raise ValueError(f"the section {list(self.section)} does not lead from 0 s onwards")
+        if 0 < self.max_pixels < self.min_pixels:
+            raise ValueError("max_pixels is below min_pixels")
+
+    @property
+    def asks_for_frames(self) -> bool:
+        return bool(self.take_frames or self.take_rate or self.max_frames or self.section)
+
+
 class Message(Data, frozen=True):
     """One message of a conversation. Each `<image>` in it stands for the row's next image."""
 
@@ -139,7 +190,7 @@ class Message(Data, frozen=True):
 
 
 class Row(Data, frozen=True):
-    """One training row. Without `messages` it is one user message: its images, then its text."""
+    """One training row. Without `messages` it is one user message: images, clips, then text."""
 
     images: Annotated[tuple[Picture, ...], Meta(max_length=16)] = ()
     text: Annotated[str, Meta(min_length=1, max_length=200)] = "Describe it."
@@ -148,11 +199,16 @@ class Row(Data, frozen=True):
     messages: Annotated[tuple[Message, ...], Meta(max_length=16)] = ()
     history: bool = False  # as a later turn, it sends the earlier ones again
     ending: Ending = "answered"  # what the inference server makes of it
+    clips: Annotated[tuple[Clip, ...], Meta(max_length=8)] = ()
 
     def __post_init__(self) -> None:
         marks = sum(message.content.count(MARK) for message in self.messages)
         if self.messages and marks != len(self.images):
             raise ValueError(f"the messages hold {marks} {MARK} for {len(self.images)} images")
+        asked = (message for message in self.messages if message.role != "tool")
+        marks = sum(message.content.count(CLIP_MARK) for message in asked)
+        if self.messages and self.clips and marks != len(self.clips):
+            raise ValueError(f"the prompt holds {marks} {CLIP_MARK} for {len(self.clips)} clips")
         roles = " ".join(message.role for message in self.messages)
         if not re.fullmatch("|(system )?(user (assistant )?)*user( tool)*", roles):
             raise ValueError(
@@ -197,12 +253,18 @@ class Scenario(Data, frozen=True):
 
 
 def pixels_in(row: Row) -> int:
-    """Count the pixels of a row's pictures, of their decoys and of the sizes that they ask for."""
-    return sum(prod(p.size) * (1 + len(p.decoys)) + prod(p.resize_to or [0]) for p in row.images)
+    """Count the pixels of a row's pictures and frames, their decoys and the sizes asked for."""
+    still = sum(prod(p.size) * (1 + len(p.decoys)) + prod(p.resize_to or [0]) for p in row.images)
+    moving = (max(prod(c.size), c.min_pixels) * c.frames * (1 + len(c.decoys)) for c in row.clips)
+    return still + sum(moving)
 
 
 def pictures(scenario: Scenario) -> Iterator[Picture]:
     return (picture for row in scenario.rows for picture in row.images)
+
+
+def clips(scenario: Scenario) -> Iterator[Clip]:
+    return (clip for row in scenario.rows for clip in row.clips)
 
 
 def shard_spans(scenario: Scenario) -> list[range]:
@@ -217,10 +279,15 @@ def map_pictures(scenario: Scenario, change: Callable[[Picture], Picture]) -> Sc
     return replace(scenario, rows=tuple(rows))
 
 
+def map_clips(scenario: Scenario, change: Callable[[Clip], Clip]) -> Scenario:
+    rows = (replace(row, clips=tuple(map(change, row.clips))) for row in scenario.rows)
+    return replace(scenario, rows=tuple(rows))
+
+
 def turns_of(row: Row) -> tuple[Turn, ...]:
     """Return a row as a chat."""
     turns = tuple(Turn(message.role, message.content) for message in row.messages)
-    return turns or (Turn("user", MARK * len(row.images) + row.text),)
+    return turns or (Turn("user", MARK * len(row.images) + CLIP_MARK * len(row.clips) + row.text),)
 
 
 def tool_images(row: Row) -> range:
@@ -244,6 +311,9 @@ def stored_pictures(scenario: Scenario) -> Iterator[Picture]:
 
 
 def with_form(scenario: Scenario, form: str) -> Scenario:
+    """Return the scenario with its clips in this form, or if it has none its pictures."""
+    if any(clips(scenario)):
+        return map_clips(scenario, lambda clip: replace(clip, form=form))
     return map_pictures(scenario, lambda picture: replace(picture, form=form))
 
 
@@ -261,3 +331,4 @@ def conversations(scenario: Scenario) -> list[int]:
 
 
 CONTROL = Scenario(rows=(Row(images=(Picture(),)),))
+CLIP_CONTROL = Scenario(rows=(Row(clips=(Clip(),)),))

@@ -13,7 +13,16 @@ from pixelproof.model.errors import check_choice
 from pixelproof.model.forms import FAMILIES
 from pixelproof.model.job import Call
 from pixelproof.model.resize import Grid, Resize
-from pixelproof.model.scenario import CONTAINERS, MAX_ROWS, OperationName, Size
+from pixelproof.model.scenario import (
+    CLIP_CONTROL,
+    CONTAINERS,
+    CONTROL,
+    MAX_ROWS,
+    OperationName,
+    Scenario,
+    Size,
+)
+from pixelproof.model.video import Video
 
 USUAL_CROWD = 64
 PLATFORMS = ("linux", "darwin", "win32")
@@ -92,6 +101,12 @@ class Surface:
     platforms: tuple[str, ...] = ()  # if not all
     without_sweeps: tuple[Sweep, ...] = ()  # those that another surface runs on the same code
     reached_by: tuple[str, ...] = ()  # if it is a private helper: the surfaces that also run it
+    video: Video | None = None  # the clips that it takes
+
+    @property
+    def control(self) -> Scenario:
+        """The plainest scenario: one image, or one clip."""
+        return CLIP_CONTROL if self.video else CONTROL
 
     @property
     def processor_resize(self) -> Resize | None:

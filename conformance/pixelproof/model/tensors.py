@@ -1,5 +1,6 @@
 """What a model is given for one row, beside the pictures themselves."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 
@@ -18,6 +19,19 @@ class Features(NamedTuple):
     copies: tuple[Any, ...] = ()  # its second frame if that differs, or its thumbnail
 
 
+class ReturnedClip(NamedTuple):
+    """One clip as the framework gave it back, with whatever came along of its clock."""
+
+    frames: Sequence[Any]  # PIL images or uint8 arrays, height first
+    times: Sequence[float] | None = None  # of each frame, in seconds from the clip's start
+    rate: float | None = None  # of these frames, per second
+    # A processor's `read` fills in the rest. It joins some frames into each step.
+    frames_per_step: int = 1
+    stamps: Sequence[float] | None = None  # the time that the prompt states for each step
+    positions: Sequence[int] | None = None  # the temporal position of each step, from the first
+    ticks_per_second: int = 0  # of those positions
+
+
 class Tokens(NamedTuple):
     """A row's token sequence, without padding."""
 
@@ -27,13 +41,16 @@ class Tokens(NamedTuple):
     framed: bool  # whether each span lies between its start and end tokens
     limited: range  # the tokens that a length limit counts
     positions: Any = None  # an array of position ids, with the tokens along its last axis
-    types: Any = None  # an array of token types: 1 for an image
+    types: Any = None  # an array of token types: 1 for an image, 2 for a clip
+    clip_spans: tuple[range, ...] = ()  # each run of video placeholders
+    stamps: tuple[float, ...] = ()  # the time that stands before each of those; NaN if none does
 
 
 class Tensors(NamedTuple):
     features: tuple[Features, ...]
     stray_patches: int = 0  # those that no grid accounts for; negative if some are missing
     tokens: Tokens | None = None
+    clip_features: tuple[Features, ...] = ()  # one for each span that is due: a clip, or its steps
 
 
 class Request(NamedTuple):
@@ -41,3 +58,4 @@ class Request(NamedTuple):
 
     turns: tuple[Turn, ...]
     images: tuple[Any, ...]
+    clips: tuple[ReturnedClip, ...] = ()

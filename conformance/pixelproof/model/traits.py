@@ -1,7 +1,7 @@
 """Traits: words for what is special about an input. Limits and known defects use them."""
 
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import takewhile
 from math import prod
@@ -11,7 +11,9 @@ from pixelproof.model.filesystem import is_undecodable
 from pixelproof.model.forms import FAMILIES, FORMS
 from pixelproof.model.scenario import (
     MARK,
+    VIDEO_FILES,
     Blank,
+    Clip,
     Container,
     Content,
     Ending,
@@ -23,7 +25,9 @@ from pixelproof.model.scenario import (
     Role,
     Row,
     Scenario,
+    Storage,
     Via,
+    clips,
     overwrites,
     pictures,
     shard_spans,
@@ -61,6 +65,21 @@ _OF_PICTURE: dict[str, Trait[Picture]] = {
     "same-file": Trait("So may its file.", lambda picture: picture.same and picture.same_file),
     "other-drive": Trait("It is on the second drive.", lambda picture: picture.other_drive),
 }
+# A clip also has the traits of a picture like its frames, but for `image`.
+_OF_CLIP: dict[str, Trait[Clip]] = {
+    "video": Trait("It is a clip.", lambda clip: True),
+    "video-file": Trait("It needs a decoder.", lambda clip: clip.storage in VIDEO_FILES),
+    "one-frame": Trait("It has a single frame.", lambda clip: clip.frames == 1),
+    "odd-frames": Trait("It has an odd number of frames.", lambda clip: clip.frames % 2),
+    "over-2-frames": Trait("It has three frames or more.", lambda clip: clip.frames > 2),
+    "other-rate": Trait("It has not 2 frames a second.", lambda clip: clip.rate != 2),
+    "asks-for-frames": Trait(
+        "It sets the number, rate or section to sample.", lambda clip: clip.asks_for_frames
+    ),
+    "truncated-clip": Trait(
+        "Its file, or one frame, is cut short.", lambda clip: clip.damage == "truncated"
+    ),
+}
 _OF_REFERENCE: dict[str, Trait[str]] = {
     "escapes": Trait("Its reference holds a percent escape.", re.compile("%[0-9A-Fa-f]{2}").search),
     "non-ascii": Trait("Its reference is not ASCII.", lambda text: not text.isascii()),
@@ -80,7 +99,11 @@ _OF_ROW: dict[str, Trait[Row]] = {
         "The row's images differ in size.", lambda row: _differ(p.size for p in row.images)
     ),
     "over-9-images": Trait("The row has ten or more.", lambda row: len(row.images) > 9),
-    "text-only": Trait("The row has no image.", lambda row: not row.images),
+    "text-only": Trait("The row has no image or clip.", lambda row: not (row.images or row.clips)),
+    "many-clips": Trait("The row has several clips.", lambda row: len(row.clips) > 1),
+    "clip-without-image": Trait(
+        "The row has a clip, and no image.", lambda row: row.clips and not row.images
+    ),
     "non-ascii": Trait("The row's text is not ASCII.", lambda row: not _words(row).isascii()),
     "messages": Trait("The row is written as messages.", lambda row: row.messages),
     "system-prompt": Trait("It has a system prompt.", lambda row: _contents(row, "system")),
@@ -103,6 +126,7 @@ _OF_POSITION: dict[str, Trait[tuple[Scenario, int]]] = {
     "overwritten": Trait(
         "The next turn saves a picture over its first one.", lambda row: _is_overwritten(*row)
     ),
+    "lacks-clip": Trait("The row has no clip, and another has.", lambda row: _lacks_clip(*row)),
     "alone-in-shard": Trait("The row is alone in its shard.", lambda row: _is_alone(*row)),
 }
 _OF_DATA_PATH: dict[str, Trait[str]] = {
@@ -134,6 +158,9 @@ _OF_SCENARIO: dict[str, Trait[Scenario]] = {
         "The rows differ in their number of images.",
         lambda scenario: _differ(len(row.images) for row in scenario.rows),
     ),
+    "mixed-clip-sizes": Trait(
+        "The clips differ in size.", lambda scenario: _differ(c.size for c in clips(scenario))
+    ),
     "first-row-text-only": Trait(
         "The first row has no image.", lambda scenario: not scenario.rows[0].images
     ),
@@ -145,9 +172,13 @@ _OF_TRIAL: dict[str, Trait[None]] = {
     "length-limit": Trait("A length limit is set."),
     "rewritten": Trait("Its file held another picture in the call before."),
     "overlong": Trait("The row is over the limit."),
+    "too-short": Trait("The clip has fewer frames than the surface samples."),
+    "off-double-grid": Trait("The frames would not fit a grid with steps twice as long."),
+    "mixed-clip-options": Trait("The clips differ in which options they set."),
 }
 TRAIT_TABLES: tuple[Mapping[str, Trait[Any]], ...] = (
     _OF_PICTURE,
+    _OF_CLIP,
     _OF_REFERENCE,
     _OF_NAME,
     _OF_ROW,
@@ -164,6 +195,7 @@ TRAIT_VALUES: dict[str, Iterable[str]] = {
     "format": get_args(Format),
     "content": get_args(Content),
     "extra": get_args(Extra),
+    "storage": get_args(Storage)[1:],
     "via": get_args(Via),
     "blank": get_args(Blank),
     "ending": get_args(Ending),
@@ -203,6 +235,10 @@ def _is_overwritten(scenario: Scenario, position: int) -> bool:
     return any(overwrites(scenario.rows[position], row) for row in following)
 
 
+def _lacks_clip(scenario: Scenario, position: int) -> bool:
+    return not scenario.rows[position].clips and any(clips(scenario))
+
+
 def _is_alone(scenario: Scenario, position: int) -> bool:
     return range(position, position + 1) in shard_spans(scenario)
 
@@ -223,19 +259,28 @@ def picture_traits(picture: Picture, reference: str) -> set[str]:
     return traits
 
 
+def clip_traits(clip: Clip, frame: Picture, reference: str) -> set[str]:
+    own = _holding(_OF_CLIP, clip) | {f"storage:{clip.storage}"}
+    return own | picture_traits(frame, reference) - {"image"}
+
+
 def data_path_traits(path: str) -> set[str]:
     return _holding(_OF_DATA_PATH, path)
 
 
 def traits_by_row(
-    scenario: Scenario, references: list[list[str]], data_path: str
+    scenario: Scenario,
+    references: list[list[str]],
+    data_path: str,
+    of_clips: Sequence[list[set[str]]] = (),
 ) -> list[tuple[Traits, ...]]:
-    """Return a set of traits for each image of each row. A text-only row has one set."""
+    """Return a set of traits for each image of each row, then for each clip, or else one set."""
     own = []
     for position, (row, spelled) in enumerate(zip(scenario.rows, references, strict=True)):
         of_row = _holding(_OF_ROW, row) | _holding(_OF_POSITION, (scenario, position))
-        of_images = list(map(picture_traits, row.images, spelled)) or [set()]
-        if tool_images(row).start == 0:  # the dataset holds no image for it
+        of_images = list(map(picture_traits, row.images, spelled))
+        of_images = of_images + (of_clips[position] if of_clips else []) or [set()]
+        if tool_images(row).start == 0 or "lacks-clip" in of_row:  # a column holds nothing for it
             of_row.add(f"blank:{row.blank}")
         for at in tool_images(row):
             of_images[at].add("from-tool")

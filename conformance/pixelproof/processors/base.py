@@ -10,12 +10,20 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pixelproof.model.job import Job, Ref, Returned, RowInput
+from pixelproof.model.job import ClipRef, Job, Ref, Returned, RowInput
 from pixelproof.model.observation import Pixels
 from pixelproof.model.resize import Resize
 from pixelproof.model.scenario import Size
 from pixelproof.model.tensors import Features, Tensors, Tokens
-from pixelproof.processors.chat import encode_prompt, is_framed, spans_in, turns_in
+from pixelproof.processors.chat import (
+    VIDEO_PAD,
+    encode_prompt,
+    is_framed,
+    spans_in,
+    stamp_before,
+    turns_in,
+)
+from pixelproof.processors.clips import InvertedClip, clips_due, with_clocks
 
 NORMALISING = {"image_mean": [0.5] * 3, "image_std": [0.5] * 3}
 
@@ -50,6 +58,10 @@ class Processor(ABC):
     def invert(self, inputs: Mapping[str, Any], sizes: Sequence[Size]) -> Inverted:
         """Turn `pixel_values` back into pictures. All 256 levels come back exactly."""
 
+    def invert_clips(self, inputs: Mapping[str, Any]) -> tuple[list[InvertedClip], int]:
+        """Turn `pixel_values_videos` back into clips, and count the patches that are left over."""
+        return [], 0
+
     def folder(self) -> str:
         """Return a model folder without a model, for a framework that loads a processor itself."""
         return written_folder(self)
@@ -69,15 +81,17 @@ class Processor(ABC):
         """Read one row's sequence, leaving out what the mask calls padding."""
         attended = slice(None) if attention_mask is None else np.asarray(attention_mask) == 1
         ids = np.asarray(input_ids)[attended]
-        spans = spans_in(ids)
+        spans, clip_spans = spans_in(ids), spans_in(ids, VIDEO_PAD)
         return Tokens(
             turns=turns_in(ids.tolist(), self.around_image),
             length=len(ids),
             spans=spans,
-            framed=all(is_framed(ids, span) for span in spans),
+            framed=all(is_framed(ids, span) for span in spans + clip_spans),
             limited=range(len(ids)),
             positions=None if position_ids is None else np.asarray(position_ids)[..., attended],
             types=None if token_types is None else np.asarray(token_types)[attended],
+            clip_spans=clip_spans,
+            stamps=tuple(stamp_before(ids, span) for span in clip_spans),
         )
 
     def read(
@@ -90,8 +104,9 @@ class Processor(ABC):
     ) -> Returned:
         """Report one row. A tiling processor needs the `sizes` of the pictures that went in."""
         found = self._inverted(inputs, sizes)
-        tensors = Tensors(tuple(found.features), found.stray_patches, tokens)
-        return Returned(row, found.pictures, tensors=tensors)
+        clips, stray = self.invert_clips(inputs or {})
+        tensors = Tensors(tuple(found.features), found.stray_patches or stray, tokens)
+        return _with_clips(Returned(row, found.pictures), tensors, clips)
 
     def read_batch(
         self,
@@ -101,18 +116,21 @@ class Processor(ABC):
         *,
         sizes: Sequence[Size] = (),
     ) -> list[Returned]:
-        """Deal a batch's images to its rows in turn, as a model does. The last gets any surplus.
+        """Deal images and clips to a batch's rows in turn, as a model does. The last gets the rest.
 
         Each share is a row's tokens, or where there are none the number of its images.
         """
         found, returned, start = self._inverted(inputs, sizes), [], 0
+        clips, stray_of_clips = self.invert_clips(inputs or {})
         for at, (row, share) in enumerate(zip(rows, shares, strict=True), 1):
             tokens = None if isinstance(share, int) else share
             count = share if isinstance(share, int) else len(share.spans)
             own = slice(start, None if at == len(rows) else start + count)
-            stray = found.stray_patches if at == len(rows) else 0
+            stray = (found.stray_patches or stray_of_clips) if at == len(rows) else 0
             tensors = Tensors(tuple(found.features[own]), stray, tokens)
-            returned.append(Returned(row, found.pictures[own], tensors=tensors))
+            taken = len(clips) if at == len(rows) else clips_due(clips, tokens)
+            returned.append(_with_clips(Returned(row, found.pictures[own]), tensors, clips[:taken]))
+            del clips[:taken]
             start += count
         return returned
 
@@ -128,9 +146,13 @@ class Processor(ABC):
             height = image.options.get("resized_height", image.size[1])
             return 2 * self.count_tokens((width, height)) + 64
 
+        def clip_tokens(clip: ClipRef) -> int:
+            least = 0 if "min_pixels" in clip.options else 160  # a loader enlarges small frames
+            return (clip.frames + 1) * (max(self.count_tokens(clip.size), least) + 24)
+
         def length(row: RowInput) -> int:
             text = sum(128 + len(turn.content.encode()) for turn in row.messages)
-            return text + sum(map(tokens, row.images))
+            return text + sum(map(tokens, row.images)) + sum(map(clip_tokens, row.clips))
 
         # A power of two, so that whatever is built for one limit serves many jobs.
         return 1 << max(map(length, job.rows)).bit_length()
@@ -139,6 +161,13 @@ class Processor(ABC):
         if inputs is None or inputs.get("pixel_values") is None:
             return Inverted([], [])
         return self.invert(inputs, sizes)
+
+
+def _with_clips(row: Returned, tensors: Tensors, clips: Sequence[InvertedClip]) -> Returned:
+    features = tuple(features for each in clips for features in each.features)
+    return row._replace(
+        tensors=tensors._replace(clip_features=features), clips=with_clocks(clips, tensors.tokens)
+    )
 
 
 @cache

@@ -1,5 +1,6 @@
 """The tokenizer and chat format that every processor here shares: ChatML, one token a byte."""
 
+import math
 import re
 from collections.abc import Iterable
 from typing import Any
@@ -8,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pixelproof.model.job import answer_of
-from pixelproof.model.scenario import MARK
+from pixelproof.model.scenario import CLIP_MARK, MARK
 from pixelproof.model.tensors import Tokens, Turn
 
 SPECIAL_TOKENS = (
@@ -22,6 +23,8 @@ SPECIAL_TOKENS = (
 )
 PAD, TURN_START, TURN_END, VISION_START, VISION_END, IMAGE_PAD, VIDEO_PAD = range(256, 263)
 FRAMED_IMAGE = "<|vision_start|><|image_pad|><|vision_end|>"
+FRAMED_VIDEO = "<|vision_start|><|video_pad|><|vision_end|>"
+_STAMP = r"<(-?\d+\.\d) seconds>"  # before each step of a clip, for Qwen3-VL
 TOOLS_PROMPT = "You may call tools."
 
 
@@ -31,7 +34,8 @@ def chat_template(image: str) -> str:
         "{% if tools %}<|im_start|>system\n" + TOOLS_PROMPT + "<|im_end|>\n{% endif %}"
         "{% for m in messages %}<|im_start|>{{ m.role }}\n"
         "{% if m.content is string %}{{ m.content }}{% else %}{% for part in m.content %}"
-        "{{ part.text if part.type == 'text' else '" + image + "' }}"
+        "{% if part.type == 'video' %}" + FRAMED_VIDEO + "{% else %}"
+        "{{ part.text if part.type == 'text' else '" + image + "' }}{% endif %}"
         "{% endfor %}{% endif %}<|im_end|>\n{% endfor %}"
         "{% if add_generation_prompt %}<|im_start|>assistant\n{% endif %}"
     )
@@ -85,14 +89,24 @@ def turns_in(ids: Iterable[int], around_image: str = "") -> tuple[Turn, ...]:
     """Read the messages back. `around_image` is text that a processor puts on each side of one."""
     image = r"<\|vision_start\|>(?:<\|image_pad\|>)+<\|vision_end\|>"
     text = re.sub(around_image + image + around_image, MARK, decode(ids))
+    step = r"<\|vision_start\|>(?:<\|video_pad\|>)+<\|vision_end\|>"
+    stamped = f"(?:{_STAMP}{step})+"
+    # Some releases of Transformers keep the template's own start and end around stamped steps.
+    text = re.sub(rf"<\|vision_start\|>{stamped}<\|vision_end\|>|{stamped}|{step}", CLIP_MARK, text)
     turn = r"<\|im_start\|>(\w+)\n(.*?)(?:<\|im_end\|>|\Z)"
     return tuple(Turn(role, content) for role, content in re.findall(turn, text, re.DOTALL))
 
 
-def spans_in(ids: NDArray[Any]) -> tuple[range, ...]:
-    """Find each run of image placeholders."""
-    edges = np.flatnonzero(np.diff(ids == IMAGE_PAD, prepend=False, append=False)).tolist()
+def spans_in(ids: NDArray[Any], placeholder: int = IMAGE_PAD) -> tuple[range, ...]:
+    """Find each run of placeholders."""
+    edges = np.flatnonzero(np.diff(ids == placeholder, prepend=False, append=False)).tolist()
     return tuple(map(range, edges[::2], edges[1::2]))
+
+
+def stamp_before(ids: NDArray[Any], span: range) -> float:
+    """Return the time that stands before a span's start token, or NaN if none does."""
+    found = re.search(_STAMP + "$", decode(ids[max(span.start - 24, 0) : span.start - 1].tolist()))
+    return float(found[1]) if found else math.nan
 
 
 def is_framed(ids: NDArray[Any], span: range) -> bool:

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from math import prod
+from math import inf, prod
 from typing import Any, Literal
 
 import numpy as np
@@ -11,7 +11,7 @@ from pixelproof.model.observation import Pixels
 from pixelproof.model.resize import Grid
 from pixelproof.model.scenario import Size
 from pixelproof.model.surface import Limit
-from pixelproof.model.tensors import Features
+from pixelproof.model.tensors import Features, ReturnedClip
 from pixelproof.processors.base import NORMALISING, Inverted, Processor, levels
 from pixelproof.processors.chat import (
     FRAMED_IMAGE,
@@ -24,9 +24,13 @@ from pixelproof.processors.chat import (
     chat_template,
     tokenizer_files,
 )
+from pixelproof.processors.clips import InvertedClip
 
 MERGE = 2  # patches along each side of one token
 FRAMES = 2  # in a patch; an image is repeated to fill them
+TICKS_PER_SECOND = 2  # of Qwen2.5-VL's temporal positions
+# Qwen3-VL's published bounds for a clip, which count the pixels of all its frames.
+_CLIP_BOUNDS = {"shortest_edge": 4096, "longest_edge": 25_165_824}
 
 
 @dataclass(frozen=True)
@@ -64,7 +68,9 @@ class Qwen(Processor):
             "vision_end_token_id": VISION_END,
             "image_token_id": IMAGE_PAD,
             "video_token_id": VIDEO_PAD,
-            "vision_config": vision if is_third else vision | {"tokens_per_second": 2},
+            "vision_config": vision
+            if is_third
+            else vision | {"tokens_per_second": TICKS_PER_SECOND},
         }
         # Older releases of Transformers read the bounds under these names.
         bounds = {"min_pixels": self.min_pixels, "max_pixels": self.max_pixels}
@@ -78,7 +84,11 @@ class Qwen(Processor):
                 **shared,
                 **bounds,
             },
-            "video_preprocessor_config.json": {"video_processor_type": videos, **shared},
+            "video_preprocessor_config.json": {
+                "video_processor_type": videos,
+                **shared,
+                **({"size": _CLIP_BOUNDS} if is_third else {}),
+            },
         }
 
     def invert(self, inputs: Mapping[str, Any], sizes: Sequence[Size]) -> Inverted:
@@ -94,11 +104,37 @@ class Qwen(Processor):
                 features.append(Features(prod(grid), grid, copies))
         return Inverted(pictures, features, stray_patches=len(patches) - start)
 
+    def invert_clips(self, inputs: Mapping[str, Any]) -> tuple[list[InvertedClip], int]:
+        if inputs.get("pixel_values_videos") is None:
+            return [], 0
+        patches, grids = levels(inputs["pixel_values_videos"]), inputs.get("video_grid_thw")
+        given = inputs.get("second_per_grid_ts")
+        seconds = [] if given is None else np.ravel(given).tolist()  # of each clip's steps
+        is_stamped, clips, start = self.model_type == "qwen3_vl", [], 0
+        for at, (steps, high, wide) in enumerate([] if grids is None else grids.tolist()):
+            own, start = patches[start : start + steps * high * wide], start + steps * high * wide
+            if len(own) != steps * high * wide:
+                continue
+            clip = ReturnedClip(
+                list(self._frames(own, high // MERGE, wide // MERGE)),
+                rate=_rate(seconds[at]) if at < len(seconds) else None,
+                frames_per_step=FRAMES,
+                ticks_per_second=TICKS_PER_SECOND,
+            )
+            grid = 1 if is_stamped else steps, high // MERGE, wide // MERGE
+            features = [Features(prod(grid), grid)] * (steps if is_stamped else 1)
+            clips.append(InvertedClip(clip, features, is_stamped))
+        return clips, len(patches) - start
+
     def _frames(self, patches: Pixels, high: int, wide: int) -> Pixels:
         """Put patches together. They are listed token by token, each as colour, frame, y and x."""
         blocks = patches.reshape(-1, high, wide, MERGE, MERGE, 3, FRAMES, self.patch, self.patch)
         ordered = blocks.transpose(0, 6, 1, 3, 7, 2, 4, 8, 5)
         return ordered.reshape(-1, high * self.resize.step, wide * self.resize.step, 3)
+
+
+def _rate(seconds_of_step: float) -> float:
+    return FRAMES / seconds_of_step if seconds_of_step else inf
 
 
 # The bounds are the defaults of Transformers' class, and those that Qwen3-VL is published with.

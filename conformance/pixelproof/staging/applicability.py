@@ -1,8 +1,10 @@
 """Decide which rows of a scenario apply to a surface, and say why the others do not."""
 
+import dataclasses
 import locale
 import sys
 from collections import Counter
+from functools import partial
 from itertools import accumulate
 from pathlib import Path
 
@@ -13,24 +15,40 @@ from pixelproof.model.filesystem import is_undecodable, path_objection
 from pixelproof.model.forms import FEATURE_FAMILIES, FORMS
 from pixelproof.model.laws import Kind
 from pixelproof.model.scenario import (
+    CLIP_MARK,
     CONTROL,
     MARK,
     PLAIN,
+    PLAIN_SIZE,
+    Clip,
     Picture,
     Row,
     Scenario,
+    clips,
+    map_clips,
     map_pictures,
     overwrites,
     pictures,
     stored_pictures,
     tool_images,
+    turns_of,
     with_form,
     with_rows,
 )
 from pixelproof.model.surface import Limit, Surface
 from pixelproof.model.versions import within
+from pixelproof.model.video import Video
 from pixelproof.staging.encoding import can_encode
-from pixelproof.staging.layout import Layout, anchor_of, data_stem, lay_out, relative_path
+from pixelproof.staging.layout import (
+    Layout,
+    anchor_of,
+    data_stem,
+    lay_out,
+    picture_of,
+    relative_path,
+)
+from pixelproof.staging.resizes import plain_frame_size
+from pixelproof.staging.video_files import encoder_objection
 
 WINDOWS = sys.platform == "win32"
 _LEGACY_CODE_PAGE = WINDOWS and locale.getpreferredencoding(False).lower() != "cp65001"
@@ -67,6 +85,8 @@ def apply_defaults(scenario: Scenario, surface: Surface) -> Scenario:
         scenario = map_pictures(
             scenario, lambda p: replace(p, form=plain) if p.form == PLAIN else p
         )
+    if surface.video:
+        scenario = map_clips(scenario, partial(_clip_with_defaults, video=surface.video))
     scenario = replace(scenario, rows=tuple(map(_with_tool_images_in_memory, scenario.rows)))
     scenario = replace(scenario, rows=tuple(accumulate(scenario.rows, _named_like_overwritten)))
     container = surface.containers[0] if scenario.container == PLAIN else scenario.container
@@ -81,6 +101,17 @@ def apply_defaults(scenario: Scenario, surface: Surface) -> Scenario:
         bom=scenario.bom and text_file,
         crlf=scenario.crlf and text_file,
         legacy_locale=text_file and (scenario.legacy_locale or _LEGACY_CODE_PAGE),
+    )
+
+
+def _clip_with_defaults(clip: Clip, video: Video) -> Clip:
+    storage = video.storages[0] if clip.storage == PLAIN else clip.storage
+    plain_form = next(iter(video.forms_of(storage)), "path")
+    return replace(
+        clip,
+        storage=storage,
+        form=plain_form if clip.form == PLAIN else clip.form,
+        size=plain_frame_size(video) if clip.size == PLAIN_SIZE else clip.size,
     )
 
 
@@ -147,6 +178,11 @@ def _scenario_objection(scenario: Scenario, surface: Surface, folder: Path) -> s
             return f"there is no {operation.name} operation here"
     if scenario.inline and "inline" not in surface.chat:
         return "images are not content parts here"
+    if any(clips(scenario)) and scenario.inline:
+        return "clips are not tried as content parts"
+    are_lists = {clip.storage == "frames" for clip in clips(scenario)}
+    if len(are_lists) > 1 and scenario.container != "memory":
+        return "one column cannot hold both lists of frames and files"
     featured = {FORMS[each.form].family in FEATURE_FAMILIES for each in stored_pictures(scenario)}
     if len(featured) > 1:
         return "the Image feature covers a whole column, so it mixes with no other form"
@@ -168,11 +204,50 @@ def _row_objection(
         return "no agent's requests are recorded here"
     if row.history and any(picture.overwrites for picture in row.images):
         return "a picture that is saved anew cannot be sent again as it was"
+    if objection := _video_objection(row, scenario, surface, folders):
+        return objection
     stored, replies = row.images[: tool_images(row).start], row.images[tool_images(row).start :]
     if any(picture.damage != "none" for picture in replies):
         return "an image held in memory cannot be spoilt that way"
     objections = (_picture_objection(each, scenario, surface, folders) for each in stored)
     return next(filter(None, objections), None)
+
+
+def _video_objection(
+    row: Row, scenario: Scenario, surface: Surface, folders: tuple[Path, ...]
+) -> str | None:
+    video = surface.video
+    if video is None:
+        return "clips are not tried here" if row.clips else None
+    if not video.images and (row.images or not row.clips):
+        return "only clips are taken here"
+    if any(turn.content.count(CLIP_MARK) for turn in turns_of(replace(row, clips=()))) and not (
+        row.clips and row.messages
+    ):
+        return f"{CLIP_MARK} in a row's text would count as a clip"
+    for clip in row.clips:
+        # Each frame is handed over as a picture would be, in the forms that clips may have.
+        for_clips = dataclasses.replace(surface, forms=video.forms_of(clip.storage))
+        frame = picture_of(clip, clip.frames // 2)
+        objection = _clip_objection(clip, video) or _picture_objection(
+            frame, scenario, for_clips, folders
+        )
+        if objection:
+            return objection
+    return None
+
+
+def _clip_objection(clip: Clip, video: Video) -> str | None:
+    is_list = clip.storage == "frames"
+    if clip.storage not in video.storages:
+        return f"clips are not read from {clip.storage} here"
+    if (clip.max_pixels or clip.asks_for_frames) and video.grid is None:
+        return "there are no options for clips here"
+    if is_list and clip.asks_for_frames:
+        return "a list of frames is not sampled"
+    if not is_list and (clip.mode, clip.format) != ("RGB", "PNG"):
+        return "only the frames of a list have a mode and a format"
+    return None if is_list else encoder_objection(clip.storage)
 
 
 def _via_objection(picture: Picture) -> str | None:
@@ -217,5 +292,6 @@ def _picture_objection(
         return "a data file holds only valid Unicode"
     # Leave room for the longest marker, and for the folders of a link.
     longest = "row999-15" if picture.via == "direct" and not picture.same else "m" * 32
+    longest += "-f1008" if surface.video else ""
     anchor = anchor_of(picture, scenario, surface, folders)
     return path_objection(str(anchor), relative_path(picture, longest))

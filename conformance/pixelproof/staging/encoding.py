@@ -1,5 +1,6 @@
 """Save test pictures in each format, with the extras that real files have."""
 
+import base64
 import io
 from functools import cache
 from typing import Any
@@ -67,6 +68,11 @@ def can_encode(format: str, extra: str) -> bool:
 
 def extension_of(format: str) -> str:
     return EXTENSIONS.get(format, format.lower())
+
+
+def data_url(content: bytes, format: str) -> str:
+    subtype = "jpeg" if format == "MPO" else extension_of(format)
+    return f"data:image/{subtype};base64,{base64.b64encode(content).decode('ascii')}"
 
 
 def spoil(content: bytes, damage: str) -> bytes:

@@ -8,9 +8,10 @@ from typing import NamedTuple
 
 from pixelproof.judge.truth import Readings, read
 from pixelproof.model.filesystem import path_objection
-from pixelproof.model.forms import url_path
+from pixelproof.model.forms import FORMS, url_path
 from pixelproof.model.misreadings import MISREADINGS, misread
 from pixelproof.model.scenario import Picture
+from pixelproof.staging.encoding import data_url, spoil
 from pixelproof.staging.images import ImageSpec, encoded
 from pixelproof.staging.layout import Place
 
@@ -89,6 +90,15 @@ class ImageFiles:
         """Return the files by URL path, for a server to hand out."""
         files = {key: encoded(spec).content for key, spec in self.decoys.items()} | self.real
         return {url_path(Path(key[1])): files[key] for key in files if key not in self.missing}
+
+
+def stage_picture(picture: Picture, content: bytes, place: Place, files: ImageFiles) -> str | bytes:
+    """Add the picture to `files` if its form names a file, and return what is handed over."""
+    form, content = FORMS[picture.form], spoil(content, picture.damage)
+    if form.spell:
+        files.add(picture, place, content)
+        return place.reference
+    return data_url(content, picture.format) if form.family == "data-url" else content
 
 
 def _create(path: Path, content: bytes) -> None:

@@ -7,12 +7,12 @@ from pathlib import Path
 from zlib import crc32
 
 from pixelproof.model.forms import FORMS
-from pixelproof.model.scenario import Picture, Scenario, conversations, overwrites
+from pixelproof.model.scenario import Clip, Picture, Scenario, clips, conversations, overwrites
 from pixelproof.model.surface import Surface
-from pixelproof.model.traits import Traits, traits_by_row
+from pixelproof.model.traits import Traits, clip_traits, traits_by_row
 from pixelproof.staging.encoding import extension_of
 from pixelproof.staging.images import unseeded_spec
-from pixelproof.staging.resizes import are_equally_long
+from pixelproof.staging.resizes import are_equally_long, clip_options, fits_double_grid, sample_of
 
 
 @dataclass(frozen=True)
@@ -38,6 +38,7 @@ class Layout:
     places: list[list[Place]]
     traits: list[tuple[Traits, ...]]
     conversations: list[int]  # for each row, the id of the row that opened its conversation
+    clip_places: list[list[list[Place]]]  # for each clip of each row: its file, or its frames
 
 
 def data_stem(scenario: Scenario) -> str:
@@ -67,13 +68,78 @@ def lay_out(
         places.append(own)
     references = [[place.reference for place in row] for row in places]
     data_path = "" if scenario.container == "memory" else f"{folders[0]}/{data_stem(scenario)}"
-    traits = traits_by_row(scenario, references, data_path)
+    clip_places = [
+        [
+            _clip_places(clip, f"row{number}-v{at}", scenario, surface, folders)
+            for at, clip in enumerate(row.clips)
+        ]
+        for number, row in zip(ids, scenario.rows, strict=True)
+    ]
+    traits = traits_by_row(
+        scenario, references, data_path, _clip_traits(scenario, surface, clip_places)
+    )
     if are_equally_long(scenario, surface):
         traits = [tuple(each | {"equal-lengths"} for each in row) for row in traits]
     openers = [ids[position] for position in conversations(scenario)]
     return Layout(
-        scenario, ids, folder=folders[0], places=places, traits=traits, conversations=openers
+        scenario,
+        ids,
+        folder=folders[0],
+        places=places,
+        traits=traits,
+        conversations=openers,
+        clip_places=clip_places,
     )
+
+
+def picture_of(clip: Clip, frame: int = 0) -> Picture:
+    """Describe a frame of a list as a picture, or a clip's file as if it were one."""
+    is_list = clip.storage == "frames"
+    name = clip.name if is_list else f"{clip.name.removesuffix('.png') or 'clip'}.{clip.storage}"
+    return Picture(
+        name=name,
+        folder=clip.folder,
+        form=clip.form,
+        size=clip.size,
+        mode=clip.mode,
+        format=clip.format,
+        damage=clip.damage if not is_list or frame == clip.frames // 2 else "none",
+        decoys=clip.decoys,
+    )
+
+
+def _clip_places(
+    clip: Clip, marker: str, scenario: Scenario, surface: Surface, folders: tuple[Path, ...]
+) -> list[Place]:
+    picture = picture_of(clip)
+    anchor = anchor_of(picture, scenario, surface, folders)
+    if clip.storage != "frames":
+        return [_place(picture, marker, anchor)]
+    # The numbers in the names are out of order, so that sorting by name shows.
+    numbers = ((500 + 617 * frame) % 1009 for frame in range(clip.frames))
+    return [_place(picture, f"{marker}-f{number}", anchor) for number in numbers]
+
+
+def _clip_traits(
+    scenario: Scenario, surface: Surface, places: list[list[list[Place]]]
+) -> list[list[set[str]]]:
+    video = surface.video
+    if video is None:
+        return []
+    are_mixed = len({tuple(clip_options(clip, video)) for clip in clips(scenario)}) > 1
+
+    def traits(clip: Clip, own: list[Place]) -> set[str]:
+        of_trial = {
+            "too-short": sample_of(clip, video) is None,
+            "off-double-grid": not fits_double_grid(clip, video),
+            "mixed-clip-options": are_mixed,
+        }
+        found = clip_traits(clip, picture_of(clip, clip.frames // 2), own[0].reference)
+        return found | {name for name, holds in of_trial.items() if holds}
+
+    return [
+        list(map(traits, row.clips, own)) for row, own in zip(scenario.rows, places, strict=True)
+    ]
 
 
 def relative_path(picture: Picture, marker: str) -> str:

@@ -24,6 +24,7 @@ def choose_limit(trial: str, measured: Mapping[int, Tokens]) -> LengthLimit | No
 
 def _limit_for(trial: str, tokens: Tokens) -> int | None:
     if trial == "limit-in-image":
-        spans = [span for span in tokens.spans if span.start in tokens.limited]
+        every = sorted(tokens.spans + tokens.clip_spans, key=lambda span: span.start)
+        spans = [span for span in every if span.start in tokens.limited]
         return spans[-1].start + len(spans[-1]) // 2 - tokens.limited.start if spans else None
     return len(tokens.limited) + {"limit-below": -1, "limit-at": 0, "limit-above": 1}[trial]

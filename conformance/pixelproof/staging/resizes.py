@@ -5,8 +5,9 @@ from math import prod
 
 from pixelproof.model.forms import FORMS
 from pixelproof.model.resize import Chain, Grid, Resize
-from pixelproof.model.scenario import MARK, Picture, Row, Scenario, turns_of
+from pixelproof.model.scenario import MARK, Clip, Picture, Row, Scenario, Size, clips, turns_of
 from pixelproof.model.surface import Surface
+from pixelproof.model.video import Sample, Video
 
 
 def options_of(picture: Picture) -> dict[str, int]:
@@ -33,10 +34,45 @@ def resize_of(picture: Picture, surface: Surface) -> Resize | None:
     return Chain(loader, processor)
 
 
+def clip_options(clip: Clip, video: Video) -> dict[str, float]:
+    """Return a clip's options, as Qwen's content parts spell them."""
+    if video.grid is None:
+        return {}
+    options = {
+        "sample_fps": clip.rate if clip.storage == "frames" else 0,  # a file holds its own rate
+        "min_pixels": clip.min_pixels,
+        "max_pixels": clip.max_pixels,
+        "nframes": clip.take_frames,
+        "fps": clip.take_rate,
+        "max_frames": clip.max_frames,
+    }
+    section = dict(zip(("video_start", "video_end"), clip.section or (), strict=False))
+    return {name: value for name, value in options.items() if value} | section
+
+
+def sample_of(clip: Clip, video: Video) -> Sample | None:
+    options = clip_options(clip, video)
+    return video.sample(clip.frames, clip.rate, options, is_list=clip.storage == "frames")
+
+
+def plain_frame_size(video: Video) -> Size:
+    """Return the least square that holds four tokens."""
+    side = 2 * video.grid.images.step if video.grid else 56
+    return side, side
+
+
+def fits_double_grid(clip: Clip, video: Video) -> bool:
+    if video.grid is None:
+        return True
+    images = video.grid.images
+    least, most = clip.min_pixels or 4 * images.min_pixels, clip.max_pixels or images.max_pixels
+    return Grid(2 * images.step, least, most).fits(clip.size)
+
+
 def are_equally_long(scenario: Scenario, surface: Surface) -> bool:
     """Whether every row comes to the same number of tokens, at one for each byte of text."""
     processor = surface.processor
-    if processor is None:
+    if processor is None or any(clips(scenario)):
         return False
 
     def tokens(picture: Picture) -> int:

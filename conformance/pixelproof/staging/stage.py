@@ -1,6 +1,5 @@
 """Write a Scenario to disk, and keep the truth about it."""
 
-import base64
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -18,8 +17,11 @@ from pixelproof.model.scenario import Picture, overwrites, shard_spans, turns_of
 from pixelproof.model.surface import Surface
 from pixelproof.model.tensors import Turn
 from pixelproof.model.traits import Traits
-from pixelproof.staging.encoding import extension_of, spoil
-from pixelproof.staging.files import ImageFiles
+from pixelproof.model.video import Video
+from pixelproof.staging.clips import stage_clip, with_traits
+from pixelproof.staging.encoding import data_url as data_url
+from pixelproof.staging.encoding import spoil
+from pixelproof.staging.files import ImageFiles, stage_picture
 from pixelproof.staging.images import EncodedImage, ImageSpec, encoded
 from pixelproof.staging.layout import Layout, Place, data_stem
 from pixelproof.staging.length_limit import LengthLimit
@@ -31,25 +33,24 @@ class StagedRow(NamedTuple):
     truth: TrueRow
 
 
-def data_url(content: bytes, format: str) -> str:
-    subtype = "jpeg" if format == "MPO" else extension_of(format)
-    return f"data:image/{subtype};base64,{base64.b64encode(content).decode('ascii')}"
-
-
 def stage(
     layout: Layout,
     specs: list[list[ImageSpec]],
     surface: Surface,
     limit: LengthLimit | None = None,
+    edition: int = 0,
 ) -> tuple[Job, Truth]:
     """Write the image files, and return the job with its truth.
 
     `specs` is indexed by row id, so that a row keeps its pictures in whatever company it runs.
+    `edition` is that of the specs, for the frames of clips.
     """
     scenario, on_disk, on_server = layout.scenario, ImageFiles(), ImageFiles()
     staged: list[StagedRow] = []
     for position, row in enumerate(scenario.rows):
         own = _stage_row(layout, position, specs[layout.ids[position]], surface, on_disk, on_server)
+        if surface.video:
+            own = _with_clips(own, layout, position, surface.video, (on_disk, on_server), edition)
         staged.append(_after(staged[-1], own) if staged and row.follows and row.history else own)
     layout.folder.mkdir(parents=True, exist_ok=True)
     on_disk.write()
@@ -81,7 +82,8 @@ def _stage_row(
     for at, picture in enumerate(row.images):
         image = encoded(specs[at])
         files = on_server if FORMS[picture.form].family == "http" else on_disk
-        refs.append(_stage_picture(picture, image, places[at], files))
+        value = stage_picture(picture, image.content, places[at], files)
+        refs.append(Ref(FORMS[picture.form].family, value, picture.size, options_of(picture)))
         decoys = partial(files.decoys_near, picture, places[at])
         true_image = _true_image(picture, image, places[at], traits[at], surface)
         images.append(replace(true_image, origin=(number, at), decoys=decoys))
@@ -100,6 +102,24 @@ def _stage_row(
         path = places[0].anchor / places[0].stored
         given = given._replace(saves=((str(path), encoded(specs[0]).content),))
     return StagedRow(given, TrueRow(row.text, tuple(images), traits, given.messages, given.reward))
+
+
+def _with_clips(
+    row: StagedRow,
+    layout: Layout,
+    position: int,
+    video: Video,
+    stores: tuple[ImageFiles, ImageFiles],
+    edition: int,
+) -> StagedRow:
+    on_disk, on_server = stores
+    refs, clips = [], []
+    for at, clip in enumerate(layout.scenario.rows[position].clips):
+        files = on_server if FORMS[clip.form].family == "http" else on_disk
+        ref, truth = stage_clip(layout, position, at, video, files, edition)
+        refs.append(ref)
+        clips.append(truth)
+    return StagedRow(row.given._replace(clips=tuple(refs)), replace(row.truth, clips=tuple(clips)))
 
 
 def _after(earlier: StagedRow, turn: StagedRow) -> StagedRow:
@@ -128,19 +148,8 @@ def _under(limit: LengthLimit | None, row: StagedRow) -> TrueRow:
         images=tuple(replace(image, traits=image.traits | added) for image in row.truth.images),
         traits=tuple(traits | added for traits in row.truth.traits),
         overlong=overlong,
+        clips=tuple(with_traits(clip, added) for clip in row.truth.clips),
     )
-
-
-def _stage_picture(picture: Picture, image: EncodedImage, place: Place, files: ImageFiles) -> Ref:
-    """Add the picture to `files` if its form names a file, and refer to it."""
-    form, content = FORMS[picture.form], spoil(image.content, picture.damage)
-    value: str | bytes = content
-    if form.spell:
-        files.add(picture, place, content)
-        value = place.reference
-    elif form.family == "data-url":
-        value = data_url(content, picture.format)
-    return Ref(form.family, value, picture.size, options_of(picture))
 
 
 def _true_image(
@@ -208,7 +217,11 @@ def rewritten(truth: Truth, earlier: PassedImages) -> Truth:
         )
 
     rows = {
-        number: replace(row, images=tuple(map(with_stale_decoy, row.images)))
+        number: replace(
+            row,
+            images=tuple(map(with_stale_decoy, row.images)),
+            clips=tuple(with_traits(clip, {"rewritten"}) for clip in row.clips),
+        )
         for number, row in truth.rows.items()
     }
     return replace(truth, rows=rows)

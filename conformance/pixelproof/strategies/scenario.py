@@ -16,6 +16,7 @@ from pixelproof.model.surface import USUAL_CROWD, Chat, Surface
 from pixelproof.staging.applicability import WINDOWS, can_hold
 from pixelproof.strategies.aspects import Again, Aspect, check_aspects
 from pixelproof.strategies.choices import Choose, seeded_by, strategy_of
+from pixelproof.strategies.clips import choose_clip_scenario
 from pixelproof.strategies.images import SIZE_CLASSES, every_decoy, on_grid_sizes, uniform_sizes
 from pixelproof.strategies.names import choose_name
 from pixelproof.strategies.rows import choose_operations, choose_rows
@@ -64,6 +65,8 @@ def scenarios(
     check_aspects(vary)
     for second in again:
         check_choice("a second trial", second, (*get_args(Again), *FORMS))
+    if surface.video:
+        return strategy_of(lambda choose: choose_clip_scenario(choose, surface, vary, tuple(again)))
     fixed = _fixed_aspects(surface, drives)
     return strategy_of(
         lambda choose: _choose_scenario(choose, surface, set(vary), fixed, tuple(again))

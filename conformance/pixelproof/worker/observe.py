@@ -18,8 +18,9 @@ from PIL import Image
 
 from pixelproof.judge.truth import as_pixels
 from pixelproof.model.errors import UsageError
-from pixelproof.model.job import Call, Job, Ref, Returned, RowInput
+from pixelproof.model.job import Call, ClipRef, Job, Ref, Returned, RowInput
 from pixelproof.model.observation import Observation, ObservedRow, Pixels
+from pixelproof.model.tensors import ReturnedClip
 from pixelproof.worker import loopback
 from pixelproof.worker.calls import METER
 from pixelproof.worker.failures import failure_of
@@ -51,7 +52,8 @@ def observed_row(returned: Returned) -> ObservedRow:
         raise returned.error
     request = returned.request
     if request:
-        request = request._replace(images=tuple(map(_pixels_of, request.images)))
+        images, clips = map(_pixels_of, request.images), map(_observed_clip, request.clips)
+        request = request._replace(images=tuple(images), clips=tuple(clips))
     failure = failure_of(returned.error) if returned.error else None
     number = None if returned.id is None else int(returned.id)
     return ObservedRow(
@@ -64,6 +66,15 @@ def observed_row(returned: Returned) -> ObservedRow:
         tensors=returned.tensors,
         request=request,
         reward=None if returned.reward is None else float(returned.reward),
+        clips=tuple(map(_observed_clip, returned.clips)),
+    )
+
+
+def _observed_clip(clip: ReturnedClip) -> ReturnedClip:
+    return clip._replace(
+        frames=tuple(map(_pixels_of, clip.frames)),
+        times=None if clip.times is None else tuple(map(float, clip.times)),
+        rate=None if clip.rate is None else float(clip.rate),
     )
 
 
@@ -99,13 +110,21 @@ def open_image(content: bytes) -> Image.Image:
 def _opened(job: Job) -> Job:
     """Make the values that only the worker can: PIL objects, and URLs on its own server."""
 
+    def value(kind: str, given: Any) -> Any:
+        if isinstance(given, list):  # of a clip's frames
+            return [value(kind, each) for each in given]
+        if kind == "http":
+            return _origin() + given
+        return open_image(given) if kind == "pil" else given
+
     def ref(image: Ref) -> Ref:
-        if image.kind == "http":
-            return image._replace(value=_origin() + image.value)
-        return image._replace(value=open_image(image.value)) if image.kind == "pil" else image
+        return image._replace(value=value(image.kind, image.value))
+
+    def clips(row: RowInput) -> tuple[ClipRef, ...]:
+        return tuple(clip._replace(value=value(clip.kind, clip.value)) for clip in row.clips)
 
     def rows(given: list[RowInput]) -> list[RowInput]:
-        return [row._replace(images=list(map(ref, row.images))) for row in given]
+        return [row._replace(images=list(map(ref, row.images)), clips=clips(row)) for row in given]
 
     shards = [rows(shard) for shard in job.shards]
     return job._replace(

@@ -1,0 +1,51 @@
+"""How qwen-vl-utils takes clips, for every framework that hands its clips to `fetch_video`."""
+
+from typing import Any
+
+import numpy as np
+
+from pixelproof import ClipRef, Grid, Limit, ReturnedClip
+from pixelproof.model.video import EvenSpread, EveryFrame, FrameGrid, Video
+from pixelproof.targets.decoders import decoder_problem
+
+STORED_FRAMES = ("path", "relative", "uri", "data-url", "http")
+TOO_SHORT = Limit("too-short", "Qwen samples two frames or more of a file", advisory=True)
+
+
+def qwen_decoder() -> str:
+    """Ask the decoder that qwen-vl-utils chooses, and the one that it falls back on."""
+    from qwen_vl_utils.vision_process import get_video_reader_backend
+
+    return decoder_problem(get_video_reader_backend(), "torchvision")
+
+
+def qwen_video(images: Grid, frame_forms: tuple[str, ...] = STORED_FRAMES) -> Video:
+    """Declare the defaults of `fetch_video`, for a loader whose images have this grid."""
+    token = images.step**2  # in pixels
+    return Video(
+        storages=("frames", "mkv", "mp4", "mov"),
+        frame_forms=frame_forms,
+        file_forms=("path", "relative", "uri"),
+        lists=EveryFrame(multiple=2),
+        files=EvenSpread(rate=2, least=4, most=768, multiple=2),
+        grid=FrameGrid(
+            images, min_pixels=128 * token, max_pixels=768 * token, total_pixels=115_200 * token
+        ),
+        decoder=qwen_decoder,
+    )
+
+
+def clip_part(clip: ClipRef) -> dict[str, Any]:
+    return {"type": "video", "video": clip.value, **clip.options}
+
+
+def fetched_clip(video: Any, rate: float | None = None) -> ReturnedClip:
+    """Report what `fetch_video` gave: levels with their channels first, and perhaps metadata."""
+    levels, metadata = video if isinstance(video, tuple) else (video, None)
+    frames = np.rint(np.asarray(levels)).clip(0, 255).astype(np.uint8).transpose(0, 2, 3, 1)
+    if metadata is None:
+        return ReturnedClip(list(frames), rate=rate)
+    numbers, own_rate = metadata["frames_indices"], metadata["fps"]
+    if rate is None:  # as Transformers works it out
+        rate = len(numbers) / metadata["total_num_frames"] * own_rate
+    return ReturnedClip(list(frames), [int(number) / own_rate for number in numbers], rate)

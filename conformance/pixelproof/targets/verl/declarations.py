@@ -1,0 +1,69 @@
+"""What the surfaces of VERL have in common: their forms, limits, libraries and needs."""
+
+from dataclasses import replace
+from typing import Any
+
+from pixelproof import Grid, Limit
+from pixelproof.model.surface import Sweep
+from pixelproof.processors.qwen import QWEN_ASPECT
+from pixelproof.targets.qwen_vl_utils import QWEN_GRID
+from pixelproof.targets.verl.checkout import lacks_json_lines
+
+REFERENCES = ("path", "relative", "uri", "data-url", "http")
+STORED = (*REFERENCES, "bytes", "hf-bytes", "hf-path")
+# The Image feature comes first, since it is the only form that every release can open.
+TRAINED = ("hf-bytes", "path", "bytes")
+FETCH_IMAGE = "image dicts go to qwen_vl_utils.fetch_image, which has a branch for each form"
+JSON_LINES = Limit(
+    "container:jsonl", "JSONL is read from 0.7.1 on", versions="<0.7.1", holds=lacks_json_lines
+)
+# VERL's SFT dataset opens only the images of its column. Content parts go to Transformers' own
+# reader, which VERL does not document, and which in some releases is torchvision and not Pillow.
+SFT_PARTS = (
+    Limit(
+        "inline family:uri|max-pixels|resize-to",
+        "content parts go straight to the processor, which takes no file URI or resize option",
+    ),
+    Limit(
+        "inline image not:format:PNG not:format:JPEG",
+        "as a content part, only PNG and JPEG are claimed",
+        advisory=True,
+    ),
+    Limit(
+        "inline image not:mode:RGB|not:extra:none",
+        "as a content part, only a plain RGB picture is claimed",
+        advisory=True,
+    ),
+)
+RL_DATASET = (
+    "datasets.load_dataset",
+    "datasets.Image.decode_example",
+    "RLHFDataset",
+    "process_image",
+    "qwen-vl-utils",
+)
+SFT_DATASET = ("MultiTurnSFTDataset", "process_image", "qwen-vl-utils")
+AGENT_LOOP_NEEDS = ("cachetools", "fastapi", "uvicorn")
+QWEN3_NEEDS = "transformers>=4.57"
+LOADING: tuple[Sweep, ...] = ("names", "paths", "looks", "huge", "data-files", "forms")
+STAND_INS = "with stand-ins for the inference server and the reward worker"
+
+
+def fetched(
+    forms: tuple[str, ...],
+    grid: Grid = QWEN_GRID,
+    unresized: tuple[str, ...] = (),
+    limits: tuple[Limit, ...] = (),
+) -> dict[str, Any]:
+    """Return the fields of a surface whose images go through `fetch_image`."""
+    # Before 0.7 a decoded image passes `fetch_image` by, and the processor resizes it instead.
+    decoded = dict.fromkeys(
+        ("hf-bytes", "hf-path"), replace(grid, by="processor", by_versions="<0.7")
+    )
+    return {
+        "forms": forms,
+        "resizes": {form: decoded.get(form, grid) for form in forms if form not in unresized},
+        "claim": FETCH_IMAGE,
+        "resize_options": True,
+        "limits": (QWEN_ASPECT, JSON_LINES, *limits),
+    }

@@ -38,7 +38,7 @@ def test_the_input_is_named_and_the_run_goes_on(tmp_path, name):
 
 def test_the_scenarios_that_wait_behind_a_death_are_left_out(tmp_path):
     break_reference(tmp_path, RESIZING, f'__import__("sys").exit(3); {RESIZING}')
-    ran = run(tmp_path, "-k", "resizer and sweep_sizes")
+    ran = run(tmp_path, "-k", "resizer and sweep_sizes", "-v")
     assert [each["count"] for each in ran.findings("new")] == [1], ran
     assert "after a hang or a death" in ran.out
 

@@ -126,12 +126,12 @@ def test_writing_and_refreshing_the_hosts_file(tmp_path):
         'image = load(source); assert getattr(source, "mode", "") != "P"',
     )
     assert run(tmp_path, *chosen, "--write-known", known).code == 1
-    foreign, entry = read_known(known)
+    foreign, entry = read_known(known).defects
     assert (entry.surfaces, entry.when) == (("resizer",), "family:pil mode:P")
     assert run(tmp_path, *chosen, "--known", known).code == 0
 
     break_reference(tmp_path, "; assert", "  # assert")
     run(tmp_path, "-k", "control and resizer", "--write-known", known)
-    assert read_known(known) == (foreign, entry)  # its witness did not run
+    assert read_known(known).defects == (foreign, entry)  # its witness did not run
     run(tmp_path, *chosen, "--write-known", known)
-    assert read_known(known) == (foreign,)
+    assert read_known(known).defects == (foreign,)

@@ -13,7 +13,8 @@ from pixelproof.catalogue.documents import as_json, convert, read_json
 from pixelproof.cli import main
 from pixelproof.model.result import Finding, Result, Run, SurfaceCounts, merge
 from pixelproof.reporting import junit, markdown, page, terminal
-from pixelproof.reporting.matrix import behaviour_table, changes, law_table
+from pixelproof.reporting.changes import steps
+from pixelproof.reporting.matrix import behaviour_table, law_table
 from pixelproof.reporting.text import groups
 from tests.support import ROOT, write
 
@@ -42,6 +43,10 @@ def release(version, *known, surfaces=("loader",), **fields):
     return Run("verl", version, platform="linux", surfaces=counts, findings=findings, **fields)
 
 
+def changes(step):
+    return [f"{change.word} {change.what}" for change in step.changes]
+
+
 @pytest.mark.parametrize("renderer", [terminal, junit, markdown, page])
 def test_no_report_holds_a_control_character(renderer):
     text = renderer.render(hostile_result())
@@ -52,14 +57,14 @@ def test_no_report_holds_a_control_character(renderer):
 
 def test_text_stays_text_in_junit():
     suite = ElementTree.fromstring(junit.render(hostile_result())).find("testsuite")
-    assert [suite.get(total) for total in ("failures", "errors", "skipped")] == ["1", "1", "1"]
+    assert [suite.get(total) for total in ("failures", "errors", "skipped")] == ["1", "1", "2"]
     assert suite.find("testcase/failure").get("message").startswith("<script>document")
 
 
 def test_text_stays_text_in_markdown():
-    outside = re.sub(r"(?s)(````)text\n.*?\n\1\n", "", markdown.render(hostile_result()))
+    outside = re.sub(r"(?s)(```+)text\n.*?\n\1\n", "", markdown.render(hostile_result()))
     assert not re.search(r"<script|`|\[a\]|&amp;", outside)
-    assert {line.count("|") for line in outside.splitlines() if line.startswith("|")} == {13}
+    assert {line.count("|") for line in outside.splitlines() if line.startswith("|")} == {6, 13}
 
 
 def test_text_survives_json(tmp_path):
@@ -111,10 +116,7 @@ def test_changes_between_releases():
         release("0.10.0", "b", "c", cleared=["a"]),
     )
     runs = [new, old, release("0.11")]  # d, and later b and c, were not looked for
-    assert list(changes(Result(runs))) == [
-        "verl 0.9.1 to 0.10.0 on linux: fixed a",
-        "verl 0.9.1 to 0.10.0 on linux: broke c",
-    ]
+    assert [changes(step) for step in steps(Result(runs))] == [["broke c", "fixed a"], []]
 
 
 def test_seeds_of_one_release_merge():
@@ -159,7 +161,10 @@ def test_report_merges_files_and_folders(tmp_path, capsys):
         main(["report", str(tmp_path / "runs"), str(tmp_path / "n*.json"), "--markdown", str(out)])
         == 0
     )
-    assert "verl 0.5.0 to 0.6.1 on linux: fixed bytes" in capsys.readouterr().out
+    assert (
+        "From verl 0.5.0 on linux to verl 0.6.1 on linux:\n  fixed   bytes"
+        in capsys.readouterr().out
+    )
     assert [path.name for path in out.parent.iterdir()] == ["report.md"]
 
 

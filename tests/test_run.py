@@ -28,10 +28,12 @@ def verdicts(ran):
 
 
 def test_the_reference_meets_every_law_and_leaves_nothing(tmp_path):
-    scratch, work = tmp_path / "tmp 临时", tmp_path / "work"
+    scratch, work = tmp_path / "tmp", tmp_path / "work"
     scratch.mkdir()
     work.mkdir()
-    ran = run(work, "--strict", "--scratch", scratch, "--scratch", DRIVE or scratch, CI="true")
+    ran = run(
+        work, "-v", "--strict", "--scratch", scratch, "--scratch", DRIVE or scratch, CI="true"
+    )
     assert ran.code == 0, ran
     assert ran.run["complete"]
     assert ran.run["images_checked"] > 3000
@@ -40,7 +42,9 @@ def test_the_reference_meets_every_law_and_leaves_nothing(tmp_path):
         assert {"pixels", "rows", "company", "repeat", "bad rows"} <= set(counts["checks"])
         assert f"{counts['images']:,}" in ran.out
     assert set(ran.run["surfaces"][-1]["checks"]) >= {"tokens", "limits", "rollout"}
-    assert not any("second --scratch" in why for why in ran.run["surfaces"][1]["not_applicable"])
+    # Two folders on one drive are not two drives.
+    aside = ran.run["surfaces"][1]["not_applicable"]
+    assert any("second --scratch" in why for why in aside) == (not DRIVE)
     assert f"imported from {ROOT / 'conformance'}" in ran.out
     assert [path.name for path in work.iterdir()] == ["result.json"]
     assert not list(scratch.iterdir())

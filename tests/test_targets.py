@@ -45,7 +45,7 @@ def test_an_entry_point_adds_a_target(tmp_path):
     )
     ran = pixelproof(tmp_path, "run", "-k", "control")
     assert ran.code == 0, ran
-    assert ran.out.startswith("mine 1 on ")
+    assert ran.out.startswith("PASS mine 1 on ")
 
 
 def test_we_register_no_plugin_with_the_hosts_pytest_or_hypothesis():

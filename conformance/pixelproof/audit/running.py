@@ -24,9 +24,9 @@ from pixelproof.audit.reading import Chunk, chunks, survey
 from pixelproof.catalogue.defects import defects_of, in_range
 from pixelproof.engine.connection import Connection
 from pixelproof.engine.findings import note_of
+from pixelproof.engine.identity import Identity
 from pixelproof.engine.plan import catalogue_of
 from pixelproof.engine.scratch import make_scratch, remove_scratch
-from pixelproof.engine.tasks import Identity
 from pixelproof.model.errors import UsageError
 from pixelproof.model.observation import Failure
 from pixelproof.model.result import Finding, Result, Run, Seconds, SurfaceCounts

@@ -1,10 +1,11 @@
 """Named cases, and the catalogue of cases and known defects that a folder holds."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from difflib import get_close_matches
 from pathlib import Path
 
-from pixelproof.catalogue.defects import Defect, Id, KnownFile, defects_of
+from pixelproof.catalogue.defects import Defect, Id, KnownFile, defects_of, ids_of
 from pixelproof.catalogue.documents import convert, read_toml
 from pixelproof.model.errors import UsageError
 from pixelproof.model.scenario import Data, Scenario
@@ -36,6 +37,13 @@ class NamedCase:
 class Catalogue:
     cases: tuple[NamedCase, ...] = ()
     defects: tuple[Defect, ...] = ()
+    host: KnownFile = field(default_factory=KnownFile)  # the file that --known names
+    bundled_ids: frozenset[str] = frozenset()
+
+    def marks_fixed(self, defect: Defect) -> bool:
+        """Whether the host lists the defect as fixed, under its own id or the shared one."""
+        shared = (each for each in self.defects if each.id in self.host.fixed)
+        return defect.id in self.host.fixed or any(defect.id in ids_of(each) for each in shared)
 
 
 def witness_case(defect: Defect) -> NamedCase:
@@ -50,8 +58,28 @@ def witness_case(defect: Defect) -> NamedCase:
     return NamedCase(case, defect.id)
 
 
-def read_known(path: Path) -> tuple[Defect, ...]:
-    return convert(read_toml(path), KnownFile, path).defects
+def regression_test(defect_id: str, own_cases: Path | None = None) -> Path | None:
+    """Find the short test that was written for a defect, among a target's cases or the bundled."""
+    file = Path("regressions", defect_id.replace("-", "_") + ".py")
+    places = (folder / file for folder in (own_cases, BUNDLED) if folder)
+    return next(filter(Path.is_file, places), None)
+
+
+def read_known(path: Path) -> KnownFile:
+    return convert(read_toml(path), KnownFile, path)
+
+
+def with_host_file(bundled: Catalogue, path: Path) -> Catalogue:
+    """Return the catalogue as a host's known-defect file changes it."""
+    host = read_known(path)
+    ids = frozenset(name for defect in bundled.defects for name in ids_of(defect))
+    for name in host.fixed:
+        if name not in ids:
+            near = "".join(f" (is it {each!r}?)" for each in get_close_matches(name, ids, 1))
+            raise UsageError(f"{path}: `fixed` names {name!r}, which is no bundled defect{near}")
+    # A fixed defect excuses nothing, but its witness still runs.
+    kept = [each for each in bundled.defects if host.extends or ids_of(each) & set(host.fixed)]
+    return Catalogue(bundled.cases, (*kept, *host.defects), host, ids)
 
 
 def read_catalogue(paths: Iterable[Path], *, by_id: bool = False) -> Catalogue:
@@ -61,7 +89,7 @@ def read_catalogue(paths: Iterable[Path], *, by_id: bool = False) -> Catalogue:
     for path in paths:
         for file in sorted(path.rglob("*.toml")) if path.is_dir() else [path]:
             document = read_toml(file)
-            if "defects" in document:
+            if document.keys() & set(KnownFile.__struct_fields__):
                 defects += convert(document, KnownFile, file).defects
             else:
                 case = convert(document, Case, file)

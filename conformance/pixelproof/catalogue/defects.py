@@ -2,7 +2,7 @@
 
 import re
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import Annotated, Literal
 
 from msgspec import Meta
@@ -13,16 +13,13 @@ from pixelproof.model.conditions import parse_condition
 from pixelproof.model.errors import check_choice
 from pixelproof.model.laws import LAW_BY_KIND
 from pixelproof.model.misreadings import MISREADINGS
+from pixelproof.model.result import HARMS
 from pixelproof.model.scenario import Data, Scenario
 from pixelproof.model.surface import Target
 from pixelproof.model.versions import installed_version, within
 
 Id = Annotated[str, Meta(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]*$", max_length=120)]
-HARMS = {
-    "wrong-data": "silently wrong data",
-    "lost-rows": "lost rows",
-    "loud-stop": "a loud stop",
-}
+Reason = Annotated[str, Meta(pattern=r"\S")]
 INPUTS = ("ordinary", "unusual")
 
 
@@ -43,7 +40,7 @@ class Symptom(Data, frozen=True):
             check_choice("a decoy", decoy, MISREADINGS)
         try:
             re.compile(self.match)
-        except re.error as error:
+        except (re.error, OverflowError, RecursionError) as error:
             raise ValueError(f"match is not a regular expression: {error}") from None
 
 
@@ -92,7 +89,12 @@ class Defect(Data, frozen=True, kw_only=True):
 
 
 class KnownFile(Data, frozen=True):
+    """Known defects. A host's file replaces the bundled ones, unless it `extends` them."""
+
     defects: tuple[Defect, ...] = ()
+    extends: Literal["", "bundled"] = ""
+    fixed: tuple[Id, ...] = ()  # bundled defects that must not come back
+    leave_out: dict[str, dict[str, Reason]] = {}  # noqa: RUF012 - by target and surface
 
     def __post_init__(self) -> None:
         ids = [defect.id for defect in self.defects]
@@ -114,22 +116,32 @@ def as_variant(defect: Defect, target: str) -> Defect:
     )
 
 
-def defects_of(target: Target, defects: Iterable[Defect]) -> Iterator[Defect]:
-    """Yield the entries that apply to a target, each with all its surfaces listed."""
+def defects_of(target: Target, defects: Iterable[Defect]) -> list[Defect]:
+    """Return the entries that apply to a target, each with all its surfaces listed.
+
+    Of two with one id, the later counts, so that a host can restate a bundled entry.
+    """
+    found = {}
     for defect in defects:
         using = [each.name for each in target.surfaces if set(each.uses) & set(defect.uses)]
         if defect.target == target.name or (using and not defect.target):
             surfaces = tuple(dict.fromkeys((*defect.surfaces, *using)))
-            yield replace(as_variant(defect, target.name), surfaces=surfaces)
+            variant = replace(as_variant(defect, target.name), surfaces=surfaces)
+            found[variant.id] = variant
+    return list(found.values())
+
+
+def ids_of(defect: Defect) -> set[str]:
+    return {defect.id, *(variant.id for variant in defect.variants.values())}
 
 
 def in_range(defect: Defect, version: str) -> bool:
     """Whether the entry speaks of this release, these dependencies and this platform."""
-    return (
-        within(version, defect.versions)
-        and sys.platform in (defect.platforms or (sys.platform,))
-        and all(
-            within(installed_version(name) or "", versions)
-            for name, versions in defect.dependencies.items()
-        )
+    return within(version, defect.versions) and fits_machine(defect)
+
+
+def fits_machine(defect: Defect) -> bool:
+    return sys.platform in (defect.platforms or (sys.platform,)) and all(
+        within(installed_version(name) or "", versions)
+        for name, versions in defect.dependencies.items()
     )

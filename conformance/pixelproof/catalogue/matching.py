@@ -15,23 +15,35 @@ from pixelproof.model.conditions import meets
 from pixelproof.model.scenario import Scenario
 
 Fingerprints = frozenset[str]
+Search = Callable[[Defect, str, str], bool]  # whether an entry's pattern is found in a text
 ANY_WAY = "any way"  # of a symptom that asks only for the witness to fail
 UNEXPLAINED = "unexplained"  # of a row that was dropped with no exception in the output
 
 
-def fingerprints(defect: Defect, violation: Violation) -> Fingerprints:
+def found_in(defect: Defect, pattern: str, text: str) -> bool:
+    return bool(re.search(pattern, text))
+
+
+def fingerprints(defect: Defect, violation: Violation, search: Search = found_in) -> Fingerprints:
     """Return the ways in which the violation shows the entry's symptoms: none if it does not."""
     if not meets(violation.traits, defect.when):
         return frozenset()
-    symptoms = [each for each in defect.symptoms if _has_fields(violation, each)]
+    text = f"{violation.cause}; {violation.actual}"
+    symptoms = [
+        each
+        for each in defect.symptoms
+        if _has_fields(violation, each) and (not each.match or search(defect, each.match, text))
+    ]
     return frozenset(mark for each in symptoms for mark in _fingerprints_for(each, violation))
 
 
-def witnessed(defect: Defect, run: Callable[[Scenario], Iterable[Violation]]) -> Fingerprints:
+def witnessed(
+    defect: Defect, run: Callable[[Scenario], Iterable[Violation]], search: Search
+) -> Fingerprints:
     """Run the entry's witnesses, and return their fingerprints: none if its own does not fail."""
 
     def shown_by(witness: Scenario) -> Fingerprints:
-        return frozenset(mark for each in run(witness) for mark in fingerprints(defect, each))
+        return frozenset().union(*(fingerprints(defect, each, search) for each in run(witness)))
 
     shown = shown_by(defect.witness)
     if not shown:
@@ -40,9 +52,9 @@ def witnessed(defect: Defect, run: Callable[[Scenario], Iterable[Violation]]) ->
     return shown.union({ANY_WAY}, *others)
 
 
-def resembles(defect: Defect, violation: Violation) -> bool:
+def resembles(defect: Defect, violation: Violation, search: Search = found_in) -> bool:
     """Whether the fields alone fit. This stands in where no witness can be asked."""
-    return bool(fingerprints(defect, violation) - {UNEXPLAINED})
+    return bool(fingerprints(defect, violation, search) - {UNEXPLAINED})
 
 
 def _has_fields(violation: Violation, symptom: Symptom) -> bool:
@@ -51,7 +63,6 @@ def _has_fields(violation: Violation, symptom: Symptom) -> bool:
         violation.kind == symptom.kind
         and symptom.cause in ("", violation.cause)
         and (not causes or violation.cause in causes)
-        and bool(re.search(symptom.match, f"{violation.cause}; {violation.actual}"))
     )
 
 

@@ -2,22 +2,24 @@
 
 import time
 from argparse import Namespace
+from functools import partial
 from pathlib import Path
 
 from pixelproof.catalogue.documents import check_writable, convert, read_json
 from pixelproof.cli import listing
 from pixelproof.cli.outputs import check_destinations, write_reports
+from pixelproof.cli.recording import write_known
 from pixelproof.engine.plan import catalogue_of
 from pixelproof.engine.settings import DEFAULT_SAVE, Settings, choose_seed
 from pixelproof.model.errors import UsageError
 from pixelproof.model.result import Result, exit_code, merge
 from pixelproof.reporting import terminal
-from pixelproof.reporting.matrix import release_order
+from pixelproof.reporting.changes import release_order
+from pixelproof.reporting.text import printable
 from pixelproof.targets import load_target, registered
 
 
 def run_command(options: Namespace) -> int:
-    from pixelproof.engine.write_known import write_known
     from pixelproof.laws.launcher import launch
 
     own: Path | None = options.write_known
@@ -46,14 +48,16 @@ def run_command(options: Namespace) -> int:
         timeout=options.timeout,
         deadline=time.time() + options.budget if options.budget else None,
         scratch=tuple(options.scratch),
+        recording=own is not None,
     )
-    result = launch(settings, select=options.select, processes=options.jobs or 1)
+    run = partial(launch, select=options.select, processes=options.jobs or 1)
+    result = run(settings)
     try:
         write_reports(result, destinations)
     finally:
-        print(terminal.render(result))
+        print(terminal.render(result, verbose=options.verbose))
     if own:
-        print(write_known(own, result, settings))
+        print(printable("\n".join(write_known(own, result, settings, run))))
     return exit_code(result)
 
 
@@ -62,24 +66,26 @@ def report_command(options: Namespace) -> int:
     destinations = check_destinations(options, files)
     runs = [run for file in files for run in convert(read_json(file), Result, file).runs]
     result = Result(sorted(merge(runs), key=release_order))
-    write_reports(result, destinations)
-    print("\n".join(terminal.summary(result)))
+    try:
+        write_reports(result, destinations)
+    finally:
+        print(terminal.render(result, verbose=options.verbose))
     return 0
 
 
 def _result_files(path: Path) -> list[Path]:
-    """Expand a folder or a pattern, since PowerShell and tox expand no wildcards."""
+    """Expand a folder or a pattern, oldest first, since PowerShell and tox expand no wildcards."""
     if path.is_dir():
-        found = sorted(path.rglob("*.json"))
+        found = list(path.rglob("*.json"))
+    elif path.exists() or "*" not in path.name:
+        return [path]
     else:
-        found = (
-            [path] if path.exists() or "*" not in path.name else sorted(path.parent.glob(path.name))
-        )
+        found = list(path.parent.glob(path.name))
     if not found:
         raise UsageError(
             f"{path}: no result file is there; `pixelproof run --json FILE` writes one"
         )
-    return found
+    return sorted(found, key=lambda file: (file.stat().st_mtime, file))
 
 
 def list_command(options: Namespace) -> int:

@@ -1,10 +1,12 @@
 """The targets and the catalogue, for `pixelproof list` and for the docs."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
 from pixelproof.catalogue.cases import Catalogue
-from pixelproof.catalogue.defects import HARMS, Defect, defects_of
+from pixelproof.catalogue.defects import Defect, defects_of
+from pixelproof.model.result import HARMS
 from pixelproof.model.surface import Target
+from pixelproof.reporting.markup import escape, link, prose, table
 from pixelproof.reporting.text import one_line
 from pixelproof.targets import is_installed
 
@@ -36,7 +38,10 @@ def _target(target: Target, catalogue: Catalogue) -> Iterator[str]:
         if named.case.target == target.name:
             yield f"  case    {named.case.id}: {named.case.description}"
     for defect in defects_of(target, catalogue.defects):
-        yield f"  known   {defect.id} ({scope(defect)}): {defect.explanation}"
+        word = "fixed" if catalogue.marks_fixed(defect) else "known"
+        yield f"  {word:<8}{defect.id} ({scope(defect)}): {defect.explanation}"
+    for name, reason in catalogue.host.leave_out.get(target.name, {}).items():
+        yield f"  left out {name}: {reason}"
     yield ""
 
 
@@ -54,35 +59,20 @@ def as_markdown(targets: list[Target], catalogue: Catalogue) -> str:
         if not defect.target
         and (ids := [each.id for target in targets for each in defects_of(target, [defect])])
     ]
-    lines = ["# Known defects", "", _ORIGIN]
-    for heading, rows in sections.items():
-        if rows:
-            lines += [
-                "",
-                f"## {heading}",
-                "",
-                _cells(_COLUMNS),
-                "|" + "---|" * len(_COLUMNS),
-                *rows,
-            ]
-    return "\n".join(lines)
-
-
-def _row(defect: Defect, ids: list[str]) -> str:
-    names = ", ".join(ids)
-    return _cells(
-        (
-            f"[{names}]({defect.link})" if defect.link else names,
-            f"`{scope(defect)}`",
-            defect.owner,
-            HARMS.get(defect.harm, ""),
-            defect.inputs,
-            defect.explanation,
-            defect.cause,
-            defect.workaround,
-        )
+    tables = (
+        f"## {escape(heading)}\n\n{table([_COLUMNS, *rows])}"
+        for heading, rows in sections.items()
+        if rows
     )
+    return "\n\n".join(["# Known defects", _ORIGIN, *tables])
 
 
-def _cells(cells: Iterable[str]) -> str:
-    return "| " + " | ".join(one_line(cell).replace("|", "\\|") for cell in cells) + " |"
+def _row(defect: Defect, ids: list[str]) -> list[str]:
+    return [
+        link(", ".join(ids), defect.link),
+        prose(f"`{scope(defect)}`"),
+        escape(defect.owner),
+        HARMS.get(defect.harm, ""),
+        defect.inputs,
+        *map(prose, (defect.explanation, defect.cause, defect.workaround)),
+    ]

@@ -30,5 +30,12 @@ def check_destinations(options: Namespace, inputs: Iterable[Path] = ()) -> dict[
 
 
 def write_reports(result: Result, destinations: dict[str, Path]) -> None:
+    """Write each report that can be written, before raising for the others."""
+    problems = []
     for name, path in destinations.items():
-        write_atomically(path, _RENDERERS[name](result))
+        try:
+            write_atomically(path, _RENDERERS[name](result))
+        except UsageError as error:
+            problems.append(str(error))
+    if problems:
+        raise UsageError("; ".join(problems))

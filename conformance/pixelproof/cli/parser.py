@@ -1,36 +1,34 @@
 """The command line. Each command imports what it needs, so that the light ones start at once."""
 
 import argparse
-import io
-import os
-import signal
 import sys
 from collections.abc import Sequence
 from pathlib import Path
 
 from pixelproof.cli.audit import add_audit, audit_command
 from pixelproof.cli.options import add_reports, add_worker_options, positive
+from pixelproof.cli.process import show_every_character, survive_the_caller
 from pixelproof.engine.settings import DEFAULT_SAVE, EXAMPLES
 from pixelproof.model.errors import UsageError
+from pixelproof.reporting.text import printable
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):  # a cp1252 console cannot show every name
-            stream.reconfigure(errors="backslashreplace")
+    show_every_character()
     options = _parser().parse_args(arguments)
     from pixelproof.cli import commands
 
-    if arguments is None:  # as a program, a cancelled CI job cleans up and reports, like Ctrl-C
-        signal.signal(getattr(signal, "SIGBREAK", signal.SIGTERM), signal.default_int_handler)
+    if arguments is None:  # as a program, and not as a function in someone else's
+        survive_the_caller()
     try:
         if options.command == "audit":
-            return audit_command(options)
-        return getattr(commands, f"{options.command}_command")(options)
-    except BrokenPipeError:  # the reader has seen enough, as `head` has
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            code = audit_command(options)
+        else:
+            code = getattr(commands, f"{options.command}_command")(options)
+        sys.stdout.flush()
+        return code
     except (UsageError, OSError) as error:
-        print(f"pixelproof: error: {error}", file=sys.stderr)
+        print(printable(f"pixelproof: error: {error}"), file=sys.stderr)
     except KeyboardInterrupt:
         print("pixelproof: interrupted", file=sys.stderr)
     return 2
@@ -48,12 +46,13 @@ def _parser() -> argparse.ArgumentParser:
         return commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
 
     _add_run(command("run", "run the suite, or only the given cases"))
-    report = command("report", "merge the results of several runs into one matrix")
+    report = command("report", "merge results, and say what changed from one to the next")
     report.add_argument(
         "results", nargs="+", metavar="RESULT", help="a JSON file, or a folder of them"
     )
     add_reports(report, "json", "markdown", "html")
-    repro = command("repro", "print a script that shows a defect without pixelproof")
+    _add_verbose(report)
+    repro = command("repro", "print a test that shows a defect without pixelproof")
     repro.add_argument(
         "id", metavar="ID", help="a known defect, a named case, or a saved case's id or file"
     )
@@ -64,7 +63,7 @@ def _parser() -> argparse.ArgumentParser:
     )
     for each in (repro, listing):
         each.add_argument("--target", action="append", default=[], metavar="NAME")
-        each.add_argument("--known", metavar="FILE", help="known defects, in place of the bundled")
+        each.add_argument("--known", metavar="FILE", help="your own known-defect file")
     add_audit(command("audit", "find the rows of a dataset that a framework drops or damages"))
     return parser
 
@@ -84,7 +83,7 @@ def _add_run(parser: argparse.ArgumentParser) -> None:
     add("--budget", type=positive(float), metavar="SECONDS", help="with deep: search for this long")
     add("-k", dest="select", default="", metavar="EXPRESSION", help="choose tests, as in pytest")
     add("--strict", action="store_true", help="fail on known defects too")
-    add("--known", metavar="FILE", help="known defects, in place of the bundled ones")
+    add("--known", metavar="FILE", help="your own known-defect file")
     add(
         "--write-known",
         type=Path,
@@ -94,3 +93,10 @@ def _add_run(parser: argparse.ArgumentParser) -> None:
     add("--save", metavar="DIR", help=f"where shrunk cases go (default: {DEFAULT_SAVE})")
     add_worker_options(parser, "1")
     add_reports(parser, "json", "junit", "markdown", "html")
+    _add_verbose(parser)
+
+
+def _add_verbose(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--verbose", "-v", action="store_true", help="print every surface and known defect in full"
+    )

@@ -7,35 +7,47 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from pixelproof.engine import tasks
+from pixelproof.engine.identity import Identity, identify
+from pixelproof.engine.scratch import check_room
 from pixelproof.model.errors import UsageError
 from pixelproof.model.job import Job
 from pixelproof.model.observation import Failure, Observation
 from pixelproof.model.surface import USUAL_CROWD, Surface
+from pixelproof.model.versions import within
 from pixelproof.targets import BUILT_IN
 from pixelproof.worker.client import Worker
 
 T = TypeVar("T")
-_SET_UP_PATIENCE = 20  # times the time-out: a cold import on Windows takes minutes
+_SET_UP_PATIENCE = 10  # times the time-out, and anew with each module that is imported
+_LEAST_SET_UP = 20  # seconds
 _FIRST_CALL_PATIENCE = 4  # a first call often imports more
+
+
+class SetUpError(UsageError):
+    """A task failed that is no test of the framework."""
+
+    def __init__(self, message: str, failure: Failure) -> None:
+        super().__init__(message)
+        self.failure = failure
 
 
 class Connection:
     """Imports the framework again after a death, and keeps set-up errors apart from findings."""
 
     def __init__(self, spec: str, home: Path, timeout: float, settings: Mapping[str, str]) -> None:
-        self.spec, self.timeout = spec, timeout
+        self.spec, self.timeout, self._home = spec, timeout, home
         self.worker = Worker(home, settings)
         self.import_seconds = self.framework_seconds = 0.0
-        self._identity: tasks.Identity | None = None
+        self._identity: Identity | None = None
         self._missing: dict[str, list[str]] = {}  # by surface, for those that were connected
         self._called: set[str] = set()
-        self._errors: dict[str, UsageError] = {}
+        self._errors: dict[str, SetUpError] = {}
 
-    def identity(self) -> tasks.Identity:
+    def identity(self) -> Identity:
         if self._identity is None or not self.worker.alive:
             extra = f"pixelproof[{self.spec}]" if self.spec in BUILT_IN else "it"
             way_out = f"Install {extra} beside {sys.executable}, or put a checkout on PYTHONPATH."
-            self._identity = self.set_up(f"{self.spec} cannot be imported", way_out, tasks.identify)
+            self._identity = self.set_up(f"{self.spec} cannot be imported", way_out, identify)
             self.import_seconds += self._identity.seconds
             self._missing.clear()
             self._called.clear()
@@ -44,12 +56,16 @@ class Connection:
     def set_up(self, problem: str, way_out: str, task: Callable[..., T], *arguments: Any) -> T:
         """Run a task whose failure is no finding. It is not tried a second time."""
         if problem not in self._errors:
-            patience = max(self.timeout, 30) * _SET_UP_PATIENCE
+            patience = max(self.timeout * _SET_UP_PATIENCE, _LEAST_SET_UP)
             answer, output = self.worker.ask(patience, task, self.spec, *arguments)
             if not isinstance(answer, Failure):
                 return answer
-            said = "" if answer.ending == "raised" else f"\n{output[-2000:]}"
-            self._errors[problem] = UsageError(f"{problem}: {answer.summary}{said}\n{way_out}")
+            check_room(self._home, answer.summary + output)
+            said = "" if answer.ending == "raised" else output[-2000:].strip()
+            if answer.ending == "hung":
+                way_out = "If the machine is only slow, raise --timeout."
+            lines = f"{problem}: {answer.summary}", said, way_out
+            self._errors[problem] = SetUpError("\n".join(filter(None, lines)), answer)
         raise self._errors[problem]
 
     def observe(self, surface: Surface, job: Job, timeout: float | None = None) -> Observation:
@@ -61,6 +77,11 @@ class Connection:
         self._called.add(surface.name)
         answer, output = self.worker.ask(seconds, tasks.observe, self.spec, surface.name, job)
         observation = Observation(failure=answer) if isinstance(answer, Failure) else answer
+        failures = filter(None, (observation.failure, *(row.failure for row in observation.rows)))
+        check_room(self._home, "\n".join([output, *(each.summary for each in failures)]))
+        if isinstance(answer, Failure) and answer.ending == "raised":  # outside the framework
+            cause = answer.summary.removeprefix("UsageError: ").partition(", from ")[0]
+            raise SetUpError(f"the surface {surface.name} cannot be called: {cause}", answer)
         self.framework_seconds += observation.seconds
         return replace(observation, output=output)
 
@@ -69,11 +90,23 @@ class Connection:
         self.identity()
         if surface.name not in self._missing:
             problem = f"the surface {surface.name} ({surface.api}) cannot be set up"
-            way_out = (
-                "If that entry point has moved, the target must follow it; "
-                "if a package is missing, install it."
-            )
-            connected = self.set_up(problem, way_out, tasks.connect, surface.name)
+            connected = self.set_up(problem, "", tasks.connect, surface.name)
             self.import_seconds += connected.seconds
             self._missing[surface.name] = connected.missing
         return self._missing[surface.name]
+
+    def holds(self, surface: Surface, versions: str, look: Callable[[], bool] | None) -> bool:
+        """Whether what is true of the releases `versions` is true of this code.
+
+        Where a checkout's number cannot tell, `look` decides; without one, the number does.
+        """
+        release = self.identity().release
+        if look is None or release.surely(versions) or not release.possibly(versions):
+            return within(release.version, versions)
+        place = tasks.looks_of(surface).index(look)
+        try:
+            return self.set_up(
+                f"look {place} of {surface.name}", "", tasks.look, surface.name, place
+            )
+        except SetUpError:  # what it looks at is not there
+            return False

@@ -8,12 +8,13 @@ from zlib import crc32
 import numpy as np
 from PIL import Image
 
+from pixelproof.catalogue.cases import regression_test
 from pixelproof.catalogue.classify import Classified
-from pixelproof.catalogue.defects import HARMS, Defect
+from pixelproof.catalogue.defects import Defect
 from pixelproof.judge.truth import as_rgb
 from pixelproof.judge.violation import Violation
 from pixelproof.model.forms import FAMILIES
-from pixelproof.model.result import DefectNote, Finding, Pictures
+from pixelproof.model.result import HARMS, DefectNote, Finding, Pictures
 from pixelproof.model.scenario import Scenario
 from pixelproof.model.surface import Surface
 from pixelproof.model.traits import Traits
@@ -81,6 +82,7 @@ def note_of(defect: Defect) -> DefectNote:
         owner=defect.owner,
         harm=HARMS.get(defect.harm, ""),
         inputs=defect.inputs,
+        repro=f"pixelproof repro {defect.id}" if regression_test(defect.id) else "",
     )
 
 

@@ -11,13 +11,14 @@ from pixelproof.catalogue.cases import (
     Catalogue,
     NamedCase,
     read_catalogue,
-    read_known,
     select_cases,
+    with_host_file,
 )
-from pixelproof.catalogue.defects import Defect, defects_of
+from pixelproof.catalogue.defects import Defect, defects_of, fits_machine, ids_of, in_range
 from pixelproof.engine.settings import Settings
 from pixelproof.model.errors import UsageError
 from pixelproof.model.surface import Surface, Target
+from pixelproof.model.versions import Release
 from pixelproof.targets import BUILT_IN, installed_targets, load_target, registered
 
 
@@ -29,6 +30,7 @@ class TargetPlan:
     target: Target
     cases: tuple[NamedCase, ...]
     defects: tuple[Defect, ...]
+    catalogue: Catalogue
 
     def surfaces(self, names: tuple[str, ...] = ()) -> list[Surface]:
         """Return those named, or else all but the costly ones, which run only when named."""
@@ -40,6 +42,26 @@ class TargetPlan:
         listed = [each for each in self.target.surfaces if each.name in defect.surfaces]
         return [each for each in listed if each.effort] or listed
 
+    def left_out(self, surface: Surface) -> str:
+        """Return the host's reason for not running the surface, if it gave one."""
+        return self.catalogue.host.leave_out.get(self.target.name, {}).get(surface.name, "")
+
+    def is_hosts(self, defect: Defect) -> bool:
+        """Whether the entry stands in the host's own file."""
+        return any(defect.id in ids_of(each) for each in self.catalogue.host.defects)
+
+    def may_show(self, defect: Defect, release: Release) -> bool:
+        """Whether the entry can excuse this code. Its witness then has the last word."""
+        if self.catalogue.marks_fixed(defect):
+            return False
+        if defect.id in self.catalogue.bundled_ids or not self.is_hosts(defect):
+            return release.possibly(defect.versions) and fits_machine(defect)
+        return in_range(defect, release.version)  # a host means the number that its code says
+
+    def must_show(self, defect: Defect, release: Release) -> bool:
+        """Whether this code has mended the defect, if its witness passes."""
+        return self.may_show(defect, release) and release.surely(defect.versions)
+
 
 def with_built_in(targets: Iterable[Target]) -> list[Target]:
     """Return the targets in which a shared defect's id is looked up. A later one wins."""
@@ -47,10 +69,21 @@ def with_built_in(targets: Iterable[Target]) -> list[Target]:
 
 
 def catalogue_of(targets: list[Target], known: str | None = None) -> Catalogue:
-    """Read the bundled catalogue and the targets' own. A host's file replaces their defects."""
+    """Read the bundled catalogue and the targets' own. A host's file changes their defects."""
     own = [target.cases for target in targets if target.cases]
     found = read_catalogue([BUNDLED, *own] if BUNDLED.is_dir() else own, by_id=True)
-    return Catalogue(found.cases, read_known(Path(known))) if known else found
+    if not known:
+        return found
+    catalogue = with_host_file(found, Path(known))
+    named = [(f"{known}: {defect.id}", defect.target) for defect in catalogue.host.defects]
+    named += [(f"{known}: leave_out", name) for name in catalogue.host.leave_out]
+    for place, name in named:
+        _check_target(place, name, targets)
+    for target in targets:
+        left_out = tuple(catalogue.host.leave_out.get(target.name, ()))
+        _check_surfaces(f"{known}: leave_out", left_out, target)
+        _check_defects(known, target, catalogue.host.defects)
+    return catalogue
 
 
 def make_plans(settings: Settings) -> list[TargetPlan]:
@@ -61,48 +94,41 @@ def make_plans(settings: Settings) -> list[TargetPlan]:
         wanted = [each.case.target for each in chosen if each.case.target]
         named = {spec: load_target(spec) for spec in wanted or installed_targets()}
         catalogue = catalogue_of(list(named.values()), settings.known)
-    names = {*registered(), *(target.name for target in named.values())}
-    users = [(each.handle, each.case.target) for each in chosen]
-    users += [
-        (f"{settings.known}: {each.id}", each.target)
-        for each in catalogue.defects
-        if settings.known
-    ]
-    for place, name in users:
-        if name and name not in names:
-            raise UsageError(
-                f"{place}: unknown target {name!r}; choose from {', '.join(sorted(names))}"
-            )
+    for each in chosen:
+        _check_target(each.handle, each.case.target, named.values())
     if len({target.name for target in named.values()}) < len(named):
         raise UsageError(f"two of the targets {', '.join(named)} have the same name")
-    return [
-        _plan_for(spec, target, catalogue, chosen, settings.known) for spec, target in named.items()
-    ]
+    return [_plan_for(spec, target, catalogue, chosen) for spec, target in named.items()]
 
 
 def _plan_for(
-    spec: str,
-    target: Target,
-    catalogue: Catalogue,
-    chosen: tuple[NamedCase, ...],
-    known: str | None,
+    spec: str, target: Target, catalogue: Catalogue, chosen: tuple[NamedCase, ...]
 ) -> TargetPlan:
     cases = tuple(n for n in chosen or catalogue.cases if n.case.target in ("", target.name))
     if chosen and not cases:  # saved on another framework: try it on every surface of this one
         cases = tuple(NamedCase(replace(n.case, surfaces=()), n.handle) for n in chosen)
-    defects = tuple(defects_of(target, catalogue.defects))
     for named in cases:
         _check_surfaces(named.handle, named.case.surfaces, target)
-    for defect in defects:
-        place = f"{known or 'known defects'}: {defect.id}"
-        _check_surfaces(place, defect.surfaces, target)
+    _check_defects("known defects", target, catalogue.defects)
+    return TargetPlan(spec, target, cases, tuple(defects_of(target, catalogue.defects)), catalogue)
+
+
+def _check_target(place: str, name: str, targets: Iterable[Target]) -> None:
+    names = {*registered(), *(target.name for target in targets)}
+    if name and name not in names:
+        choices = ", ".join(sorted(names))
+        raise UsageError(f"{place}: unknown target {name!r}; choose from {choices}")
+
+
+def _check_defects(file: str, target: Target, defects: Iterable[Defect]) -> None:
+    for defect in defects_of(target, defects):
+        _check_surfaces(f"{file}: {defect.id}", defect.surfaces, target)
         if not defect.surfaces:
             used = ", ".join(sorted({name for each in target.surfaces for name in each.uses}))
             raise UsageError(
-                f"{place}: no surface of {target.name} uses {defect.uses[0]!r}; "
+                f"{file}: {defect.id}: no surface of {target.name} uses {defect.uses[0]!r}; "
                 f"they use {used or 'nothing by name'}"
             )
-    return TargetPlan(spec, target, cases, defects)
 
 
 def _check_surfaces(place: str, names: tuple[str, ...], target: Target) -> None:

@@ -6,39 +6,51 @@ from collections.abc import Hashable, Iterable
 from msgspec.structs import replace
 
 from pixelproof.catalogue.classify import Classified
-from pixelproof.catalogue.defects import Defect, in_range
+from pixelproof.catalogue.defects import Defect
+from pixelproof.catalogue.matching import resembles
 from pixelproof.engine.findings import finding_of, note_of
+from pixelproof.engine.offers import Absence
 from pixelproof.engine.outcome import Outcome
 from pixelproof.engine.plan import TargetPlan
 from pixelproof.engine.session import Session
 from pixelproof.engine.settings import replay_command
 from pixelproof.model.errors import UsageError
-from pixelproof.model.result import Finding, Run, Seconds, SurfaceCounts, install_command, merge
+from pixelproof.model.result import Finding, Run, Seconds, SurfaceCounts, add_runs
 from pixelproof.model.surface import Surface
 
 Behaviours = Iterable[tuple[str, str]]  # such as ("alpha/path", "on white")
 
 
 class ResultBuilder:
-    def __init__(self, session: Session, plan: TargetPlan) -> None:
-        self._session, self._plan = session, plan
+    def __init__(self, session: Session, plan: TargetPlan, test: str) -> None:
+        self._session, self._plan, self._test = session, plan, test
         self._connection = session.connection(plan)
         self._start = self._clocks()
         self._run = Run(plan.target.name)
         self._examples: dict[Hashable, Finding] = {}
 
-    def identify(self) -> str:
-        """Note which framework is installed, and return its version."""
-        identity = self._connection.identity()
-        self._run = replace(self._run, version=identity.version, path=identity.path)
-        return identity.version
+    def identify(self) -> None:
+        """Note which code is under test."""
+        self._run = self._connection.identity().stamp(self._run)
 
-    def add_not_applicable(self, surface: Surface, reason: str, rows: int = 1) -> None:
+    def add_not_applicable(self, surface: Surface, reason: str, rows: int) -> None:
         self._add(surface, SurfaceCounts(surface.name, not_applicable={reason: rows}))
 
-    def add_not_run(self, surface: Surface, install: list[str]) -> None:
-        reason = f"not run: {install_command(install)}"
-        self._add(surface, SurfaceCounts(surface.name, not_applicable={reason: 1}, install=install))
+    def add_absence(self, surface: Surface, absence: Absence) -> None:
+        counts = SurfaceCounts(
+            surface.name,
+            not_applicable={absence.reason: 1},
+            install=list(absence.install),
+            left_out="" if absence.expected or absence.install else absence.reason,
+        )
+        self._add(surface, counts)
+
+    def add_control(self, surface: Surface, control: Outcome) -> None:
+        """Note how the control fared. Only its own test counts its row and its findings."""
+        counts = SurfaceCounts(surface.name, control="passed" if control.images else "known")
+        if any(each.status == "new" for each in control.classified):
+            counts = replace(counts, control="new")
+        self._add(surface, counts)
 
     def add_outcome(
         self,
@@ -58,8 +70,12 @@ class ResultBuilder:
             checks={law: count for law, count in outcome.checks.items() if count},
             not_applicable=dict(outcome.not_applicable),
             behaviours={topic: [what] for topic, what in behaviours},
+            tests=[] if surface in self._session.abandoned else [self._test],
         )
-        findings = [self._finding(surface, each, outcome, case) for each in outcome.classified]
+        findings = [
+            self._with_relapse(self._finding(surface, each, outcome, case), each)
+            for each in outcome.classified
+        ]
         defects = [each.defect for each in outcome.classified if each.defect]
         self._add(surface, counts, findings, defects)
 
@@ -69,14 +85,20 @@ class ResultBuilder:
         passed = all(outcome.sound for outcome in judged)
         if judged and passed:
             self._run = replace(self._run, cleared=[defect.id])
-        if not judged or not in_range(defect, self._run.version):
+        if not judged or not self._plan.must_show(defect, self._connection.identity().release):
             return
         if passed:
-            stale = [defect.id] if self._session.settings.known else []
+            # A replay tries the witness on some of the entry's surfaces only.
+            is_stale = self._plan.is_hosts(defect) and not self._session.settings.cases
             notes = self._run.defects | {defect.id: note_of(defect)}
+            stale = [defect.id] if is_stale else []
             self._run = replace(self._run, fixed=[defect.id], stale=stale, defects=notes)
         elif all(finding.known_id != defect.id for finding in self._run.findings):
             self._run = replace(self._run, masked=[defect.id])
+
+    def add_replay(self, case: str, outcome: Outcome) -> None:
+        if outcome.rows:
+            self._run = replace(self._run, replayed={case: outcome.sound})
 
     def add_error(self, error: UsageError) -> None:
         self._run = replace(self._run, errors=[str(error)])
@@ -92,7 +114,7 @@ class ResultBuilder:
     def _finding(
         self, surface: Surface, classified: Classified, outcome: Outcome, case: str
     ) -> Finding:
-        if classified.status == "new" and not case:
+        if classified.status == "new" and (not case or self._session.settings.recording):
             return self._session.shrinker(self._plan, surface).finding_for(classified, outcome)
         violation, defect = classified.violation, classified.defect
         key = surface, violation.kind, violation.cause, defect and defect.id, classified.limit
@@ -102,6 +124,16 @@ class ResultBuilder:
             finding = finding_of(classified, surface, outcome.scenario, plain)
             self._examples[key] = replace(finding, replay=self._replay(case, defect))
         return self._examples[key]
+
+    def _with_relapse(self, finding: Finding, classified: Classified) -> Finding:
+        """Say so if a new finding looks like a defect that the host has marked as fixed."""
+        plan = self._plan
+        for defect in plan.defects if finding.status == "new" else ():
+            is_watched = finding.surface in defect.surfaces and plan.catalogue.marks_fixed(defect)
+            if is_watched and resembles(defect, classified.violation):
+                back = f"{defect.id} is back, which {self._session.settings.known} marks as fixed"
+                return replace(finding, advice=f"{back}. {defect.cause}")
+        return finding
 
     def _replay(self, case: str, defect: Defect | None) -> str:
         spec, settings = self._plan.spec, self._session.settings
@@ -118,10 +150,9 @@ class ResultBuilder:
     ) -> None:
         part = Run(
             self._run.target,
-            self._run.version,
             images_checked=counts.images,
             surfaces=[replace(counts, api=surface.api, layer=surface.layer)],
             defects={defect.id: note_of(defect) for defect in defects},
             findings=list(findings),
         )
-        [self._run] = merge([self._run, part])
+        self._run = add_runs(self._run, part)

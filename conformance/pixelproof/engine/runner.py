@@ -2,20 +2,39 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from pixelproof.catalogue.classify import Classified, Covers, classify
-from pixelproof.catalogue.defects import Defect, in_range
-from pixelproof.catalogue.matching import Fingerprints, fingerprints, resembles, witnessed
+from pixelproof.catalogue.defects import Defect
+from pixelproof.catalogue.matching import Fingerprints, Search, fingerprints, resembles, witnessed
 from pixelproof.engine.connection import Connection
 from pixelproof.engine.outcome import Outcome
-from pixelproof.engine.scratch import without_scratch
+from pixelproof.engine.scratch import check_room, without_scratch
 from pixelproof.engine.trial import Trials
 from pixelproof.judge.violation import Violation
-from pixelproof.model.scenario import CONTROL, Scenario
+from pixelproof.model.errors import UsageError
+from pixelproof.model.resize import Grid
+from pixelproof.model.scenario import Scenario
 from pixelproof.model.surface import Surface
 from pixelproof.model.traits import Traits
 from pixelproof.staging.applicability import limits_of, restrict_to_surface
+
+
+def as_found(surface: Surface, connection: Connection) -> Surface:
+    """Return the surface with just the limits and resizes that hold for the code at hand."""
+
+    def resolved(grid: Grid) -> Grid:
+        by = grid.by if connection.holds(surface, grid.by_versions, grid.holds) else ""
+        return replace(grid, by=by, by_versions="", holds=None)
+
+    limits = [
+        replace(limit, versions="")
+        for limit in surface.limits
+        if connection.holds(surface, limit.versions, limit.holds)
+    ]
+    resizes = {form: resolved(grid) for form, grid in surface.resizes.items()}
+    return replace(surface, limits=tuple(limits), resizes=resizes)
 
 
 class SurfaceRunner:
@@ -25,15 +44,19 @@ class SurfaceRunner:
         surface: Surface,
         defects: Iterable[Defect],
         scratch: tuple[Path, ...],
+        search: Search,
     ) -> None:
-        self.connection, self._scratch = connection, scratch
-        self._version = version = connection.identity().version
-        grids = {form: grid.in_release(version) for form, grid in surface.resizes.items()}
-        self.surface = replace(surface, resizes=grids)
-        self._limits = limits_of(surface, version)
-        self._defects = [d for d in defects if surface.name in d.surfaces and in_range(d, version)]
+        self.connection, self._scratch, self._search = connection, scratch, search
+        self._version = connection.identity().version
+        self.surface = as_found(surface, connection)
+        self._limits = limits_of(self.surface, self._version)
+        self._defects = [defect for defect in defects if surface.name in defect.surfaces]
         self._witnessed: dict[str, Fingerprints] = {}
         self._witness_outcomes: dict[Scenario, Outcome] = {}
+
+    def control(self) -> Outcome:
+        """Run one plain image, which is also the witness of a defect that lets nothing through."""
+        return self.run_witness(self.surface.control)
 
     def run(self, scenario: Scenario, timeout: float | None = None) -> Outcome:
         return self._run(scenario, self._covers, timeout)
@@ -46,7 +69,9 @@ class SurfaceRunner:
 
     def plain_traits(self) -> Traits:
         """Return the traits of the control, which say nothing about a finding."""
-        layout, _ = restrict_to_surface(CONTROL, [0], self.surface, self._version, self._scratch)
+        layout, _ = restrict_to_surface(
+            self.surface.control, [0], self.surface, self._version, self._scratch
+        )
         return layout.traits[0][0] if layout else frozenset()
 
     def _run(self, scenario: Scenario, covers: Covers, timeout: float | None = None) -> Outcome:
@@ -58,7 +83,12 @@ class SurfaceRunner:
             observe=lambda job: self.connection.observe(self.surface, job, timeout),
             classify=lambda violation: self._classify(violation, covers),
         )
-        trials.run()
+        try:
+            trials.run()
+        except OSError as error:  # ours: the framework's own come back as observations
+            for folder in self._scratch:
+                check_room(folder, str(error))
+            raise UsageError(f"cannot stage files: {error}; try another --scratch") from None
         return trials.outcome
 
     def _classify(self, violation: Violation, covers: Covers) -> Classified:
@@ -67,9 +97,9 @@ class SurfaceRunner:
 
     def _covers(self, defect: Defect, violation: Violation) -> bool:
         """Whether the entry covers the violation. Its witness runs when it is first needed."""
-        marks = fingerprints(defect, violation)
+        marks = fingerprints(defect, violation, self._search)
         if marks and defect.id not in self._witnessed:
-            self._witnessed[defect.id] = witnessed(defect, self._violations_of)
+            self._witnessed[defect.id] = witnessed(defect, self._violations_of, self._search)
         return bool(marks and marks & self._witnessed[defect.id])
 
     def _violations_of(self, witness: Scenario) -> list[Violation]:
@@ -77,5 +107,6 @@ class SurfaceRunner:
 
     def _witness_outcome(self, witness: Scenario) -> Outcome:
         if witness not in self._witness_outcomes:
-            self._witness_outcomes[witness] = self._run(witness, resembles)
+            covers = partial(resembles, search=self._search)
+            self._witness_outcomes[witness] = self._run(witness, covers)
         return self._witness_outcomes[witness]

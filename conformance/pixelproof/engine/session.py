@@ -4,8 +4,10 @@ import os
 from pathlib import Path
 
 from pixelproof.engine.connection import Connection
+from pixelproof.engine.patterns import Patterns
 from pixelproof.engine.plan import TargetPlan
 from pixelproof.engine.runner import SurfaceRunner
+from pixelproof.engine.scratch import NoRoom
 from pixelproof.engine.settings import Settings
 from pixelproof.engine.shrinker import Shrinker
 from pixelproof.model.surface import Surface
@@ -23,6 +25,8 @@ class Session:
         self._runners: dict[Surface, SurfaceRunner] = {}
         self._shrinkers: dict[Surface, Shrinker] = {}
         self._scratch = tuple(Path(root, str(os.getpid())) for root in settings.scratch)
+        self._patterns = Patterns(self._scratch[0] / "patterns", settings.known)
+        self.no_room: NoRoom | None = None  # after which no verdict could be trusted
 
     def connection(self, plan: TargetPlan) -> Connection:
         if plan not in self._connections:
@@ -36,7 +40,11 @@ class Session:
     def runner(self, plan: TargetPlan, surface: Surface) -> SurfaceRunner:
         if surface not in self._runners:
             connection = self.connection(plan)
-            self._runners[surface] = SurfaceRunner(connection, surface, plan.defects, self._scratch)
+            release = connection.identity().release
+            defects = [defect for defect in plan.defects if plan.may_show(defect, release)]
+            self._runners[surface] = SurfaceRunner(
+                connection, surface, defects, self._scratch, self._patterns.search
+            )
         return self._runners[surface]
 
     def shrinker(self, plan: TargetPlan, surface: Surface) -> Shrinker:
@@ -46,5 +54,6 @@ class Session:
         return self._shrinkers[surface]
 
     def close(self) -> None:
+        self._patterns.worker.close()
         for connection in self._connections.values():
             connection.worker.close()

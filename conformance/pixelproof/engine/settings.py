@@ -22,6 +22,8 @@ class Settings(Struct, frozen=True):
     timeout: float = DEFAULT_TIMEOUT
     deadline: float | None = None  # by the wall clock, which processes share
     scratch: tuple[str, ...] = ()
+    recording: bool = False  # new findings become entries, so each needs a shrunk witness
+    surfaces: tuple[str, ...] = ()  # if not all
 
 
 def choose_seed(profile: str, given: int | None) -> int:

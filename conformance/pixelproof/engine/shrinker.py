@@ -21,6 +21,7 @@ from pixelproof.model.surface import USUAL_CROWD
 _SHRINK_SECONDS = 25.0
 _SHRINK_TIMEOUT = 5.0  # while shrinking a hang, a call this slow counts as one
 _MOST_SHRUNK = 8  # on one surface; past that, a fault is broad and one more case adds little
+_MOST_RECORDED = 40
 
 
 class Shrinker:
@@ -34,7 +35,7 @@ class Shrinker:
         """Return an earlier finding that explains the violation, or else shrink and save it."""
         violation = classified.violation
         alike = [f for f in self._found if (f.kind, f.cause) == (violation.kind, violation.cause)]
-        full = len(self._found) >= _MOST_SHRUNK
+        full = len(self._found) >= (_MOST_RECORDED if self._settings.recording else _MOST_SHRUNK)
         for finding in alike:
             if full or meets(violation.traits, finding.traits):
                 return finding
@@ -54,9 +55,8 @@ class Shrinker:
 
     def _shrink(self, classified: Classified, outcome: Outcome) -> tuple[Scenario, Classified]:
         seconds, timeout = _SHRINK_SECONDS, None
-        if (
-            outcome.fatal
-        ):  # each call that hangs takes its whole time-out, which grows with its rows
+        if outcome.fatal:
+            # Each call that hangs takes its whole time-out, which grows with its rows.
             seconds *= max(1, len(outcome.scenario.rows) / USUAL_CROWD)
             timeout = min(_SHRINK_TIMEOUT, self._settings.timeout)
         deadline, latest = time.monotonic() + seconds, classified

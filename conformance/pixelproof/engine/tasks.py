@@ -1,59 +1,23 @@
-"""What the engine asks of its worker: import a framework, connect to a surface, observe a job."""
+"""What the engine asks of its worker: connect to a surface, look at the code, observe a job."""
 
 import gc
-import importlib
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
-from importlib import metadata
-from pathlib import Path
-from types import ModuleType
 
 from pixelproof.model.job import Call, Job
 from pixelproof.model.observation import Observation
-from pixelproof.model.surface import Surface, Target
-from pixelproof.model.versions import installed_version, is_met
+from pixelproof.model.surface import Surface
+from pixelproof.model.versions import is_met
 from pixelproof.targets import load_target
-from pixelproof.worker.failures import FRAMEWORK_FOLDERS
 from pixelproof.worker.observe import observe_job
-
-
-@dataclass(frozen=True)
-class Identity:
-    """The framework that `import` found, and how long that took."""
-
-    version: str
-    path: str
-    seconds: float
 
 
 @dataclass(frozen=True)
 class Connected:
     missing: list[str]  # what has to be installed before the surface can run
     seconds: float
-
-
-def identify(spec: str) -> Identity:
-    """Import the framework, and say which one `import` found."""
-    start = time.perf_counter()
-    target = load_target(spec)
-    module = importlib.import_module(target.module)
-    for distribution in target.requires:
-        metadata.version(distribution)
-    if not module.__file__:
-        raise ImportError(f"{target.module} is only a folder, {module.__path__[0]}")
-    file = Path(module.__file__)
-    path = file.parent if hasattr(module, "__path__") else file
-    FRAMEWORK_FOLDERS[:] = [str(path)]
-    return Identity(_version(target, module, file), str(path), time.perf_counter() - start)
-
-
-def _version(target: Target, module: ModuleType, file: Path) -> str:
-    """Return the installed version, unless `import` found a checkout that knows its own."""
-    name = target.distribution or target.name
-    recorded, own = installed_version(name), getattr(module, "__version__", None)
-    installed = recorded and file.is_relative_to(str(metadata.distribution(name).locate_file("")))
-    return str((recorded if installed else own or recorded) or "unknown")
 
 
 def _surface(spec: str, name: str) -> Surface:
@@ -81,6 +45,17 @@ def connect(spec: str, name: str) -> Connected:
         missing = [package]
     gc.freeze()  # or every full collection walks the million objects of the framework's import
     return Connected(missing, time.perf_counter() - start)
+
+
+def look(spec: str, name: str, place: int) -> bool:
+    """Ask one of a surface's `holds`. It is sent by its place, since a lambda has no pickle."""
+    holds = looks_of(_surface(spec, name))[place]
+    return bool(holds())
+
+
+def looks_of(surface: Surface) -> list[Callable[[], bool]]:
+    parts = (surface, *surface.limits, *surface.resizes.values())
+    return [holds for part in parts if (holds := getattr(part, "holds", None))]
 
 
 def observe(spec: str, surface: str, job: Job) -> Observation:

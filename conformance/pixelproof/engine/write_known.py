@@ -1,38 +1,52 @@
 """Write a host's own known-defect file from a run."""
 
 import sys
-from pathlib import Path
 
 from msgspec.structs import replace
 
-from pixelproof.catalogue.cases import read_known
 from pixelproof.catalogue.defects import Defect, KnownFile, Symptom, as_variant
-from pixelproof.catalogue.documents import as_toml, write_atomically
+from pixelproof.catalogue.documents import as_toml, dotted_line
 from pixelproof.engine.findings import id_for
-from pixelproof.engine.plan import make_plans
-from pixelproof.engine.settings import Settings
 from pixelproof.model.result import Finding, Result, Run
 
 
-def write_known(path: Path, result: Result, settings: Settings) -> str:
-    """Add the new findings, and remove only the entries whose witness ran and passed."""
-    listed = read_known(Path(settings.known)) if settings.known else _bundled(settings)
-    kept = {defect.id: defect for defect in listed if not _is_fixed(defect, result)}
-    found = (_entry(f, run) for run in result.runs for f in run.findings if f.status == "new")
+def recorded(known: KnownFile, result: Result) -> KnownFile:
+    """Add the new findings, and drop or mark as fixed only what a passing witness vouches for."""
+    kept = {defect.id: defect for defect in known.defects if not _is_stale(defect, result)}
+    found = (_entry(finding, run) for run in result.runs for finding in recordable(run))
     added = {defect.id: defect for defect in found if defect.id not in kept}
-    if added or len(kept) < len(listed) or not path.exists():  # else its comments stay
-        write_atomically(path, as_toml(KnownFile((*kept.values(), *added.values()))))
-    return f"{path}: {len(kept)} kept, {len(added)} added, {len(listed) - len(kept)} removed"
+    mended = [each for run in result.runs for each in run.fixed if each not in run.stale]
+    return replace(
+        known,
+        defects=(*kept.values(), *added.values()),
+        fixed=tuple(dict.fromkeys((*known.fixed, *mended))) if known.extends else known.fixed,
+    )
 
 
-def _bundled(settings: Settings) -> tuple[Defect, ...]:
-    """Return the targets' entries. Those with `uses` list no surfaces, so as to reach new ones."""
-    defects = (defect for plan in make_plans(settings) for defect in plan.defects)
-    return tuple(replace(defect, surfaces=()) if defect.uses else defect for defect in defects)
+def recordable(run: Run) -> list[Finding]:
+    """Return the new findings, but none from a surface on which a plain image fails.
+
+    That is a broken set-up or a broken change, and its entry would excuse every input.
+    """
+    broken = failed_controls(run)
+    return [each for each in run.findings if each.status == "new" and each.surface not in broken]
 
 
-def _is_fixed(defect: Defect, result: Result) -> bool:
-    return any(as_variant(defect, run.target).id in run.fixed for run in result.runs)
+def failed_controls(run: Run) -> list[str]:
+    return [counts.name for counts in run.surfaces if counts.control == "new"]
+
+
+def as_text(known: KnownFile) -> str:
+    """Write the file so that a `leave_out` line can still be added below its first."""
+    head = as_toml(replace(known, defects=(), leave_out={}))
+    for target, reasons in known.leave_out.items():
+        for surface, reason in reasons.items():
+            head += dotted_line(("leave_out", target, surface), reason) + "\n"
+    return head + as_toml(KnownFile(known.defects)).partition("\n")[2]
+
+
+def _is_stale(defect: Defect, result: Result) -> bool:
+    return any(as_variant(defect, run.target).id in run.stale for run in result.runs)
 
 
 def _entry(finding: Finding, run: Run) -> Defect:

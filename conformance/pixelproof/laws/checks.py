@@ -1,6 +1,5 @@
 """The `check` fixture: what a test of the suite can do, and how it ends."""
 
-import sys
 import time
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -11,18 +10,20 @@ import pytest
 
 from pixelproof.catalogue.cases import NamedCase
 from pixelproof.catalogue.defects import Defect
+from pixelproof.engine.offers import absence_of
 from pixelproof.engine.outcome import Outcome
 from pixelproof.engine.plan import TargetPlan
 from pixelproof.engine.result_builder import Behaviours, ResultBuilder
+from pixelproof.engine.scratch import NoRoom
 from pixelproof.engine.session import Session
 from pixelproof.engine.settings import EXAMPLES
 from pixelproof.model.errors import UsageError
 from pixelproof.model.laws import Law
 from pixelproof.model.result import Run, fails
-from pixelproof.model.scenario import CONTROL, Scenario
+from pixelproof.model.scenario import Scenario
 from pixelproof.model.surface import Surface
-from pixelproof.model.versions import within
 from pixelproof.reporting.terminal import describe
+from pixelproof.reporting.text import printable
 from pixelproof.strategies import scenarios
 from pixelproof.strategies.aspects import Again, Aspect
 from pixelproof.strategies.draw import examples
@@ -33,15 +34,16 @@ ABANDONED = "not run, after a hang or a death on this surface"
 class Check:
     """Runs one test's scenarios. `budget` gives the seconds that a timed search may take."""
 
-    def __init__(self, session: Session, plan: TargetPlan, budget: Callable[[], float]) -> None:
+    def __init__(
+        self, session: Session, plan: TargetPlan, test: str, budget: Callable[[], float]
+    ) -> None:
         self._session, self._plan, self._budget = session, plan, budget
-        self.result = ResultBuilder(session, plan)
+        self.result = ResultBuilder(session, plan, test)
         self.drives = len(session.settings.scratch)
 
     def control(self, surface: Surface) -> None:
         with self._concluding(surface):
-            # The control is also the witness of a defect that lets nothing through.
-            outcome = self._run(surface, CONTROL, law="control", is_witness=True)
+            outcome = self._run(surface, surface.control, law="control", is_witness=True)
             if outcome.sound and not outcome.images:
                 problem = "compared nothing, even for a plain image"
                 raise UsageError(f"the surface {surface.name} {problem}")
@@ -51,7 +53,12 @@ class Check:
 
     def case(self, surface: Surface, named: NamedCase) -> None:
         with self._concluding(surface, xfail_known=True):
-            self._run(surface, named.case.scenario, law="cases", case=named.handle)
+            outcome = self._run(surface, named.case.scenario, law="cases", case=named.handle)
+            if self._session.settings.cases:
+                self.result.add_replay(named.handle, outcome)
+                for defect in self._plan.defects:
+                    if defect.id == named.handle:
+                        self.result.add_witness(defect, [outcome])
 
     def witness(self, defect: Defect) -> None:
         with self._concluding(None, xfail_known=True):
@@ -116,29 +123,30 @@ class Check:
         return outcome
 
     def _applies(self, surface: Surface) -> bool:
-        if not within(self.result.identify(), surface.versions):
-            reason = f"this surface is in {self._plan.target.name}{surface.versions} only"
-            self.result.add_not_applicable(surface, reason)
-        elif surface.platforms and sys.platform not in surface.platforms:
-            reason = f"this surface is on {' and '.join(surface.platforms)} only"
-            self.result.add_not_applicable(surface, reason)
-        elif surface.needs and (missing := self._session.connection(self._plan).connect(surface)):
-            self.result.add_not_run(surface, missing)
-        else:
-            return True
-        return False
+        self.result.identify()
+        if absence := absence_of(self._session, self._plan, surface):
+            self.result.add_absence(surface, absence)
+            return False
+        self.result.add_control(surface, self._session.runner(self._plan, surface).control())
+        return True
 
     @contextmanager
     def _concluding(self, surface: Surface | None, *, xfail_known: bool = False) -> Iterator[None]:
         """Run the body if the surface applies, then tell pytest how the test ended."""
         settings = self._session.settings
         try:
+            if self._session.no_room:
+                raise self._session.no_room
             if surface is not None and not self._applies(surface):
                 _conclude(self.result.build(), strict=settings.strict, xfail_known=False)
             yield
         except UsageError as error:
+            if isinstance(error, NoRoom):
+                self._session.no_room = error
             self.result.add_error(error)
-            raise pytest.fail.Exception(f"set-up error: {error}", pytrace=False) from None
+            raise pytest.fail.Exception(
+                printable(f"set-up error: {error}"), pytrace=False
+            ) from None
         _conclude(self.result.build(), strict=settings.strict, xfail_known=xfail_known)
 
 

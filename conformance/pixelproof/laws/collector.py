@@ -14,7 +14,7 @@ from msgspec.structs import replace
 from pixelproof.engine.plan import make_plans
 from pixelproof.engine.scratch import make_scratch, remove_scratch
 from pixelproof.engine.settings import Settings
-from pixelproof.model.result import Result, Run, exit_code, merge
+from pixelproof.model.result import Result, Run, add_runs, compared_no_image, exit_code, fails
 from pixelproof.reporting import terminal
 
 
@@ -47,12 +47,8 @@ class Collector:
     def _finished(self, run: Run) -> Run:
         settings, complete = self.settings, self._done == self._total and not self.interrupted
         errors = [*run.errors, *self.problems]
-        judged = sum(
-            each.laws.get("cases", 0) if settings.cases else each.rows for each in run.surfaces
-        )
-        if complete and not errors and not judged:
-            reasons = sorted({reason for each in run.surfaces for reason in each.not_applicable})
-            errors = [f"nothing was judged: {'; '.join(reasons) or 'no test was selected'}"]
+        if complete and not errors:
+            errors = _unchecked(run, settings)
         alone = len(self._runs) == 1
         return replace(
             run,
@@ -83,15 +79,12 @@ class Collector:
         share = getattr(report, "pixelproof", None)
         part = msgspec.convert(json.loads(share), Run) if share else None
         if part:
-            so_far = self._runs[part.target]
-            known = so_far if so_far.path else part  # a test that failed early knows no version
-            both = (replace(run, version=known.version, path=known.path) for run in (so_far, part))
-            [self._runs[part.target]] = merge(both)
+            self._runs[part.target] = add_runs(self._runs[part.target], part)
         if report.failed and not getattr(report, "concluded", False):
             self.problems.append(f"internal error in {report.head_line}:\n{report.longreprtext}")
         if report.when == "teardown":
             self._done += 1
-            self._progress(self._done, self._total, report.nodeid.partition("::")[2])
+            self._progress(self._done, self._total, report.head_line or "")
 
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:
         if report.failed:
@@ -110,4 +103,20 @@ class Collector:
     def pytest_terminal_summary(self, terminalreporter: Any, config: pytest.Config) -> None:
         if not config.option.collectonly:
             terminalreporter.write_sep("=", "pixelproof")
-            terminalreporter.write_line(terminal.render(self.result()))
+            terminalreporter.write_line(
+                terminal.render(self.result(), verbose=config.option.verbose > 0)
+            )
+
+
+def _unchecked(run: Run, settings: Settings) -> list[str]:
+    """Return an error for a run that would pass without having checked anything."""
+    called = [each for each in run.surfaces if each.rows]
+    if not any(each.laws.get("cases") or not settings.cases for each in called):
+        reasons = sorted({reason for each in run.surfaces for reason in each.not_applicable})
+        return [f"nothing was judged: {'; '.join(reasons) or 'no test was selected'}"]
+    would_pass = not any(fails(finding, settings.strict) for finding in run.findings)
+    is_replay = settings.cases and not settings.known  # of a defect that may let nothing through
+    if would_pass and not is_replay and all(map(compared_no_image, called)):
+        ids = sorted({each.known_id for each in run.findings if each.known_id})
+        return [f"no image was compared: not even a plain one gets past {', '.join(ids)}"]
+    return []

@@ -22,14 +22,9 @@ _ISOLATED = {"PYTEST_ADDOPTS": "", "PYTEST_PLUGINS": "", "PYTEST_DISABLE_PLUGIN_
 
 def launch(settings: Settings, *, select: str = "", processes: int = 1) -> Result:
     arguments = [
-        *(
-            str(LAWS_FOLDER),
-            "-c",
-            str(LAWS_FOLDER / "pytest.ini"),
-            f"--rootdir={LAWS_FOLDER}",
-            "--noconftest",
-        ),
-        *("-p", "pixelproof.laws.plugin", "-p", "no:cacheprovider", "-p", "no:faulthandler"),
+        *(str(LAWS_FOLDER), f"--rootdir={LAWS_FOLDER}"),
+        *("-c", str(LAWS_FOLDER / "pytest.ini"), "--noconftest", "-p", "pixelproof.laws.plugin"),
+        *("-p", "no:cacheprovider", "-p", "no:faulthandler", "-p", "no:tmpdir"),
         # importlib mode leaves sys.path alone, and with it the framework that `import` finds.
         *("--import-mode=importlib", "--assert=plain", "--capture=no", "--color=no", "-k", select),
     ]
@@ -37,6 +32,8 @@ def launch(settings: Settings, *, select: str = "", processes: int = 1) -> Resul
         if not find_spec("xdist"):
             raise UsageError("--jobs needs pytest-xdist; install pixelproof[parallel]")
         arguments += ["-p", "xdist.plugin", f"--numprocesses={processes}", "--maxschedchunk=1"]
+        # A budget is shared out among single searches, and no two such runs are alike anyway.
+        arguments.append("--dist=loadgroup" if settings.deadline is None else "--dist=load")
     progress, output = Progress("tests"), io.StringIO()
     # So far this thread has only imported. psutil's start of a process can be a second early.
     collector = Collector(settings, progress.update, started=time.time() - time.thread_time())

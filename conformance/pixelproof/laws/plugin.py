@@ -18,6 +18,7 @@ from pixelproof.laws.checks import Check
 from pixelproof.laws.collector import Collector
 from pixelproof.model.errors import UsageError
 from pixelproof.model.surface import Surface
+from pixelproof.reporting.text import printable
 
 LAWS_FOLDER = Path(__file__).parent
 _RESULT = pytest.StashKey[ResultBuilder]()
@@ -31,19 +32,20 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     add("--profile", choices=list(EXAMPLES), default="ci")
     add("--seed", type=int)
     add("--strict-known", action="store_true", help="fail on known defects too")
-    add("--known", metavar="FILE", help="known defects, in place of the bundled ones")
+    add("--known", metavar="FILE", help="known defects, of your own")
     add("--save", metavar="DIR", default=DEFAULT_SAVE, help="where shrunk cases go")
     add("--scratch", metavar="DIR", action="append", default=[], help="a folder to stage in")
 
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_configure(config: pytest.Config) -> None:
+    config.addinivalue_line("markers", "xdist_group(name): tests that share a process")
     try:
         settings = _settings(config)
         if settings:
             config.pluginmanager.register(Suite(settings))
     except UsageError as error:
-        pytest.exit(str(error), returncode=2)
+        pytest.exit(printable(str(error)), returncode=2)
     if settings and config.args_source != pytest.Config.ArgsSource.ARGS:
         config.args = [str(LAWS_FOLDER)]
 
@@ -88,22 +90,33 @@ class Suite:
             metafunc.parametrize(["plan", *names], found)
 
     def _params(self, plan: TargetPlan, test: str) -> Iterator[Any]:
-        name, settings = plan.target.name, self._settings
+        settings = self._settings
+
+        def is_chosen(surface: Surface) -> bool:
+            return not settings.surfaces or surface.name in settings.surfaces
+
+        def on(surface: Surface, *values: object, suffix: str = "") -> Any:
+            name, marks = f"{plan.target.name}-{surface.name}", _in_one_process(plan, surface)
+            return pytest.param(plan, surface, *values, id=name + suffix, marks=marks)
+
         if test == "test_case":
             for named in plan.cases:
-                for surface in plan.surfaces(named.case.surfaces):
-                    yield pytest.param(
-                        plan, surface, named, id=f"{name}-{surface.name}-{named.case.id}"
-                    )
+                for surface in filter(is_chosen, plan.surfaces(named.case.surfaces)):
+                    yield on(surface, named, suffix=f"-{named.case.id}")
         elif test == "test_witness":
             for defect in () if settings.cases else plan.defects:
-                is_cheap = any(surface.effort for surface in plan.witness_surfaces(defect))
-                if is_cheap or settings.profile != "quick":
+                surfaces = plan.witness_surfaces(defect)
+                if not any(map(is_chosen, surfaces)):
+                    continue
+                if surfaces[0].effort:
                     yield pytest.param(plan, defect, id=defect.id)
+                elif settings.profile != "quick":  # costly: join the process that has its control
+                    marks = _in_one_process(plan, surfaces[0])
+                    yield pytest.param(plan, defect, id=defect.id, marks=marks)
         else:
-            for surface in plan.target.surfaces:
+            for surface in filter(is_chosen, plan.target.surfaces):
                 if _is_due(test, plan, surface, settings):
-                    yield pytest.param(plan, surface, id=f"{name}-{surface.name}")
+                    yield on(surface)
 
     @pytest.hookimpl(wrapper=True)
     def pytest_collection_modifyitems(
@@ -132,7 +145,7 @@ class Suite:
             processes = getattr(request.config, "workerinput", {}).get("workercount", 1)
             return ((self._settings.deadline or 0) - time.time()) * min(1, processes / left)
 
-        check = Check(self._session, plan, budget)
+        check = Check(self._session, plan, _test_name(request.node), budget)
         request.node.stash[_RESULT] = check.result
         return check
 
@@ -156,6 +169,18 @@ def _is_ours(item: pytest.Item) -> bool:
 
 def _params(item: Any) -> dict[str, Any]:
     return item.callspec.params
+
+
+def _test_name(item: Any) -> str:
+    """Name a test without its target and surface, as in `sweep_names` or `case ID`."""
+    named, defect = (_params(item).get(name) for name in ("case", "defect"))
+    subject = named.case if named else defect
+    return item.originalname.removeprefix("test_") + (f" {subject.id}" if subject else "")
+
+
+def _in_one_process(plan: TargetPlan, surface: Surface) -> pytest.MarkDecorator:
+    """Keep a surface's tests together, so that a death stops the same ones under any --jobs."""
+    return pytest.mark.xdist_group(f"{plan.target.name}-{surface.name}")
 
 
 def _is_due(test: str, plan: TargetPlan, surface: Surface, settings: Settings) -> bool:

@@ -1,6 +1,7 @@
 """Resizing by design: the ways in which a loader or a processor may change a picture's size."""
 
 import math
+from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass, replace
 from functools import lru_cache
 from math import prod
@@ -62,6 +63,7 @@ class Grid(Resize):
     by_versions: str = ""  # the releases in which it differs
     wanted: Size | None = None  # a size that the caller asked for
     resample: Resampler | None = None  # if it is not declared, bicubic or Lanczos
+    holds: Callable[[], bool] | None = None  # sees `by` in a checkout, where its number cannot tell
 
     def __post_init__(self) -> None:
         if self.resample is not None:
@@ -69,7 +71,7 @@ class Grid(Resize):
 
     def in_release(self, version: str) -> "Grid":
         by = self.by if within(version, self.by_versions) else ""
-        return replace(self, by=by, by_versions="")
+        return replace(self, by=by, by_versions="", holds=None)
 
     def routes(self, size: Size) -> list[Route]:
         filters: list[Resampler] = [self.resample] if self.resample else ["bicubic", "lanczos"]

@@ -15,6 +15,11 @@ from pixelproof.model.scenario import Scenario, pictures
 
 Status = Literal["new", "known", "advisory"]
 T = TypeVar("T")
+HARMS = {  # worst first
+    "wrong-data": "silently wrong data",
+    "lost-rows": "lost rows",
+    "loud-stop": "a loud stop",
+}
 
 
 class Pictures(Record, frozen=True):
@@ -62,6 +67,9 @@ class SurfaceCounts(Record, frozen=True):
     behaviours: dict[str, list[str]] = field(default_factory=dict)  # such as alpha: on white
     checks: dict[str, int] = field(default_factory=dict)  # how often the judge applied each law
     install: list[str] = field(default_factory=list)  # what it lacks, if it was not run for that
+    left_out: str = ""  # why it was not run, if this code could be expected to have it
+    control: Literal["", "passed", "known", "new"] = ""  # how one plain image fared
+    tests: list[str] = field(default_factory=list)
 
 
 class DefectNote(Record, frozen=True):
@@ -74,6 +82,7 @@ class DefectNote(Record, frozen=True):
     owner: str = ""
     harm: str = ""
     inputs: str = ""
+    repro: str = ""  # the command that prints its regression test, if it has one
 
 
 class Seconds(Record, frozen=True):
@@ -105,6 +114,12 @@ class Run(Record, frozen=True):
     defects: dict[str, DefectNote] = field(default_factory=dict)
     findings: list[Finding] = field(default_factory=list)
     audit: Audit | None = None
+    checkout: bool = False  # anything but an installed release
+    commit: str = ""
+    dirty: bool = False
+    checksum: str = ""  # of the framework's source
+    libraries: dict[str, str] = field(default_factory=dict)  # the versions on the image path
+    replayed: dict[str, bool] = field(default_factory=dict)  # whether each named case passed
 
 
 class Result(Record, frozen=True):
@@ -132,9 +147,24 @@ def exit_code(result: Result) -> int:
     return 1 if failed or any(run.stale for run in result.runs) else 0
 
 
+def compared_no_image(counts: SurfaceCounts) -> bool:
+    """Whether a surface was called, and gave not even a plain image back."""
+    return counts.rows > 0 and counts.images == 0 and counts.control != "passed"
+
+
 def merge(runs: Iterable[Run]) -> list[Run]:
-    """Add up tests, workers or seeds into one Run for each release and platform."""
-    return _fold(runs, lambda r: (r.target, r.version, r.platform, is_audit(r)), _add_runs)
+    """Add up the runs of the same code on the same platform, such as those of several seeds."""
+    return _fold(runs, _code_of, add_runs)
+
+
+def _code_of(run: Run) -> Hashable:
+    if is_audit(run):  # its files may have been shared out among unlike machines
+        return run.target, run.version, run.platform, run.checksum
+    # Format 1 began without checksums. There, only the path tells a checkout from a release.
+    is_installed = re.search("(site|dist)-packages", run.path)
+    source = run.checksum or ("" if is_installed else run.path)
+    libraries = frozenset(run.libraries.items())
+    return run.target, run.version, run.platform, run.commit, source, libraries
 
 
 def merge_findings(findings: Iterable[Finding]) -> list[Finding]:
@@ -183,6 +213,9 @@ def _add_counts(one: SurfaceCounts, two: SurfaceCounts) -> SurfaceCounts:
         laws=_sum(one.laws, two.laws),
         checks=_sum(one.checks, two.checks),
         install=sorted({*one.install, *two.install}),
+        left_out=one.left_out or two.left_out,
+        control=one.control or two.control,
+        tests=sorted({*one.tests, *two.tests}),
         not_applicable=_sum(one.not_applicable, two.not_applicable),
         behaviours={
             topic: sorted({*one.behaviours.get(topic, ()), *two.behaviours.get(topic, ())})
@@ -191,21 +224,25 @@ def _add_counts(one: SurfaceCounts, two: SurfaceCounts) -> SurfaceCounts:
     )
 
 
-def _add_runs(one: Run, two: Run) -> Run:
+def add_runs(one: Run, two: Run) -> Run:
+    """Add up two shares of work on the same code."""
     findings = merge_findings([*one.findings, *two.findings])
     still_seen = {finding.known_id for finding in findings}
+    masked = {*one.masked, *two.masked} - still_seen
+    cases = sorted({*one.replayed, *two.replayed})
     return replace(
-        one,
+        one if one.path or not two.path else two,  # a test that failed early knows no version
         profile="+".join(sorted({*one.profile.split("+"), *two.profile.split("+")} - {""})),
         seeds=sorted({*one.seeds, *two.seeds}),
         strict=one.strict or two.strict,
         images_checked=one.images_checked + two.images_checked,
         complete=one.complete and two.complete,
         errors=list(dict.fromkeys([*one.errors, *two.errors])),
-        fixed=sorted({*one.fixed, *two.fixed} - still_seen),
-        stale=sorted({*one.stale, *two.stale} - still_seen),
-        cleared=sorted({*one.cleared, *two.cleared} - still_seen),
-        masked=sorted({*one.masked, *two.masked} - still_seen),
+        fixed=sorted({*one.fixed, *two.fixed} - still_seen - masked),
+        stale=sorted({*one.stale, *two.stale} - still_seen - masked),
+        cleared=sorted({*one.cleared, *two.cleared} - still_seen - masked),
+        masked=sorted(masked),
+        replayed={case: all(run.replayed.get(case, True) for run in (one, two)) for case in cases},
         seconds=Seconds(
             total=one.seconds.total + two.seconds.total,
             importing=one.seconds.importing + two.seconds.importing,

@@ -101,6 +101,7 @@ class Surface:
     platforms: tuple[str, ...] = ()  # if not all
     without_sweeps: tuple[Sweep, ...] = ()  # those that another surface runs on the same code
     reached_by: tuple[str, ...] = ()  # if it is a private helper: the surfaces that also run it
+    holds: Callable[[], bool] | None = None  # sees it in a checkout, where `versions` cannot tell
     video: Video | None = None  # the clips that it takes
 
     @property
@@ -145,3 +146,4 @@ class Target:
     cases: Path | None = None  # a folder of its own cases and known defects
     shared: bool = False  # a library that other frameworks depend on: run only when named
     formats: tuple[DataFormat, ...] = ()  # of its users' data files, for the audit
+    probe: bool = False  # whether to try a checkout's surfaces, whatever `versions` says of it

@@ -1,10 +1,13 @@
 """Which release is installed, and whether it lies in a range."""
 
+from dataclasses import dataclass
 from importlib import metadata
 
 from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
 from packaging.version import InvalidVersion, Version
+
+_NEWEST = Version("9999")
 
 
 def installed_version(distribution: str) -> str | None:
@@ -26,8 +29,48 @@ def within(version: str, versions: str) -> bool:
 
     A development build counts as its release, and a version that cannot be read as the newest.
     """
+    return release_of(version) in SpecifierSet(versions)
+
+
+def release_of(version: str) -> Version:
     try:
-        release = Version(version).base_version
+        return Version(Version(version).base_version)
     except InvalidVersion:
-        release = "9999"
-    return release in SpecifierSet(versions)
+        return _NEWEST
+
+
+def last_release(version: str) -> str:
+    """Return the newest release that code of this number surely follows.
+
+    That is the number itself, but `0.8.0.dev` is what a main branch says from 0.7.0 on.
+    """
+    try:
+        parsed = Version(version)
+    except InvalidVersion:
+        return version
+    parts = list(parsed.release)
+    if parsed.is_prerelease and any(parts):
+        parts[max(at for at, part in enumerate(parts) if part)] -= 1
+    return ".".join(map(str, parts))
+
+
+@dataclass(frozen=True)
+class Release:
+    """What its number says of some code. Of a checkout it says little."""
+
+    version: str
+    follows: str = ""  # in a checkout, the newest release that it surely follows
+
+    def surely(self, versions: str) -> bool:
+        return within(self.version, versions) and within(self.follows or self.version, versions)
+
+    def possibly(self, versions: str) -> bool:
+        """Whether it may hold code of those releases. A checkout may, of any from `follows` on."""
+        if not self.follows:
+            return within(self.version, versions)
+        oldest = release_of(self.follows)
+        bounds = [each.version.removesuffix(".*") for each in SpecifierSet(versions)]
+        near = map(release_of, (*bounds, *(f"{bound}.0.0.1" for bound in bounds)))
+        return any(
+            each >= oldest and each in SpecifierSet(versions) for each in (oldest, _NEWEST, *near)
+        )

@@ -1,52 +1,90 @@
 """The Result as Markdown, for a step summary or a pull request."""
 
-import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
-from pixelproof.model.result import Result, Run
-from pixelproof.reporting.matrix import Table, behaviour_table, changes, law_table
-from pixelproof.reporting.text import background, facts, groups, one_line, title, verdict
-
-
-def escape(text: str) -> str:
-    """Write special characters as entities, which mean nothing to Markdown or its tables."""
-    return re.sub(r"[\\`*_\[\]<>|&~#!$@]|:(?=\S)", lambda hit: f"&#{ord(hit[0])};", one_line(text))
-
-
-def table(rows: Table) -> str:
-    lines = ["| " + " | ".join(map(escape, row)) + " |" for row in rows]
-    return "\n".join([lines[0], "|" + "---|" * len(rows[0]), *lines[1:]])
-
-
-def block(text: str) -> str:
-    fence = "`" * max([3, *(len(ticks) + 1 for ticks in re.findall("`+", text))])
-    return f"{fence}text\n{text}\n{fence}"
+from pixelproof.model.result import Result, Run, fails, is_audit
+from pixelproof.reporting import audit
+from pixelproof.reporting.changes import steps
+from pixelproof.reporting.markup import block, escape, link, prose, table
+from pixelproof.reporting.matrix import Table, behaviour_table, law_table
+from pixelproof.reporting.overview import (
+    COLUMNS,
+    Ranked,
+    libraries,
+    notes,
+    origin,
+    ranking,
+    verdicts,
+)
+from pixelproof.reporting.terminal import spelled_out
+from pixelproof.reporting.text import CauseGroup, groups, printable, titles
 
 
 def render(result: Result) -> str:
-    summary = [f"- {escape(line)}" for line in (*map(verdict, result.runs), *changes(result))]
-    parts = ["# pixelproof", "\n".join(summary)]
-    parts += [part for run in result.runs for part in _run(run)]
+    named = list(zip(result.runs, titles(result.runs), strict=True))
+    suites = [(run, name) for run, name in named if not is_audit(run)]
+    parts = [
+        "# pixelproof",
+        "\n".join(f"- **{v.word or 'AUDIT'}** {escape(v.line)}" for v in verdicts(result)),
+        *_changes(result),
+        *(note for run, name in suites for note in _notes(run, f"{name}: " if named[1:] else "")),
+    ]
+    if rows := ranking(result):
+        parts.append(table([COLUMNS, *map(_cells, rows)]))
+    parts += (part for run, name in suites for part in _run(run, name))
+    parts += (audit.as_markdown(run) for run in result.runs if is_audit(run))
     if behaviours := behaviour_table(result):
-        parts += ["## The same picture, everywhere", table(behaviours)]
+        parts.append(_folded("The same picture, everywhere", [_plain_table(behaviours)]))
     return "\n\n".join(parts) + "\n"
 
 
-def _run(run: Run) -> Iterator[str]:
-    yield f"## {escape(title(run))}"
-    yield f"Imported from {escape(run.path or 'nowhere')}."
-    for error in run.errors:
-        yield f"**Error:** {escape(error)}"
-    yield table(law_table(run))
-    for each in run.fixed:
-        word = "Stale" if each in run.stale else "Fixed"
-        yield f"**{word}:** {escape(each)} no longer reproduces."
-    found = groups(run)
-    for group in (group for group in found if group.status != "advisory"):
-        yield f"### {group.status}: {escape(group.heading)}"
-        yield escape(group.spread)
-        pairs = background(group, run) + facts(group.findings[0], run)
-        yield block("\n".join(f"{label:<9} {one_line(text)}" for label, text in pairs))
-    if advisory := [group for group in found if group.status == "advisory"]:
-        yield "### advisory"
-        yield "\n".join(f"- {escape(group.heading)} ({escape(group.spread)})" for group in advisory)
+def _changes(result: Result) -> Iterator[str]:
+    for step in steps(result):
+        yield f"### {escape(step.heading)}"
+        rows = [(each.word, escape(each.what), escape(each.example)) for each in step.changes]
+        yield table([("", "what", "example"), *rows]) if rows else "No change in what both checked."
+
+
+def _notes(run: Run, prefix: str) -> Iterator[str]:
+    for label, text in notes(run):
+        first, _, rest = text.partition("\n")
+        yield f"**{label}** {escape(prefix + first)}"
+        if rest:
+            yield block(printable(rest))
+
+
+def _cells(row: Ranked) -> list[str]:
+    group = row.group
+    name = link(row.name, group.note.link if group.note else "")
+    what = prose(row.what_happens) if group.note else escape(row.what_happens)
+    where = f" In {escape(', '.join(row.seen_in))}." if row.seen_in else ""
+    return [
+        f"**NEW** {name}" if group.status == "new" else name,
+        group.harm,
+        what + where,
+        escape(row.owner),
+        prose(row.way_round),
+    ]
+
+
+def _run(run: Run, name: str) -> Iterator[str]:
+    yield f"## {escape(name)}"
+    yield escape(". ".join(filter(None, (origin(run), libraries(run)))))
+    failing = [group for group in groups(run) if fails(group.findings[0], run.strict)]
+    others = [group for group in groups(run) if group not in failing]
+    yield from (_group(group, run) for group in failing)
+    if others:
+        yield _folded("Known and advisory findings", (_group(group, run) for group in others))
+    yield _folded("Laws, by surface", [_plain_table(law_table(run))])
+
+
+def _group(group: CauseGroup, run: Run) -> str:
+    return block("\n".join(spelled_out(group, run)))
+
+
+def _plain_table(rows: Table) -> str:
+    return table([map(escape, row) for row in rows])
+
+
+def _folded(summary: str, parts: Iterable[str]) -> str:
+    return "\n\n".join([f"<details><summary>{summary}</summary>", *parts, "</details>"])

@@ -1,13 +1,18 @@
 """The Result as one self-contained HTML page. The markup is in page.html."""
 
+import base64
+import re
+import struct
+
 from jinja2 import Environment, PackageLoader, StrictUndefined
-from markupsafe import Markup
+from markupsafe import Markup, escape
 
-from pixelproof.model.result import Result, is_audit
-from pixelproof.reporting.matrix import behaviour_table, changes, law_table
-from pixelproof.reporting.text import background, counted, facts, groups, printable, title, verdict
-
-_HELPERS = (background, counted, facts, groups, is_audit, law_table, title, verdict)
+from pixelproof.model.result import Finding, Result, is_audit
+from pixelproof.reporting.audit import as_html
+from pixelproof.reporting.changes import steps
+from pixelproof.reporting.matrix import behaviour_table, law_table
+from pixelproof.reporting.overview import COLUMNS, libraries, notes, origin, ranking, verdicts
+from pixelproof.reporting.text import background, counted, facts, groups, printable, titles
 
 
 def render(result: Result) -> str:
@@ -20,15 +25,34 @@ def render(result: Result) -> str:
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
+    helpers = (
+        *(as_html, background, counted, facts, groups, is_audit, is_strip),
+        *(law_table, libraries, notes, origin, with_code),
+    )
     template = environment.get_template(
-        "page.html", globals={helper.__name__: helper for helper in _HELPERS}
+        "page.html", globals={each.__name__: each for each in helpers}
     )
     return template.render(
-        runs=result.runs,
-        suites=[run for run in result.runs if not is_audit(run)],
-        changes=list(changes(result)),
+        runs=list(zip(result.runs, titles(result.runs), verdicts(result), strict=True)),
+        steps=steps(result),
+        columns=COLUMNS,
+        ranking=ranking(result),
         behaviours=behaviour_table(result),
     )
+
+
+def with_code(text: str) -> Markup:
+    """Escape the text, and set its `code` spans as such."""
+    return Markup(re.sub("`([^`]+)`", r"<code>\1</code>", escape(printable(text))))
+
+
+def is_strip(finding: Finding) -> bool:
+    """Whether its pictures are rows of frames, which read best one above the other."""
+    try:  # a PNG's width and height stand in its first 24 bytes
+        width, height = struct.unpack(">16xII", base64.b64decode(finding.pictures.expected[:32]))
+    except (ValueError, struct.error):
+        return False
+    return finding.kind in ("frames-changed", "timing-wrong") or width > 2 * height
 
 
 def _printable(value: object) -> object:

@@ -1,10 +1,14 @@
-"""The Result as plain text."""
+"""The Result as plain text. Without `verbose`, a green run takes one screen."""
 
-from collections import Counter
-from collections.abc import Iterator
+import shutil
+from collections.abc import Iterable, Iterator
+from itertools import groupby, zip_longest
+from textwrap import wrap
 
-from pixelproof.model.result import Finding, Result, Run, is_audit
-from pixelproof.reporting.matrix import changes
+from pixelproof.model.result import Finding, Result, Run, fails, is_audit
+from pixelproof.reporting import audit
+from pixelproof.reporting.changes import steps
+from pixelproof.reporting.overview import Ranked, libraries, notes, origin, ranking, verdicts
 from pixelproof.reporting.text import (
     CauseGroup,
     background,
@@ -12,18 +16,30 @@ from pixelproof.reporting.text import (
     groups,
     one_line,
     printable,
-    title,
-    verdict,
+    titles,
 )
 
-
-def render(result: Result) -> str:
-    lines = [line for run in result.runs for line in _run(run)]
-    return "\n".join([*lines, *summary(result)])
+_TABLE_LINES = 20  # for known defects; those beyond it are only named
+_WIDTHS = 80, 160
 
 
-def summary(result: Result) -> list[str]:
-    return [one_line(line) for line in (*changes(result), *map(verdict, result.runs))]
+def render(result: Result, *, verbose: bool = False) -> str:
+    width = min(max(shutil.get_terminal_size((120, 24)).columns, _WIDTHS[0]), _WIDTHS[1])
+    named = list(zip(result.runs, titles(result.runs), strict=True))
+    suites = [(run, name) for run, name in named if not is_audit(run)]
+    summary = [one_line(str(each)) for each in verdicts(result)]
+    is_alone = len(named) == 1
+    parts: list[Iterable[str]] = [
+        [*summary, *(one_line(origin(run)) for run, _ in suites if is_alone)],
+        _changes(result),
+        (line for run, name in suites for line in _notes(run, "" if is_alone else f"{name}: ")),
+        _table(ranking(result), width, verbose=verbose),
+        *(part for run, name in suites for part in _details(run, name, is_alone, verbose=verbose)),
+        *(audit.as_text(run).splitlines() for run in result.runs if is_audit(run)),
+    ]
+    blocks = [block for lines in parts if (block := "\n".join(lines))]
+    # A log is read from its end. Wrapping may have put anything at the start of a line.
+    return printable("\n\n".join([*blocks, "\n".join(summary)]))
 
 
 def describe(finding: Finding, run: Run) -> list[str]:
@@ -38,57 +54,100 @@ def _labelled(pairs: list[tuple[str, str]]) -> list[str]:
     return [f"    {label:<9} {one_line(text)}" for label, text in pairs]
 
 
-def _run(run: Run) -> Iterator[str]:
-    seeds = f", seed {', '.join(map(str, run.seeds))}" if run.seeds else ""
-    yield one_line(f"{title(run)}, Python {run.python}, profile {run.profile}{seeds}")
-    yield one_line(f"imported from {run.path or 'nowhere'}")
+def _changes(result: Result) -> Iterator[str]:
+    for step in steps(result):
+        yield one_line(step.heading + (":" if step.changes else ": no change in what both checked"))
+        for change in step.changes:
+            yield one_line(f"  {change.word:<8}{change.what}")
+            yield one_line(f"  {'':<8}{change.example}")
+
+
+def _notes(run: Run, prefix: str) -> Iterator[str]:
+    for label, text in notes(run):
+        yield f"{label} {one_line(prefix)}{text if label == 'ERROR' else one_line(text)}"
+
+
+def _table(rows: list[Ranked], width: int, *, verbose: bool) -> Iterator[str]:
+    """Tabulate all new causes and the worst known ones, and name the others."""
+    if not rows:
+        return
+    first = min(max(26, *(len(row.name) for row in rows)), 36)
+    way_round = (width - first - 4) * 2 // 5
+    widths = first, width - first - way_round - 4, way_round
+    yield from _columns([["defect, harm, whose bug"], ["what happens"], ["way round"]], widths)
+    room = _TABLE_LINES
+    for at, row in enumerate(rows):
+        lines = ["  ".join("-" * each for each in widths), *_columns(_cells(row), widths)]
+        if row.group.status == "known" and not verbose:
+            room -= len(lines)
+            if room < 0:
+                yield from _named(rows[at:], width)
+                break
+        yield from lines
+
+
+def _cells(row: Ranked) -> list[list[str]]:
+    name = f"NEW {row.name}" if row.group.status == "new" else row.name
+    where = [f"In {', '.join(row.seen_in)}."] if row.seen_in else []
+    what = row.what_happens if len(row.what_happens) < 300 else f"{row.what_happens[:290]} ..."
+    return [[name, row.group.harm, row.owner], [what, *where], [row.way_round]]
+
+
+def _columns(cells: list[list[str]], widths: tuple[int, ...]) -> Iterator[str]:
+    wrapped = [
+        [line for text in cell for line in wrap(one_line(text), width, break_on_hyphens=False)]
+        for cell, width in zip(cells, widths, strict=True)
+    ]
+    for parts in zip_longest(*wrapped, fillvalue=""):
+        yield "  ".join(map(str.ljust, parts, widths)).rstrip()
+
+
+def _named(rows: list[Ranked], width: int) -> Iterator[str]:
     yield ""
-    yield from _surfaces(run)
-    for group in groups(run):
-        yield from _group(group, run)
-    for each in run.fixed:
-        advice = "remove its entry, or use --write-known" if each in run.stale else "thank you"
-        yield one_line(
-            f"{'STALE' if each in run.stale else 'FIXED'} {each} no longer reproduces: {advice}"
-        )
-    for error in run.errors:
-        yield f"ERROR {printable(error)}"
-    yield ""
+    yield f"{len(rows)} more; --verbose, --html and --markdown give each in full."
+    for harm, alike in groupby(rows, lambda row: row.group.harm):
+        names = one_line(f"{harm}: {', '.join(row.name for row in alike)}")
+        yield from wrap(names, width, subsequent_indent="    ", break_on_hyphens=False)
+
+
+def _details(run: Run, name: str, is_alone: bool, *, verbose: bool) -> Iterator[Iterable[str]]:
+    """Spell out what fails the run or was asked for by name; with `verbose`, everything."""
+    shown = [
+        group
+        for group in groups(run)
+        if verbose or run.replayed or fails(group.findings[0], run.strict)
+    ]
+    if not is_alone and (shown or verbose):
+        yield [one_line(f"== {name}"), one_line(origin(run))]
+    if verbose:
+        yield [one_line(libraries(run))]
+        yield _surfaces(run)
+    yield from (spelled_out(group, run) for group in shown)
 
 
 def _surfaces(run: Run) -> Iterator[str]:
     if not run.surfaces:
         return
     width = max(len(each.name) for each in run.surfaces) + 2
-    skipped = "unchecked" if is_audit(run) else "not applicable"
-    reasons = list(sum((Counter(each.not_applicable) for each in run.surfaces), Counter[str]()))
-    yield f"  {'surface':<{width}}{'rows':>8}{'images':>8}  {skipped} (rows, by note)"
+    reasons = list(dict.fromkeys(why for each in run.surfaces for why in each.not_applicable))
+    yield f"  {'surface':<{width}}{'rows':>8}{'images':>8}  not applicable (rows, by note)"
     for each in run.surfaces:
-        notes = [
-            f"{count:,} [{reasons.index(reason) + 1}]"
-            if each.rows
-            else f"all [{reasons.index(reason) + 1}]"
+        aside = [
+            f"{f'{count:,}' if each.rows else 'all'} [{reasons.index(reason) + 1}]"
             for reason, count in each.not_applicable.items()
         ]
         yield one_line(
-            f"  {each.name:<{width}}{each.rows:>8,}{each.images:>8,}  {', '.join(notes)}"
+            f"  {each.name:<{width}}{each.rows:>8,}{each.images:>8,}  {', '.join(aside)}"
         ).rstrip()
     for number, reason in enumerate(reasons, 1):
         yield one_line(f"  [{number}] {reason}")
-    yield ""
 
 
-def _group(group: CauseGroup, run: Run) -> Iterator[str]:
+def spelled_out(group: CauseGroup, run: Run) -> Iterator[str]:
     yield one_line(f"{group.status.upper()} {group.heading} ({group.spread})")
-    if group.status == "advisory" and not is_audit(run):
-        return
     yield from _labelled(background(group, run))
-    brief = group.status == "known" and not (run.strict or is_audit(run))
-    shown = group.examples(run)[: 1 if brief else None]
-    for number, finding in enumerate(shown):
+    is_brief = not fails(group.findings[0], run.strict)
+    for number, finding in enumerate(group.examples(run)[: 1 if is_brief else None]):
         if number:
             yield "    --"
         yield from describe(finding, run)
-    if is_audit(run) and len(group.findings) > len(shown):
-        yield f"    and {len(group.findings) - len(shown):,} more, all listed by --json"
-    yield ""

@@ -1,23 +1,29 @@
 """What the renderers share: safe text, and findings grouped by cause."""
 
 import re
-from collections import Counter
 from dataclasses import dataclass
 
-from pixelproof.model.result import Finding, Run, Status, install_command, is_audit
+from pixelproof.model.result import HARMS, DefectNote, Finding, Run, Status, is_audit
 
 # Control characters, lone surrogates, line separators, and marks that reorder the text around them.
 _UNPRINTABLE = re.compile(
     "[\x00-\x09\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
 )
+# What makes a line of a log a command to GitHub's or Azure's runner.
+_RUNNER_COMMAND = re.compile(r"(?m)^[^\S\n]*::|##(?=(?:vso)?\[)")
 EXAMPLES = 3
 _RANK: dict[Status, int] = {"new": 0, "known": 1, "advisory": 2}
+_HARM_BY_KIND = {"row-dropped": "lost-rows"} | dict.fromkeys(
+    ("crash", "hang", "refused"), "loud-stop"
+)
 # Of one cause's symptoms, a silent one makes the best example.
 _TELLING = ("wrong-image", "padded", "row-added", "row-dropped")
 
 
 def printable(text: str) -> str:
-    return _UNPRINTABLE.sub(lambda hit: ascii(hit[0])[1:-1], text)
+    """Spell out whatever a terminal or a CI runner would obey."""
+    shown = _UNPRINTABLE.sub(lambda hit: ascii(hit[0])[1:-1], text)
+    return _RUNNER_COMMAND.sub(lambda hit: f"{hit[0][:-1]}\\x{ord(hit[0][-1]):02x}", shown)
 
 
 def one_line(text: str) -> str:
@@ -29,7 +35,17 @@ def counted(count: int, noun: str) -> str:
 
 
 def title(run: Run) -> str:
-    return f"{run.target} {run.version}".strip() + f" on {run.platform}"
+    commit = f" ({run.commit[:8]}{', dirty' if run.dirty else ''})" if run.commit else ""
+    return f"{run.target} {run.version}".strip() + f"{commit} on {run.platform}"
+
+
+def titles(runs: list[Run]) -> list[str]:
+    """Give each run its title, with a number where different code has the same one."""
+    plain = list(map(title, runs))
+    return [
+        f"{name}, run {plain[: at + 1].count(name)}" if plain.count(name) > 1 else name
+        for at, name in enumerate(plain)
+    ]
 
 
 @dataclass(frozen=True)
@@ -39,10 +55,21 @@ class CauseGroup:
     status: Status
     heading: str
     findings: list[Finding]
+    note: DefectNote | None = None
 
     @property
-    def count(self) -> int:
-        return sum(finding.count for finding in self.findings)
+    def harm(self) -> str:
+        """What the catalogue says, or else the worst that the kinds of finding mean."""
+        if self.note and self.note.harm in HARMS.values():
+            return self.note.harm
+        harms = {_HARM_BY_KIND.get(each.kind, "wrong-data") for each in self.findings}
+        return next(words for harm, words in HARMS.items() if harm in harms)
+
+    @property
+    def rank(self) -> tuple[int, int, bool, str]:
+        """New before known, then the worst harm, then what ordinary inputs meet."""
+        is_unusual = bool(self.note and self.note.inputs == "unusual")
+        return _RANK[self.status], [*HARMS.values()].index(self.harm), is_unusual, self.heading
 
     def examples(self, run: Run) -> list[Finding]:
         """Pick the first rows of an audit, or else one finding for each kind and input."""
@@ -55,7 +82,7 @@ class CauseGroup:
     def spread(self) -> str:
         kinds = ", ".join(dict.fromkeys(finding.kind for finding in self.findings))
         surfaces = ", ".join(dict.fromkeys(finding.surface for finding in self.findings))
-        return f"{kinds} on {surfaces}; seen {counted(self.count, 'time')}"
+        return f"{kinds} on {surfaces}"
 
 
 def _heading(finding: Finding) -> str:
@@ -76,11 +103,14 @@ def groups(run: Run) -> list[CauseGroup]:
         by_cause.setdefault(key, []).append(finding)
     found = [
         CauseGroup(
-            status, heading, findings if is_audit(run) else sorted(findings, key=_as_example)
+            status=status,
+            heading=heading,
+            findings=findings if is_audit(run) else sorted(findings, key=_as_example),
+            note=run.defects.get(findings[0].known_id or ""),
         )
         for (status, heading, _), findings in by_cause.items()
     ]
-    return sorted(found, key=lambda group: (_RANK[group.status], group.heading))
+    return sorted(found, key=lambda group: group.rank)
 
 
 def _as_example(finding: Finding) -> tuple[bool, int, int]:
@@ -101,7 +131,7 @@ def facts(finding: Finding, run: Run) -> list[tuple[str, str]]:
         ("traits", finding.traits),
         ("expected", finding.expected),
         ("got", f"{finding.kind}: {finding.actual or finding.message}"),
-        ("way round", finding.advice),
+        ("way round" if is_audit(run) else "note", finding.advice),
         ("replay", finding.replay),
     ]
     return [(label, text) for label, text in lines if text]
@@ -126,30 +156,15 @@ def background(group: CauseGroup, run: Run) -> list[tuple[str, str]]:
         ("harm", f"{note.harm}, on {note.inputs} inputs" if note.inputs else note.harm),
         ("bug of", note.owner),
         ("cause", note.cause),
+        ("way round", note.workaround),
         ("upstream", note.link),
+        ("test", note.repro),
     ]
     return [(label, text) for label, text in lines if text]
 
 
-def verdict(run: Run) -> str:
-    """Sum a run up in one line."""
-    statuses = Counter(group.status for group in groups(run))
-    tally = [f"{statuses[status]} {status}" for status in _RANK]
-    if is_audit(run):
-        affected = {(each.file, each.row) for each in run.findings if each.status != "advisory"}
-        tally = [f"{counted(len(affected), 'row')} dropped or damaged"]
-        unchecked = sum(count for each in run.surfaces for count in each.not_applicable.values())
-        if unchecked:
-            tally.append(f"{unchecked:,} unchecked")
-    if run.fixed:
-        tally.append(f"{len(run.fixed)} fixed")
-    if run.errors:
-        tally.append(counted(len(run.errors), "error"))
-    if not run.complete:
-        tally.append("INCOMPLETE")
-    images = counted(run.images_checked, "image")
-    line = f"{title(run)}: {', '.join(tally)}; {images} compared in {run.seconds.total:.1f} s"
-    if not_run := [each for each in run.surfaces if each.install]:
-        command = install_command(package for each in not_run for package in each.install)
-        line += f"; {counted(len(not_run), 'surface')} NOT RUN: {command}"
-    return line
+def example_of(finding: Finding) -> str:
+    """Spell a finding in one sentence."""
+    given = finding.reference or _inputs(finding)
+    outcome = f"{finding.kind}: {finding.actual or finding.message}"
+    return f"{finding.surface} with {given} gives {outcome}" if given else outcome

@@ -8,7 +8,7 @@ from typing import Any, get_args
 
 import msgspec
 
-from pixelproof.catalogue.cases import BUNDLED, Case, NamedCase, select_cases
+from pixelproof.catalogue.cases import Case, NamedCase, regression_test, select_cases
 from pixelproof.engine.plan import catalogue_of, with_built_in
 from pixelproof.engine.settings import DEFAULT_SAVE, Settings, replay_command
 from pixelproof.model.conditions import meets
@@ -45,7 +45,7 @@ def script_for(name: str, specs: list[str], known: str | None, surface_name: str
     spec = specs[0] if specs else case.target
     target = load_target(spec)
     is_catalogued = named.handle == case.id and case.target == target.name
-    if is_catalogued and not surface_name and (test := _regression_test(case, target)):
+    if is_catalogued and not surface_name and (test := regression_test(case.id, target.cases)):
         return test.read_text(encoding="utf-8-sig")
     try:
         if key := next(_unscripted(msgspec.to_builtins(case.scenario)), None):
@@ -64,13 +64,6 @@ def _find(name: str, specs: list[str], known: str | None) -> NamedCase:
     if len(found) > 1:
         raise UsageError(f"{name}: holds {len(found)} cases; name one of them")
     return found[0]
-
-
-def _regression_test(case: Case, target: Target) -> Path | None:
-    """Find the test that was written for a defect, among the target's cases or the bundled."""
-    file = Path("regressions", case.id.replace("-", "_") + ".py")
-    places = (folder / file for folder in (target.cases, BUNDLED) if folder)
-    return next(filter(Path.is_file, places), None)
 
 
 def _unscripted(data: Any) -> Iterator[str]:

@@ -1,5 +1,6 @@
 """The image files of one scenario."""
 
+import errno
 import os
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -80,9 +81,12 @@ class ImageFiles:
         for link, target in self.links.items():
             link.symlink_to(os.path.relpath(target, link.parent))
         for address, spec in self.decoys.items():
-            # A file system that folds case or normalisation cannot hold this decoy apart.
-            with suppress(OSError):
+            try:
                 _create(Path(*address), encoded(spec).content)
+            except OSError as error:
+                # A file system that folds case or normalisation cannot hold this decoy apart.
+                if error.errno in (errno.ENOSPC, errno.EFBIG, errno.EDQUOT):
+                    raise
         for address in self.missing:  # written first, so that no decoy takes its place
             Path(*address).unlink(missing_ok=True)
 

@@ -25,6 +25,11 @@ BUILT_IN = {
         "reference",
     )
 }
+# The libraries that can change what becomes of an image. A Result records their versions.
+IMAGE_PATH = (
+    *("pillow", "numpy", "torch", "torchvision", "transformers", "qwen-vl-utils"),
+    *("datasets", "pyarrow", "pandas", "tensordict", "av", "decord", "torchcodec"),
+)
 
 
 @cache

@@ -224,6 +224,7 @@ GRPO_TILES = replace(
 TARGET = Target(
     name="trl",
     module="trl",
+    probe=True,
     shared=True,
     surfaces=(
         *(SFT_MESSAGES, SFT_COMPLETION, DPO_CHOSEN, DPO_REJECTED, SFT_GEMMA, DPO_GEMMA),

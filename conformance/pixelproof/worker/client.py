@@ -5,6 +5,7 @@ import pickle
 import queue
 import subprocess
 import sys
+import tempfile
 import threading
 import time
 from collections.abc import Callable, Mapping
@@ -14,12 +15,20 @@ from typing import IO, Any, TypeVar
 
 import psutil
 
+from pixelproof.model.errors import UsageError
 from pixelproof.model.observation import Failure
-from pixelproof.worker.server import END_OF_OUTPUT, kill_tree
+from pixelproof.worker import guard
+from pixelproof.worker.server import END_OF_OUTPUT, StillImporting
 
 T = TypeVar("T")
 _KEPT_OUTPUT = 2_000_000  # bytes of one call's output
-_START = "import sys; sys.path[:] = sys.argv[2:]; from pixelproof.worker.server import serve; serve(int(sys.argv[1]))"  # noqa: E501
+_LONGEST_TEMPORARY = 65  # multiprocessing adds 32 characters, and a socket's path holds about 100
+_SLICE = 0.1  # short waits keep Ctrl-C working on Windows
+_SERVE = (
+    "import sys; sys.path[:] = sys.argv[1:]; from pixelproof.worker.server import serve; serve()"
+)
+# By its file, since importing the package would bring in numpy and Pillow.
+_GUARD = "import runpy, sys; sys.path[:] = sys.argv[5:]; runpy.run_path(sys.argv[1])['guard'](*sys.argv[2:5])"  # noqa: E501
 OFFLINE = {"HF_HUB_OFFLINE": "1", "HF_DATASETS_OFFLINE": "1", "no_proxy": "*", "NO_PROXY": "*"}
 
 
@@ -53,6 +62,7 @@ class Worker:
     def __init__(self, home: Path, settings: Mapping[str, str]) -> None:
         self._home, self._settings = home, settings
         self._process: psutil.Popen | None = None
+        self._guard: psutil.Popen | None = None
         self._closed = False
 
     @property
@@ -67,11 +77,9 @@ class Worker:
         with suppress(OSError):  # a dead worker is noticed below
             pickle.dump((task, arguments), process.stdin, pickle.HIGHEST_PROTOCOL)
             process.stdin.flush()
-        deadline = time.monotonic() + seconds
-        # Short waits keep Ctrl-C working on Windows, and see a death whose pipes a child holds.
-        while time.monotonic() < deadline and process.poll() is None:
-            with suppress(queue.Empty):
-                return self._answers.get(timeout=0.1), self._output()
+        # Asking after the process also sees a death whose pipes a child holds open.
+        with suppress(queue.Empty):
+            return _receive(self._answers, seconds, process), self._output()
         if self._closed:
             raise InterruptedError("the run was stopped")
         code = process.poll()
@@ -86,25 +94,23 @@ class Worker:
 
     def _output(self) -> str:
         with suppress(queue.Empty):
-            return self._outputs.get(timeout=2).decode("utf-8", "replace").replace("\r\n", "\n")
+            return _receive(self._outputs, 2).decode("utf-8", "replace").replace("\r\n", "\n")
         return ""
 
     def _start(self) -> psutil.Popen:
         if self._closed:
             raise InterruptedError("the run was stopped")
         self._home.mkdir(parents=True, exist_ok=True)
+        tag, temporary = os.urandom(8).hex(), _short_folder(self._home)
+        variables = {**environment(self._home), **self._settings, guard.TAG: tag}
+        if temporary:
+            variables["TMPDIR"] = temporary
         search_path = [str(Path(entry).absolute()) for entry in sys.path]
-        process = self._process = psutil.Popen(
-            [sys.executable, "-c", _START, str(os.getpid()), *search_path],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.PIPE,
-            cwd=self._home,
-            env={**environment(self._home), **self._settings},
-            # Its own group: Ctrl-C must reach us alone, or it would read as a crash.
-            start_new_session=True,
-            creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
+        process = self._process = _python(
+            _SERVE, search_path, subprocess.PIPE, cwd=self._home, env=variables
         )
+        arguments = [guard.__file__, str(process.pid), tag, temporary, *search_path]
+        self._guard = _python(_GUARD, arguments, subprocess.DEVNULL)
         self._answers: queue.SimpleQueue[Any] = queue.SimpleQueue()
         self._outputs: queue.SimpleQueue[bytes] = queue.SimpleQueue()
         readers = (
@@ -117,11 +123,66 @@ class Worker:
 
     def _stop(self) -> None:
         process, self._process = self._process, None
+        its_guard, self._guard = self._guard, None
+        if its_guard is not None:
+            its_guard.communicate()
         if process is not None:
-            kill_tree(process)
+            with suppress(psutil.Error):
+                process.kill()
             with suppress(OSError):
                 process.stdin.close()
             process.wait()
+
+
+def _python(code: str, arguments: list[str], output: int, **options: Any) -> psutil.Popen:
+    """Start Python in a group of its own: Ctrl-C must reach us alone, or it reads as a crash."""
+    return psutil.Popen(
+        [sys.executable, "-c", code, *arguments],
+        stdin=subprocess.PIPE,
+        stdout=output,
+        stderr=output,
+        start_new_session=True,
+        creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
+        **options,
+    )
+
+
+def _short_folder(home: Path) -> str:
+    """Make a temporary folder for the worker, if no socket could be made under `home`."""
+    if sys.platform != "win32" and len(str(home)) > _LONGEST_TEMPORARY:
+        for parent in ("/tmp", "/var/tmp", "/dev/shm"):
+            with suppress(OSError):
+                return tempfile.mkdtemp(prefix="pixelproof-", dir=parent)
+        raise UsageError("the scratch path is too long for a socket; give --scratch a shorter one")
+    return ""
+
+
+def _receive(
+    items: "queue.SimpleQueue[T]", seconds: float, sender: psutil.Popen | None = None
+) -> T:
+    """Take the next item, or raise `queue.Empty` once the time is up or the sender has died.
+
+    Time in which either side was paused, as by SIGSTOP or a sleeping laptop, does not count.
+    """
+    waited = 0.0
+    while waited < seconds and (sender is None or sender.poll() is None):
+        start = time.monotonic()
+        try:
+            item = items.get(timeout=_SLICE)
+        except queue.Empty:
+            if not (sender and _is_paused(sender)):
+                waited += min(time.monotonic() - start, 2 * _SLICE)
+        else:
+            if not isinstance(item, StillImporting):
+                return item
+            waited = 0.0
+    raise queue.Empty
+
+
+def _is_paused(process: psutil.Process) -> bool:
+    with suppress(psutil.Error):
+        return process.status() == psutil.STATUS_STOPPED
+    return False
 
 
 def _read_answers(pipe: IO[bytes], answers: "queue.SimpleQueue[Any]") -> None:

@@ -7,11 +7,19 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from pixelproof.model.errors import UsageError
 from pixelproof.model.job import Job, RowInput
 
 
 def write_data(job: Job, record: Callable[[RowInput], dict[str, Any]]) -> list[str]:
     """Write `record(row)` for each row, and return the paths of the data files."""
+    try:
+        return _write_files(job, record)
+    except Exception as error:  # the framework has not been called yet, and is not to blame
+        raise UsageError(f"the data files cannot be written: {error!r}") from error
+
+
+def _write_files(job: Job, record: Callable[[RowInput], dict[str, Any]]) -> list[str]:
     parquet = any(name.endswith(".parquet") for name in job.files)
     schema = schema_of(job, list(map(record, job.rows))) if parquet else None
     for name, rows in {**job.files, **job.decoy_files}.items():

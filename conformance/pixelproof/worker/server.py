@@ -6,28 +6,25 @@ import pickle
 import sys
 import threading
 import time
-from contextlib import suppress
-
-import psutil
+from collections.abc import Callable
 
 END_OF_OUTPUT = b"\n\0pixelproof: end of output\n"
 
 
-def kill_tree(process: psutil.Process) -> None:
-    """Kill a process with all its children, since frameworks start processes of their own."""
-    with suppress(psutil.Error):
-        for each in (*process.children(recursive=True), process):
-            with suppress(psutil.Error):
-                each.kill()
+class StillImporting:
+    """Sent in place of an answer, to tell a slow import from one that hangs."""
 
 
-def _die_with(parent: psutil.Process) -> None:
-    while parent.is_running():
-        time.sleep(1)
-    kill_tree(psutil.Process())
+def _report_imports(send: Callable[[object], None]) -> None:
+    most = 0
+    while True:
+        time.sleep(0.5)
+        if len(sys.modules) > most:
+            most = len(sys.modules)
+            send(StillImporting())
 
 
-def serve(parent: int) -> None:
+def serve() -> None:
     # Take the pipes for ourselves, so that nothing a framework reads or prints can touch them.
     requests, answers = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
@@ -38,7 +35,14 @@ def serve(parent: int) -> None:
 
         msvcrt.setmode(output.fileno(), os.O_BINARY)
     faulthandler.enable()
-    threading.Thread(target=_die_with, args=[psutil.Process(parent)], daemon=True).start()
+    sending = threading.Lock()
+
+    def send(answer: object) -> None:
+        with sending:
+            pickle.dump(answer, answers, pickle.HIGHEST_PROTOCOL)
+            answers.flush()
+
+    threading.Thread(target=_report_imports, args=[send], daemon=True).start()
 
     from pixelproof.worker.failures import failure_of
 
@@ -51,7 +55,6 @@ def serve(parent: int) -> None:
         sys.stdout.flush()
         sys.stderr.flush()
         output.write(END_OF_OUTPUT)
-        pickle.dump(answer, answers, pickle.HIGHEST_PROTOCOL)
-        answers.flush()
+        send(answer)
         del answer, arguments  # or two calls' pictures would be held at once
-    kill_tree(psutil.Process())
+    os._exit(0)

@@ -1,5 +1,6 @@
 """Agent Lightning: from a dataset to the agent, and from its turns to the training batch."""
 
+import inspect
 from dataclasses import replace
 from functools import partial
 
@@ -18,6 +19,14 @@ RETRY = Limit(
 ONE_SIZE_IN_A_ROW = Limit("row-mixed-sizes", "CLIP without resizing stacks the images of a row")
 ADAPTER = "RolloutAdapter.get_train_data_batch"
 SERVER = "the server's events, then get_train_data_batch"
+
+
+def trains_on_images() -> bool:
+    """Whether a checkout's adapter knows of images, though it may still say 1.0.1."""
+    from agentlightning.verl import rollout_adapter
+
+    return "multi_modal_inputs" in inspect.getsource(rollout_adapter)
+
 
 LOAD_IMAGE = Surface(
     name="load-image",
@@ -65,6 +74,7 @@ BATCH_CLIP = Surface(
     forms=URLS,
     claim=BRANCHES,
     versions=">=1.0.2",
+    holds=trains_on_images,
     limits=(ONE_SIZE_IN_A_ROW,),
     effort=0.6,
     uses=("_load_pil_image", "CLIPImageProcessor"),
@@ -127,6 +137,7 @@ TARGET = Target(
     module="agentlightning",
     requires=("verl",),
     formats=FORMATS,
+    probe=True,
     surfaces=(
         *(LOAD_IMAGE, LOADED_DATASET, AGENT_TASK),
         *(BATCH_CLIP, BATCH_QWEN, BATCH_QWEN3, SERVER_CLIP, SERVER_QWEN),

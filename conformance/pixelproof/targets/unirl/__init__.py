@@ -66,6 +66,7 @@ TARGET = Target(
     module="unirl",
     requires=("torchvision",),
     formats=FORMATS,
+    probe=True,
     surfaces=(
         Surface(
             name="condition-images",

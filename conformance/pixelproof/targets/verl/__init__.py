@@ -10,5 +10,6 @@ TARGET = Target(
     module="verl",
     requires=("qwen-vl-utils",),
     formats=FORMATS,
+    probe=True,
     surfaces=(*LOADING_SURFACES, *TRAINING_SURFACES),
 )

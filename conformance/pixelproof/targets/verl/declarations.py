@@ -7,7 +7,7 @@ from pixelproof import Grid, Limit
 from pixelproof.model.surface import Sweep
 from pixelproof.processors.qwen import QWEN_ASPECT
 from pixelproof.targets.qwen_vl_utils import QWEN_GRID
-from pixelproof.targets.verl.checkout import lacks_json_lines
+from pixelproof.targets.verl.checkout import lacks_json_lines, tokenizes_in_dataset
 
 REFERENCES = ("path", "relative", "uri", "data-url", "http")
 STORED = (*REFERENCES, "bytes", "hf-bytes", "hf-path")
@@ -57,9 +57,8 @@ def fetched(
 ) -> dict[str, Any]:
     """Return the fields of a surface whose images go through `fetch_image`."""
     # Before 0.7 a decoded image passes `fetch_image` by, and the processor resizes it instead.
-    decoded = dict.fromkeys(
-        ("hf-bytes", "hf-path"), replace(grid, by="processor", by_versions="<0.7")
-    )
+    by_processor = replace(grid, by="processor", by_versions="<0.7", holds=tokenizes_in_dataset)
+    decoded = dict.fromkeys(("hf-bytes", "hf-path"), by_processor)
     return {
         "forms": forms,
         "resizes": {form: decoded.get(form, grid) for form in forms if form not in unresized},

@@ -4,6 +4,7 @@ from dataclasses import replace
 from functools import partial
 
 from pixelproof import Surface
+from pixelproof.targets.verl.checkout import takes_plain_strings
 from pixelproof.targets.verl.declarations import (
     REFERENCES,
     RL_DATASET,
@@ -74,6 +75,7 @@ RLHF_STRINGS = replace(
     api="RLHFDataset, images as plain strings",
     connect=partial(rlhf, filter=False, strings=True),
     versions=">=0.9",
+    holds=takes_plain_strings,
     claim="_build_messages has a branch for str and os.PathLike",
     forms=REFERENCES,
     without_sweeps=("looks", "huge", "batches", "data-files", "forms"),

@@ -1,0 +1,138 @@
+"""What every report opens with: the verdicts, one ranked table, and what was not checked."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from pixelproof.model.result import (
+    Result,
+    Run,
+    compared_no_image,
+    exit_code,
+    install_command,
+    is_audit,
+)
+from pixelproof.reporting import audit
+from pixelproof.reporting.text import CauseGroup, counted, example_of, groups, titles
+
+WORDS = ("PASS", "FAIL", "ERROR")  # by exit code
+COLUMNS = ("defect", "harm", "what happens", "whose bug", "way round")
+
+
+@dataclass(frozen=True)
+class Verdict:
+    word: str  # one of WORDS; an audit speaks in its job's terms instead
+    line: str
+
+    def __str__(self) -> str:
+        return f"{self.word} {self.line}".strip()
+
+
+def verdicts(result: Result) -> list[Verdict]:
+    return list(map(_verdict, result.runs, titles(result.runs)))
+
+
+def _verdict(run: Run, name: str) -> Verdict:
+    if is_audit(run):
+        return Verdict("", audit.verdict(run))
+    statuses = Counter(group.status for group in groups(run))
+    tally = [f"{statuses[status]} {status}" for status in ("new", "known", "advisory")]
+    if fixed := len(run.fixed) - len(run.stale):
+        tally.append(f"{fixed} fixed")
+    if run.stale:
+        tally.append(f"{len(run.stale)} stale")
+    if run.errors:
+        tally.append(counted(len(run.errors), "error"))
+    if not run.complete:
+        tally.append("INCOMPLETE")
+    images = counted(run.images_checked, "image")
+    parts = [f"{name}: {', '.join(tally)}", f"{images} compared in {run.seconds.total:.1f} s"]
+    if blind := [each.name for each in run.surfaces if compared_no_image(each)]:
+        parts.append(f"NO IMAGE compared on {', '.join(blind)}")
+    if left_out := [each for each in run.surfaces if each.left_out]:
+        parts.append(f"{counted(len(left_out), 'surface')} LEFT OUT")
+    if not_run := [each for each in run.surfaces if each.install]:
+        command = install_command(package for each in not_run for package in each.install)
+        parts.append(f"{counted(len(not_run), 'surface')} NOT RUN: {command}")
+    return Verdict(WORDS[exit_code(Result([run]))], "; ".join(parts))
+
+
+@dataclass(frozen=True)
+class Ranked:
+    """A row of the table: one cause, as the first run that has it shows it."""
+
+    group: CauseGroup
+    run: Run
+    seen_in: tuple[str, ...]  # empty if the Result has one run
+
+    @property
+    def name(self) -> str:
+        first = self.group.findings[0]
+        return first.known_id or first.kind
+
+    @property
+    def what_happens(self) -> str:
+        note = self.group.note
+        return note.explanation if note else example_of(self.group.findings[0])
+
+    @property
+    def owner(self) -> str:
+        if self.group.status == "new":
+            return "not catalogued"
+        return (self.group.note and self.group.note.owner) or self.run.target
+
+    @property
+    def way_round(self) -> str:
+        if self.group.status == "new":
+            return "Mend it, or record it with --write-known."
+        return (self.group.note and self.group.note.workaround) or "None is known."
+
+
+def ranking(result: Result) -> list[Ranked]:
+    """List the new and known causes of all runs of the suite, worst first."""
+    found: dict[tuple[str, str, str], list[tuple[CauseGroup, Run, str]]] = {}
+    for run, name in zip(result.runs, titles(result.runs), strict=True):
+        for at, group in enumerate([] if is_audit(run) else groups(run)):
+            if group.status != "advisory":
+                apart = f"{name} {at}" if group.status == "new" else ""
+                found.setdefault((run.target, group.heading, apart), []).append((group, run, name))
+    rows = []
+    for places in found.values():
+        group, run, _ = places[0]
+        seen_in = tuple(name for _, _, name in places) if len(result.runs) > 1 else ()
+        rows.append(Ranked(group, run, seen_in))
+    return sorted(rows, key=lambda row: row.group.rank)
+
+
+def notes(run: Run) -> Iterator[tuple[str, str]]:
+    """Yield what a reader must not miss beside the findings, each with its label."""
+    for error in run.errors:
+        yield "ERROR", error
+    for each in run.stale:
+        yield "STALE", f"{each} no longer reproduces: remove its entry, or use --write-known"
+    for each in run.fixed:
+        if each not in run.stale and each not in run.replayed:
+            yield "FIXED", f"{each} no longer reproduces"
+    for case, passed in run.replayed.items():
+        if passed and case in (*run.fixed, *run.cleared):
+            yield "FIXED", f"{case} no longer reproduces: its witness passes"
+        elif passed:
+            yield "PASSED", case
+    by_reason: dict[str, list[str]] = {}
+    for counts in run.surfaces:
+        if counts.left_out:
+            by_reason.setdefault(counts.left_out, []).append(counts.name)
+    for reason, names in by_reason.items():
+        yield "LEFT OUT", f"{', '.join(names)}: {reason}"
+
+
+def origin(run: Run) -> str:
+    """Say what ran, and from where."""
+    seeds = f", seed {', '.join(map(str, run.seeds))}" if run.seeds else ""
+    return (
+        f"Python {run.python}, profile {run.profile}{seeds}; imported from {run.path or 'nowhere'}"
+    )
+
+
+def libraries(run: Run) -> str:
+    return ", ".join(f"{name} {version}" for name, version in run.libraries.items())

@@ -34,6 +34,8 @@ def _target(target: Target, catalogue: Catalogue) -> Iterator[str]:
     for surface in target.surfaces:
         yield f"  {surface.layer:<8}{surface.name}: {surface.api} {surface.versions}".rstrip()
         yield f"          takes {', '.join(surface.forms)} ({surface.claim})"
+        if surface.video:
+            yield f"          takes clips as {', '.join(surface.video.storages)}"
     for named in catalogue.cases:
         if named.case.target == target.name:
             yield f"  case    {named.case.id}: {named.case.description}"

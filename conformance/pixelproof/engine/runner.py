@@ -8,7 +8,8 @@ from pathlib import Path
 from pixelproof.catalogue.classify import Classified, Covers, classify
 from pixelproof.catalogue.defects import Defect
 from pixelproof.catalogue.matching import Fingerprints, Search, fingerprints, resembles, witnessed
-from pixelproof.engine.connection import Connection
+from pixelproof.engine import tasks
+from pixelproof.engine.connection import Connection, SetUpError
 from pixelproof.engine.outcome import Outcome
 from pixelproof.engine.scratch import check_room, without_scratch
 from pixelproof.engine.trial import Trials
@@ -16,9 +17,10 @@ from pixelproof.judge.violation import Violation
 from pixelproof.model.errors import UsageError
 from pixelproof.model.resize import Grid
 from pixelproof.model.scenario import Scenario
-from pixelproof.model.surface import Surface
+from pixelproof.model.surface import Limit, Surface
 from pixelproof.model.traits import Traits
 from pixelproof.staging.applicability import limits_of, restrict_to_surface
+from pixelproof.staging.video_files import INSTALL
 
 
 def as_found(surface: Surface, connection: Connection) -> Surface:
@@ -33,8 +35,21 @@ def as_found(surface: Surface, connection: Connection) -> Surface:
         for limit in surface.limits
         if connection.holds(surface, limit.versions, limit.holds)
     ]
+    if problem := _decoder_problem(surface, connection):
+        limits.append(Limit("video-file", problem))
     resizes = {form: resolved(grid) for form, grid in surface.resizes.items()}
     return replace(surface, limits=tuple(limits), resizes=resizes)
+
+
+def _decoder_problem(surface: Surface, connection: Connection) -> str:
+    if not (surface.video and surface.video.decoder):
+        return ""
+    try:
+        return connection.set_up(
+            "the framework's video decoder is broken", INSTALL, tasks.decoder_problem, surface.name
+        )
+    except SetUpError as error:  # as when it takes the worker down
+        return f"the framework's video decoder is broken ({error.failure.summary}): {INSTALL}"
 
 
 class SurfaceRunner:

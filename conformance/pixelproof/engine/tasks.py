@@ -58,5 +58,11 @@ def looks_of(surface: Surface) -> list[Callable[[], bool]]:
     return [holds for part in parts if (holds := getattr(part, "holds", None))]
 
 
+def decoder_problem(spec: str, name: str) -> str:
+    """Say what keeps the framework from decoding video files, if anything does."""
+    video = _surface(spec, name).video
+    return video.decoder() if video and video.decoder else ""
+
+
 def observe(spec: str, surface: str, job: Job) -> Observation:
     return observe_job(_call(spec, surface), job)

@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass
 
 from pixelproof.model.result import HARMS, DefectNote, Finding, Run, Status, is_audit
+from pixelproof.model.scenario import PLAIN, PLAIN_SIZE, Row
 
 # Control characters, lone surrogates, line separators, and marks that reorder the text around them.
 _UNPRINTABLE = re.compile(
@@ -139,11 +140,18 @@ def facts(finding: Finding, run: Run) -> list[tuple[str, str]]:
 
 def _inputs(finding: Finding) -> str:
     rows = finding.scenario.rows if finding.scenario else ()
-    spelled = [
-        " + ".join("{} {}x{}".format(p.name, *p.size).strip() for p in row.images) or "text only"
-        for row in rows[:4]
-    ]
+    spelled = [" + ".join(_media(row)) or "text only" for row in rows[:4]]
     return "; ".join(spelled) + (f"; {len(rows) - 4} more rows" if len(rows) > 4 else "")
+
+
+def _media(row: Row) -> list[str]:
+    media = ["{} {}x{}".format(each.name, *each.size).strip() for each in row.images]
+    for clip in row.clips:
+        size = "" if clip.size == PLAIN_SIZE else " of {}x{}".format(*clip.size)
+        kind = "clip" if clip.storage in (PLAIN, "frames") else clip.storage
+        frames = f"{counted(clip.frames, 'frame')}{size} at {clip.rate:g} a second"
+        media.append(f"{clip.name} {kind} ({frames})".strip())
+    return media
 
 
 def background(group: CauseGroup, run: Run) -> list[tuple[str, str]]:

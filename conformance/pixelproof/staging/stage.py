@@ -119,7 +119,9 @@ def _with_clips(
         ref, truth = stage_clip(layout, position, at, video, files, edition)
         refs.append(ref)
         clips.append(truth)
-    return StagedRow(row.given._replace(clips=tuple(refs)), replace(row.truth, clips=tuple(clips)))
+    among_clips = any(each.clips for each in layout.scenario.rows)
+    given = row.given._replace(clips=tuple(refs), among_clips=among_clips)
+    return StagedRow(given, replace(row.truth, clips=tuple(clips)))
 
 
 def _after(earlier: StagedRow, turn: StagedRow) -> StagedRow:

@@ -67,9 +67,14 @@ def framework(watch: object = None) -> Iterator[None]:
 
 def attempt(row: int, load: Callable[[], Sequence[Any]], text: str | None = None) -> Returned:
     """Load one row's images. An exception stays with that row, so the others are still judged."""
+    return attempt_row(row, lambda: Returned(row, load(), text))
+
+
+def attempt_row(row: int, load: Callable[[], Returned]) -> Returned:
+    """Like `attempt`, for a row that holds more than images."""
     earlier = len(METER.mutations)
     try:
-        returned = Returned(row, load(), text)
+        returned = load()
     except UsageError:  # ours, not the framework's
         raise
     except Exception as error:

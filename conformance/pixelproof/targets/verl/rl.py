@@ -24,6 +24,7 @@ from pixelproof import (
 from pixelproof.model.scenario import MARK
 from pixelproof.model.tensors import Tokens
 from pixelproof.processors.chat import VIDEO_PAD, turns_in
+from pixelproof.targets.qwen_video import fetched_clip
 from pixelproof.targets.qwen_vl_utils import QWEN_LIKE_LOADER, message_of, part_of
 
 ROW = "_number_of_row"  # a column of ours, which the dataset passes through
@@ -93,7 +94,9 @@ def rl_record(
     prompt = [each for each in chat(row, part_of if inline else None) if each["role"] != "tool"]
     stored = sum(turn.content.count(MARK) for turn in row.messages if turn.role != "tool")
     images = {} if inline else column(row, "images", list(map(spell, row.images[:stored])))
-    return {ROW: row.id, "prompt": prompt, **images}
+    clips = [{"video": clip.value, **clip.options} for clip in row.clips]
+    videos = column(row, "videos", clips) if row.among_clips else {}
+    return {ROW: row.id, "prompt": prompt, **images, **videos}
 
 
 def rl_dataset_opener(folder: str = "") -> Callable[..., Any]:
@@ -181,7 +184,8 @@ def rlhf_tokens() -> Call:
 
     def returned(item: Any) -> Returned:
         images = tuple(item["multi_modal_data"].get("image") or ())
-        request = Request(turns_in(item["raw_prompt_ids"]), images)
+        clips = tuple(map(fetched_clip, item["multi_modal_data"].get("video") or ()))
+        request = Request(turns_in(item["raw_prompt_ids"]), images, clips)
         return tokenized_item(item, QWEN2_5_VL)._replace(request=request)
 
     def call(job: Job) -> list[Returned]:

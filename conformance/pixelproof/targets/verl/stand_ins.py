@@ -8,6 +8,7 @@ from typing import Any
 from pixelproof import Job, Request, RowInput, chat
 from pixelproof.model.tensors import Turn
 from pixelproof.processors.chat import TOOLS_PROMPT, TURN_END, decode, turns_in
+from pixelproof.targets.qwen_video import fetched_clip
 from pixelproof.targets.qwen_vl_utils import part_of
 
 SERIAL_WIDTH = 4
@@ -31,13 +32,20 @@ class ScriptedServer:
         self.serials, self.requests, self.finished = {}, {}, set()
 
     async def generate(
-        self, request_id: str, *, prompt_ids: list[int], image_data: Any = None, **_: Any
+        self,
+        request_id: str,
+        *,
+        prompt_ids: list[int],
+        image_data: Any = None,
+        video_data: Any = None,
+        **_: Any,
     ) -> Any:
         from verl.workers.rollout.replica import TokenOutput
 
         serial = self.serials.setdefault(request_id, len(self.serials))
+        clips = tuple(map(fetched_clip, video_data or ()))
         # A copy: the tool loop goes on adding to the list that it passed.
-        self.requests[serial] = Request(turns_in(prompt_ids), tuple(image_data or ()))
+        self.requests[serial] = Request(turns_in(prompt_ids), tuple(image_data or ()), clips)
         text = f"{serial:0{SERIAL_WIDTH}d}"
         if (
             Turn("system", TOOLS_PROMPT) in self.requests[serial].turns

@@ -28,6 +28,7 @@ SCENARIOS = {
     "swapped channels": ONE % 'form = "http-redirect", name = "a b.png", mode = "RGBA"',
     "resized images are flipped": ONE % "size = [57, 85], form = 'pil'",
     "width and height are swapped": ONE % "size = [57, 85], mode = 'RGBA'",
+    "a cache keyed on the base name": ONE % "size = [84, 84]",  # the control has that name too
     "plain paths are decoded": ONE % 'name = "中%20.png", decoys = ["unescaped"]',
     "the last row is lost": 'rows = [{ images = [{ form = "relative" }] }, { blank = "none" }]',
     "only files are rotated": 'again = "bytes"\n' + ONE % 'orientation = 6, form = "data-url"',
@@ -114,6 +115,7 @@ def test_a_script_names_the_surfaces_that_it_does_not_try(tmp_path):
         (ONE % 'damage = "truncated"', "damage"),
         (ONE % "other_drive = true", "other_drive"),
         (ONE % "same = 1", "same"),
+        ("rows = [{ clips = [{}] }]", "clips"),
         ('again = "limit-at"\nrows = [{}]', "again = limit-at"),
     ],
 )

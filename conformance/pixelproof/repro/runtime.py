@@ -75,6 +75,7 @@ def check_contents(rows: Rows, given: dict[int, Any], truth: Images) -> PassedIm
         assert row.text in (None, given[number].text), f"row {number} has the text {row.text!r}"
         assert row.reward in (None, given[number].reward), f"row {number}: reward {row.reward}"
         assert len(row.images) == len(truth[number]), f"row {number} has {len(row.images)} images"
+        assert not row.clips, f"row {number} has a clip that it was not given"
         for at, (image, pixels) in enumerate(zip(truth[number], row.images, strict=True)):
             found = match(image.readings, pixels, image.resize)
             is_own = found and not has_better_rival(image, mates, pixels, found.gap)

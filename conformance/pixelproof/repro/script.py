@@ -14,7 +14,7 @@ from pixelproof.model.job import RowInput, answer_of
 from pixelproof.model.observation import DECOY_ROWS
 from pixelproof.model.operations import plan_steps
 from pixelproof.model.resize import Resize
-from pixelproof.model.scenario import Picture, Scenario, pictures, turns_of
+from pixelproof.model.scenario import CONTROL, Picture, Scenario, pictures, turns_of
 from pixelproof.model.surface import Surface
 from pixelproof.repro import runtime
 from pixelproof.repro.slicing import CannotSlice, Slice
@@ -77,12 +77,11 @@ class Script:
     def __init__(self, scenario: Scenario, surface: Surface, version: str) -> None:
         grids = {form: grid.in_release(version) for form, grid in surface.resizes.items()}
         surface = replace(surface, resizes=grids)
-        contents = sorted({picture.content for picture in pictures(scenario)})
+        contents = sorted({each.content for each in (*pictures(CONTROL), *pictures(scenario))})
         painters = ", ".join(f"{each!r}: {PAINTERS[each].__name__}" for each in contents)
         stand_ins = _STAND_INS | {"PAINTERS": f"PAINTERS = {{{painters}}}"}
         self._source = Slice(scenario.again == "unchanged", stand_ins, set(_IMPORTS))
         self._scenario, self._surface, self._version = scenario, surface, version
-        self._specs = image_specs(scenario)
         self._lines: list[str] = []
         self._decoy_lines: list[str] = []
 
@@ -96,8 +95,9 @@ class Script:
         resizes = (self._resize(p) for each in layouts for p in pictures(each.scenario))
         if not (self._has_tensors or self._has_requests or any(resizes)):
             source.stand_ins |= _WITHOUT_RESIZES
+        self._call_control()
         for name, layout in zip(("first", "second"), layouts, strict=False):
-            self._stage(layout, name)
+            self._stage(layout, name, image_specs(self._scenario))
             self._check(layout, name)
         if again == "unchanged":
             self._check(layouts[0], "second")
@@ -112,12 +112,22 @@ class Script:
 
     def _layouts(self) -> list[Layout]:
         """Lay out the first trial, and a second one that has other rows or forms."""
-        scenario, surface, here = self._scenario, self._surface, (Path.cwd(),)
+        scenario = self._scenario
         trials = [(scenario, list(range(len(scenario.rows))))]
         if scenario.again not in ("", "unchanged"):
             trials.append(second_trial(scenario)[1:])
-        laid = (restrict_to_surface(*each, surface, self._version, here) for each in trials)
-        return [layout for layout, _ in laid if layout]
+        return [layout for each in trials if (layout := self._layout(*each))]
+
+    def _layout(self, scenario: Scenario, ids: list[int]) -> Layout | None:
+        return restrict_to_surface(scenario, ids, self._surface, self._version, (Path.cwd(),))[0]
+
+    def _call_control(self) -> None:
+        """Emit the call that a replay makes first. Whether it fails is not this case's matter."""
+        if layout := self._layout(CONTROL, [0]):
+            self._lines.append("# A plain row goes first, since a cache may carry it over.")
+            self._stage(layout, "control", image_specs(CONTROL))
+            self._source.imports.add("from contextlib import suppress")
+            self._lines += ["with suppress(Exception):", f"    {self._call(layout)}", ""]
 
     def _resize(self, picture: Picture) -> Resize | None:
         """Return the resize that may change a picture, either way up."""
@@ -144,9 +154,11 @@ class Script:
             raise CannotSlice(f"a {type(value).__name__} cannot be written out")
         return repr(value)
 
-    def _stage(self, layout: Layout, name: str) -> None:
+    def _stage(self, layout: Layout, name: str, specs: list[list[ImageSpec]]) -> None:
         """Emit the statements that write the files, and make `given`, `truth` and `job`."""
         self._lines += [f"(home / {name!r}).mkdir()", f"os.chdir(home / {name!r})"]
+        if any(FORMS[each.form].family == "http" for each in pictures(layout.scenario)):
+            self._lines.append("SERVED.clear()")
         if layout.scenario.legacy_locale:
             self._source.imports.add("import locale")
             self._lines.append("os.name == 'nt' or locale.setlocale(locale.LC_CTYPE, 'C')")
@@ -156,7 +168,7 @@ class Script:
         )
         for number, row, places, opener in each:
             spelled = [
-                self._picture(picture, places[at], number, at)
+                self._picture(picture, places[at], specs[number][at], (number, at))
                 for at, picture in enumerate(row.images)
             ]
             refs, truths = (", ".join(pair[side] for pair in spelled) for side in (0, 1))
@@ -170,14 +182,19 @@ class Script:
         self._lines += self._decoy_lines  # last, so that they take no picture's name
         self._lines += ["given = {", *given, "}", "truth = {", *truth, "}", self._job(layout)]
 
+    def _call(self, layout: Layout) -> str:
+        """Return the expression that calls the surface, and checks which rows come back."""
+        surface, operations = self._surface, layout.scenario.operations
+        _, order = plan_steps(operations, layout.ids)
+        ordered = bool(operations) and not surface.shuffles
+        how = f"order={order}, ordered={ordered}, seconds={DEFAULT_TIMEOUT * surface.patience:g}"
+        return f"{self._source.add(runtime.check_rows)}(call, job, {how})"
+
     def _check(self, layout: Layout, name: str) -> None:
         """Emit the call, and the checks of all that this surface can return."""
         surface, add, rows = self._surface, self._source.add, f"{name}_rows"
-        _, order = plan_steps(layout.scenario.operations, layout.ids)
-        ordered = bool(layout.scenario.operations) and not surface.shuffles
-        how = f"order={order}, ordered={ordered}, seconds={DEFAULT_TIMEOUT * surface.patience:g}"
         self._lines += [
-            f"{rows} = {add(runtime.check_rows)}(call, job, {how})",
+            f"{rows} = {self._call(layout)}",
             f"{name} = {add(runtime.check_contents)}({rows}, given, truth)",
         ]
         if self._has_tensors:
@@ -186,10 +203,10 @@ class Script:
             resize = self._spell(surface.processor_resize)
             self._lines.append(f"{add(runtime.check_rollout)}({rows}, given, {resize})")
 
-    def _picture(self, picture: Picture, place: Place, row: int, at: int) -> tuple[str, str]:
+    def _picture(self, picture: Picture, place: Place, spec: ImageSpec, origin: tuple[int, int]) -> tuple[str, str]:
         """Emit the statements that make one picture; return its reference and its truth."""
-        add, form, name = self._source.add, FORMS[picture.form], f"picture_{row}_{at}"
-        self._lines.append(f"{name} = {self._encoded(self._specs[row][at])}")
+        add, form, name = self._source.add, FORMS[picture.form], "picture_{}_{}".format(*origin)
+        self._lines.append(f"{name} = {self._encoded(spec)}")
         decoys = {
             each.path: self._encoded(each.spec) for each in decoys_of(picture, place) if form.spell
         }
@@ -210,7 +227,7 @@ class Script:
         truth = self._truth(picture, name, decoys)
         return (
             f"Data(kind={form.family!r}, value={value}, {rest})",
-            f"{add(TrueImage)}({truth}, traits=frozenset(), origin={(row, at)})",
+            f"{add(TrueImage)}({truth}, traits=frozenset(), origin={origin})",
         )
 
     def _truth(self, picture: Picture, name: str, decoys: dict[str, str]) -> str:

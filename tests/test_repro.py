@@ -109,6 +109,12 @@ def test_a_script_names_the_surfaces_that_it_does_not_try(tmp_path):
     assert python(tmp_path, file).out == "No fault on the surface loader. Not tried: resizer.\n"
 
 
+def test_a_script_names_the_rows_that_cannot_be_staged(tmp_path):
+    rows = f'rows = [{{ images = [{{}}] }}, {{ images = [{{ name = "{"a" * 300}.png" }}] }}]'
+    ran = python(tmp_path, script(tmp_path, rows, "loader"))
+    assert ran.out == "No fault on the surface loader. Not tried: row 1.\n", ran
+
+
 @pytest.mark.parametrize(
     ("scenario", "key"),
     [

@@ -86,6 +86,7 @@ def _generated(case: Case, target: Target, chosen: str | None) -> str:
     listed = case.surfaces if case.target in ("", target.name) else ()
     (surface, layout), *rest = _layouts(case, target, version, (chosen,) if chosen else listed)
     untried = [each.name for each, _ in rest if within(version, each.versions)]
+    untried += [f"row {n}" for n in range(len(case.scenario.rows)) if n not in layout.ids]
     verdict = "Every row arrived, with its own pixels."
     if untried:
         verdict = f"No fault on the surface {surface.name}. Not tried: {', '.join(untried)}."

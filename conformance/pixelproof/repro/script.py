@@ -203,7 +203,9 @@ class Script:
             resize = self._spell(surface.processor_resize)
             self._lines.append(f"{add(runtime.check_rollout)}({rows}, given, {resize})")
 
-    def _picture(self, picture: Picture, place: Place, spec: ImageSpec, origin: tuple[int, int]) -> tuple[str, str]:
+    def _picture(
+        self, picture: Picture, place: Place, spec: ImageSpec, origin: tuple[int, int]
+    ) -> tuple[str, str]:
         """Emit the statements that make one picture; return its reference and its truth."""
         add, form, name = self._source.add, FORMS[picture.form], "picture_{}_{}".format(*origin)
         self._lines.append(f"{name} = {self._encoded(spec)}")

@@ -6,6 +6,7 @@ import sys
 import pytest
 
 from pixelproof.catalogue.cases import BUNDLED, read_known
+from pixelproof.catalogue.defects import KnownFile
 from tests.support import break_reference, case_file, run, write
 
 DECODE = "os.fsdecode(unquote_to_bytes(parts.path))"
@@ -135,3 +136,70 @@ def test_writing_and_refreshing_the_hosts_file(tmp_path):
     assert read_known(known).defects == (foreign, entry)  # its witness did not run
     run(tmp_path, *chosen, "--write-known", known)
     assert read_known(known).defects == (foreign,)
+
+
+def bundle(folder, known=KNOWN):
+    """Make this the bundled catalogue of the edited copy."""
+    write(folder / "copy" / "pixelproof" / "cases" / "known.toml", known)
+
+
+def test_a_hosts_file_builds_on_the_bundled_list_only_if_it_says_so(tmp_path):
+    break_reference(tmp_path, DECODE, "parts.path")
+    bundle(tmp_path)
+    case, extending = case_file(tmp_path, SIBLING), 'format = 1\nextends = "bundled"\n'
+    assert with_known(tmp_path, case, known=extending).code == 0
+    assert with_known(tmp_path, case, known="format = 1").code == 1
+    back = with_known(tmp_path, "-k", "no-decoding", known=extending + 'fixed = ["no-decoding"]')
+    assert (back.code, back.known) == (1, set())
+    assert "no-decoding is back, which" in back.out
+
+
+def test_a_mended_bundled_defect_is_said_and_then_recorded_as_fixed(tmp_path):
+    break_reference(tmp_path, DECODE, DECODE)
+    bundle(tmp_path)
+    replayed = run(tmp_path, "no-decoding")
+    assert (replayed.code, replayed.run["replayed"]) == (0, {"no-decoding": True})
+    assert "FIXED no-decoding no longer reproduces: its witness passes" in replayed.out
+    assert run(tmp_path, "-k", "no-decoding", "--write-known", "mine.toml").code == 0
+    assert read_known(tmp_path / "mine.toml") == KnownFile(
+        extends="bundled", fixed=("no-decoding",)
+    )
+
+
+# Both rows go wrong, and only together: an entry for the first does not cover the second.
+SWAPPED = (
+    "        images = [sample.images for sample in samples]",
+    "        images = [sample.images for sample in samples]\n"
+    "        if any(each[0].size == (1, 1) for each in images): images.reverse()",
+)
+PAIR = 'rows = [{ images = [{ size = [1, 1] }] }, { images = [{ name = "a b.png" }] }]'
+
+
+def test_the_same_run_passes_with_the_file_that_it_wrote(tmp_path):
+    break_reference(tmp_path, *SWAPPED)
+    case = case_file(tmp_path, PAIR, '["batch"]')
+    assert run(tmp_path, case, "--write-known", "known.toml").code == 1
+    again = run(tmp_path, case, "--known", "known.toml")
+    assert (again.code, len(again.known) > 1) == (0, True), again
+
+
+RETURNS_NOTHING = '    return image.convert("RGB")', "    return None"
+
+
+def test_a_failed_control_is_never_recorded(tmp_path):
+    break_reference(tmp_path, *RETURNS_NOTHING)
+    ran = run(tmp_path, case_file(tmp_path, SIBLING), "--write-known", "known.toml")
+    assert (ran.code, read_known(tmp_path / "known.toml").defects) == (1, ())
+    assert "Nothing is recorded for loader, where even a plain image fails" in ran.out
+
+
+def test_an_entry_that_excuses_every_image_is_no_plain_pass(tmp_path):
+    break_reference(
+        tmp_path, "def load_for_patches(", "load_for_patches = lambda source: None\ndef unused("
+    )
+    entry = KNOWN.replace("loader", "resizer").partition("when")[0]
+    entry += 'symptoms = [{ kind = "crash" }]\nwitness.rows = [{ images = [{}] }]'
+    alone = with_known(tmp_path, "-k", "resizer and control", known=entry)
+    assert (alone.code, "no image was compared" in alone.out) == (2, True), alone
+    among_others = with_known(tmp_path, "-k", "control", known=entry)
+    assert among_others.out.endswith("NO IMAGE compared on resizer\n")

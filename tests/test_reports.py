@@ -11,7 +11,7 @@ from PIL import Image
 
 from pixelproof.catalogue.documents import as_json, convert, read_json
 from pixelproof.cli import main
-from pixelproof.model.result import Finding, Result, Run, SurfaceCounts, merge
+from pixelproof.model.result import DefectNote, Finding, Result, Run, SurfaceCounts, merge
 from pixelproof.reporting import junit, markdown, page, terminal
 from pixelproof.reporting.changes import steps
 from pixelproof.reporting.matrix import behaviour_table, law_table
@@ -117,6 +117,89 @@ def test_changes_between_releases():
     )
     runs = [new, old, release("0.11")]  # d, and later b and c, were not looked for
     assert [changes(step) for step in steps(Result(runs))] == [["broke c", "fixed a"], []]
+
+
+def searched(*findings, tests=("sweep_looks",), behaviours=(), **fields):
+    counts = SurfaceCounts(
+        "loader", rows=2, images=2, tests=list(tests), behaviours=dict(behaviours)
+    )
+    return Run("verl", "1", platform="linux", surfaces=[counts], findings=list(findings), **fields)
+
+
+CRASH = Finding("loader", "crash", "new", cause="KeyError", reference="a.png", actual="KeyError: 1")
+
+
+@pytest.mark.parametrize(
+    "other",
+    [
+        {"checksum": "b"},
+        {"commit": "c"},
+        {"libraries": {"pillow": "12"}},
+        {"checksum": "", "path": "/work/verl"},
+    ],
+)
+def test_runs_of_different_code_are_never_added_up(other):
+    runs = merge([searched(CRASH, checksum="a"), searched(**{"checksum": "a", **other})])
+    [step] = steps(Result(runs))
+    assert [(each.word, each.example) for each in step.changes] == [
+        ("fixed", "before: loader with a.png gives crash: KeyError: 1")
+    ]
+
+
+def test_a_release_comes_before_a_checkout_of_its_number():
+    [step] = steps(Result([searched(CRASH, checkout=True), searched()]))
+    assert changes(step) == ["broke crash: KeyError"]
+
+
+def test_nothing_is_fixed_by_not_looking_or_by_recording_it():
+    recorded = Finding("loader", "crash", "known", "mine", cause="KeyError")
+    for after in (searched(tests=["control"]), searched(complete=False), searched(recorded)):
+        assert changes(*steps(Result([searched(CRASH), after]))) == []
+
+
+def test_advisory_behaviour_that_changed():
+    advisory = Finding("loader", "row-dropped", "advisory", reason="no BOM is claimed", message="m")
+    before = searched(behaviours={"alpha/path": ["on white"], "exif/path": ["ignored"]})
+    after = searched(advisory, behaviours={"alpha/path": ["dropped"], "exif/path": ["ignored"]})
+    assert changes(*steps(Result([before, after]))) == [
+        "changed advisory, now row-dropped: no BOM is claimed",
+        "changed alpha: on white before, dropped now",
+    ]
+
+
+def catalogued(count, *more):
+    """A run with many known defects, of which the last does the worst harm."""
+    notes = {
+        f"bug-{at:02}": DefectNote(
+            "What happens. " * 9, workaround="Go round.", owner="VERL", harm="a loud stop"
+        )
+        for at in range(count)
+    }
+    notes["worst"] = DefectNote(
+        "Other pixels.", harm="silently wrong data", repro="pixelproof repro worst"
+    )
+    findings = [Finding("loader", "crash", "known", name, count=573) for name in notes]
+    return Result([searched(*findings, *more, defects=notes)])
+
+
+@pytest.mark.parametrize("renderer", [terminal, markdown, page])
+def test_a_report_opens_with_the_verdict_and_the_worst_harm(renderer):
+    text = renderer.render(catalogued(3, CRASH))
+    order = [
+        text.index(each) for each in ("FAIL", "KeyError", "Other pixels.", "bug-00", "Go round.")
+    ]
+    assert order == sorted(order)
+    assert "573" not in text
+
+
+def test_a_green_run_takes_one_screen_and_the_rest_is_a_flag_away(monkeypatch):
+    monkeypatch.setenv("COLUMNS", "100")
+    brief, whole = (terminal.render(catalogued(30), verbose=each) for each in (False, True))
+    assert len(brief.splitlines()) <= 40
+    assert max(map(len, brief.splitlines())) <= 100
+    assert "bug-29" in brief
+    assert (whole.count("KNOWN "), "pixelproof repro worst" in whole) == (31, True)
+    assert "    got       crash: KeyError: 1" in terminal.render(catalogued(30, CRASH))
 
 
 def test_seeds_of_one_release_merge():

@@ -51,7 +51,8 @@ def absence_of(session: Session, plan: TargetPlan, surface: Surface) -> Absence 
         if missing := connection.connect(surface):
             return Absence(f"not run: {install_command(missing)}", install=tuple(missing))
     except SetUpError as error:
-        if not _is_a_move(error, plan):
+        is_missing = _is_a_move(error, plan) if is_due else error.failure.ending == "raised"
+        if not is_missing:
             raise UsageError(f"{error}\n{_how_to_go_on(session, plan, surface)}") from None
         problem = error.failure.summary
     else:

@@ -43,6 +43,7 @@ def environment(home: Path) -> dict[str, str]:
         "HF_DATASETS_DISABLE_PROGRESS_BARS": "1",
         "HF_HUB_DISABLE_TELEMETRY": "1",
         "WANDB_MODE": "disabled",
+        "RAY_ENABLE_AUTO_CONNECT": "0",  # a stray `.remote()` raises, and starts no cluster
         "CUDA_VISIBLE_DEVICES": "",
         # A fork after torch or the tokenizers have started threads can hang.
         "OMP_NUM_THREADS": "1",

@@ -3,7 +3,6 @@
 import asyncio
 import inspect
 import json
-import os
 import sys
 import tempfile
 from collections.abc import Awaitable, Iterator, Mapping
@@ -40,8 +39,6 @@ class Rollouts:
 
     def connect(self) -> None:
         """Import and build all that a call needs, so that a failure there is no finding."""
-        # A stray `.remote()` must raise, not start a cluster. Ray reads this when it is imported.
-        os.environ["RAY_ENABLE_AUTO_CONNECT"] = "0"
         agent_loop_worker(WorkerSettings(self.processor.folder(), 512, SHORT_RESPONSE, tools=False))
 
     def prompts(self, job: Job) -> dict[str, Any] | None:

@@ -84,11 +84,13 @@ def test_scripts(tmp_path, target, version, applicable):
     done = execute(
         tmp_path,
         [sys.executable, "-c", DRIVER],
-        TMPDIR=str(tmp_path),
+        **dict.fromkeys(("TMPDIR", "TEMP", "TMP", "HF_HOME"), str(tmp_path)),
         PYTHONUTF8="0",
         LC_ALL="C.UTF-8",
         HF_HUB_OFFLINE="1",
     )
     assert done.code == 0, done
     failed = json.loads((tmp_path / "failed.json").read_bytes())
-    assert set(failed) == {defect.id for defect in telling if in_range(defect, version)}
+    # A script knows no catalogue, so it fails on any defect that has the same witness.
+    live = {(each.witness, each.surfaces) for each in applicable if in_range(each, version)}
+    assert set(failed) == {each.id for each in telling if (each.witness, each.surfaces) in live}

@@ -38,9 +38,9 @@ def test_the_wheel_in_a_host_repository(tmp_path):
         f"imported from {site}"
         in pixelproof("run", "--target", "reference", "-k", "control").stdout
     )
-    done = pixelproof("run", "--profile", "quick")
+    done = pixelproof("run", "--profile", "quick", "-v")
     assert done.returncode == 0, done.stdout + done.stderr
-    assert done.stdout.startswith("unirl 0.1.0 on ")
+    assert done.stdout.startswith("PASS unirl 0.1.0 on ")
     assert "pixelproof run unirl-" in done.stdout
     assert "KNOWN unirl-zero-padding" in done.stdout
     assert "def test_a_manifest" in pixelproof("repro", "unirl-manifest-encoding").stdout

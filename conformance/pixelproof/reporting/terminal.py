@@ -84,6 +84,8 @@ def _table(rows: list[Ranked], width: int, *, verbose: bool) -> Iterator[str]:
                 yield from _named(rows[at:], width)
                 break
         yield from lines
+    if any(row.group.note and row.group.note.repro for row in rows):
+        yield "`pixelproof repro ID` prints a short regression test for a known defect."
 
 
 def _cells(row: Ranked) -> list[list[str]]:

@@ -7,6 +7,8 @@ import pytest
 
 import pixelproof as package
 from pixelproof.catalogue.defects import Defect, Symptom
+from pixelproof.cli import main
+from pixelproof.model.forms import FAMILIES
 from pixelproof.model.scenario import Clip, Message, Picture, Row, Scenario
 from tests.docs import PAGES, blocks, commands
 from tests.support import ROOT, execute, pixelproof, run, write
@@ -25,7 +27,7 @@ def test_commands(tmp_path, name):
 
 
 def test_the_guide_to_a_new_target(tmp_path):
-    library, target, _ = blocks(DOCS / "new-target.md", "python")
+    library, target, *_ = blocks(DOCS / "new-target.md", "python")
     write(tmp_path / "tinyvlm.py", library)
     write(tmp_path / "tinyvlm_target.py", target)
     [(words, _)] = commands(DOCS / "new-target.md")
@@ -75,6 +77,17 @@ def test_every_field_of_a_case_or_an_entry_is_documented():
     kinds = Scenario, Row, Message, Picture, Clip, Defect, Symptom
     fields = [name for kind in kinds for name in kind.__struct_fields__]
     assert [name for name in fields if not re.search(rf"\b{name}\b", page)] == []
+
+
+def test_the_hosts_file_of_the_ci_page(tmp_path, capsys):
+    [text] = blocks(DOCS / "your-ci.md", "toml")
+    assert main(["list", "--known", str(write(tmp_path / "known.toml", text))]) == 0
+    assert "  fixed   agl-uri-escapes" in capsys.readouterr().out
+
+
+def test_the_guide_says_what_each_kind_of_reference_holds():
+    page = (DOCS / "new-target.md").read_text(encoding="utf-8").partition("| `Ref.kind`")[2]
+    assert [family for family in FAMILIES if f"`{family}`" not in page.partition("##")[0]] == []
 
 
 def test_the_interface_is_documented():

@@ -1,5 +1,6 @@
 """Checkouts of the real frameworks: other numbers, moved helpers, a host's file and a fix."""
 
+import re
 import shutil
 import subprocess
 import sys
@@ -23,7 +24,7 @@ def left_out(ran):
 
 def rename(folder, package, old, new):
     for file in (folder / "copy" / package).rglob("*.py"):
-        file.write_bytes(file.read_bytes().replace(old.encode(), new.encode()))
+        file.write_bytes(re.sub(rf"\b{old}\b".encode(), new.encode(), file.read_bytes()))
 
 
 @pytest.mark.on("verl", "==0.6.1")

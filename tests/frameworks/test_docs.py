@@ -1,8 +1,8 @@
 import pytest
 
-from tests.docs import PAGES, commands
+from tests.docs import PAGES, blocks, commands
 from tests.frameworks.user_data import picture, record, save
-from tests.support import pixelproof
+from tests.support import ROOT, pixelproof, run, write
 
 
 @pytest.mark.on("verl", "==0.9.1")
@@ -20,3 +20,13 @@ def test_the_audit_examples(tmp_path, target):
     for words in examples:
         ran = pixelproof(tmp_path, *words)
         assert ran.code == 0, ran
+
+
+@pytest.mark.on("verl", "==0.9.1")
+def test_the_guides_surface_with_a_processor(tmp_path):
+    [source] = [
+        each for each in blocks(ROOT / "docs" / "new-target.md", "python") if "TOKENS" in each
+    ]
+    write(tmp_path / "mine.py", source)
+    ran = run(tmp_path, target="mine:TARGET")
+    assert (ran.code, ran.run["surfaces"][0]["checks"]["tokens"] > 0) == (0, True), ran

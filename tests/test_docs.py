@@ -106,8 +106,11 @@ def test_the_readmes_commands_are_the_ones_that_ci_runs():
 
 def test_the_action_takes_the_inputs_that_the_docs_give_it():
     action = (ROOT / "action.yml").read_text(encoding="utf-8")
-    [example] = blocks(DOCS / "your-ci.md", "yaml")
-    assert all(f"\n  {name}:\n" in action for name in re.findall(r"(?m)^    (\w+):", example))
+    page = (DOCS / "your-ci.md").read_text(encoding="utf-8").partition("## From one")[0]
+    given = page.rpartition("with:")[2].partition("```")[0]
+    inputs = re.findall(r"(?m)^  (\w+):$", action.partition("\noutputs:")[0])
+    assert set(re.findall(r"(\w+): ", given)) < set(inputs)
+    assert set(re.findall(r"(?m)^\| `(\w+)`", page)) == set(inputs)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

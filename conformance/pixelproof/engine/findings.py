@@ -3,6 +3,7 @@
 import base64
 import io
 import re
+from pathlib import Path
 from zlib import crc32
 
 import numpy as np
@@ -73,7 +74,7 @@ def id_for(finding: Finding, target: str, content: str) -> str:
     return f"{name}-{crc32(content.encode()):08x}"
 
 
-def note_of(defect: Defect) -> DefectNote:
+def note_of(defect: Defect, own_cases: Path | None = None) -> DefectNote:
     return DefectNote(
         explanation=defect.explanation,
         cause=defect.cause,
@@ -82,7 +83,7 @@ def note_of(defect: Defect) -> DefectNote:
         owner=defect.owner,
         harm=HARMS.get(defect.harm, ""),
         inputs=defect.inputs,
-        repro=f"pixelproof repro {defect.id}" if regression_test(defect.id) else "",
+        repro=f"pixelproof repro {defect.id}" if regression_test(defect.id, own_cases) else "",
     )
 
 

@@ -90,7 +90,7 @@ class ResultBuilder:
         if passed:
             # A replay tries the witness on some of the entry's surfaces only.
             is_stale = self._plan.is_hosts(defect) and not self._session.settings.cases
-            notes = self._run.defects | {defect.id: note_of(defect)}
+            notes = self._run.defects | {defect.id: note_of(defect, self._plan.target.cases)}
             stale = [defect.id] if is_stale else []
             self._run = replace(self._run, fixed=[defect.id], stale=stale, defects=notes)
         elif all(finding.known_id != defect.id for finding in self._run.findings):
@@ -152,7 +152,7 @@ class ResultBuilder:
             self._run.target,
             images_checked=counts.images,
             surfaces=[replace(counts, api=surface.api, layer=surface.layer)],
-            defects={defect.id: note_of(defect) for defect in defects},
+            defects={defect.id: note_of(defect, self._plan.target.cases) for defect in defects},
             findings=list(findings),
         )
         self._run = add_runs(self._run, part)

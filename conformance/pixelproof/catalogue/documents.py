@@ -135,8 +135,8 @@ def check_writable(path: Path, *, folder: bool = False) -> None:
         raise UsageError(f"{path}: cannot be written: {error.strerror}") from None
 
 
-def write_atomically(path: Path, text: str) -> None:
-    content = text.encode("utf-8", "backslashreplace")
+def write_atomically(path: Path, text: str | bytes) -> None:
+    content = text.encode("utf-8", "backslashreplace") if isinstance(text, str) else text
     try:
         stream = _descriptor(path) or path
         if stream is not path or _is_device(path):

@@ -15,7 +15,7 @@ from pixelproof.reporting.text import printable
 
 def main(arguments: Sequence[str] | None = None) -> int:
     show_every_character()
-    options = _parser().parse_args(arguments)
+    options = _parse(arguments)
     from pixelproof.cli import commands
 
     if arguments is None:  # as a program, and not as a function in someone else's
@@ -32,6 +32,16 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         print("pixelproof: interrupted", file=sys.stderr)
     return 2
+
+
+def _parse(arguments: Sequence[str] | None) -> argparse.Namespace:
+    """An audit's files and key=value settings may stand anywhere among its options."""
+    parser = _parser()
+    options, rest = parser.parse_known_args(arguments)
+    if options.command != "audit" or any(word.startswith("-") for word in rest):
+        return parser.parse_args(arguments)
+    options.datasets = [*options.datasets, *rest]
+    return options
 
 
 def _parser() -> argparse.ArgumentParser:

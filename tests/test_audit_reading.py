@@ -1,13 +1,18 @@
-"""The parts of an audit that need no framework."""
+"""The parts of an audit that need no worker."""
 
 import json
+import random
+import sys
+import tracemalloc
 
 import pyarrow
 import pyarrow.parquet
 import pytest
 
-from pixelproof.audit.evidence import is_remote
-from pixelproof.audit.reading import chunks, survey
+from pixelproof.audit import slimming
+from pixelproof.audit.files import survey
+from pixelproof.audit.offline import is_remote
+from pixelproof.audit.reading import chunks
 from pixelproof.cli import main
 
 ROWS = [{"prompt": f"café {number}", "images": []} for number in range(600)]
@@ -16,48 +21,91 @@ VARIANTS = {
     "clean.jsonl": "\n".join(LINES) + "\n",
     "bom.jsonl": "\ufeff" + "\n".join(LINES),
     "crlf.jsonl": "\r\n".join(LINES) + "\r\n",
+    "cr.jsonl": "\r".join(LINES) + "\r",
     "blank.jsonl": "\n \n" + "\n\n".join(LINES) + "\n\n",
     "array.json": "\ufeff" + json.dumps(ROWS, indent=1),
+    "wrapped.json": json.dumps({"prompts": ROWS, "name": "x"}),
     "lines.json": "\n".join(LINES),
 }
+
+
+def parquet(path, rows, **options):
+    with path.open("wb") as file:
+        pyarrow.parquet.write_table(pyarrow.Table.from_pylist(rows), file, **options)
+    return path
 
 
 @pytest.mark.parametrize("name", VARIANTS)
 def test_variants_read_alike(tmp_path, name):
     file = tmp_path / name
     file.write_bytes(VARIANTS[name].encode())
-    read = list(chunks(file, range(600), 1000))
-    assert survey(file, [("prompt",)], 1000) == 600
-    assert [line.parse() for chunk in read for line in chunk.rows] == ROWS
+    read = list(chunks(file, range(600), 1000, tmp_path))
+    assert survey(file, 1000).rows == 600
+    assert [line.parse() for chunk in read for line in chunk.lines] == ROWS
     assert [number for chunk in read for number in chunk.numbers] == list(range(600))
 
 
-def test_a_line_over_the_limit_is_one_row(tmp_path):
-    (tmp_path / "a.jsonl").write_bytes(b'{"a": "' + b"x" * 5000 + b'"}\n{"a": 1}\n')
-    [chunk] = chunks(tmp_path / "a.jsonl", range(2), 100)
-    assert [line.text for line in chunk.rows] == [None, b'{"a": 1}\n']
+def test_a_line_over_the_limit_is_one_row_and_is_never_held(tmp_path):
+    (tmp_path / "a.jsonl").write_bytes(b'{"a": "' + b"x" * 20_000_000 + b'"}\n{"a": 1}\n')
+    tracemalloc.start()
+    large, small = chunks(tmp_path / "a.jsonl", range(2), 100, tmp_path)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert (large.numbers, large.is_too_large, small.lines[0].parse()) == ([0], True, {"a": 1})
+    assert peak < 10_000_000
 
 
 def test_a_sample_of_a_parquet_keeps_its_row_numbers(tmp_path):
-    with (tmp_path / "a.parquet").open("wb") as file:
-        pyarrow.parquet.write_table(pyarrow.Table.from_pylist(ROWS), file, row_group_size=50)
-    [chunk] = chunks(tmp_path / "a.parquet", {3, 77, 400}, 1000)
-    assert (chunk.numbers, chunk.rows.to_pylist()) == ([3, 77, 400], [ROWS[3], ROWS[77], ROWS[400]])
+    file = parquet(tmp_path / "a.parquet", ROWS, row_group_size=50)
+    [chunk] = chunks(file, {3, 77, 400}, 1000, tmp_path)
+    assert (chunk.numbers, chunk.table.to_pylist()) == (
+        [3, 77, 400],
+        [ROWS[3], ROWS[77], ROWS[400]],
+    )
+
+
+def heavy_rows(count):
+    """Rows with noise, with repeats that compress, with nulls and with short values."""
+    draw = random.Random(0)
+
+    def content():
+        words = [draw.randbytes(draw.randrange(1, 90)) for _ in range(9)]
+        return draw.randbytes(9000) + b"".join(draw.choices(words, k=200)) + b"\0" * 3000
+
+    lists = [[{"bytes": content()}, None, {"bytes": None}, {"bytes": b"x"}] for _ in range(count)]
+    return [
+        {"n": n, "images": each if n % 7 else None, "text": content().hex() + "é"}
+        for n, each in enumerate(lists)
+    ]
+
+
+@pytest.mark.parametrize("codec", ["snappy", "zstd", "gzip", "none"])
+@pytest.mark.parametrize(
+    "layout",
+    [
+        {},
+        {"write_batch_size": 70, "dictionary_pagesize_limit": 1000},
+        {"use_dictionary": False, "data_page_version": "2.0", "row_group_size": 60},
+    ],
+)
+def test_large_pages_are_streamed(tmp_path, monkeypatch, codec, layout):
+    monkeypatch.setattr(slimming, "LARGE_PAGE", 100_000)
+    rows = heavy_rows(80)
+    rows[40]["images"][0]["bytes"] *= 20
+    file = parquet(tmp_path / "a.parquet", rows, compression=codec, **layout)
+    with file.open("rb") as stream:
+        metadata = pyarrow.parquet.ParquetFile(stream).metadata
+        with slimming.SlimGroup(stream, metadata, 0, tmp_path) as slim:
+            assert len(slim.columns) == 2
+    before, large, after = chunks(file, range(80), 200_000, tmp_path)
+    assert (large.numbers, large.is_too_large) == ([40], True)
+    assert before.table.to_pylist() + after.table.to_pylist() == rows[:40] + rows[41:]
 
 
 @pytest.mark.parametrize(
     ("name", "content", "words"),
     [
-        (
-            "a.jsonl",
-            b'{"question": 1, "pics": []}\n',
-            "no column 'prompt'; its columns are question, pics",
-        ),
-        (
-            "a.jsonl",
-            b'{"prompt": 1, "pics": []}\n',
-            "no column 'images'; its columns are prompt, pics",
-        ),
+        ("a.jsonl", b'{"q": 1, "pics": []}\n', "no column 'prompt'; its columns are q, pics"),
         ("a.jsonl", b"a,b\n1,2\n", "no line is a UTF-8 JSON object"),
         ("a.jsonl", b"\n", "holds no rows"),
         ("a.json", b"[{", "cannot be read as json"),
@@ -73,17 +121,23 @@ def test_the_wrong_file(tmp_path, capsys, name, content, words):
     assert words in said
 
 
+@pytest.mark.parametrize("split", ["", "train"])
+def test_a_folder_from_save_to_disk(tmp_path, capsys, split):
+    (tmp_path / split).mkdir(exist_ok=True)
+    for name in ("dataset_info.json", "state.json", "data-00000-of-00001.arrow"):
+        (tmp_path / split / name).write_bytes(b'{"citation": ""}')
+    assert main(["audit", str(tmp_path), "--target", "verl"]) == 2
+    said = capsys.readouterr().err
+    assert "this is a save_to_disk folder" in said
+    assert "to_parquet" in said
+
+
 @pytest.mark.parametrize(
     "value",
     [
-        "https://h/a.png",
-        " HTTP://h/a",
-        "s3://b/a",
-        "file://h/a",
-        "file:////h/a",
-        "\\\\h\\a",
-        "//h/a",
-        "zip://a::https://h/a",
+        *("https://h/a.png", " HTTP://h/a", "http:/h/a", "http:h/a", "ht\ttp://h/a", "http:\\\\h"),
+        *("s3://b/a", "hf:/datasets/a", "file://h/a", "file:////h/a"),
+        *("zip://a::https://h/a", "a.png::http:/h/a"),
     ],
 )
 def test_remote_references(value):
@@ -93,15 +147,14 @@ def test_remote_references(value):
 @pytest.mark.parametrize(
     "value",
     [
-        "/a.png",
-        "C:\\a.png",
-        "C://a.png",
-        "\\\\?\\C:\\a",
-        "http_a/a::b.png",
-        "file:///C:/a",
-        "file://localhost/a",
-        "data:image/png;base64,AA//",
+        *("/a.png", "C:\\a.png", "C://a.png", "\\\\?\\C:\\a", "http_a/a::b.png"),
+        *("file:///C:/a", "file://localhost/a", "data:image/png;base64,AA//"),
     ],
 )
 def test_local_references(value):
     assert not is_remote(value)
+
+
+@pytest.mark.parametrize("value", ["//data/a.png", "\\\\data\\a.png"])
+def test_two_slashes_name_a_host_only_on_windows(value):
+    assert is_remote(value) == (sys.platform == "win32")

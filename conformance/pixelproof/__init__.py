@@ -1,5 +1,6 @@
 """Does every row arrive, with its own pixels? These names are all that a target needs."""
 
+from pixelproof.model.data_format import DataFormat, Flaw, Reader, StoredRow
 from pixelproof.model.job import Call, ClipRef, Job, Ref, Returned, RowInput, chat, column
 from pixelproof.model.resize import Grid
 from pixelproof.model.surface import Limit, Surface, Target
@@ -21,17 +22,21 @@ __all__ = [
     "QWEN3_VL",
     "Call",
     "ClipRef",
+    "DataFormat",
     "EvenSpread",
     "EveryFrame",
+    "Flaw",
     "Grid",
     "Job",
     "Limit",
     "Processor",
+    "Reader",
     "Ref",
     "Request",
     "Returned",
     "ReturnedClip",
     "RowInput",
+    "StoredRow",
     "Surface",
     "Target",
     "Video",

@@ -4,11 +4,15 @@ import json
 import os
 import sys
 
+import numpy as np
 import pytest
+from PIL import Image
 
 from pixelproof.staging.stage import data_url
+from pixelproof.staging.video_files import encode_clip
+from tests.audits import auditor, chart, drawing, jsonl
 from tests.frameworks.user_data import picture, record, save
-from tests.support import execute, pixelproof
+from tests.support import edit_copy, execute, pixelproof
 
 on = pytest.mark.on
 # 20,000 by hand; a tenth of that has the same faults, and keeps CI short.
@@ -37,6 +41,8 @@ def planted(folder, target):
     cut, empty = picture(folder, "cut.png"), picture(folder, "empty.png")
     cut.write_bytes(cut.read_bytes()[:3000])
     empty.write_bytes(b"")
+    ramp = folder / "ramp.png"
+    Image.fromarray(np.arange(56 * 56, dtype=np.uint16).reshape(56, 56)).save(ramp)
     corrupt, uris = (
         "an image is corrupt, or no image at all",
         {"verl": "verl", "agentlightning": "agl"},
@@ -49,7 +55,8 @@ def planted(folder, target):
             picture(folder, "turned.jpg", format="JPEG", orientation=3),
             (True, "the EXIF rotation is ignored"),
         ),
-        (picture(folder, "deep.png", mode="I;16"), (True, "16-bit levels are clipped at 255")),
+        (picture(folder, "deep.png", mode="I;16"), (False, "the picture arrives blank")),
+        (ramp, (True, "16-bit levels are clipped at 255")),
         (picture(folder, "huge.png", size=(1100, 1000)), (True, "the row is over --max-pixels")),
     ]
     if target != "verl":
@@ -138,22 +145,106 @@ def test_exactly_the_planted_rows(tmp_path, target):
 @on("verl", "!=0.7.0")
 @on("unirl", ">=0.2")
 @on("agentlightning", ">=1.0.2")
-def test_clean_photos_give_no_finding(tmp_path, target):
-    sizes = [(1024, 768), (600, 900), (1279, 721), (640, 480)] * 3
+@on("trl")
+@on("ms-swift")
+def test_sound_photos_charts_and_screenshots_give_no_finding(tmp_path, target):
+    sizes = [(1024, 768), (600, 900), (1279, 721), (640, 480)] * 2
     photos = [picture(tmp_path, f"{n}.jpg", n, size, format="JPEG") for n, size in enumerate(sizes)]
+    looks = [((1920, 1080), "RGBA"), ((801, 333), "RGB"), ((640, 480), "P"), ((90, 41), "L")]
+    photos += [chart(tmp_path / f"{mode}.png", size, mode) for size, mode in looks]
+    photos.append(drawing(tmp_path / "drawing.png", side=500))
     save(tmp_path, target, [record(target, each) for each in photos])
-    ran = audit(tmp_path, target, ".", "--sample", "10")
-    assert (ran.code, ran.run["findings"], ran.run["images_checked"]) == (0, [], 10), ran
+    ran = audit(tmp_path, target, ".")
+    assert (ran.code, ran.run["findings"], ran.run["images_checked"]) == (0, [], 13), ran
 
 
-@on("unirl", "==0.1.0")
-def test_padding_is_a_finding(tmp_path, target):
-    picture(tmp_path, "small.png"), picture(tmp_path, "wide.png", size=(84, 56))
-    file = save(
-        tmp_path, target, [record(target, "images/small.png"), record(target, "images/wide.png")]
-    )
+@pytest.fixture
+def audit_here(tmp_path, target, capsys, monkeypatch):
+    return auditor(tmp_path, target, capsys, monkeypatch)
+
+
+@on("unirl")
+def test_what_belongs_to_a_whole_manifest(tmp_path, target, version, audit_here):
+    picture(tmp_path, "a.png"), picture(tmp_path, "wide.png", size=(84, 56))
+    drawing(tmp_path / "clear.png", ground=(0, 0, 0, 0), mode="RGBA")
+    row = record(target, "images/a.png")
+    twice = [row | {"prompt_id": f"p{number % 299}"} for number in range(300)]
+    jsonl(tmp_path / "ids.jsonl", twice)
+    jsonl(tmp_path / "block.jsonl", [row] * 8 + [{"prompt": "A hat."}])
+    jsonl(tmp_path / "sizes.jsonl", [row] * 8 + [record(target, "images/wide.png")])
+    jsonl(tmp_path / "cr.jsonl", [row] * 2, end="\r")
+    jsonl(tmp_path / "fatal.jsonl", [row, row | {"media": ["images/a.png"]}])
+    jsonl(tmp_path / "skipped.jsonl", [{"prompt": "A hat."}, {"question": "?"}, {"prompt": ""}])
+    jsonl(tmp_path / "clear.jsonl", [record(target, "clear.png")])
+    jsonl(tmp_path / "val.json", [[record(target, "gone.png")]])
+    jsonl(tmp_path / "info.json", [{"licence": "MIT"}])
+    ran = audit_here(".")
+    is_old = version < "0.2"
+    expected = {
+        "ids.jsonl": {299: ("advisory" if is_old else "crashes", "an id is used twice")},
+        "block.jsonl": {8: ("crashes", "text rows cannot share a batch with image rows")},
+        "sizes.jsonl": dict.fromkeys(range(8) if is_old else (), ("wrong", "unirl-zero-padding")),
+        "cr.jsonl": {},
+        "fatal.jsonl": {1: ("stops", "media holds a string; UniRL needs a dict")},
+        "skipped.jsonl": dict.fromkeys([1, 2], ("lost", "the row has no prompt")),
+        "clear.jsonl": {0: ("wrong", "the picture arrives blank")},
+        "val.json": {0: ("crashes", "an image file is missing")},
+    }
+    assert {name: ran.rows_in(name) for name in expected} == expected, ran
+    assert (ran.code, list(ran.run["audit"]["jobs"][0]["left_out"])) == (1, ["info.json"])
+    assert "must be a dict" in ran.out
+    assert "silently" not in ran.out
+
+
+@on("unirl", ">=0.2")
+def test_a_collator_that_fails_only_in_company(tmp_path, target):
+    old = 'prompts = [item["prompt"] for item in batch]'
+    edit_copy(tmp_path, "unirl", "data/data_source.py", old, f"assert len(batch) < 3; {old}")
+    file = save(tmp_path, target, [record(target, picture(tmp_path, "a.png"))] * 3)
     ran = audit(tmp_path, target, file)
-    assert (ran.code, rows_of(ran)) == (1, {0: (False, "unirl-zero-padding")}), ran
+    assert (ran.code, [each["kind"] for each in ran.run["findings"]]) == (1, ["crash"] * 3), ran
+
+
+@on("unirl", ">=0.2")
+def test_clips_and_prompt_images(tmp_path, target):
+    frames = np.random.default_rng(0).integers(0, 256, (5, 32, 32, 3), dtype=np.uint8)
+    for storage in ("npy", "mkv"):
+        (tmp_path / f"a.{storage}").write_bytes(encode_clip(list(frames), storage, 2))
+
+    def row(modality, role, uri):
+        return {"prompt": "?", "media": [{"modality": modality, "role": role, "uri": str(uri)}]}
+
+    jsonl(tmp_path / "a.jsonl", [row("video", "condition", name) for name in ("a.npy", "a.mkv")])
+    jsonl(
+        tmp_path / "b.jsonl", [row("image", "prompt", picture(tmp_path, "a.png")), {"prompt": "?"}]
+    )
+    ran = audit(tmp_path, target, "a.jsonl", "b.jsonl")
+    assert (ran.code, ran.run["findings"], ran.run["images_checked"]) == (0, [], 11), ran
+    old = "return _normalize_video_frames(frames, uri=uri)"
+    edit_copy(tmp_path, "unirl", "utils/video.py", old, f"{old}.flip(0)")
+    ran = audit(tmp_path, target, "a.jsonl")
+    assert [each["kind"] for each in ran.run["findings"]] == ["frames-changed"] * 2, ran
+
+
+@on("unirl", ">=0.2")
+@on("agentlightning", "==1.0.2")
+def test_a_layout_whose_images_are_not_read(tmp_path, audit_here):
+    messages = [{"role": "user", "content": "<image>?"}, {"role": "assistant", "content": "Teal."}]
+    ran = audit_here(jsonl(tmp_path / "a.jsonl", [{"messages": messages, "images": ["gone.png"]}]))
+    assert (ran.code, ran.rows[0][0], "<image> mark" in ran.rows[0][1]) == (1, "wrong", True), ran
+
+
+@on("trl")
+@on("ms-swift")
+def test_other_frameworks(tmp_path, target, audit_here):
+    clear = drawing(tmp_path / "clear.png", ground=(0, 0, 0, 0), mode="RGBA")
+    records = [record(target, each) for each in (picture(tmp_path, "a.png"), "gone.png", clear)]
+    ran = audit_here(save(tmp_path, target, records), "--write-clean", "clean")
+    assert ran.rows == {
+        1: ("crashes" if target == "trl" else "lost", "an image file is missing"),
+        2: ("wrong", "the picture arrives blank"),
+    }, ran
+    assert audit_here("clean").code == 0
 
 
 @on("verl", "==0.9.1")
@@ -173,7 +264,7 @@ def test_variants_of_a_jsonl(tmp_path, target):
     ran = audit(tmp_path, target, ".", LC_ALL="C.UTF-8")
     expected = {("broken.jsonl", 3, "the line is not UTF-8 JSON")}
     expected |= (
-        {("bom.jsonl", 0, "a byte order mark is not claimed")} if target == "unirl" else set()
+        {("bom.jsonl", 0, "the file starts with a byte order mark")} if target == "unirl" else set()
     )
     assert {
         (each["file"], each["row"], each["reason"]) for each in ran.run["findings"]
@@ -198,17 +289,13 @@ def test_embedded_images_other_columns_and_an_awkward_file_name(tmp_path, target
 
 
 @on("verl", "==0.9.1")
-def test_rows_that_fail_only_together_and_remote_files_in_other_columns(tmp_path, target):
+def test_a_remote_file_in_another_column(tmp_path, target):
     row = record(target, picture(tmp_path, "a.png"))
-    line = save(tmp_path, target, [row], "joined.jsonl").read_bytes()
-    (tmp_path / "joined.jsonl").write_bytes(line * 2 + b"\xef\xbb\xbf" + line * 2)
     save(tmp_path, target, [row | {"thumb": {"bytes": None, "path": "https://example.invalid/a"}}])
     ran = audit(tmp_path, target, ".")
-    assert (ran.code, rows_of(ran)) == (
-        1,
-        {None: (False, "these rows load apart, but not together")},
-    ), ran
-    assert "1 unchecked" in ran.out
+    assert (ran.code, "1 unchecked" in ran.out, "no row could be" in ran.out) == (2, True, True), (
+        ran
+    )
 
 
 @on("verl", "==0.9.1")
@@ -216,7 +303,7 @@ def test_a_photo_that_makes_its_line_too_long(tmp_path, target):
     photo = data_url(picture(tmp_path, "a.png", size=(640, 480)).read_bytes(), "PNG")
     records = [record(target, each) for each in (picture(tmp_path, "b.png"), photo)]
     ran = audit(tmp_path, target, save(tmp_path, target, records, "train.jsonl"))
-    assert [(f["row"], f["known_id"]) for f in ran.run["findings"]] == [(1, "verl-lone-jsonl-line")]
+    assert [(f["row"], f["known_id"]) for f in ran.run["findings"]] == [(1, "verl-long-jsonl-line")]
 
 
 @on("unirl", "==0.2.0")

@@ -24,6 +24,12 @@ def record(target, image, text="What is this?"):
             "prompt": text,
             "media": [{"modality": "image", "role": "condition", "uri": str(image)}],
         }
+    if target in ("trl", "ms-swift"):
+        question = {"role": "user", "content": text if target == "trl" else f"<image>{text}"}
+        return {
+            "messages": [question, {"role": "assistant", "content": "Yes."}],
+            "images": [str(image)],
+        }
     url = image if isinstance(image, str) else image.as_uri()
     parts = [{"type": "image_url", "image_url": {"url": url}}, {"type": "text", "text": text}]
     return {"messages": [{"role": "user", "content": parts}]}

@@ -1,268 +1,292 @@
-"""In the worker: send a chunk through the framework, and judge its rows one at a time."""
+"""What an audit asks of its worker: send rows through the framework, and judge what comes back."""
 
 import codecs
-import locale
+import io
+import logging
 import os
-import shutil
 import tempfile
 import time
 import warnings
-from collections import Counter
-from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, redirect_stderr, redirect_stdout
+from dataclasses import dataclass, replace
 from functools import cache
+from math import prod
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from msgspec.structs import replace as changed
 from PIL import Image
 
-from pixelproof.audit import agentlightning, unirl, verl
-from pixelproof.audit.evidence import CORRUPT, TooLarge, Unchecked, inspect, true_image
-from pixelproof.audit.explain import CLASH, MALFORMED, NOT_JSON, advisories, explained
-from pixelproof.audit.options import Options
-from pixelproof.audit.reading import Chunk, Line, select
-from pixelproof.audit.route import OVER_LIMIT, Parsed, Work, respelled
-from pixelproof.catalogue.defects import Defect
-from pixelproof.engine.findings import pictures_of
-from pixelproof.judge.judgement import judge
+from pixelproof.audit.evidence import TooLarge, traits_of
+from pixelproof.audit.explain import explained, in_users_words, plain_finding
+from pixelproof.audit.judging import RowJudge, context_of, row_traits
+from pixelproof.audit.offline import stay_offline
+from pixelproof.audit.options import WorkerConfig
+from pixelproof.audit.reading import Chunk
+from pixelproof.audit.rows import Row, rows_of
+from pixelproof.audit.staging import COMPANION, stage, write_chunks
+from pixelproof.audit.tally import Tally
 from pixelproof.judge.rows import crash
 from pixelproof.judge.truth import TrueRow, Truth
-from pixelproof.judge.violation import Violation
-from pixelproof.model.observation import Failure, Observation, ObservedRow
+from pixelproof.model.audit import AffectedRow
+from pixelproof.model.data_format import DataFormat, Flaw, JobOptions, Reader, Staged, TracedRow
+from pixelproof.model.job import Returned
+from pixelproof.model.observation import Failure
 from pixelproof.model.result import Finding
-from pixelproof.model.surface import Limit, Surface
-from pixelproof.model.traits import data_path_traits
-from pixelproof.reporting.text import EXAMPLES
-from pixelproof.targets import load_target
-from pixelproof.targets.verl.rl import ROW
 from pixelproof.worker.calls import METER
 from pixelproof.worker.failures import failure_of
-from pixelproof.worker.observe import empty_caches, observed_row
+from pixelproof.worker.observe import empty_caches
 
-ROUTES = {"verl": verl.ROUTE, "unirl": unirl.ROUTE, "agentlightning": agentlightning.ROUTE}
 _PIXELS_AT_ONCE = 60_000_000  # keeps one request well inside its time-out
-_pictured = Counter[object]()
+
+
+class Connected(NamedTuple):
+    reader: Reader  # without its functions, which stay in the worker
+    can_load: bool
+    can_batch: bool
+    seconds: float
 
 
 @dataclass(frozen=True)
-class WorkerConfig:
-    """All that a worker is told, once the framework's version is known."""
+class Failed:
+    """The framework failed on several rows at once, and it takes fewer to tell why."""
 
-    options: Options
-    folder: str  # the user's working directory
-    defects: list[Defect]
-    limits: list[Limit]
-
-
-@dataclass
-class Checked:
-    taken: int = 0  # rows of the chunk, from its start, that were dealt with
-    rows: int = 0
-    images: int = 0
-    seconds: float = 0.0
-    unchecked: Counter[str] = field(default_factory=Counter)
-    findings: list[Finding] = field(default_factory=list)
-
-
-def surface_of(target: str) -> Surface:
-    return next(
-        each for each in load_target(target).surfaces if each.name == ROUTES[target].surface
-    )
+    failure: Failure | None  # None if it left out rows that cannot be told apart
+    at_start: bool = False
 
 
 @cache
-def _call(options: Options) -> Any:
-    return ROUTES[options.target].connect(options)
+def _reader(format: DataFormat, options: JobOptions) -> Reader:
+    return format.connect(options)
 
 
-def connect(spec: str, config: WorkerConfig) -> float:
-    start = time.perf_counter()
+def _enter(config: WorkerConfig) -> None:
     os.chdir(config.folder)  # relative references start there, as in training
-    warnings.simplefilter("ignore", Image.DecompressionBombWarning)
-    _call(config.options)
-    return time.perf_counter() - start
+    if not config.bounds.allow_remote:
+        stay_offline()
 
 
-def check(config: WorkerConfig, chunk: Chunk, name: str) -> Checked | Failure:
-    """A Failure if the framework fails as a whole on more than one row: then try fewer."""
-    checked, METER.seconds = Checked(), 0.0
-    rows = dict(_survey(config, chunk, checked))
-    if not rows:
-        return checked
-    chunk = chunk.take([at for at, number in enumerate(chunk.numbers) if number in rows])
-    folder = Path(tempfile.mkdtemp())
+def compose(spec: str, config: WorkerConfig) -> JobOptions | str:
+    """Read a launch command. Return what is wrong with it, if this format cannot take it."""
+    _enter(config)
     try:
-        work = Work(rows, _write(chunk, rows, folder / name))
-        checker = RowChecker(config, chunk, work, checked)
-        try:
-            for returned in _call(config.options)(work):
-                checker.judge(returned.id, observed_row(returned))
-        except Exception as error:
-            if len(rows) > 1:
-                return failure_of(error)
-            checker.judge(
-                chunk.numbers[0], ObservedRow(chunk.numbers[0], failure=failure_of(error))
-            )
-        for number in sorted(rows.keys() - checker.judged):
-            checker.judge(number, None)
+        return config.format.compose(config.options) if config.format.compose else config.options
+    except ValueError as error:
+        return str(error)
+
+
+def _unreadable(staged: Staged) -> list[Returned]:
+    raise RuntimeError("only the worker can read")
+
+
+def connect(spec: str, config: WorkerConfig) -> Connected:
+    start = time.perf_counter()
+    _enter(config)
+    warnings.simplefilter("ignore", Image.DecompressionBombWarning)
+    reader = _reader(config.format, config.options)
+    plain = replace(reader, read=_unreadable, load=None, batch=None)
+    return Connected(plain, bool(reader.load), bool(reader.batch), time.perf_counter() - start)
+
+
+@contextmanager
+def _staging_folder(config: WorkerConfig) -> Iterator[Path]:
+    try:
+        with tempfile.TemporaryDirectory(dir=config.scratch, ignore_cleanup_errors=True) as folder:
+            yield Path(folder)
     finally:
-        shutil.rmtree(folder, ignore_errors=True)
         empty_caches()
-    checked.seconds = METER.seconds
-    return checked
 
 
-def failure_of_chunk(failure: Failure, chunk: Chunk, target: str) -> Finding:
-    """For a row on which the worker hung or died, or rows that fail only together."""
-    first, last = chunk.numbers[0], chunk.numbers[-1]
-    rows = dict.fromkeys(chunk.numbers, TrueRow("", (), (frozenset(),)))
-    violation = replace(crash(failure, Truth(rows, chunk.numbers)), expected="every row")
-    if first != last:
-        violation = replace(violation, reference=f"rows {first} to {last}")
-    finding = explained(violation, CLASH if first != last else "", surface_of(target), [], [])
-    return changed(finding, file=str(chunk.file))
+@contextmanager
+def _listening() -> Iterator[io.StringIO]:
+    said = io.StringIO()
+    handler = logging.StreamHandler(said)
+    logging.root.addHandler(handler)
+    try:
+        with redirect_stdout(said), redirect_stderr(said):
+            yield said
+    finally:
+        logging.root.removeHandler(handler)
 
 
-def _survey(config: WorkerConfig, chunk: Chunk, checked: Checked) -> Iterator[tuple[int, Parsed]]:
-    """The rows to hand over, up to a budget of pixels. The others are counted as unchecked."""
-    raw, pixels = chunk.rows if isinstance(chunk.rows, list) else chunk.rows.to_pylist(), 0
-    for number, row in zip(chunk.numbers, raw, strict=True):
+def check(
+    config: WorkerConfig, chunk: Chunk, companions: Sequence[Chunk], name: str = ""
+) -> Tally | Failed:
+    """Check the chunk's first rows, as many as fit a budget of pixels."""
+    tally, METER.seconds = Tally(), 0.0
+    rows = {row.number: row for row in _within_budget(config, chunk, tally)}
+    if not rows:
+        return tally
+    chunk = chunk.take([at for at, number in enumerate(chunk.numbers) if number in rows])
+    company = [*rows.values(), *(row for each in companions for row in rows_of(config, each))]
+    with _staging_folder(config) as folder, _listening() as said:
+        files, order = stage(config, folder, chunk, companions, name)
+        context = context_of(company, files) | _marks_of(chunk)
+        judge = RowJudge(config, _reader(config.format, config.options), chunk.file, context)
+        failed = _read(config, judge, _staged(files, rows.values()), order, rows, said)
+    if failed:
+        return failed
+    judged = judge.finish()
+    findings = [_as_original(each, files[0], chunk.file) for each in judged.findings]
+    tally.add(replace(judged, findings=findings, seconds=METER.seconds))
+    return tally
+
+
+def _marks_of(chunk: Chunk) -> set[str]:
+    starts = (line.frame.head + line.before for line in chunk.lines[:1])
+    return {"bom" for start in starts if start.startswith(codecs.BOM_UTF8)}
+
+
+def _as_original(finding: Finding, copy: str, file: Path) -> Finding:
+    actual, message = (each.replace(copy, str(file)) for each in (finding.actual, finding.message))
+    return changed(finding, actual=actual, message=message)
+
+
+def _staged(files: list[str], rows: Iterable[Row]) -> Staged:
+    rows = list(rows)
+    sizes = {row.number: [each.size for each in row.images] for row in rows}
+    return Staged(files, {row.number: row.record for row in rows}, sizes)
+
+
+def _within_budget(config: WorkerConfig, chunk: Chunk, tally: Tally) -> Iterator[Row]:
+    """Yield the rows to hand over, and note those that are not."""
+    pixels = 0
+    for row in rows_of(config, chunk):
+        tally.taken += 1
+        places = [*row.stored.images, *row.stored.videos]
+        if not tally.refers_to_images and (places or row.unread_column):
+            column = row.unread_column or places[0][0]
+            tally.refers_to_images = f"{chunk.file}, row {row.number}, column {column!r}"
+        if row.unchecked:
+            leave_out(config, tally, chunk.file, row.number, row.unchecked, row.id)
+            continue
+        yield row
+        pixels += sum(prod(each.size) for each in row.sources)
+        pixels += sum(_PIXELS_AT_ONCE // 4 for each in row.sources if "video" in each.traits)
         if pixels > _PIXELS_AT_ONCE:
             return
-        checked.taken += 1
+
+
+def leave_out(
+    config: WorkerConfig, tally: Tally, file: Path, number: int, why: Exception, id: Any = None
+) -> None:
+    if isinstance(why, TooLarge):
+        flaw = Flaw(str(why), "Shrink the row, or raise that limit.")
+        finding = plain_finding(
+            config, file, number, flaw, kind="too-large", actual="not decoded", status="advisory"
+        )
+        tally.report(finding, "unchecked", id)
+    else:
+        tally.affected.append(AffectedRow(str(file), number, "unchecked", str(why), id))
+
+
+def _read(
+    config: WorkerConfig,
+    judge: RowJudge,
+    staged: Staged,
+    order: list[int],
+    rows: dict[int, Row],
+    said: io.StringIO,
+) -> Failed | None:
+    """Judge each row as it comes, and then those that never came."""
+    waiting, by_position = dict(rows), False
+    for traced in _outcomes(config, staged, order):
+        if isinstance(traced, _Raised):
+            if len(rows) > 1:
+                return Failed(failure_of(traced.error), traced.at_start)
+            for number, row in waiting.items():
+                error = TracedRow(Returned(number, error=traced.error))
+                judge.judge(row, error, at_start=traced.at_start)
+            return None
+        number, row_back, by_position = traced
+        if number in rows:
+            judge.judge(rows[number], row_back)
+            waiting.pop(number, None)
+    # Positions tell nothing once a row is missing, and output belongs to a row only if it is alone.
+    is_unclear = by_position or (len(waiting) > 1 and bool(said.getvalue().strip()))
+    if waiting and len(rows) > 1 and is_unclear:
+        return Failed(None)
+    for number, row in waiting.items():
+        judge.judge(row, TracedRow(Returned(number, dropped=True), output=said.getvalue()))
+    return None
+
+
+@dataclass(frozen=True)
+class _Raised:
+    error: Exception
+    at_start: bool
+
+
+def _outcomes(
+    config: WorkerConfig, staged: Staged, order: list[int]
+) -> Iterator[tuple[int, TracedRow, bool] | _Raised]:
+    """Yield each row with its number and whether only its position tells that; or an exception."""
+    at_start, positions = True, iter(order)
+    try:
+        rows = _reader(config.format, config.options).read(staged)
+        at_start = False
+        for each in rows:
+            traced = each if isinstance(each, TracedRow) else TracedRow(each)
+            own, due = traced.returned.id, next(positions, COMPANION)
+            number = due if own is None else int(own)
+            yield number, traced._replace(returned=traced.returned._replace(id=number)), own is None
+    except Exception as error:
+        yield _Raised(error, at_start)
+
+
+def opens(config: WorkerConfig, chunks: Sequence[Chunk]) -> bool:
+    """Whether the job would start on these rows, all of which we may hand over."""
+    if any(row.unchecked for chunk in chunks for row in rows_of(config, chunk)):
+        return False
+    with _staging_folder(config) as folder:
+        files, _ = stage(config, folder, replace(chunks[0], numbers=[COMPANION]), chunks[1:])
+        _reader(config.format, config.options).read(Staged(files, {}, {}))
+    return True
+
+
+def load(config: WorkerConfig, files: list[str]) -> None:
+    """Open whole files as the job would. An exception is the answer."""
+    load_files = _reader(config.format, config.options).load
+    assert load_files
+    try:
+        load_files(files)
+    finally:
+        empty_caches()
+
+
+def failure_finding(
+    config: WorkerConfig, failure: Failure, chunks: Sequence[Chunk], files: list[str], flaw: Flaw
+) -> Finding:
+    """Explain a failure that no one row caused, going by these rows of the files."""
+    rows = [row for chunk in chunks for row in rows_of(config, chunk)]
+    context = context_of(rows, files) - {"alone-in-shard"}
+    traits = [
+        row_traits(row, context) | own
+        for row in rows
+        for own in [*map(traits_of, row.images)] or [frozenset()]
+    ]
+    truth = Truth({0: TrueRow("", (), (*traits, context))}, [0])
+    violation = replace(crash(failure, truth), row=None, expected="every row")
+    return explained(config, in_users_words(violation), [flaw] if flaw.reason else [])
+
+
+def check_batch(config: WorkerConfig, chunks: Sequence[Chunk]) -> Tally | Failed:
+    """Collate single rows as one batch. Their findings are numbered by position."""
+    chunks = [replace(chunk, numbers=[at]) for at, chunk in enumerate(chunks)]
+    rows = [row for chunk in chunks for row in rows_of(config, chunk)]
+    reader = _reader(config.format, config.options)
+    assert reader.batch
+    with _staging_folder(config) as folder:
+        groups = [[each] for each in chunks] if config.format.joins_files else [chunks]
+        files = [str(folder / f"rows{at}{each[0].file.suffix}") for at, each in enumerate(groups)]
+        for file, group in zip(files, groups, strict=True):
+            write_chunks(config, Path(file), group)
         try:
-            parsed = _inspected(_parsed(row, number, chunk.file, config.options), config.options)
-        except Unchecked as why:
-            checked.unchecked[str(why)] += 1
-            if isinstance(why, TooLarge):
-                checked.findings.append(_too_large(str(why), number, chunk, config.options))
-        else:
-            pixels += sum(each.size[0] * each.size[1] for each in parsed.sources)
-            yield number, parsed
-
-
-def _parsed(row: Any, number: int, file: Path, options: Options) -> Parsed:
-    if isinstance(row, Line) and row.text is None:
-        raise TooLarge("the row is over --max-row-bytes")
-    try:
-        record = row.parse() if isinstance(row, Line) else row
-    except (ValueError, RecursionError):
-        return Parsed(problem=NOT_JSON)
-    try:
-        return ROUTES[options.target].parse(record, number, file.absolute().parent, options)
-    except (LookupError, TypeError, AttributeError):
-        # It may name a remote image in a way that we did not understand, so it is not handed over.
-        return Parsed(problem=MALFORMED)
-
-
-def _inspected(row: Parsed, options: Options) -> Parsed:
-    sources = [inspect(source, options) for source in row.sources]
-    if sum(each.length for each in sources) > options.max_row_bytes:
-        raise TooLarge("the row is over --max-row-bytes")
-    if sum(each.size[0] * each.size[1] for each in sources) > options.max_pixels:
-        raise TooLarge("the row is over --max-pixels")
-    return replace(row, sources=sources)
-
-
-def _too_large(reason: str, number: int, chunk: Chunk, options: Options) -> Finding:
-    return Finding(
-        ROUTES[options.target].surface,
-        "too-large",
-        "advisory",
-        message=f"row {number}: {reason}",
-        row=number,
-        file=str(chunk.file),
-        actual="not decoded",
-        reason=reason,
-        advice="Shrink the row, or raise that limit.",
-    )
-
-
-def _write(chunk: Chunk, rows: dict[int, Parsed], file: Path) -> Path:
-    """The chunk as a file of the original's kind. Only the row numbers are new."""
-    file.parent.mkdir(parents=True, exist_ok=True)
-    with file.open("wb") as stream:
-        if not isinstance(chunk.rows, list):
-            import pyarrow.parquet
-
-            sound = [at for at, n in enumerate(chunk.numbers) if rows[n].problem != MALFORMED]
-            table = select(chunk.rows.append_column(ROW, [chunk.numbers]), sound)
-            pyarrow.parquet.write_table(table, stream, compression="none")
-            return file
-        pairs = [(line, rows[n]) for n, line in zip(chunk.numbers, chunk.rows, strict=True)]
-        texts = [
-            b"" if row.problem == MALFORMED else respelled(line, row.record) for line, row in pairs
-        ]
-        if file.suffix == ".json":
-            stream.write(chunk.rows[0].before + b"[" + b",".join(filter(None, texts)) + b"]")
-        else:
-            stream.writelines(
-                line.before + text for (line, _), text in zip(pairs, texts, strict=True)
-            )
-    return file
-
-
-class RowChecker:
-    """Judges rows as they come back, so that only a few are ever decoded at once."""
-
-    def __init__(self, config: WorkerConfig, chunk: Chunk, work: Work, checked: Checked) -> None:
-        self._config, self._chunk, self._work, self._checked = config, chunk, work, checked
-        self._route, self._surface = (
-            ROUTES[config.options.target],
-            surface_of(config.options.target),
-        )
-        self.judged: set[int] = set()
-        sizes = {source.size for row in work.rows.values() for source in row.sources}
-        holding = {
-            "mixed-sizes": len(sizes) > 1,
-            "any:image": bool(sizes),
-            "alone-in-shard": len(work.rows) == 1,
-            "legacy-locale": codecs.lookup(locale.getpreferredencoding(False)).name != "utf-8",
-        }
-        self._context = {trait for trait, holds in holding.items() if holds}
-        self._context |= {f"container:{work.file.suffix[1:]}", *data_path_traits(str(work.file))}
-
-    def judge(self, number: int, seen: ObservedRow | None) -> None:
-        self.judged.add(number)
-        parsed, output = self._work.rows[number], self._work.output.get(number, "")
-        row = self._true_row(number, parsed)
-        observation = Observation((seen,) if seen else (), output=output)
-        judgement = judge(Truth({number: row}, [number]), observation, excuse_bad_rows=False)
-        self._checked.rows += 1
-        self._checked.images += judgement.images
-        bad_file = next(
-            (each.problem for each in parsed.sources if each.problem), CORRUPT if row.bad else ""
-        )
-        problem = OVER_LIMIT if output == OVER_LIMIT else bad_file or parsed.problem
-        for violation in judgement.violations:
-            violation = (
-                replace(violation, expected="the row, with its images") if row.bad else violation
-            )
-            finding = explained(
-                violation, problem, self._surface, self._config.defects, self._config.limits
-            )
-            self._record(finding, violation)
-        for passed in judgement.passed.values():
-            for finding, violation in advisories(number, passed, self._surface):
-                self._record(finding, violation)
-
-    def _true_row(self, number: int, parsed: Parsed) -> TrueRow:
-        line = self._chunk.rows[0] if isinstance(self._chunk.rows, list) else None
-        holding = {
-            "bom": number == 0 and line is not None and codecs.BOM_UTF8 in line.before,
-            "non-ascii": not parsed.text.isascii(),
-            "many-images": len(parsed.sources) > 1,
-        }
-        context = frozenset(self._context | {trait for trait, holds in holding.items() if holds})
-        images = tuple(true_image(source, self._route.resize, context) for source in parsed.sources)
-        text_only = context | {"text-only", "blank:none", "blank:empty"}
-        return TrueRow(parsed.text, images, tuple(image.traits for image in images) or (text_only,))
-
-    def _record(self, finding: Finding, violation: Violation) -> None:
-        cause = finding.known_id or finding.reason or (finding.kind, finding.cause)
-        _pictured[cause] += 1
-        pictures = pictures_of(violation) if _pictured[cause] <= EXAMPLES else finding.pictures
-        self._checked.findings.append(
-            changed(finding, file=str(self._chunk.file), pictures=pictures)
-        )
+            returned = list(reader.batch(_staged(files, rows)))
+        except Exception as error:
+            return Failed(failure_of(error))
+    judge = RowJudge(config, reader, chunks[0].file, context_of(rows, files))
+    for each in returned:
+        judge.judge(rows[each.id or 0], TracedRow(each))
+    return judge.tally

@@ -8,22 +8,56 @@ from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import IO, Any
 from urllib.parse import unquote_to_bytes
 from urllib.request import urlopen
 
 from PIL import Image
 
-from pixelproof.audit.options import Options
+from pixelproof.audit.near_misses import near_miss
+from pixelproof.audit.offline import is_remote
+from pixelproof.audit.options import Bounds
 from pixelproof.judge.truth import Readings, TrueImage, read
+from pixelproof.model.data_format import Flaw, Place, value_at
 from pixelproof.model.resize import Resize, Resizing, Route
 from pixelproof.model.scenario import Picture, Size
 from pixelproof.model.traits import picture_traits
 
-MISSING, CORRUPT = "an image file is missing", "an image is corrupt, or no image at all"
-_REMOTE = re.compile(
-    r"(?!file:)[a-z][a-z0-9+.-]+://|file://(?!/|localhost/|[a-z]:)|(file:/*)?(//|\\\\)[^/\\?]", re.I
+REMOTE = "a remote image; --allow-remote opens http and https URLs"
+TOO_MANY_BYTES = "the row is over --max-row-bytes"
+CORRUPT = Flaw(
+    "an image is corrupt, or no image at all", "Fetch the image again, or remove the row."
 )
 _FILE_URI = re.compile(r"file:(?://(?:localhost)?)?(.*)", re.I | re.S)
+_VALUE_KEYS = ("bytes", "image", "image_url", "video", "url", "uri", "path")
+# A struct has every key that any image of the file has, and so tells of the other rows.
+_TRAITS_OF_KEYS = {
+    "bytes": "any:family:bytes",
+    "image": "any:family:path",
+    "max_pixels": "any:max-pixels",
+    "resized_height": "any:resize-to",
+}
+# Sound pictures for which Pillow has no decoder, or only with a plugin, by their first bytes.
+_FOREIGN_FORMATS = {
+    "SVG": rb"(?:\xef\xbb\xbf)?\s*(?:<[?!][^>]*>\s*)*<svg\b",
+    "AVIF": rb".{4}ftyp(?:avi[fs]|mif1.{4,16}avif)",
+    "HEIC": rb".{4}ftyp(?:he[iv][cxms]|m[is]f1)",
+    "JPEG XL": rb"\xff\x0a|.{4}JXL ",
+    "JPEG XR": rb"II\xbc",
+    "PDF": rb"%PDF-",
+    "DICOM": rb".{128}DICM",
+    "OpenEXR": rb"v/1\x01",
+    "Radiance HDR": rb"#\?(?:RADIANCE|RGBE)",
+    "camera raw": rb"II\*\0.{4}CR|.{4}ftypcrx |FUJIFILMCCD-RAW|IIRO|IIU\0",
+    "NumPy arrays": rb"\x93NUMPY",
+}
+_NO_PICTURES = {
+    rb"version https://git-lfs": Flaw("an image is only a Git LFS pointer", "Run git lfs pull."),
+    rb"(?i)\s*<(?:!doctype html|html)": Flaw(
+        "an image is a web page", "A download saved an error page. Fetch the image again."
+    ),
+    rb".{4}ftyp|\x1aE\xdf\xa3": Flaw("an image is a video", "List it with the row's videos."),
+}
 
 
 class Unchecked(Exception):
@@ -31,7 +65,7 @@ class Unchecked(Exception):
 
 
 class TooLarge(Unchecked):
-    """Likewise, and the row is listed."""
+    """Likewise, and the row gets an advisory."""
 
 
 @dataclass(frozen=True)
@@ -45,20 +79,18 @@ class AnySize(Resize):
         return [(Resizing(result),)]
 
 
-ANY_SIZE = AnySize()
-
-
 @dataclass(frozen=True)
 class Source:
-    """One image as a row names it, and what a look at its header has shown."""
+    """One image or video file as a row names it, and what a look at its header has shown."""
 
     value: str | bytes | None
-    traits: frozenset[str] = frozenset()  # what only the row's format can tell
+    place: Place = ()  # of the value itself
+    traits: frozenset[str] = frozenset()  # what only its record can tell
     max_pixels: int = 0
     content: bytes | Path | None = field(default=None, repr=False)
     size: Size = (1, 1)
     length: int = 0
-    problem: str = ""
+    flaw: Flaw | None = None
 
     @property
     def reference(self) -> str:
@@ -72,73 +104,137 @@ class Source:
             return "bytes"
         starts = {"data:": "data-url", "file://localhost/": "uri-localhost", "file:": "uri"}
         starts |= {"http://": "http", "https://": "http"}
-        return next(
-            (form for start, form in starts.items() if self.value.startswith(start)), "path"
-        )
+        return next((form for key, form in starts.items() if self.value.startswith(key)), "path")
+
+    def open(self) -> IO[bytes]:
+        content = self.content
+        return content.open("rb") if isinstance(content, Path) else io.BytesIO(content or b"")
 
 
-def is_remote(value: str) -> bool:
-    value = value.strip()
-    local_uri = re.match(r"file:///(?![/\\])|file://(localhost/|[a-z]:)", value, re.I)
-    return not local_uri and (
-        bool(_REMOTE.match(value)) or "::" in value.partition("://")[0] != value
+def innermost(record: Any, place: Place) -> Place:
+    """Go into a dict such as {"image": path}, down to the value itself."""
+    entry = value_at(record, place)
+    keys = [key for key in _VALUE_KEYS if isinstance(entry, dict) and entry.get(key) is not None]
+    return innermost(record, (*place, keys[0])) if keys else place
+
+
+def source_at(record: Any, place: Place) -> Source:
+    entry, inner = value_at(record, place), innermost(record, place)
+    value, options = value_at(record, inner), entry if isinstance(entry, dict) else {}
+    traits = {trait for key, trait in _TRAITS_OF_KEYS.items() if key in options}
+    traits |= {"inline"} if "content" in place else set()
+    traits |= {"resize-to"} if options.get("resized_height") else set()
+    return Source(
+        value if isinstance(value, str | bytes) else None,
+        inner,
+        frozenset(traits),
+        options.get("max_pixels") or 0,
     )
 
 
 def _uri_paths(uri: str) -> tuple[Path, Path]:
-    """The file that a URI names, and the one that its text spells without decoding."""
+    """Return the file that a URI names, and the one that its text spells without decoding."""
     match = _FILE_URI.fullmatch(uri)
     raw = match[1] if match else uri
     raw = raw[1:] if os.name == "nt" and re.match("/[A-Za-z]:", raw) else raw
     return Path(os.fsdecode(unquote_to_bytes(raw))), Path(raw)
 
 
-def _exists(path: Path) -> bool:
-    return os.path.exists(path)  # noqa: PTH110 - Path.exists raises on a name that is too long
-
-
-def _locate(source: Source, options: Options) -> bytes | Path | None:
+def locate(source: Source, bounds: Bounds, start: Path, data_folder: Path) -> Source:
+    """Find the content. A relative path begins at `start`."""
     value = source.value
-    if not isinstance(value, str):
-        return value
+    if value is None:
+        advice = "Give a path, a URL or bytes in its place, or remove the row."
+        return replace(source, flaw=Flaw("an entry holds no image", advice))
+    if isinstance(value, bytes):
+        return replace(source, content=value, length=len(value))
     if source.form == "data-url":
-        return base64.b64decode(value.partition(",")[2] + "==")
+        return _decoded(source, value.partition(",")[2])
     if is_remote(value):
-        if not (options.allow_remote and source.form == "http"):
-            raise Unchecked("a remote image; --allow-remote opens http and https URLs")
-        with urlopen(value, timeout=30) as response:
-            return response.read(options.max_row_bytes + 1)
+        return _fetched(source, value, bounds)
     # "file://" + path is no URI, but it is what the user meant when only that file exists.
-    paths = _uri_paths(value) if value.lower().startswith("file:") else (Path(value),)
-    path = next(filter(_exists, paths), None)
-    if path and not (path.is_file() or path.is_dir()):
+    paths = _uri_paths(value) if source.form.startswith("uri") else (Path(value),)
+    # Path.exists raises on a name that is too long.
+    path = next((start / each for each in paths if os.path.exists(start / each)), None)  # noqa: PTH110
+    if path is None and value.startswith(("iVBORw0KGg", "/9j/", "R0lGOD", "UklGR")):
+        advice = "Start it with data:image/png;base64, or store the bytes."
+        flaw = Flaw("an image is bare base64", advice, only_explains=True)
+        return replace(_decoded(source, value), flaw=flaw)
+    if path is None:
+        return _missing(source, str(paths[0]), start, data_folder)
+    if path.is_dir():
+        return replace(source, flaw=Flaw("a reference names a folder", "Name a file in it."))
+    if not path.is_file():
         raise Unchecked("an image is a device or a pipe")
-    return path if path and path.is_file() else None
+    return replace(source, content=path, length=path.stat().st_size)
 
 
-def inspect(source: Source, options: Options) -> Source:
-    """Find the image and read its header, without decoding it."""
+def _decoded(source: Source, text: str) -> Source:
     try:
-        content = _locate(source, options)
-    except (OSError, ValueError):
-        return replace(source, problem=CORRUPT if source.form == "data-url" else MISSING)
-    if content is None:
-        return replace(source, problem=MISSING)
-    length = content.stat().st_size if isinstance(content, Path) else len(content)
-    source = replace(source, content=content, length=length)
+        content = base64.b64decode(text + "==")
+    except ValueError:
+        return replace(source, flaw=CORRUPT)
+    return replace(source, content=content, length=len(content))
+
+
+def _fetched(source: Source, url: str, bounds: Bounds) -> Source:
+    if not (bounds.allow_remote and source.form == "http"):
+        raise Unchecked(REMOTE)
     try:
-        with Image.open(content if isinstance(content, Path) else io.BytesIO(content)) as image:
+        with urlopen(url, timeout=30) as response:
+            content = response.read(bounds.max_row_bytes + 1)
+    except Exception as error:  # http.client has exceptions of its own
+        return replace(source, flaw=Flaw("a URL cannot be fetched", f"Correct it: {error}."))
+    return replace(source, content=content, length=len(content))
+
+
+def _missing(source: Source, path: str, start: Path, data_folder: Path) -> Source:
+    """A near miss is the truth, should the framework be lenient enough to open it."""
+    missing = "a video file is missing" if "video" in source.traits else "an image file is missing"
+    near = near_miss(path, start, data_folder) if len(path) < 5000 else None
+    if near is None:
+        advice = "Restore the file or correct the reference. Run the audit where training runs."
+        return replace(source, flaw=Flaw(missing, advice))
+    reason = f"{missing}: {', and '.join(near.differences)}"
+    flaw = Flaw(reason, f"Refer to the file that is there: {near.file}", only_explains=True)
+    return replace(source, content=near.file, length=near.file.stat().st_size, flaw=flaw)
+
+
+def inspect(source: Source) -> Source:
+    """Read an image's header, without decoding it."""
+    if source.content is None:
+        return source
+    try:
+        with source.open() as stream, Image.open(stream) as image:
             return replace(source, size=image.size)
     except Image.DecompressionBombError:
         raise TooLarge("an image has more pixels than Pillow decodes") from None
+    except PermissionError:
+        flaw = Flaw("an image file may not be read", "Give the job's user permission to read it.")
     except Exception:  # Pillow's decoders raise all kinds
-        return replace(source, problem=CORRUPT)
+        flaw = _why_unreadable(source)
+    return replace(source, content=None, flaw=source.flaw or flaw)
 
 
-def _readings(content: bytes | Path | None) -> Readings:
-    with suppress(Exception):
-        return read(content.read_bytes() if isinstance(content, Path) else content or b"")
+def _why_unreadable(source: Source) -> Flaw:
+    head = b""
+    with suppress(OSError), source.open() as stream:
+        head = stream.read(4096)
+    for name, pattern in _FOREIGN_FORMATS.items():
+        if re.match(pattern, head, re.S):
+            return Flaw(f"Pillow cannot read {name}", "Convert it to PNG or JPEG.")
+    return next((flaw for key, flaw in _NO_PICTURES.items() if re.match(key, head, re.S)), CORRUPT)
+
+
+def _readings(source: Source) -> Readings:
+    with suppress(Exception), source.open() as stream:  # a truncated file fails only now
+        return read(stream.read())
     return {}
+
+
+def traits_of(source: Source) -> frozenset[str]:
+    picture = Picture(form=source.form, size=source.size, max_pixels=source.max_pixels)
+    return source.traits.union(picture_traits(picture, source.reference))
 
 
 def true_image(source: Source, resize: Resize | None, context: frozenset[str]) -> TrueImage:
@@ -146,9 +242,8 @@ def true_image(source: Source, resize: Resize | None, context: frozenset[str]) -
         raw = _uri_paths(source.value)[1] if isinstance(source.value, str) else None
         if not source.form.startswith("uri") or not raw or raw == source.content:
             return {}
-        return {f"escaped {raw.name!r}": _readings(raw)}
+        return {f"escaped {raw.name!r}": _readings(replace(source, content=raw))}
 
-    picture = Picture(form=source.form, size=source.size, max_pixels=source.max_pixels)
-    traits = picture_traits(picture, source.reference) | source.traits | context
-    readings = {} if source.problem else _readings(source.content)
-    return TrueImage(source.reference, readings, frozenset(traits), resize, decoys)
+    return TrueImage(
+        source.reference, _readings(source), traits_of(source) | context, resize, decoys
+    )

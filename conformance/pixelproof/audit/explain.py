@@ -1,95 +1,174 @@
 """Say why a row of a user's dataset is lost or damaged, and the way round it."""
 
 from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
 
-from msgspec.structs import replace
+import numpy as np
+from msgspec.structs import replace as changed
+from PIL import Image
 
-from pixelproof.audit.evidence import CORRUPT, MISSING
-from pixelproof.audit.route import OVER_LIMIT
+from pixelproof.audit.evidence import Source
+from pixelproof.audit.options import WorkerConfig
 from pixelproof.catalogue.classify import Classified, classify
-from pixelproof.catalogue.defects import Defect
 from pixelproof.catalogue.matching import resembles
 from pixelproof.engine.findings import finding_of
 from pixelproof.judge.agreement import PassedImage
+from pixelproof.judge.pixels import size_of
+from pixelproof.judge.truth import as_rgb
 from pixelproof.judge.violation import Violation
 from pixelproof.model.conditions import meets
-from pixelproof.model.result import Finding
-from pixelproof.model.surface import Limit, Surface
+from pixelproof.model.data_format import ROW, Flaw
+from pixelproof.model.observation import Pixels
+from pixelproof.model.result import Finding, Status
 
-NOT_JSON, MALFORMED = "the line is not UTF-8 JSON", "the row is not in the framework's format"
-CLASH = "these rows load apart, but not together"
-_ADVICE = {
-    CLASH: "Give these rows the same keys and types, or put them into separate runs.",
-    MISSING: "Restore the file or correct the reference. Run the audit from where training runs.",
-    CORRUPT: "Fetch the image again, or remove the row.",
-    OVER_LIMIT: "Raise the limit, or shrink the row's images or text.",
-    NOT_JSON: "Mend or remove the line; a framework that raises on it loads none of the file.",
-    "a byte order mark is not claimed": "Save the file as UTF-8 without a byte order mark.",
+CLASH = Flaw(
+    "these rows load apart, but not together",
+    "Give these rows the same keys and types, or put them into separate runs.",
+)
+BLANKED = "the picture arrives blank"
+_FLAT, _CONTRAST = 2, 16  # the range of levels in a blank picture, and the least in a visible one
+_UNEXPLAINED = {
+    "row-dropped": "the framework drops the row",
+    "crash": "the framework raises an exception",
+    "hang": "the framework hangs",
+    "pixels-missing": "the row arrives without an image that it names",
+    "image-added": "the row arrives with an image that it does not name",
+    "wrong-image": "the row arrives with another picture",
+    "text-changed": "the row arrives with another text",
+    "row-added": "the row arrives more than once",
 }
-_CORRECT_IT = "Correct or remove the row."
-_UNEXPLAINED = "No known defect explains this: check the row's format, then report it upstream."
-# For each policy that users seldom intend: the one they do, what happens, and the way round it.
+_LOOK_INTO_IT = (
+    "Nothing is wrong with the row as far as pixelproof can see. Compare it with one that arrives; "
+    "if it is sound, report it upstream."
+)
+_FLATTEN = "Flatten the image on a ground of another colour beforehand."
+_SCALE = "Scale the image to 8 bits beforehand."
+_EXPOSED = "on white", Flaw("transparency exposes the colours under it", _FLATTEN)
+# For each policy that users seldom intend: the one that they do, and what happens.
 _ADVISORIES = {
     ("exif", "ignored"): (
         "applied",
-        "the EXIF rotation is ignored",
-        "Apply the rotation beforehand.",
+        Flaw("the EXIF rotation is ignored", "Apply the rotation beforehand."),
     ),
-    ("alpha", "dropped"): (
-        "on white",
-        "transparency exposes the colours under it",
-        "Flatten the image beforehand.",
-    ),
-    ("16-bit", "clipped"): (
-        "scaled",
-        "16-bit levels are clipped at 255",
-        "Scale the image to 8 bits beforehand.",
-    ),
+    ("alpha", "dropped"): _EXPOSED,
+    ("alpha", "on black"): _EXPOSED,  # the same pixels, where the clear parts hide black
+    ("16-bit", "clipped"): ("scaled", Flaw("16-bit levels are clipped at 255", _SCALE)),
 }
 
 
-def explained(
-    violation: Violation, problem: str, surface: Surface, defects: list[Defect], limits: list[Limit]
+def plain_finding(
+    config: WorkerConfig,
+    file: Path,
+    row: int | None,
+    flaw: Flaw,
+    *,
+    kind: str,
+    actual: str,
+    status: Status = "new",
+    reference: str = "",
 ) -> Finding:
-    """In a user's data every lost row counts, claimed by the framework or not."""
-    classified = (
-        Classified(violation, "new") if problem else classify(violation, defects, limits, resembles)
+    """Make a finding that no law of the suite speaks of."""
+    place = "the whole file" if row is None else f"row {row}"
+    return Finding(
+        config.surface.name,
+        kind,
+        status,
+        message=f"{place}: {flaw.reason}",
+        row=row,
+        file=str(file),
+        reference=reference,
+        actual=actual,
+        reason=flaw.reason,
+        advice=flaw.advice,
     )
-    unclaimed = next((each for each in limits if each.excludes and _applies(each, violation)), None)
-    limit = classified.limit or (None if classified.defect else unclaimed)
-    reason = problem or (limit.reason if limit else "")
-    advice = (
-        classified.defect.workaround
-        if classified.defect
-        else _ADVICE.get(reason, _CORRECT_IT if reason else _UNEXPLAINED)
+
+
+def explained(config: WorkerConfig, violation: Violation, flaws: list[Flaw]) -> Finding:
+    """Name the cause: a flaw of the row, a known defect, or a limit. Every lost row counts."""
+    certain = [each for each in flaws if not each.only_explains]
+    classified = Classified(violation, "new")
+    if not certain:
+        classified = classify(violation, config.defects, config.limits, resembles)
+    finding = finding_of(classified, config.surface, None, pictures=False)
+    if classified.defect:
+        return changed(finding, advice=classified.defect.workaround, output="")
+    excluding = (e for e in config.limits if e.excludes and meets(violation.traits, e.when))
+    limit = classified.limit or next(excluding, None)
+    reason = _UNEXPLAINED.get(violation.kind, "the picture arrives changed")
+    unexplained = f"{reason} ({finding.exception})" if finding.exception else reason
+    limits = [Flaw(limit.reason, "Correct or remove the row.")] if limit else []
+    flaw = next(iter(certain or flaws or limits), Flaw(unexplained, _LOOK_INTO_IT))
+    return changed(finding, status="new", reason=flaw.reason, advice=flaw.advice, output="")
+
+
+def _contrast(pixels: Pixels) -> int:
+    # A whole plane at a time is quick, and an alpha plane that was kept shows a picture too.
+    planes = np.atleast_3d(pixels).transpose(2, 0, 1)
+    return max(int(plane.max()) - int(plane.min()) for plane in planes)
+
+
+def is_flat(pixels: Pixels) -> bool:
+    return _contrast(pixels[::16, ::16]) <= _FLAT and _contrast(pixels) <= _FLAT
+
+
+def blanked(number: int, source: Source, passed: PassedImage) -> tuple[Violation, Flaw] | None:
+    """Recognise a picture that had contrast and arrives flat, whatever policy made it so."""
+    if not is_flat(passed.pixels):
+        return None
+    hidden = {("alpha", "dropped"), ("alpha", "kept")}  # colours that no viewer shows
+    views = [as_rgb(v) for policy, v in passed.image.readings.items() if hidden.isdisjoint(policy)]
+    views += _stretched(source)
+    resized = (np.asarray(view.resize(size_of(passed.pixels))) for view in views)
+    best = max(resized, key=_contrast)
+    if _contrast(best) < _CONTRAST:
+        return None
+    colour = ", ".join(map(str, np.ravel(passed.pixels[0, 0])))
+    violation = Violation(
+        kind="pixels-changed",
+        cause="flat",
+        expected="a picture with contrast",
+        actual=f"every pixel arrives as {colour}",
+        traits=(),
+        row=number,
+        reference=source.reference,
+        pictures=(best, passed.pixels),
     )
-    finding = finding_of(classified, surface, None, pictures=False)
-    status = "known" if classified.defect else "new"
-    return replace(finding, status=status, reason=reason, advice=advice, output="")
+    return violation, Flaw(BLANKED, _FLATTEN if "alpha" in dict(passed.policy) else _SCALE)
 
 
-def _applies(limit: Limit, violation: Violation) -> bool:
-    return meets(violation.traits, limit.when)
+def _stretched(source: Source) -> list[Image.Image]:
+    """Show a picture of floats or deep integers over its own range, as its viewers do."""
+    with source.open() as stream, Image.open(stream) as image:
+        if not image.mode.startswith(("F", "I")):
+            return []
+        levels = np.nan_to_num(np.asarray(image, dtype=float))
+    spread = np.ptp(levels) or 1
+    return [as_rgb(((levels - levels.min()) / spread * 255).astype(np.uint8))]
 
 
-def advisories(
-    number: int, passed: PassedImage, surface: Surface
-) -> Iterator[tuple[Finding, Violation]]:
-    for policy in passed.policy:
-        if policy in _ADVISORIES:
-            better, reason, advice = _ADVISORIES[policy]
-            intended = tuple(
-                (policy[0], better) if each == policy else each for each in passed.policy
-            )
-            violation = Violation(
-                kind="pixels-changed",
-                cause=" ".join(policy),
-                expected=f"{policy[0]} {better}",
-                actual=reason,
-                traits=(),
-                row=number,
-                reference=passed.image.reference,
-                pictures=(passed.image.readings[intended], passed.pixels),
-            )
-            finding = finding_of(Classified(violation, "advisory"), surface, None, pictures=False)
-            yield replace(finding, reason=reason, advice=advice), violation
+def advisories(number: int, passed: PassedImage) -> Iterator[tuple[Violation, Flaw]]:
+    for policy in (each for each in passed.policy if each in _ADVISORIES):
+        better, flaw = _ADVISORIES[policy]
+        intended = tuple((policy[0], better) if each == policy else each for each in passed.policy)
+        violation = Violation(
+            kind="pixels-changed",
+            cause=" ".join(policy),
+            expected=f"{policy[0]} {better}",
+            actual=flaw.reason,
+            traits=(),
+            row=number,
+            reference=passed.image.reference,
+            pictures=(passed.image.readings[intended], passed.pixels),
+        )
+        yield violation, flaw
+
+
+def in_users_words(violation: Violation) -> Violation:
+    actual = violation.actual
+    if violation.kind == "row-dropped":
+        actual = actual.replace("no row", "dropped", 1)
+    actual = actual.replace("the pixels of the decoy escaped", "the picture in the file")
+    actual = actual.replace(f", '{ROW}': Value('int64')", "")  # our column is in no user's file
+    expected = "the row, with its images" if violation.bad_row else violation.expected
+    return replace(violation, actual=actual, expected=expected)

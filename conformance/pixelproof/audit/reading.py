@@ -1,113 +1,151 @@
-"""Stream a data file in chunks that keep its schema, its encoding and its line endings."""
+"""Stream a data file's rows, and write some of them again with its schema and its line ends."""
 
 import codecs
 import json
-from collections.abc import Container, Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import IO, Any, NamedTuple
 
+from pixelproof.audit.parquet import Wanted, end_of, from_stream, parquet_tables, select, to_stream
 from pixelproof.model.errors import UsageError
 
-_ROWS, _BYTES = 256, 32_000_000  # in one chunk, at most
+_ROWS, _BYTES = 256, 16_000_000  # in one chunk, at most
 _JUNK = codecs.BOM_UTF8 + b" \t\r\n"
+READ_ERRORS = (OSError, ValueError, NotImplementedError, RecursionError)
+
+
+class Frame(NamedTuple):
+    """What stands around and between the rows of a JSON array. JSON lines have nothing."""
+
+    head: bytes = b""
+    comma: bytes = b""
+    tail: bytes = b""
 
 
 @dataclass(frozen=True)
 class Line:
-    before: bytes  # a byte order mark or blank lines, which the framework should meet too
     text: bytes | None  # None if it is over the limit
+    before: bytes = b""  # a byte order mark or blank lines, which the framework should meet too
+    frame: Frame = Frame()  # noqa: RUF009 - it is immutable
 
     def parse(self) -> Any:
         return json.loads((self.text or b"").decode("utf-8"))
 
+    def holding(self, record: Any) -> "Line":
+        """Return the line with another record, in its own escapes and line end."""
+        old = self.text or b""
+        text = json.dumps(record, ensure_ascii=old.isascii()).encode("utf-8", "backslashreplace")
+        return replace(self, text=text + (old[len(old.rstrip(b"\r\n")) :] or b"\n"))
+
 
 @dataclass(frozen=True)
 class Chunk:
+    """Some rows of one file: its lines, or a table as an Arrow stream, which pickles compactly."""
+
     file: Path
-    numbers: list[int]  # of the rows, counted from 0 within the file
-    rows: Any  # a list of lines, or a pyarrow Table
+    numbers: list[int]  # counted from 0 within the file
+    lines: Sequence[Line] = ()
+    stream: bytes = b""
+    is_too_large: bool = False  # it is one row over the byte limit, and holds nothing
 
-    def take(self, positions: list[int] | range) -> "Chunk":
-        lines = isinstance(self.rows, list)
-        rows = [self.rows[at] for at in positions] if lines else select(self.rows, positions)
-        return replace(self, numbers=[self.numbers[at] for at in positions], rows=rows)
+    @property
+    def table(self) -> Any:
+        return from_stream(self.stream)
+
+    def take(self, positions: Sequence[int]) -> "Chunk":
+        if len(positions) == len(self.numbers):
+            return self
+        numbers = [self.numbers[at] for at in positions]
+        if self.stream:
+            return Chunk(self.file, numbers, stream=to_stream(select(self.table, positions)))
+        return Chunk(self.file, numbers, [self.lines[at] for at in positions])
 
 
-def select(table: Any, positions: Sequence[int]) -> Any:
-    """Rows of a pyarrow Table, by slices: `take` has no kernel for some column types."""
-    import pyarrow
-
-    if len(positions) == len(table):
-        return table
-    return pyarrow.concat_tables([table.slice(0, 0), *(table.slice(at, 1) for at in positions)])
-
-
-def survey(file: Path, required: list[tuple[str, ...]], limit: int) -> int:
-    """Count the rows, and see that one column of each group in `required` is there."""
+def chunks(file: Path, wanted: Wanted, limit: int, scratch: Path) -> Iterator[Chunk]:
+    """Yield the wanted rows in order. One of over `limit` bytes comes as an empty chunk."""
     try:
         if file.suffix == ".parquet":
-            with _parquet(file) as parquet:
-                count, columns = (
-                    parquet.metadata.num_rows,
-                    dict.fromkeys(parquet.schema_arrow.names),
-                )
+            yield from _parquet_chunks(file, wanted, limit, scratch)
         else:
-            count, columns = _survey_lines(file, required, limit)
-    except (OSError, ValueError, NotImplementedError) as error:
-        raise UsageError(f"{file}: cannot be read as {file.suffix[1:]}: {error}") from None
-    if not count:
-        raise UsageError(f"{file}: holds no rows")
-    if missing := _missing(required, columns):
-        present = (
-            f"its columns are {', '.join(columns)}" if columns else "no line is a UTF-8 JSON object"
-        )
-        raise UsageError(f"{file}: has no column {' or '.join(map(repr, missing))}; {present}")
-    return count
+            yield from _text_chunks(file, wanted, limit)
+    except READ_ERRORS as error:
+        raise UsageError(f"{file}: cannot be read to its end: {error}") from None
 
 
-def _missing(required: list[tuple[str, ...]], columns: dict[str, None]) -> tuple[str, ...]:
-    return next((group for group in required if not columns.keys() & group), ())
+def _text_chunks(file: Path, wanted: Wanted, limit: int) -> Iterator[Chunk]:
+    held: dict[int, Line] = {}
+    size = 0
+    for number, line in enumerate(islice(lines(file, limit), end_of(wanted))):
+        if number not in wanted:
+            continue
+        if held and (line.text is None or len(held) >= _ROWS or size >= _BYTES):
+            yield Chunk(file, list(held), list(held.values()))
+            held, size = {}, 0
+        if line.text is None:
+            yield Chunk(file, [number], is_too_large=True)
+        else:
+            held[number] = line
+            size += len(line.text)
+    if held:
+        yield Chunk(file, list(held), list(held.values()))
 
 
-def _survey_lines(
-    file: Path, required: list[tuple[str, ...]], limit: int
-) -> tuple[int, dict[str, None]]:
-    count, columns = 0, dict[str, None]()
-    for line in _lines(file, limit):
-        count += 1
-        if _missing(required, columns):
-            with suppress(ValueError, AttributeError, RecursionError):
-                columns |= dict.fromkeys(line.parse().keys())
-    return count, columns
+def _parquet_chunks(file: Path, wanted: Wanted, limit: int, scratch: Path) -> Iterator[Chunk]:
+    import pyarrow
+
+    numbers: list[int] = []
+    held: list[Any] = []
+    size = 0
+    for some, table in parquet_tables(file, wanted, limit, scratch):
+        if held and (table is None or len(numbers) >= _ROWS or size >= _BYTES):
+            yield Chunk(file, numbers, stream=to_stream(pyarrow.concat_tables(held)))
+            numbers, held, size = [], [], 0
+        if table is None:
+            yield Chunk(file, some, is_too_large=True)
+        else:
+            numbers += some
+            held.append(table)
+            size += table.nbytes
+    if held:
+        yield Chunk(file, numbers, stream=to_stream(pyarrow.concat_tables(held)))
 
 
-def _parquet(file: Path) -> Any:
-    import pyarrow.parquet
-
-    # Without a buffer size, a whole column of a row group is read at once.
-    return pyarrow.parquet.ParquetFile(file, buffer_size=1 << 20, pre_buffer=False)
-
-
-def _lines(file: Path, limit: int) -> Iterator[Line]:
-    if file.suffix == ".json" and (items := _json_items(file)) is not None:
+def lines(file: Path, limit: int) -> Iterator[Line]:
+    """Yield the rows of a JSON or JSONL file. A blank line is none."""
+    if file.suffix == ".json" and (items := _json_items(file, limit)) is not None:
         yield from items
         return
-    with file.open("rb") as stream:
+    # Latin-1 keeps each byte as it is, and text mode knows all three line ends.
+    with file.open(encoding="latin-1", newline="") as stream:
         before = b""
-        while text := stream.readline(limit + 1):
+        while (text := _next_line(stream, limit)) != b"":
+            if text is None:
+                yield Line(None)
+                continue
             row = text.lstrip(_JUNK)
             before += text[: len(text) - len(row)]
             if row:
-                yield Line(before, row if len(text) <= limit else None)
+                yield Line(row, before)
                 before = b""
-            while text and not text.endswith(b"\n"):  # the rest of a line that is over the limit
-                text = stream.readline(1 << 20)
 
 
-def _json_items(file: Path) -> list[Line] | None:
-    """A .json file is one value, so it is read whole. None if it is JSON lines after all."""
+def _next_line(stream: IO[str], limit: int) -> bytes | None:
+    """Read a line in pieces, so that one over the limit is never held whole."""
+    pieces, size = [], 0
+    while piece := stream.readline(1 << 20):
+        size += len(piece)
+        pieces.append(piece.encode("latin-1"))
+        if size > limit:
+            pieces.clear()
+        if piece.endswith(("\n", "\r")):
+            break
+    return None if size > limit else b"".join(pieces)
+
+
+def _json_items(file: Path, limit: int) -> list[Line] | None:
+    """Read a .json file whole, as it is one value. Return None if it is JSON lines after all."""
     content = file.read_bytes()
     try:
         document = json.loads(content.decode("utf-8-sig"))
@@ -115,54 +153,36 @@ def _json_items(file: Path) -> list[Line] | None:
         if error.msg == "Extra data":
             return None
         raise
-    items = document.get("prompts", [document]) if isinstance(document, dict) else document
-    if not isinstance(items, list):
-        raise ValueError("it holds no list of rows")
     mark = codecs.BOM_UTF8 if content.startswith(codecs.BOM_UTF8) else b""
     escaped = content.removeprefix(mark).isascii()
-    texts = (
-        json.dumps(item, ensure_ascii=escaped).encode("utf-8", "backslashreplace") for item in items
-    )
-    return [Line(b"" if at else mark, text + b"\n") for at, text in enumerate(texts)]
+
+    def spelled(value: Any) -> bytes:
+        return json.dumps(value, ensure_ascii=escaped).encode("utf-8", "backslashreplace")
+
+    items, frame = document, Frame(mark + b"[", b",", b"]\n")
+    if isinstance(document, dict) and isinstance(document.get("prompts"), list):
+        items = document.pop("prompts")
+        others = b", " + spelled(document)[1:] if document else b"}"
+        frame = Frame(mark + b'{"prompts": [', b",", b"]" + others + b"\n")
+    elif isinstance(document, dict):
+        items = [document]
+    if not isinstance(items, list):
+        raise ValueError("it holds no list of rows")
+    texts = (spelled(item) + b"\n" for item in items)
+    return [Line(text if len(text) <= limit else None, frame=frame) for text in texts]
 
 
-def chunks(file: Path, wanted: Container[int], limit: int) -> Iterator[Chunk]:
-    try:
-        yield from (
-            _tables(file, wanted) if file.suffix == ".parquet" else _texts(file, wanted, limit)
-        )
-    except (OSError, ValueError, NotImplementedError) as error:
-        raise UsageError(f"{file}: cannot be read to its end: {error}") from None
+def new_file(path: Path) -> IO[bytes]:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    return path.open("xb")
 
 
-def _texts(file: Path, wanted: Container[int], limit: int) -> Iterator[Chunk]:
-    chunk, size = Chunk(file, [], []), 0
-    for number, line in enumerate(_lines(file, limit)):
-        if number in wanted:
-            chunk.numbers.append(number)
-            chunk.rows.append(line)
-            size += len(line.text or b"")
-        if len(chunk.numbers) >= _ROWS or size >= _BYTES:
-            yield chunk
-            chunk, size = Chunk(file, [], []), 0
-    if chunk.numbers:
-        yield chunk
-
-
-def _tables(file: Path, wanted: Container[int]) -> Iterator[Chunk]:
-    import pyarrow
-
-    numbers: list[int] = []
-    batches, start = [], 0
-    with _parquet(file) as parquet:
-        for batch in parquet.iter_batches(batch_size=32, use_threads=False):
-            if chosen := [at for at in range(len(batch)) if start + at in wanted]:
-                numbers += [start + at for at in chosen]
-                batches += select(pyarrow.Table.from_batches([batch]), chosen).to_batches()
-            start += len(batch)
-            last = start == parquet.metadata.num_rows
-            if batches and (
-                last or len(numbers) >= _ROWS or sum(b.nbytes for b in batches) >= _BYTES
-            ):
-                yield Chunk(file, numbers, pyarrow.Table.from_batches(batches))
-                numbers, batches = [], []
+def write_lines(stream: IO[bytes], rows: Iterable[Line]) -> None:
+    """Write the rows as their file had them. A last line that lacked its end gets one."""
+    frame = None
+    for line in rows:
+        text = line.text or b""
+        stream.write(line.frame.head if frame is None else frame.comma)
+        stream.writelines((line.before, text, b"" if text.endswith((b"\n", b"\r")) else b"\n"))
+        frame = line.frame
+    stream.write(frame.tail if frame else b"")

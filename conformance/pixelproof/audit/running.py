@@ -1,118 +1,257 @@
-"""Stream the files to a worker on each core, and add up what they find."""
+"""Stream the files to a worker on each core, check the dataset as a whole, and add it all up."""
 
 import os
 import platform
-import queue
 import random
 import sys
 import time
 from argparse import Namespace
-from collections import deque
-from collections.abc import Container, Iterable, Iterator
+from collections import Counter, deque
+from collections.abc import Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor, wait
-from contextlib import ExitStack, closing
-from itertools import islice
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass, field, fields, replace
+from itertools import accumulate, islice
 from pathlib import Path
+from typing import TypeVar
 
 import psutil
-from msgspec.structs import replace
 
-from pixelproof.audit import checking
-from pixelproof.audit.checking import ROUTES, Checked, WorkerConfig
-from pixelproof.audit.options import Options
-from pixelproof.audit.reading import Chunk, chunks, survey
-from pixelproof.catalogue.defects import defects_of, in_range
-from pixelproof.engine.connection import Connection
+from pixelproof.audit.batching import BatchCheck, Census
+from pixelproof.audit.checking import Connected
+from pixelproof.audit.explain import plain_finding
+from pixelproof.audit.files import Survey, checksum
+from pixelproof.audit.options import Bounds, WorkerConfig
+from pixelproof.audit.parquet import Wanted
+from pixelproof.audit.planning import Part, Plan, plan_audit
+from pixelproof.audit.pool import WorkerPool
+from pixelproof.audit.reading import Chunk
+from pixelproof.audit.starting import Companions, StartCheck, check_path, companions_of
+from pixelproof.audit.tally import Tally
+from pixelproof.catalogue.defects import Defect, defects_of, fits_machine
 from pixelproof.engine.findings import note_of
 from pixelproof.engine.identity import Identity
 from pixelproof.engine.plan import catalogue_of
 from pixelproof.engine.scratch import make_scratch, remove_scratch
+from pixelproof.model.audit import FAILING, Audit, AuditedJob, DataFile, TokenCounts
+from pixelproof.model.data_format import Flaw, JobOptions
 from pixelproof.model.errors import UsageError
-from pixelproof.model.observation import Failure
-from pixelproof.model.result import Finding, Result, Run, Seconds, SurfaceCounts
-from pixelproof.model.traits import data_path_traits
+from pixelproof.model.result import Result, Run, Seconds, SurfaceCounts
 from pixelproof.reporting.progress import Progress
 from pixelproof.staging.applicability import limits_of
 from pixelproof.targets import load_target
-from pixelproof.worker.client import OFFLINE
 
+T = TypeVar("T")
 _ROWS_WORTH_A_WORKER = 500  # each one has to import the framework
-_NEEDS_REMOTE = "A processor that is not in the local cache needs --allow-remote."
-_PATIENCE = 4  # a chunk of photos takes longer than a scenario
-
-
-def find_files(paths: list[Path], target: str) -> list[Path]:
-    suffixes, files = ROUTES[target].suffixes, []
-    takes = f"{target} reads {', '.join(suffixes)}"
-    for path in paths:
-        if path.is_dir():
-            found = sorted(p for p in path.rglob("*") if p.suffix in suffixes and p.is_file())
-            # Beside real data files, a .json is most likely a description of them.
-            files += [each for each in found if each.suffix != ".json"] or found
-            if not found:
-                raise UsageError(f"{path}: holds no data file; {takes}")
-        elif not path.is_file():
-            raise UsageError(f"{path}: no such file or folder")
-        elif path.suffix not in suffixes:
-            raise UsageError(f"{path}: is the wrong kind of file; {takes}{_columns(path)}")
-        else:
-            files.append(path)
-    return list({file.resolve(): file for file in files}.values())
-
-
-def _columns(path: Path) -> str:
-    try:
-        survey(path, [("",)], 1_000_000)
-    except (UsageError, ImportError) as error:
-        _, found, columns = str(error).partition("; its columns are")
-        return found + columns
-    return ""
+_TOO_FEW_ROWS = Flaw(
+    "fewer rows are left than one batch holds", "Lower the batch size, or add rows."
+)
 
 
 def audit(files: list[Path], arguments: Namespace) -> Result:
-    route = ROUTES[arguments.target]
-    given = {name: getattr(arguments, name) for name in Options.__dataclass_fields__}
-    given["prompt_column"] = arguments.prompt_column or route.prompt_column
-    options = Options(**given)
-    try:
-        counts = [survey(file, route.required(options), options.max_row_bytes) for file in files]
-    except ImportError as error:
-        raise UsageError(f"{error}; install pixelproof[{options.target}] to read parquet") from None
-    total = min(sum(counts), arguments.sample or sum(counts))
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    size = arguments.jobs or min(cores or 1, 1 + total // _ROWS_WORTH_A_WORKER)
-    wanted = _sample(counts, total, arguments.seed)
+    """Audit data files or folders, given the arguments of the audit command."""
+    with prepared(files, arguments) as auditor:
+        return auditor.run()
+
+
+@contextmanager
+def prepared(paths: list[Path], arguments: Namespace) -> Iterator["Auditor"]:
+    """Find the files and the settings. Nothing is checked before the auditor runs."""
+    target = load_target(arguments.target)
+    if not target.formats:
+        raise UsageError(f"{target.name} declares no data format, so it cannot be audited")
+    given = {name: value for name, value in vars(arguments).items() if value}
+    options = JobOptions(**{f.name: given[f.name] for f in fields(JobOptions) if f.name in given})
+    bounds = Bounds(**{f.name: given[f.name] for f in fields(Bounds) if f.name in given})
     with ExitStack() as stack:
-        scratch = make_scratch(arguments.scratch[:1])
-        stack.callback(remove_scratch, scratch)
-        pool = stack.enter_context(ThreadPoolExecutor(size))
-        workers = stack.enter_context(
-            closing(WorkerPool(options, Path(scratch[0]), size, arguments.timeout))
-        )
-        stack.callback(pool.shutdown, wait=False, cancel_futures=True)
-        progress = stack.enter_context(closing(Progress("rows")))
-        submitted = (
-            pool.submit(workers.check, chunk, first=not at)
-            for file, numbers in zip(files, wanted, strict=True)
-            for at, chunk in enumerate(chunks(file, numbers, options.max_row_bytes))
-        )
-        done, errors = Checked(), []
+        folders = make_scratch(arguments.scratch[:1])
+        stack.callback(remove_scratch, folders)
+        scratch = Path(folders[0])
+        asked = WorkerConfig(arguments.target, 0, options, bounds, Path.cwd(), scratch)
+        pool = WorkerPool(arguments.target, bounds, scratch, arguments.timeout)
+        stack.callback(pool.close)
+        yield Auditor(plan_audit(paths, asked, pool), pool, arguments)
+
+
+@dataclass
+class _Job:
+    part: Part
+    config: WorkerConfig
+    connected: Connected
+    tally: Tally = field(default_factory=Tally)
+
+
+class Auditor:
+    def __init__(self, plan: Plan, pool: WorkerPool, arguments: Namespace) -> None:
+        self.plan = plan
+        self._pool, self._arguments = pool, arguments
+        surveys = [each for part in plan.parts for each in part.surveys]
+        self._held = sum(each.rows for each in surveys)
+        self._total = min(self._held, arguments.sample or self._held)
+        self._wanted = _sample(surveys, self._total, arguments.seed)
+        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+        self._size = arguments.jobs or min(cores or 1, 1 + self._total // _ROWS_WORTH_A_WORKER)
+        self._jobs: list[_Job] = []
+
+    def run(self) -> Result:
+        identity, errors, complete = self._pool.identity(), [], False
+        target = load_target(self._arguments.target)
+        defects = list(defects_of(target, catalogue_of([target]).defects))
+        self._jobs = [self._connect(part, identity, defects) for part in self.plan.parts]
+        self._pool.grow(self._size)
+        threads = ThreadPoolExecutor(self._size)
         try:
-            for part in _results_in_order(submitted, ahead=size):
-                _add(done, part)
-                progress.update(done.taken, total)
+            with closing(Progress("rows")) as progress:
+                for job in self._jobs:
+                    for dataset in filter(None, job.part.datasets):
+                        self._check(job, dataset, threads, progress)
+            complete, errors = True, self._unproven()
         except KeyboardInterrupt:
             pass
         except UsageError as error:
-            if not done.taken:
+            if not any(job.tally.taken for job in self._jobs):
                 raise
             errors.append(str(error))
-        if done.taken == total and not done.rows:
-            errors.append(f"no row could be checked: {'; '.join(done.unchecked)}")
-        return Result([workers.run(done, complete=done.taken == total, errors=errors)])
+        finally:
+            threads.shutdown(wait=False, cancel_futures=True)
+            self._pool.close()
+            threads.shutdown()
+        return Result([identity.stamp(self._as_run(defects, complete, errors))])
+
+    def _connect(self, part: Part, identity: Identity, defects: list[Defect]) -> _Job:
+        format, surface = part.config.format, part.config.surface
+        if not identity.release.possibly(surface.versions):
+            raise UsageError(
+                f"{part.surveys[0].file}: such rows are read by {surface.api}, which needs "
+                f"{part.config.target}{surface.versions}; this is {identity.version}"
+            )
+        names = {surface.name, *format.other_surfaces}
+        live = (d for d in defects if identity.release.possibly(d.versions) and fits_machine(d))
+        own = (defect for defect in live if names & set(defect.surfaces))
+        limits = tuple(limits_of(self._pool.as_found(surface), identity.version))
+        config = replace(part.config, defects=tuple(own), limits=limits)
+        return _Job(part, config, self._pool.connect(config))
+
+    def _check(
+        self, job: _Job, dataset: list[Survey], threads: ThreadPoolExecutor, progress: Progress
+    ) -> None:
+        config, pool, tally = job.config, self._pool, job.tally
+        companions = companions_of(config, dataset, pool)
+        censuses: dict[Path | None, Census] = {}
+        first_sound: dict[Path, Chunk] = {}
+
+        def check(chunk: Chunk) -> tuple[Chunk, Tally]:
+            return chunk, pool.check(config, chunk, companions)
+
+        every = (c for each in dataset for c in config.chunks(each.file, self._wanted[each.file]))
+        for chunk, part in _in_order((threads.submit(check, c) for c in every), ahead=self._size):
+            if part.sound and chunk.file not in first_sound:
+                first_sound[chunk.file] = chunk.take([chunk.numbers.index(part.sound[0].number)])
+                self._check_path(job, first_sound[chunk.file], companions)
+            if job.connected.can_batch:
+                key = None if config.format.joins_files else chunk.file
+                census = censuses.setdefault(key, Census())
+                census.add(chunk.file, part.sound, unique_ids=config.format.unique_ids)
+            tally.add(replace(part, sound=[]))
+            progress.update(sum(each.tally.taken for each in self._jobs), self._total)
+        if job.connected.can_load:
+            StartCheck(config, pool, tally).run(dataset)
+        for census in censuses.values():
+            BatchCheck(config, pool, tally).run(census)
+        if dataset is job.part.datasets[0]:
+            self._check_batch_size(job, dataset)
+
+    def _check_path(self, job: _Job, sound: Chunk, companions: Companions) -> None:
+        for finding in check_path(job.config, self._pool, sound, companions):
+            job.tally.report(finding, "stops")
+
+    def _check_batch_size(self, job: _Job, dataset: list[Survey]) -> None:
+        lost = {(each.file, each.row) for each in job.tally.affected if each.effect == "lost"}
+        left, size = sum(each.rows for each in dataset) - len(lost), job.connected.reader.batch_size
+        if left < size:
+            actual = f"{left} rows are left, and the trainer demands a full batch of {size}"
+            finding = plain_finding(
+                job.config, dataset[0].file, None, _TOO_FEW_ROWS, kind="refused", actual=actual
+            )
+            job.tally.report(finding, "stops")
+
+    def _unproven(self) -> list[str]:
+        """Say why an audit without a finding is no pass."""
+        tallies = [job.tally for job in self._jobs]
+        affected = [each for tally in tallies for each in tally.affected]
+        why = "; ".join(dict.fromkeys(each.cause for each in affected))
+        if any(each.effect in FAILING for each in affected):
+            return []
+        if not any(each.rows for each in tallies):
+            return [f"no row could be checked: {why}"]
+        referring = next(filter(None, (each.refers_to_images for each in tallies)), "")
+        if referring and not any(each.images for each in tallies):
+            return [f"no image was compared, though the rows refer to some ({referring}): {why}"]
+        return []
+
+    def _as_run(self, defects: list[Defect], complete: bool, errors: list[str]) -> Run:
+        tallies = [job.tally for job in self._jobs]
+        findings = [each for tally in tallies for each in tally.findings]
+        shown = {finding.known_id for finding in findings}
+        return Run(
+            target=load_target(self._arguments.target).name,
+            platform=sys.platform,
+            python=platform.python_version(),
+            profile="audit",
+            strict=True,
+            images_checked=sum(each.images for each in tallies),
+            complete=complete,
+            errors=errors,
+            seconds=Seconds(
+                total=time.time() - psutil.Process().create_time(),
+                importing=self._pool.import_seconds,
+                framework=sum(each.seconds for each in tallies),
+            ),
+            surfaces=list(map(_counts, self._jobs)),
+            defects={each.id: note_of(each) for each in defects if each.id in shown},
+            findings=findings,
+            audit=Audit(list(map(self._described, self._jobs))),
+        )
+
+    def _described(self, job: _Job) -> AuditedJob:
+        reader, tally, arguments = job.connected.reader, job.tally, self._arguments
+        settings = {"through": job.config.surface.api, **reader.settings}
+        notes = [*job.part.notes, *reader.notes]
+        if self._total < self._held:
+            settings["sample"] = f"{self._total:,} rows, seed {arguments.seed}"
+        elif arguments.seed and not arguments.sample:
+            notes.append("--seed had no effect without --sample.")
+        return AuditedJob(
+            files=[DataFile(str(s.file), s.rows, checksum(s.file)) for s in job.part.surveys],
+            left_out=self.plan.left_out if job is self._jobs[0] else {},
+            settings=settings,
+            notes=notes,
+            rows=tally.taken,
+            affected=tally.affected,
+            tokens=TokenCounts(
+                rows_by_length=sorted(tally.lengths.items()),
+                longest=tally.longest[1],
+                limit=reader.limit,
+                default_limit=reader.default_limit,
+                stand_in=reader.stand_in,
+            ),
+        )
 
 
-def _results_in_order(futures: Iterable[Future[Checked]], ahead: int) -> Iterator[Checked]:
+def _counts(job: _Job) -> SurfaceCounts:
+    surface = job.config.surface
+    unchecked = Counter(each.cause for each in job.tally.affected if each.effect == "unchecked")
+    return SurfaceCounts(
+        name=surface.name,
+        api=surface.api,
+        layer=surface.layer,
+        rows=job.tally.rows,
+        images=job.tally.images,
+        not_applicable=dict(unchecked),
+    )
+
+
+def _in_order(futures: Iterable[Future[T]], ahead: int) -> Iterator[T]:
     """Yield each result in turn, with at most `ahead` more chunks read meanwhile."""
     remaining = iter(futures)
     pending = deque(islice(remaining, ahead))
@@ -123,143 +262,13 @@ def _results_in_order(futures: Iterable[Future[Checked]], ahead: int) -> Iterato
         yield pending.popleft().result()
 
 
-def _sample(counts: list[int], size: int, seed: int) -> list[Container[int]]:
-    """For each file, the numbers of the rows to check."""
-    if size == sum(counts):
-        return [range(count) for count in counts]
-    chosen = random.Random(seed).sample(range(sum(counts)), size)
-    starts = [sum(counts[:at]) for at in range(len(counts))]
-    return [
-        {each - start for each in chosen if 0 <= each - start < count}
-        for start, count in zip(starts, counts, strict=True)
-    ]
-
-
-def _add(done: Checked, part: Checked) -> None:
-    done.taken += part.taken
-    done.rows += part.rows
-    done.images += part.images
-    done.seconds += part.seconds
-    done.unchecked += part.unchecked
-    done.findings += sorted(part.findings, key=lambda each: each.row or 0)
-
-
-class WorkerPool:
-    """The workers. A chunk goes to whichever is free."""
-
-    def __init__(self, options: Options, scratch: Path, size: int, timeout: float) -> None:
-        self.options, self._surface = options, checking.surface_of(options.target)
-        # The user's own locale and UTF-8 mode, since their training will have them too.
-        settings = {name: os.environ.get(name, "") for name in ("LC_ALL", "PYTHONUTF8")}
-        settings |= {} if options.allow_remote else OFFLINE
-        self._all = [
-            Connection(options.target, scratch / f"w{n}", timeout, settings) for n in range(size)
-        ]
-        self._free: queue.SimpleQueue[Connection] = queue.SimpleQueue()
-        for connection in self._all:
-            self._free.put(connection)
-        target = load_target(options.target)
-        self._defects = list(defects_of(target, catalogue_of([target]).defects))
-        self._identity: Identity | None = None
-
-    def close(self) -> None:
-        for connection in self._all:
-            connection.worker.close()
-
-    def check(self, chunk: Chunk, first: bool) -> Checked:
-        connection = self._free.get()
-        try:
-            checked = self._check(connection, chunk)
-            checked.findings[:0] = self._check_path(connection, chunk, checked) if first else []
-            return checked
-        finally:
-            self._free.put(connection)
-
-    def _check(self, connection: Connection, chunk: Chunk, name: str = "") -> Checked:
-        done = Checked()
-        while done.taken < len(chunk.numbers):  # the worker takes as many rows as it has time for
-            rest = chunk.take(range(done.taken, len(chunk.numbers)))
-            _add(done, self._check_some(connection, rest, name))
-        return done
-
-    def _check_some(self, connection: Connection, chunk: Chunk, name: str) -> Checked:
-        """When a whole call fails, halve the chunk until the guilty rows stand alone."""
-        count, config = len(chunk.numbers), self._ready(connection)
-        seconds = connection.timeout * (_PATIENCE if count > 1 else 1)
-        file = name or f"rows{chunk.file.suffix}"
-        answer, _ = connection.worker.ask(seconds, checking.check, config, chunk, file)
-        if not isinstance(answer, Failure):
-            return answer
-        failed = checking.failure_of_chunk(answer, chunk, self.options.target)
-        if count == 1:
-            return Checked(taken=1, rows=1, findings=[failed])
-        done = Checked()
-        for half in (range(count // 2), range(count // 2, count)):
-            _add(done, self._check(connection, chunk.take(half), name))
-        # Some rows that take a file down are merely dropped once they stand alone.
-        lone = {defect.id for defect in config.defects if "alone-in-shard" in defect.when.split()}
-        explained = any(
-            each.kind in ("crash", "hang", "refused") or each.known_id in lone
-            for each in done.findings
-        )
-        if answer.ending == "raised" and not explained:  # the rows clash only with each other
-            done.findings.append(failed)
-        return done
-
-    def _check_path(self, connection: Connection, chunk: Chunk, checked: Checked) -> list[Finding]:
-        """Chunks have plain names. If the file's own path is awkward, try a sound row under it."""
-        awkward = [part for part in chunk.file.absolute().parent.parts if data_path_traits(part)]
-        name = "/".join([*awkward[:1], chunk.file.name])
-        affected = {finding.row for finding in checked.findings}
-        sound = [at for at, number in enumerate(chunk.numbers) if number not in affected]
-        if not (sound and data_path_traits(name)):
-            return []
-        found = self._check(connection, chunk.take(sound[:1]), name).findings
-        return [replace(each, row=None, reference="", expected="the file's rows") for each in found]
-
-    def _ready(self, connection: Connection) -> WorkerConfig:
-        fresh = not connection.worker.alive
-        identity = self._identity = connection.identity()
-        defects = [
-            each
-            for each in self._defects
-            if self._surface.name in each.surfaces and in_range(each, identity.version)
-        ]
-        config = WorkerConfig(
-            self.options, str(Path.cwd()), defects, limits_of(self._surface, identity.version)
-        )
-        if fresh:
-            way_out = _NEEDS_REMOTE if self.options.processor else ""
-            problem = f"{self._surface.api} cannot be set up"
-            connection.import_seconds += connection.set_up(
-                problem, way_out, checking.connect, config
-            )
-        return config
-
-    def run(self, done: Checked, complete: bool, errors: list[str]) -> Run:
-        surface, shown = self._surface, {finding.known_id for finding in done.findings}
-        importing = sum(each.import_seconds for each in self._all)
-        counts = SurfaceCounts(
-            name=surface.name,
-            api=surface.api,
-            layer=surface.layer,
-            rows=done.rows,
-            images=done.images,
-            not_applicable=dict(done.unchecked),
-        )
-        return Run(
-            target=self.options.target,
-            version=self._identity.version if self._identity else "",
-            path=self._identity.path if self._identity else "",
-            platform=sys.platform,
-            python=platform.python_version(),
-            profile="audit",
-            strict=True,
-            images_checked=done.images,
-            complete=complete,
-            errors=errors,
-            seconds=Seconds(time.time() - psutil.Process().create_time(), importing, done.seconds),
-            surfaces=[counts],
-            defects={each.id: note_of(each) for each in self._defects if each.id in shown},
-            findings=done.findings,
-        )
+def _sample(surveys: list[Survey], size: int, seed: int) -> dict[Path, Wanted]:
+    """Choose the rows to check in each file."""
+    *starts, total = accumulate((each.rows for each in surveys), initial=0)
+    if size == total:
+        return {each.file: range(each.rows) for each in surveys}
+    chosen = random.Random(seed).sample(range(total), size)
+    return {
+        survey.file: {each - start for each in chosen if 0 <= each - start < survey.rows}
+        for start, survey in zip(starts, surveys, strict=True)
+    }

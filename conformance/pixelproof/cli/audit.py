@@ -1,46 +1,49 @@
 """The audit command."""
 
 import argparse
+import os
+import re
 from argparse import Namespace
 from pathlib import Path
 
+from pixelproof.catalogue.documents import check_writable, write_atomically
 from pixelproof.cli.options import add_reports, add_worker_options, positive
 from pixelproof.cli.outputs import check_destinations, write_reports
+from pixelproof.model.errors import UsageError
 from pixelproof.model.result import exit_code
 from pixelproof.reporting import terminal
+from pixelproof.reporting.text import one_line
+
+_OVERRIDE = re.compile(r"(?:\+{1,2}|~)?[A-Za-z_][\w.@/-]*=|~\w+(?:\.\w+)+$")
 
 
 def add_audit(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add(
-        "datasets", nargs="+", type=Path, metavar="DATASET", help="a data file, or a folder of them"
+        "datasets",
+        nargs="*",
+        metavar="DATASET",
+        help="a data file, a folder of them, or a key=value of VERL's launch command",
     )
-    add("--target", required=True, choices=["verl", "unirl", "agentlightning"])
-    add("--image-column", default="images", metavar="NAME", help="verl (default: images)")
-    add("--prompt-column", metavar="NAME", help="default: prompt; for agentlightning, messages")
+    add("--target", required=True, metavar="NAME", help="a framework, or package.module:NAME")
+    add("--config", "--config-name", metavar="FILE", help="verl: the job's configuration file")
+    add("--config-path", metavar="DIR", help="its folder, as in the launch command")
+    add("--image-column", metavar="NAME", help="verl (default: images)")
+    add("--prompt-column", metavar="NAME", help="default: prompt, or for chats and SFT messages")
     add(
         "--processor",
-        default="",
         metavar="FOLDER_OR_NAME",
         help="verl: your model's processor (default: a stand-in for Qwen2.5-VL)",
     )
     add(
         "--max-prompt-length",
         type=positive(int),
-        default=32_768,
         metavar="TOKENS",
-        help="verl (default: %(default)s)",
+        help="verl (default: the launch command's, or else no limit)",
     )
-    add(
-        "--sample",
-        type=positive(int),
-        metavar="ROWS",
-        help="check this many rows, chosen at random",
-    )
+    add("--sample", type=positive(int), metavar="ROWS", help="check this many, chosen at random")
     add("--seed", type=int, default=0, metavar="N", help="of the sample (default: 0)")
-    add(
-        "--allow-remote", action="store_true", help="open http(s) URLs, and fetch a named processor"
-    )
+    add("--allow-remote", action="store_true", help="open http(s) URLs, and fetch a named model")
     add(
         "--max-pixels",
         type=positive(int),
@@ -55,18 +58,62 @@ def add_audit(parser: argparse.ArgumentParser) -> None:
         metavar="N",
         help="likewise (default: %(default)s)",
     )
-    add_worker_options(parser, "every core")
-    add_reports(parser, "json", "html")
+    add_worker_options(parser, "a core for each 500 rows")
+    add_reports(parser, "json", "markdown", "html")
+    add("--table", type=Path, metavar="FILE", help="list the affected rows, as .jsonl or .parquet")
+    add("--write-clean", type=Path, metavar="DIR", help="copy the data without the failed rows")
 
 
 def audit_command(options: Namespace) -> int:
-    from pixelproof.audit import audit, find_files
+    from pixelproof.audit.clean import destinations, write_clean
+    from pixelproof.audit.running import prepared
+    from pixelproof.audit.table import as_table, check_table
 
-    files = find_files(options.datasets, options.target)
-    destinations = check_destinations(options, files)
-    result = audit(files, options)
-    try:
-        write_reports(result, destinations)
-    finally:
-        print(terminal.render(result))
+    overrides = [each for each in options.datasets if _is_override(each)]
+    paths = [Path(each) for each in options.datasets if each not in overrides]
+    options = Namespace(
+        **vars(options) | {"overrides": tuple(overrides), "config": _config(options)}
+    )
+    if options.table:
+        check_table(options.table)
+    if options.write_clean and options.sample:
+        raise UsageError("--write-clean needs every row checked, so it takes no --sample")
+    with prepared(paths, options) as auditor:
+        plan = auditor.plan
+        taken = [*plan.files, *map(Path, plan.left_out), Path(options.config)]
+        if options.write_clean:
+            taken += destinations(plan, options.write_clean).values()
+            check_writable(options.write_clean, folder=True)
+        if options.table:
+            check_destinations(Namespace(json=options.table), taken)
+            taken.append(options.table)
+        reports = check_destinations(options, taken)
+        result = auditor.run()
+        try:
+            write_reports(result, reports)
+            if options.table:
+                write_atomically(options.table, as_table(result.runs[0], options.table.suffix))
+        finally:
+            print(terminal.render(result))
+        if options.write_clean:
+            for line in write_clean(plan, result.runs[0], options.write_clean):
+                print(one_line(line))
     return exit_code(result)
+
+
+def _is_override(word: str) -> bool:
+    """A folder may be called split=train."""
+    return bool(_OVERRIDE.match(word)) and not os.path.exists(word)  # noqa: PTH110 - takes any length
+
+
+def _config(options: Namespace) -> str:
+    """Find the file as Hydra would. A bare name may also be that of one of VERL's own."""
+    if not options.config:
+        if options.config_path:
+            raise UsageError("--config-path needs --config-name")
+        return ""
+    file = Path(options.config_path or "", options.config)
+    found = next((each for each in (file, Path(f"{file}.yaml")) if each.is_file()), None)
+    if not found and Path(options.config).name != options.config:
+        raise UsageError(f"{file}: no such file")
+    return str(found or options.config)

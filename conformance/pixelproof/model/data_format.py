@@ -1,8 +1,119 @@
-"""How a framework's users store their rows."""
+"""How a framework's users store their rows, and how it reads them: what an audit needs."""
 
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, field
+from typing import Any, NamedTuple
+
+from pixelproof.model.job import Returned, RowInput
+from pixelproof.model.scenario import Size
+
+ROW = "_number_of_row"  # a column of ours, which tells the rows that come back apart
+Place = tuple[str | int, ...]  # the keys that lead to a value in a record, such as ("images", 0)
+
+
+@dataclass(frozen=True, kw_only=True)
+class JobOptions:
+    """What the user said of the training job. Whatever is empty was not given."""
+
+    prompt_column: str = ""
+    image_column: str = ""
+    video_column: str = ""
+    processor: str = ""
+    max_prompt_length: int | None = None
+    overrides: tuple[str, ...] = ()  # `key=value`, as in the launch command
+    config: str = ""  # a file of the same
+    train_files: tuple[str, ...] = ()  # as the launch command names them
+    validation_files: tuple[str, ...] = ()
+
+    @property
+    def has_launch_command(self) -> bool:
+        return bool(self.overrides or self.config)
+
+
+class Flaw(NamedTuple):
+    """What is wrong with a record. It is a finding even if the framework keeps the row."""
+
+    reason: str  # the same for every row with this flaw
+    advice: str
+    only_explains: bool = False  # if so, it is named only when the row comes to harm
+
+
+class StoredRow(NamedTuple):
+    """What a record means. Each place holds a path, a URL, bytes, or a dict with one of them."""
+
+    images: Sequence[Place] = ()
+    text: str = ""
+    id: object = None  # the dataset's own, if it is not in a usual column
+    videos: Sequence[Place] = ()  # each a file or a list of frames
+    flaw: Flaw | None = None
+    unchecked: str = ""  # why the row cannot be checked
+    kind: str = ""  # rows of different kinds are tried in one batch; by default, image or text
+
+
+class Staged(NamedTuple):
+    """Copies of some of the user's rows. Those with a negative number only keep a schema whole."""
+
+    files: list[str]
+    records: Mapping[int, Any]  # by their number in the column `ROW`
+    sizes: Mapping[int, list[Size]]  # of their images, for a stand-in inference server
+
+
+class TracedRow(NamedTuple):
+    """A row that came back or was dropped, with what else a reader knows of it."""
+
+    returned: Returned
+    tokens: int | None = None
+    overlong: bool = False
+    is_cut: bool = False  # an overlong row that is trained on in part, and does not crash the job
+    output: str = ""  # what the framework printed about it, or does to an overlong row
+    is_withheld: bool = False  # it is too malformed for anyone to give it to the framework
+
+
+@dataclass(frozen=True)
+class Reader:
+    """A framework's way through data files, under one job's settings.
+
+    If `read` itself raises, the job would not start. An exception while its rows are iterated,
+    or in a row's `error`, is a crash during training. Rows without ids are matched by position.
+    """
+
+    read: Callable[[Staged], Iterable[Returned | TracedRow]]
+    _: KW_ONLY
+    load: Callable[[list[str]], object] | None = None  # opens whole files, and decodes no image
+    batch: Callable[[Staged], Iterable[Returned]] | None = None  # collates the rows as one batch
+    settings: Mapping[str, str] = field(default_factory=dict)  # for the report
+    notes: Sequence[str] = ()
+    limit: int | None = None  # of a row's tokens
+    default_limit: int | None = None  # the framework's own
+    stand_in: bool = False  # whether text is counted by the byte
+    batch_size: int = 0  # the job does not start with fewer rows
+
+
+def _with_number(record: Any, number: int) -> Any:
+    return {**record, ROW: number} if isinstance(record, dict) else record
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class DataFormat:
-    surface: str  # the one that reads such files
+    """One layout of data files. Its surface's known defects and limits explain what is found."""
+
+    surface: str
+    columns: tuple[str, ...]  # a file has one of these, which holds the text
+    record: Callable[[RowInput], dict[str, Any]]
+    row: Callable[[Any, JobOptions], StoredRow]  # it may raise on a record of another shape
+    connect: Callable[[JobOptions], Reader]  # imports the framework, in the worker
+    containers: tuple[str, ...] = ()  # if not the surface's
+    options: tuple[str, ...] = ()  # the fields of JobOptions that it heeds
+    other_surfaces: tuple[str, ...] = ()  # further ones on its path, for their known defects
+    fits: Callable[[Any, JobOptions], bool] | None = None  # tells formats apart by a first record
+    compose: Callable[[JobOptions], JobOptions] | None = None  # reads a launch command
+    numbered: Callable[[Any, int], Any] = _with_number  # puts `ROW` where the framework keeps it
+    joins_files: bool = False  # whether a job's files become one table, with one schema
+    unique_ids: bool = False
+    strips_references: bool = False  # whether white space around a path is ignored
+
+
+def value_at(record: Any, place: Place) -> Any:
+    for key in place:
+        record = record[key]
+    return record

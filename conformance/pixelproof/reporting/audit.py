@@ -1,6 +1,5 @@
 """An audit as plain text, as Markdown and as a part of the page."""
 
-import re
 from collections.abc import Iterator
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -17,6 +16,7 @@ from pixelproof.reporting.audit_summary import (
     token_lines,
     verdict,
 )
+from pixelproof.reporting.markup import block, escape, table
 from pixelproof.reporting.text import counted, one_line, printable, title
 
 __all__ = ["as_html", "as_markdown", "as_text", "verdict"]
@@ -56,9 +56,9 @@ def as_text(run: Run) -> str:
     found = causes(run)
     parts = [[one_line(f"Audit of {title(run)}")]]
     if found:
-        table, lines = _table(found), []
-        width = max(len(row[0]) for row in table)
-        for outcome, count, heading, places in table:
+        rows, lines = _table(found), []
+        width = max(len(row[0]) for row in rows)
+        for outcome, count, heading, places in rows:
             lines.append(one_line(f"  {outcome:<{width}} {count:>7}  {heading}"))
             if places != _HEADER[-1]:
                 lines.append(one_line(f"{'':<{width + 14}}{places}"))
@@ -75,31 +75,20 @@ def as_text(run: Run) -> str:
     return "\n\n".join("\n".join(lines) for lines in parts if lines) + "\n"
 
 
-def _escape(text: str) -> str:
-    return re.sub(r"[\\`*_\[\]<>|&~#!$@]|:(?=\S)", lambda hit: f"&#{ord(hit[0])};", one_line(text))
-
-
-def _block(lines: list[str]) -> str:
-    text = "\n".join(lines)
-    fence = "`" * max([3, *(len(ticks) + 1 for ticks in re.findall("`+", text))])
-    return f"{fence}text\n{text}\n{fence}"
-
-
 def as_markdown(run: Run) -> str:
     found = causes(run)
-    parts = [f"## Audit of {_escape(title(run))}"]
+    parts = [f"## Audit of {escape(title(run))}"]
     if found:
-        header, *rows = ("| " + " | ".join(map(_escape, row)) + " |" for row in _table(found))
-        parts.append("\n".join([header, "|---|--:|---|---|", *rows]))
-    parts += [f"**Error:** {_escape(error)}" for error in run.errors]
-    parts += [f"**Note:** {_escape(note)}" for note in notes(run)]
-    parts += map(_escape, token_lines(run))
+        parts.append(table([map(escape, row) for row in _table(found)]))
+    parts += [f"**Error:** {escape(error)}" for error in run.errors]
+    parts += [f"**Note:** {escape(note)}" for note in notes(run)]
+    parts += map(escape, token_lines(run))
     for each in (each for each in found if each.examples):
         parts += [
-            f"### {_escape(f'{each.outcome}: {each.heading}')}",
-            _block([*_explanation(each)]),
+            f"### {escape(f'{each.outcome}: {each.heading}')}",
+            block("\n".join(_explanation(each))),
         ]
-    return "\n\n".join([*parts, "### What was read", _block(_labelled(echo(run)))])
+    return "\n\n".join([*parts, "### What was read", block("\n".join(_labelled(echo(run))))])
 
 
 def as_html(run: Run) -> Markup:

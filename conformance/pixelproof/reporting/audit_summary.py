@@ -151,6 +151,8 @@ def verdict(run: Run) -> str:
         )
     if run.audit and rows == held == tally["lost"] > 0:
         parts.append("no row is left to train on")
+    if left_out := {file for job in jobs for file in job.left_out}:
+        parts.append(f"{counted(len(left_out), 'file')} left out")
     if run.errors:
         parts.append(counted(len(run.errors), "error"))
     if not run.complete:
@@ -166,7 +168,7 @@ def token_lines(run: Run) -> Iterator[str]:
     alike: dict[tuple[int | None, int | None, bool], list[TokenCounts]] = {}
     for each in (job.tokens for job in jobs_of(run) if job.tokens.rows_by_length):
         alike.setdefault((each.limit, each.default_limit, each.stand_in), []).append(each)
-    for (limit, default, stand_in), counts in alike.items():
+    for (limit, default, _), counts in alike.items():
         lengths = sorted(pair for each in counts for pair in each.rows_by_length)
         most, place = max((max(each.rows_by_length)[0], each.longest) for each in counts)
         yield (
@@ -182,8 +184,8 @@ def token_lines(run: Run) -> Iterator[str]:
                 else f"No limit was given, so no row fails for its length. {run.target}'s default "
                 f"of {default} would lose {over}."
             )
-        if stand_in:
-            yield STAND_IN
+    if any(stand_in for _, _, stand_in in alike):
+        yield STAND_IN
 
 
 def _percentile(lengths: list[tuple[int, int]], percent: int) -> int:

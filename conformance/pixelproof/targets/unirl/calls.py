@@ -137,7 +137,12 @@ def primitives_of(batch: Any) -> tuple[list[int], dict[str, Any]]:
     """Return the row ids of a batch, and its texts, images or references by name."""
     parts = getattr(batch, "parts", [batch])  # 0.2 splits a request into parts
     ids = [number_in(sample.removeprefix("prompt:")) for sample in parts[0].sample_ids]
-    return ids, {key: value for part in parts for key, value in part.primitives.items()}
+    return ids, primitives_in(batch)
+
+
+def primitives_in(batch: Any) -> dict[str, Any]:
+    parts = getattr(batch, "parts", [batch])
+    return {key: value for part in parts for key, value in part.primitives.items()}
 
 
 def batch_rows(batch: Any) -> list[Returned]:
@@ -146,19 +151,24 @@ def batch_rows(batch: Any) -> list[Returned]:
     return list(map(Returned, ids, images + [[]] * len(ids), found["text"].texts))
 
 
+def data_source_for(file: str, batch_size: int, *, evaluation: bool = False) -> Any:
+    from unirl.data.data_source import MultimodalRLDataSource
+
+    run = SimpleNamespace(data_path=file, eval_data_path=file if evaluation else None, seed=0)
+    algorithm = SimpleNamespace(prompts_per_rollout=batch_size)
+    return MultimodalRLDataSource(SimpleNamespace(run=run, algorithm=algorithm))
+
+
 def batch_source(role: str, *, evaluation: bool) -> Callable[[Job], Iterator[Any]]:
     """Make the function that yields the training or evaluation batches of a job's manifests."""
-    from unirl.data.data_source import MultimodalRLDataSource
+    import unirl.data.data_source  # noqa: F401 - so that a failure here is no finding
 
     def batches(job: Job) -> Iterator[Any]:
         files = write_data(job, partial(manifest_record, role=role))
         for file, rows in zip(files, job.shards, strict=True):
-            run = SimpleNamespace(
-                data_path=file, eval_data_path=file if evaluation else None, seed=0
-            )
-            algorithm = SimpleNamespace(prompts_per_rollout=len(rows))  # so no tail is dropped
             with framework():
-                source = MultimodalRLDataSource(SimpleNamespace(run=run, algorithm=algorithm))
+                # One batch of all the rows, so that no tail is dropped.
+                source = data_source_for(file, len(rows), evaluation=evaluation)
                 if evaluation:
                     made = list(source.iter_eval_batches(EVAL_BATCH_ROWS))
                 else:
@@ -235,18 +245,20 @@ def operations_of(kind: Any) -> dict[str, Callable[[Any, Any], Any]]:
 
 
 def images_batch(*, to_pils: bool) -> Call:
-    from unirl.data.data_source import _load_condition_images
-    from unirl.types.media import MediaRef
-    from unirl.types.primitives import Images
+    import PIL.Image
+    from torchvision.transforms.functional import to_tensor
+    from unirl.types.primitives import Image, Images
 
     unpack = Images.to_pils if to_pils else lambda batch: [i.to_pil() for i in batch.to_list()]
     operations = operations_of(Images)
 
+    def image_of(row: RowInput) -> Any:
+        """Make the public primitive, as a pipeline does with a picture of its own."""
+        with PIL.Image.open(row.images[0].value) as picture:
+            return Image(pixels=to_tensor(picture.convert("RGB")))
+
     def pack(rows: list[RowInput]) -> Any:
-        with framework():
-            images = _load_condition_images(
-                [[MediaRef(**each) for each in media(row)] for row in rows]
-            )
+        images = list(map(image_of, rows))
         with framework(images):
             return Images.from_list(images)
 

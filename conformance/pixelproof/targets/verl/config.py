@@ -7,14 +7,18 @@ from pathlib import Path
 from typing import Any
 
 
+def config_folder() -> Path:
+    import verl
+
+    return Path(verl.__file__).parent / "trainer" / "config"
+
+
 @cache
 def trainer_config(name: str, *overrides: str) -> Any:
     """Compose a trainer's configuration, as its launch command would. Do not change the result."""
-    import verl
     from hydra import compose, initialize_config_dir
 
-    folder = Path(verl.__file__).parent / "trainer" / "config"
-    with initialize_config_dir(str(folder), version_base=None):
+    with initialize_config_dir(str(config_folder()), version_base=None):
         return compose(name, list(overrides))
 
 

@@ -1,5 +1,128 @@
-"""The data formats that the audit reads."""
+"""VERL's data files, for the audit: prompts for RL, and whole conversations for SFT."""
 
-from pixelproof.model.data_format import DataFormat
+import re
+from functools import cache, partial
+from typing import Any
 
-FORMATS: tuple[DataFormat, ...] = ()
+from pixelproof import DataFormat, Flaw, StoredRow
+from pixelproof.model.data_format import JobOptions, Place
+from pixelproof.model.versions import installed_version, within
+from pixelproof.targets.chats import (
+    items_in,
+    list_flaw,
+    marks_flaw,
+    messages_flaw,
+    parts_in,
+    text_in,
+)
+from pixelproof.targets.verl import launch
+from pixelproof.targets.verl.readers import rl_reader, sft_reader
+from pixelproof.targets.verl.rl import rl_record
+from pixelproof.targets.verl.sft import sft_record
+
+_USE_MARKS = 'Write <image> in a plain text, and list the images as [{"image": "a.png"}].'
+_OPENAI = Flaw("an image is an image_url part, which VERL does not read", _USE_MARKS, True)
+_MARK_IN_PART = Flaw("a mark stands in a content part, where VERL leaves it as text", _USE_MARKS)
+_STRING = Flaw("an image is a plain string, not a dict", 'Write it as {"image": "a.png"}.', True)
+_PATH_KEY = Flaw("an image has the key path, not image", 'Write it as {"image": "a.png"}.', True)
+_NO_ANSWER = Flaw("the conversation has no answer to train on", "Add an assistant's message.")
+
+
+def stored_row(record: Any, options: JobOptions, *, is_sft: bool) -> StoredRow:
+    column = options.prompt_column or ("messages" if is_sft else "prompt")
+    image_column, video_column = options.image_column or "images", options.video_column or "videos"
+    images, videos = items_in(record, image_column), items_in(record, video_column)
+    flaw = (
+        messages_flaw(record, column, "VERL")
+        or list_flaw(record, image_column)
+        or list_flaw(record, video_column, "videos")
+    )
+    if flaw:
+        return StoredRow(images, videos=videos, flaw=flaw)
+    parts = [part for _, part in parts_in(record, column)]
+    if record.get("audios") or any(part.get("audio") for part in parts):
+        return StoredRow(unchecked="the row holds audio")
+    plain = "".join(m["content"] for m in record[column] if isinstance(m.get("content"), str))
+    flaws = (
+        _MARK_IN_PART
+        if any(re.search("<image>|<video>", p.get("text") or "") for p in parts)
+        else None,
+        marks_flaw(plain.count("<image>"), len(images)),
+        marks_flaw(plain.count("<video>"), len(videos), "video"),
+        _NO_ANSWER if is_sft and all(m["role"] != "assistant" for m in record[column]) else None,
+        _OPENAI if any(part.get("type") == "image_url" for part in parts) else None,
+        *(_entry_flaw(entry, is_sft) for entry in record.get(image_column) or ()),
+    )
+    return StoredRow(
+        images=_in_order(record, column, images, "image"),
+        text=text_in(record, column),
+        videos=_in_order(record, column, videos, "video"),
+        flaw=next(filter(None, flaws), None),
+    )
+
+
+def _in_order(record: Any, column: str, listed: list[Place], medium: str) -> list[Place]:
+    """Merge a column's media with those in content parts, as the messages order them."""
+    places, waiting, parts = [], list(listed), list(parts_in(record, column))
+    for turn, message in enumerate(record[column]):
+        content = message.get("content")
+        marks = content.count(f"<{medium}>") if isinstance(content, str) else 0
+        places += waiting[:marks]
+        del waiting[:marks]
+        own = (each for each in parts if each[0][1] == turn)
+        places += (place for place, part in own if part.get(medium) or part.get(f"{medium}_url"))
+    return places + waiting
+
+
+def _entry_flaw(entry: Any, is_sft: bool) -> Flaw | None:
+    if isinstance(entry, str):
+        return _STRING if is_sft or _needs_dicts() else None
+    if isinstance(entry, dict) and entry.get("path"):
+        return None if entry.get("bytes") or entry.get("image") else _PATH_KEY
+    return None
+
+
+@cache
+def _needs_dicts() -> bool:
+    return within(installed_version("verl") or "", "<0.9")
+
+
+def is_for_sft(record: Any, options: JobOptions) -> bool:
+    """Whether a row holds its own answer, and nothing to reward another by."""
+    column = options.prompt_column or "messages"
+    is_for_rl = column == "prompt" or "reward_model" in record
+    return not is_for_rl and record[column][-1]["role"] == "assistant"
+
+
+_SHARED: dict[str, Any] = {
+    "options": (
+        *("prompt_column", "image_column", "processor", "max_prompt_length"),
+        *("overrides", "config"),
+    ),
+    "joins_files": True,
+}
+FORMATS = (
+    DataFormat(
+        surface="rlhf-filter",
+        other_surfaces=("agent-loop-qwen3",),
+        containers=("parquet", "jsonl", "json"),
+        columns=("prompt",),
+        record=rl_record,
+        row=partial(stored_row, is_sft=False),
+        fits=lambda record, options: not (options.prompt_column and is_for_sft(record, options)),
+        compose=partial(launch.compose, launch.RL),
+        connect=rl_reader,
+        **_SHARED,
+    ),
+    DataFormat(
+        surface="sft",
+        other_surfaces=("sft-collator",),
+        columns=("messages",),
+        record=partial(sft_record, inline=False),
+        row=partial(stored_row, is_sft=True),
+        fits=is_for_sft,
+        compose=partial(launch.compose, launch.SFT),
+        connect=sft_reader,
+        **_SHARED,
+    ),
+)

@@ -21,13 +21,12 @@ from pixelproof import (
     framework,
     write_data,
 )
+from pixelproof.model.data_format import ROW as ROW
 from pixelproof.model.scenario import MARK
 from pixelproof.model.tensors import Tokens
-from pixelproof.processors.chat import VIDEO_PAD, turns_in
+from pixelproof.processors.chat import turns_in
 from pixelproof.targets.qwen_video import fetched_clip
 from pixelproof.targets.qwen_vl_utils import QWEN_LIKE_LOADER, message_of, part_of
-
-ROW = "_number_of_row"  # a column of ours, which the dataset passes through
 
 
 @cache
@@ -127,11 +126,8 @@ def tokenized_item(item: Any, processor: Processor) -> Returned:
     return processor.read(item[ROW], item["multi_modal_inputs"], item_tokens(item, processor))
 
 
-def text_in(item: Any) -> str | None:
-    """Return the prompt's text, if our own tokenizer made its ids."""
+def text_in(item: Any) -> str:
     ids = item["input_ids"][item["attention_mask"] == 1].tolist()
-    if max(ids) > VIDEO_PAD:  # in an audit, with the user's own
-        return None
     return "".join(turn.content for turn in turns_in(ids)).replace(MARK, "")
 
 

@@ -1,0 +1,159 @@
+"""Which rows cannot share a batch. Training shuffles, so any two of a dataset may meet."""
+
+from array import array
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from math import prod
+from pathlib import Path
+from typing import NamedTuple
+
+from msgspec.structs import replace as changed
+
+from pixelproof.audit import checking
+from pixelproof.audit.checking import Failed
+from pixelproof.audit.explain import plain_finding
+from pixelproof.audit.options import WorkerConfig
+from pixelproof.audit.pool import WorkerPool
+from pixelproof.audit.reading import Chunk
+from pixelproof.audit.rows import Row, records_of, stored_row
+from pixelproof.audit.tally import SoundRow, Tally
+from pixelproof.model.audit import Effect
+from pixelproof.model.data_format import Flaw
+from pixelproof.model.observation import Failure
+from pixelproof.model.result import Finding, Pictures
+from pixelproof.model.scenario import Size
+from pixelproof.reporting.audit_summary import cause_of
+
+_SAME_ID = Flaw("an id is used twice", "Give each row its own id.")
+_SIZES = Flaw("images of different sizes cannot share a batch", "Resize them to one size.", True)
+
+
+class Place(NamedTuple):
+    file: Path
+    number: int
+
+
+class Sort(NamedTuple):
+    kind: str
+    size: Size | None
+    file: Path
+
+
+@dataclass
+class Census:
+    """The sound rows of one dataset, in a few bytes each."""
+
+    rows: dict[Sort, "array[int]"] = field(default_factory=dict)
+    ids: dict[str, Place] = field(default_factory=dict)
+    repeats: dict[Place, Place] = field(default_factory=dict)  # to the first row with that id
+
+    def add(self, file: Path, rows: Iterable[SoundRow], *, unique_ids: bool) -> None:
+        for row in rows:
+            self.rows.setdefault(Sort(row.kind, row.size, file), array("q")).append(row.number)
+            if unique_ids and row.id is not None:
+                first = self.ids.setdefault(str(row.id), Place(file, row.number))
+                if first != (file, row.number):
+                    self.repeats[Place(file, row.number)] = first
+
+    def first(self, sort: Sort) -> Place:
+        return Place(sort.file, self.rows[sort][0])
+
+    def places(self, sorts: Iterable[Sort]) -> list[Place]:
+        return [Place(sort.file, number) for sort in sorts for number in self.rows[sort]]
+
+
+@dataclass(frozen=True)
+class BatchCheck:
+    """Collates a row of each sort beside another, and reports all rows of a sort that fails."""
+
+    config: WorkerConfig
+    pool: WorkerPool
+    tally: Tally
+
+    def run(self, census: Census) -> None:
+        by_kind: dict[str, list[Sort]] = {}
+        for sort in census.rows:
+            by_kind.setdefault(sort.kind, []).append(sort)
+        kinds = sorted(by_kind.values(), key=lambda s: -sum(len(census.rows[each]) for each in s))
+        kept: list[list[Sort]] = []
+        for sorts in kinds:  # the rarer kind is the one to move
+            if not any(self._kinds_clash(census, common, sorts) for common in kept):
+                kept.append(sorts)
+        for sorts in kept:
+            self._check_sizes(census, [each for each in sorts if each.size])
+        if census.repeats:
+            self._check_ids(census)
+
+    def _kinds_clash(self, census: Census, common: list[Sort], rare: list[Sort]) -> bool:
+        one, two = census.first(common[0]), census.first(rare[0])
+        reason = f"{rare[0].kind} rows cannot share a batch with {common[0].kind} rows"
+        flaw = Flaw(reason, "Put them into a run of their own.", only_explains=True)
+        for pair in ([one, two], [two, one]):
+            if finding := self._failure(pair, flaw):
+                self._report(finding, "crashes", census.places(rare), one)
+                return True
+        return False
+
+    def _check_sizes(self, census: Census, sorts: list[Sort]) -> None:
+        sizes = {sort.size: sort for sort in sorts if sort.size}
+        if len(sizes) < 2:
+            return
+        widest, tallest = max(sizes), max(sizes, key=lambda size: size[::-1])
+        tried = list(dict.fromkeys([min(sizes, key=prod), widest, tallest]))
+        places = [census.first(sizes[size]) for size in tried]
+        answer = self._batch(places)
+        if isinstance(answer, Failure):
+            usual = max(sorts, key=lambda sort: len(census.rows[sort]))
+            others = census.places(sort for sort in sorts if sort.size != usual.size)
+            finding = self._explained(answer, places, _SIZES)
+            self._report(finding, "crashes", others, census.first(usual))
+        elif harmed := [each for each in answer.findings if each.status != "advisory"]:
+            smaller = census.places(s for s in sorts if s.size != (widest[0], tallest[1]))
+            self._report(harmed[0], "wrong", smaller, places[-1], places[harmed[0].row or 0])
+
+    def _check_ids(self, census: Census) -> None:
+        repeat, first = next(iter(census.repeats.items()))
+        finding = self._failure([first, repeat], _SAME_ID)
+        if finding is None:
+            actual = "both rows arrive, under one id"
+            finding = plain_finding(
+                self.config, first.file, None, _SAME_ID, kind="row-added", actual=actual
+            )
+            self._report(changed(finding, status="advisory"), "advisory", [*census.repeats], first)
+        else:
+            self._report(finding, "crashes", list(census.repeats), first)
+
+    def _rows_at(self, places: list[Place]) -> list[Chunk]:
+        return [each for file, number in places for each in self.config.chunks(file, {number})]
+
+    def _batch(self, places: list[Place]) -> Tally | Failure:
+        answer = self.pool.ask(checking.check_batch, self.config, self._rows_at(places))
+        return (answer.failure or Tally()) if isinstance(answer, Failed) else answer
+
+    def _failure(self, places: list[Place], flaw: Flaw) -> Finding | None:
+        answer = self._batch(places)
+        return self._explained(answer, places, flaw) if isinstance(answer, Failure) else None
+
+    def _explained(self, failure: Failure, places: list[Place], flaw: Flaw) -> Finding:
+        names = [places[0].file.name]
+        return checking.failure_finding(self.config, failure, self._rows_at(places), names, flaw)
+
+    def _report(
+        self,
+        finding: Finding,
+        effect: Effect,
+        places: list[Place],
+        mate: Place,
+        shown: Place | None = None,
+    ) -> None:
+        """Report a finding for each place. Only the row that is `shown` keeps its pictures."""
+        done = {(e.file, e.row) for e in self.tally.affected if e.cause == cause_of(finding)}
+        actual = f"in a batch with a row like row {mate.number} of {mate.file}: {finding.actual}"
+        alike = changed(finding, actual=actual, message=actual, reference="", pictures=Pictures())
+        for file in dict.fromkeys(place.file for place in places):
+            numbers = {n for f, n in places if f == file and (str(file), n) not in done}
+            for chunk in self.config.chunks(file, numbers):
+                for number, record in zip(chunk.numbers, records_of(chunk), strict=True):
+                    own = changed(finding, actual=actual) if (file, number) == shown else alike
+                    id = Row(number, record, stored_row(self.config, record)).id
+                    self.tally.report(changed(own, file=str(file), row=number), effect, id)

@@ -1,0 +1,254 @@
+"""Judge a user's rows as they come back, so that only a few are ever decoded at once."""
+
+import codecs
+import locale
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import chain, repeat
+from pathlib import Path
+
+from msgspec.structs import replace as changed
+
+from pixelproof.audit.evidence import CORRUPT, REMOTE, AnySize, traits_of, true_image
+from pixelproof.audit.explain import advisories, blanked, explained, in_users_words, plain_finding
+from pixelproof.audit.offline import REFUSAL
+from pixelproof.audit.options import WorkerConfig
+from pixelproof.audit.rows import Row
+from pixelproof.audit.tally import SoundRow, Tally
+from pixelproof.audit.videos import NO_DECODER, can_decode, is_file, shrunk, true_clip
+from pixelproof.engine.findings import pictures_of
+from pixelproof.judge.judgement import Judgement, judge
+from pixelproof.judge.truth import TrueRow, Truth
+from pixelproof.judge.violation import Violation
+from pixelproof.model.audit import FAILING, AffectedRow, Effect
+from pixelproof.model.data_format import Flaw, Reader, TracedRow
+from pixelproof.model.observation import Observation, ObservedRow
+from pixelproof.model.result import Finding
+from pixelproof.model.tensors import ReturnedClip
+from pixelproof.model.traits import data_path_traits
+from pixelproof.reporting.audit_summary import cause_of
+from pixelproof.reporting.text import EXAMPLES
+from pixelproof.worker.observe import observed_row
+
+OVER_LIMIT = "the prompt is really over the limit"
+OVER_LIMIT_BY_BYTES = "the prompt is over the limit when the stand-in counts its text by the byte"
+_BOM = Flaw(
+    "the file starts with a byte order mark",
+    "Save it as UTF-8 without one.",
+    only_explains=True,
+)
+_FORMS = {"uri": "file URIs", "data-url": "data URLs", "http": "URLs", "bytes": "bytes"}
+_EFFECTS: dict[str, Effect] = {
+    "crash": "crashes",
+    "hang": "crashes",
+    "refused": "crashes",
+    "row-dropped": "lost",
+}
+_LACKS_DECODER = re.compile(
+    r"read_video'|No module named '(?:av|decord|torchcodec)|PyAV is not inst"
+)
+_FRAMES_UNREAD = "the row arrives, but we cannot decode its video to compare; pip install av"
+_reported = Counter[str]()  # by this worker; only the first few of a cause get pictures
+
+
+def context_of(rows: Sequence[Row], files: Sequence[str]) -> frozenset[str]:
+    """Return the traits that these rows share, in these files."""
+    sources = [source for row in rows for source in row.images]
+    holding = {
+        "mixed-sizes": len({source.size for source in sources}) > 1,
+        "alone-in-shard": len(rows) == 1,
+        "shards": len(files) > 1,
+        "first-row-text-only": bool(rows) and not rows[0].images,
+        "legacy-locale": codecs.lookup(locale.getpreferredencoding(False)).name != "utf-8",
+    }
+    traits = {trait for trait, holds in holding.items() if holds}
+    anywhere = {trait.removeprefix("any:") for source in sources for trait in traits_of(source)}
+    traits |= {f"any:{trait}" for trait in anywhere} | (anywhere & {"inline"})
+    file = Path(files[0])
+    return frozenset({*traits, f"container:{file.suffix[1:]}", *data_path_traits(str(file))})
+
+
+def row_traits(row: Row, context: frozenset[str]) -> frozenset[str]:
+    holding = {"non-ascii": not row.stored.text.isascii(), "many-images": len(row.images) > 1}
+    text_only = () if row.sources else ("text-only", "blank:none", "blank:empty")
+    return context.union(text_only, (trait for trait, holds in holding.items() if holds))
+
+
+class RowJudge:
+    """Adds what becomes of the rows of one file to a tally."""
+
+    def __init__(
+        self, config: WorkerConfig, reader: Reader, file: Path, context: frozenset[str]
+    ) -> None:
+        self._config, self._reader, self._file = config, reader, file
+        self._context = context | {"length-limit"} if reader.limit else context
+        self._causes = Counter[str]()
+        self.tally = Tally()
+
+    def finish(self) -> Tally:
+        """Return the tally of a chunk that need not be tried again."""
+        _reported.update(self._causes)
+        return self.tally
+
+    def judge(self, row: Row, traced: TracedRow, *, at_start: bool = False) -> None:
+        """Judge one row. `at_start` says that its error kept the job from starting."""
+        observed = observed_row(traced.returned._replace(tensors=None, request=None, reward=None))
+        if REFUSAL in traced.output + (observed.failure.traceback if observed.failure else ""):
+            self._leave_unchecked(row, REMOTE)
+            return
+        if traced.is_withheld:
+            self._report_withheld(row)
+            return
+        is_kept = not (observed.dropped or observed.failure)
+        true_row = self._true_row(row)
+        if is_kept and row.videos:
+            observed, true_row = self._with_clips(row, observed, true_row)
+        rows = () if observed.dropped else (observed,)
+        truth, observation = Truth({row.number: true_row}, [row.number]), Observation(rows)
+        judgement = judge(truth, replace(observation, output=traced.output), excuse_bad_rows=False)
+        found = list(self._violations(row, traced, true_row, judgement, at_start))
+        if is_kept:
+            found += self._of_kept_row(row, traced, is_harmed=bool(found))
+            found += self._of_pictures(row, judgement)
+        for finding, effect in {cause_of(each[0]): each for each in found}.values():
+            self.tally.report(finding, effect, row.id, traced.tokens)
+        self._count(row, traced, judgement)
+        if not any(effect in FAILING for _, effect in found):
+            self._note_sound(row)
+            if row.videos and not true_row.clips:
+                self._leave_unchecked(row, _FRAMES_UNREAD)
+
+    def _with_clips(
+        self, row: Row, observed: ObservedRow, true_row: TrueRow
+    ) -> tuple[ObservedRow, TrueRow]:
+        """Add the truth of the clips, or else leave out what came back of them."""
+        unread = replace(observed, clips=()), true_row
+        if not all(can_decode(video[0]) for video in row.videos if is_file(video)):
+            return unread
+        returned = chain(observed.clips, repeat(ReturnedClip(())))
+        try:
+            clips = tuple(map(true_clip, row.videos, returned, repeat(true_row.traits[0])))
+        except Exception:  # the framework's decoder reads what ours does not
+            return unread
+        small = tuple(map(shrunk, observed.clips))
+        return replace(observed, clips=small), replace(true_row, clips=clips)
+
+    def _report_withheld(self, row: Row) -> None:
+        assert row.stored.flaw
+        actual = "no request can be made of the row, so the framework never sees it"
+        finding = plain_finding(
+            self._config, self._file, row.number, row.stored.flaw, kind="malformed", actual=actual
+        )
+        self.tally.rows += 1
+        self.tally.report(finding, "lost", row.id)
+
+    def _leave_unchecked(self, row: Row, why: str) -> None:
+        self.tally.affected.append(
+            AffectedRow(str(self._file), row.number, "unchecked", why, row.id)
+        )
+
+    def _note_sound(self, row: Row) -> None:
+        kind = row.stored.kind or ("image" if row.sources else "text")
+        size = row.images[0].size if row.images else None
+        self.tally.sound.append(
+            SoundRow(row.number, kind, size, None if row.stored.id is None else row.id)
+        )
+
+    def _count(self, row: Row, traced: TracedRow, judgement: Judgement) -> None:
+        self.tally.rows += 1
+        self.tally.images += judgement.images
+        if traced.tokens is not None:
+            self.tally.lengths[traced.tokens] += 1
+            if traced.tokens > self.tally.longest[0]:
+                self.tally.longest = traced.tokens, f"{self._file}, row {row.number}"
+
+    def _true_row(self, row: Row) -> TrueRow:
+        surface, traits = self._config.surface, row_traits(row, self._context)
+        resize = AnySize() if surface.resizes or surface.processor else None
+        images = tuple(true_image(source, resize, traits) for source in row.images)
+        return TrueRow(row.stored.text, images, tuple(i.traits for i in images) or (traits,))
+
+    def _flaws(self, row: Row, traced: TracedRow, true_row: TrueRow) -> list[Flaw]:
+        """List what may explain harm to the row, the likeliest first."""
+        flaws = [row.stored.flaw, self._length_flaw(row, traced)]
+        flaws += [each.flaw._replace(only_explains=False) for each in row.sources if each.flaw]
+        flaws.append(CORRUPT if true_row.bad else None)
+        said = f"{traced.output} {traced.returned.error!r}"
+        flaws.append(NO_DECODER if row.videos and _LACKS_DECODER.search(said) else None)
+        follows_start = row.number == 0 or "container:json" in self._context
+        flaws.append(_BOM if follows_start and "bom" in self._context else None)
+        given = {source.form.removesuffix("-localhost") for source in row.images}
+        for form in sorted((given & _FORMS.keys()).difference(self._config.surface.forms)):
+            reason = f"images given as {_FORMS[form]} are not read"
+            flaws.append(Flaw(reason, "Refer to the image in another way.", only_explains=True))
+        return [each for each in flaws if each]
+
+    def _length_flaw(self, row: Row, traced: TracedRow) -> Flaw | None:
+        if not traced.overlong:
+            return None
+        tokens, limit = traced.tokens or 0, self._reader.limit or 0
+        count = f"It has {tokens} tokens, and the limit is {limit}. " if tokens else ""
+        if (
+            self._reader.stand_in
+            and tokens - len(row.stored.text.encode(errors="replace")) <= limit
+        ):
+            advice = "A real tokenizer makes far fewer: give your model with --processor."
+            return Flaw(OVER_LIMIT_BY_BYTES, count + advice)
+        return Flaw(OVER_LIMIT, f"{count}Raise the limit, or shrink the row's images or text.")
+
+    def _violations(
+        self, row: Row, traced: TracedRow, true_row: TrueRow, judgement: Judgement, at_start: bool
+    ) -> Iterator[tuple[Finding, Effect]]:
+        for violation in judgement.violations:
+            flaws = self._flaws(row, traced, true_row)
+            finding = self._finding(in_users_words(violation), flaws)
+            if not finding.reference:
+                references = (video[0].reference for video in row.videos)
+                finding = changed(finding, reference=", ".join(references))
+            yield finding, "stops" if at_start else _EFFECTS.get(violation.kind, "wrong")
+
+    def _of_kept_row(
+        self, row: Row, traced: TracedRow, *, is_harmed: bool
+    ) -> Iterator[tuple[Finding, Effect]]:
+        def finding(flaw: Flaw, kind: str, actual: str) -> Finding:
+            return plain_finding(
+                self._config, self._file, row.number, flaw, kind=kind, actual=actual
+            )
+
+        if too_long := self._length_flaw(row, traced):
+            actual = traced.output or "the dataset keeps the row"
+            yield (
+                finding(too_long, "overlong-kept", actual),
+                "wrong" if traced.is_cut else "crashes",
+            )
+        flaw = row.stored.flaw
+        if flaw and not (flaw.only_explains or is_harmed):
+            if row.unread_column:
+                flaw = flaw._replace(advice=f"{flaw.advice} Its {row.unread_column!r} is not read.")
+            count = len(traced.returned.images)
+            actual = f"the row is kept as it is, and arrives with {count or 'no'} image"
+            yield finding(flaw, "malformed", actual + ("s" if count > 1 else "")), "wrong"
+        elif not flaw and (column := row.unread_column):
+            reason = f"the column {column!r} holds a picture that the framework does not read"
+            unread = Flaw(reason, "If the model should see it, put it where the format has images.")
+            warning = finding(unread, "pixels-missing", "the row arrives as text alone")
+            yield changed(warning, status="advisory"), "advisory"
+
+    def _of_pictures(self, row: Row, judgement: Judgement) -> Iterator[tuple[Finding, Effect]]:
+        for (_, position), passed in judgement.passed.items():
+            if position >= len(row.images):  # a frame, and a clip may well fade to black
+                continue
+            if blank := blanked(row.number, row.images[position], passed):
+                yield changed(self._finding(blank[0], [blank[1]]), kind="blanked"), "wrong"
+                continue
+            for violation, flaw in advisories(row.number, passed):
+                yield changed(self._finding(violation, [flaw]), status="advisory"), "advisory"
+
+    def _finding(self, violation: Violation, flaws: list[Flaw]) -> Finding:
+        finding = changed(explained(self._config, violation, flaws), file=str(self._file))
+        cause = cause_of(finding)
+        self._causes[cause] += 1
+        is_example = _reported[cause] + self._causes[cause] <= EXAMPLES
+        return changed(finding, pictures=pictures_of(violation)) if is_example else finding

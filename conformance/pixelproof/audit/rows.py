@@ -1,0 +1,204 @@
+"""Make sense of a user's records, and stage copies of them for the framework."""
+
+import copy
+import json
+import os
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from math import prod
+from pathlib import Path
+from typing import Any
+
+from pixelproof.audit.evidence import (
+    TOO_MANY_BYTES,
+    Source,
+    TooLarge,
+    Unchecked,
+    innermost,
+    inspect,
+    locate,
+    source_at,
+)
+from pixelproof.audit.near_misses import IMAGE_SUFFIXES
+from pixelproof.audit.offline import is_remote
+from pixelproof.audit.options import WorkerConfig
+from pixelproof.audit.parquet import with_columns
+from pixelproof.audit.reading import Chunk, Line
+from pixelproof.audit.videos import inspect_video
+from pixelproof.model.data_format import ROW, Flaw, Place, StoredRow, value_at
+from pixelproof.model.job import Ref, RowInput
+from pixelproof.model.tensors import Turn
+
+NOT_JSON = Flaw("the line is not UTF-8 JSON", "Mend or remove the line.")
+_UNPARSED = object()
+_ID_COLUMNS = ("id", "uid", "uuid", "sample_id", "prompt_id", "question_id", "index", "idx")
+EXAMPLE = RowInput(
+    id=0,
+    text="What is this?",
+    images=[Ref("path", "a.png", (1, 1), {})],
+    blank="empty",
+    conversation=0,
+    messages=(Turn("user", "<image>What is this?"),),
+)
+
+
+@dataclass(frozen=True)
+class Row:
+    """One row of a user's file, with its images found but not yet decoded."""
+
+    number: int
+    record: Any
+    stored: StoredRow
+    images: Sequence[Source] = ()
+    videos: Sequence[Sequence[Source]] = field(default_factory=list)  # a file, or frames
+    unchecked: Unchecked | None = None
+
+    @property
+    def sources(self) -> list[Source]:
+        return [*self.images, *(each for video in self.videos for each in video)]
+
+    @property
+    def id(self) -> str | int | None:
+        record = self.record if isinstance(self.record, dict) else {}
+        extra = record.get("extra_info")
+        holders = record, extra if isinstance(extra, dict) else {}
+        found = (self.stored.id, *(each.get(key) for each in holders for key in _ID_COLUMNS))
+        own = next((each for each in found if each is not None), None)
+        return own if own is None or type(own) is int else str(own)
+
+    @property
+    def unread_column(self) -> str:
+        """Name a column that holds a picture, in a row where the framework looks for none."""
+        if self.stored.images or self.stored.videos or not isinstance(self.record, dict):
+            return ""
+        return next((key for key, value in self.record.items() if _is_picture(value)), "")
+
+
+def _is_picture(value: Any) -> bool:
+    if isinstance(value, dict):
+        return any(_is_picture(value.get(key)) for key in ("bytes", "path", "image", "url", "uri"))
+    if isinstance(value, list):
+        return any(map(_is_picture, value[:1]))
+    if isinstance(value, bytes):
+        return value.startswith((b"\x89PNG", b"\xff\xd8\xff", b"GIF8", b"RIFF", b"BM"))
+    is_name = isinstance(value, str) and value[-5:].lower().endswith(IMAGE_SUFFIXES)
+    return (is_name and not re.search(r"\s\w+\s", value)) or str(value).startswith("data:image/")
+
+
+def records_of(chunk: Chunk) -> list[Any]:
+    return chunk.table.to_pylist() if chunk.stream else list(map(_parsed, chunk.lines))
+
+
+def _parsed(line: Line) -> Any:
+    try:
+        return line.parse()
+    except (ValueError, RecursionError):
+        return _UNPARSED
+
+
+def stored_row(config: WorkerConfig, record: Any) -> StoredRow:
+    if record is _UNPARSED:
+        return StoredRow(flaw=NOT_JSON)
+    try:
+        return config.format.row(record, config.options)
+    except (LookupError, TypeError, AttributeError, ValueError):
+        example = {key: item for key, item in config.format.record(EXAMPLE).items() if key != ROW}
+        advice = f"A row looks like {json.dumps(example, default=repr)}"
+        return StoredRow(flaw=Flaw("the row is not in the framework's format", advice))
+
+
+def rows_of(config: WorkerConfig, chunk: Chunk) -> Iterator[Row]:
+    for number, record in zip(chunk.numbers, records_of(chunk), strict=True):
+        row = Row(number, None if record is _UNPARSED else record, stored_row(config, record))
+        try:
+            yield _inspected(config, row, chunk.file.absolute().parent)
+        except Unchecked as why:
+            yield replace(row, unchecked=why)
+
+
+def _inspected(config: WorkerConfig, row: Row, folder: Path) -> Row:
+    bounds, start = config.bounds, folder if config.surface.relative_to == "data" else Path.cwd()
+
+    def found(place: Place, *traits: str) -> Source:
+        source = source_at(row.record, place)
+        if config.format.strips_references and isinstance(source.value, str):
+            source = replace(source, value=source.value.strip())
+        return locate(replace(source, traits=source.traits.union(traits)), bounds, start, folder)
+
+    def video(place: Place) -> list[Source]:
+        frames = _frames(row.record, place)
+        return [inspect(found(each)) for each in frames] or [inspect_video(found(place, "video"))]
+
+    if row.stored.unchecked:
+        raise Unchecked(row.stored.unchecked)
+    images = [inspect(found(place)) for place in row.stored.images]
+    row = replace(row, images=images, videos=list(map(video, row.stored.videos)))
+    if not bounds.allow_remote and any(map(is_remote, _stored_paths(row.record))):
+        raise Unchecked("another column holds a remote file, which `datasets` would fetch")
+    # A video file is streamed, and never held whole.
+    if (
+        sum(each.length for each in row.sources if "video" not in each.traits)
+        > bounds.max_row_bytes
+    ):
+        raise TooLarge(TOO_MANY_BYTES)
+    if sum(prod(each.size) for each in row.sources) > bounds.max_pixels:
+        raise TooLarge("the row is over --max-pixels")
+    return row
+
+
+def _frames(record: Any, video: Place) -> list[Place]:
+    place = innermost(record, video)
+    frames = value_at(record, place)
+    return [(*place, at) for at in range(len(frames))] if isinstance(frames, list) else []
+
+
+def _nested(value: Any) -> Iterator[Any]:
+    yield value
+    items = value.values() if isinstance(value, dict) else value
+    for item in items if isinstance(value, dict | list | tuple) else ():
+        yield from _nested(item)
+
+
+def _stored_paths(record: Any) -> list[str]:
+    """Return the path of each Hugging Face file struct that holds no bytes, however deep."""
+    structs = (each for each in _nested(record) if isinstance(each, dict) and "bytes" in each)
+    paths = (each.get("path") for each in structs if each["bytes"] is None)
+    return [each for each in paths if isinstance(each, str)]
+
+
+def moved(config: WorkerConfig, record: Any, folder: str) -> Any:
+    """Return the record for a file elsewhere, from which `folder` leads to the original's."""
+    if config.surface.relative_to != "data":
+        return record
+    stored, changed = stored_row(config, record), record
+    frames = [each for video in stored.videos for each in _frames(record, video) or [video]]
+    for place in (*stored.images, *frames):
+        source = source_at(record, place)
+        if not isinstance(source.value, str) or source.form != "path" or is_remote(source.value):
+            continue
+        path = source.value.strip() if config.format.strips_references else source.value
+        if path and not os.path.isabs(path):  # noqa: PTH117
+            changed = copy.deepcopy(record) if changed is record else changed
+            # Not by pathlib, which would tidy the rest of the reference.
+            value_at(changed, source.place[:-1])[source.place[-1]] = f"{folder}/{path}"
+    return changed
+
+
+def changed_lines(chunk: Chunk, change: Callable[[Any, int], Any]) -> list[Line]:
+    """Apply `change(record, number)` to each line. One that it leaves alone keeps its bytes."""
+    lines = []
+    for number, line, record in zip(chunk.numbers, chunk.lines, records_of(chunk), strict=True):
+        new = record if record is _UNPARSED else change(record, number)
+        lines.append(line if new is record else line.holding(new))
+    return lines
+
+
+def moved_table(config: WorkerConfig, chunk: Chunk, folder: str) -> Any:
+    table = chunk.table
+    if config.surface.relative_to != "data":
+        return table
+    old: list[Mapping[str, Any]] = table.to_pylist()
+    new = [moved(config, record, folder) for record in old]
+    pairs = zip(old, new, strict=True)
+    return with_columns(table, new, {k for a, b in pairs if a is not b for k in a if a[k] != b[k]})

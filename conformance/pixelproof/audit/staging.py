@@ -1,0 +1,54 @@
+"""Write copies of a user's rows for the framework to read. Only the row numbers are new."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from pixelproof.audit.options import WorkerConfig
+from pixelproof.audit.reading import Chunk, Line, new_file, write_lines
+from pixelproof.audit.rows import changed_lines, moved, moved_table
+from pixelproof.model.data_format import ROW
+
+COMPANION = -1  # from here down are the numbers of rows that are there only for their shape
+
+
+def write_chunks(config: WorkerConfig, file: Path, chunks: Sequence[Chunk]) -> None:
+    """Write chunks that have one schema."""
+    with new_file(file) as stream:
+        if not chunks[0].stream:
+            write_lines(stream, (line for chunk in chunks for line in _numbered(config, chunk)))
+            return
+        import pyarrow.parquet
+
+        folder = str(chunks[0].file.absolute().parent)
+        tables = [moved_table(config, c, folder).append_column(ROW, [c.numbers]) for c in chunks]
+        pyarrow.parquet.write_table(pyarrow.concat_tables(tables), stream, compression="none")
+
+
+def _numbered(config: WorkerConfig, chunk: Chunk) -> list[Line]:
+    def change(record: Any, number: int) -> Any:
+        record = moved(config, record, str(chunk.file.absolute().parent))
+        return config.format.numbered(record, number)
+
+    return changed_lines(chunk, change)
+
+
+def stage(
+    config: WorkerConfig, folder: Path, chunk: Chunk, companions: Sequence[Chunk], name: str = ""
+) -> tuple[list[str], list[int]]:
+    """Write a chunk beside rows of the job's other shapes. Return the files, and the rows' order.
+
+    A framework that infers one schema for a job treats a row differently in other company.
+    """
+    groups = {chunk.file: [chunk]}
+    for at, each in enumerate(companions, 1):
+        lines = [replace(line, before=b"") for line in each.lines]
+        companion = replace(each, numbers=[COMPANION - at], lines=lines)
+        groups.setdefault(each.file, []).append(companion)
+    files = [folder / f"rows{at}{file.suffix}" for at, file in enumerate(groups)]
+    files[0] = folder / name if name else files[0]
+    for file, chunks in zip(files, groups.values(), strict=True):
+        write_chunks(config, file, chunks)
+    order = [number for chunks in groups.values() for each in chunks for number in each.numbers]
+    return list(map(str, files)), order

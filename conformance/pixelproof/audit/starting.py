@@ -1,0 +1,169 @@
+"""Whether the job starts: the files must load whole and together, whatever our chunks are."""
+
+import shutil
+from bisect import bisect_left
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import count, islice
+from pathlib import Path
+
+from msgspec.structs import replace as changed
+
+from pixelproof.audit import checking
+from pixelproof.audit.explain import CLASH
+from pixelproof.audit.files import Survey
+from pixelproof.audit.options import WorkerConfig
+from pixelproof.audit.pool import WorkerPool
+from pixelproof.audit.reading import Chunk, Line, lines, new_file, write_lines
+from pixelproof.audit.staging import write_chunks
+from pixelproof.audit.tally import Tally
+from pixelproof.model.data_format import Flaw
+from pixelproof.model.observation import Failure
+from pixelproof.model.result import Finding
+from pixelproof.model.traits import data_path_traits
+
+_MOST_SCHEMAS = 6  # that are staged beside each chunk
+_BYTES_IN_A_TIME_OUT = 50_000_000
+_FILES_CLASH = Flaw(
+    "these files load apart, but not together",
+    "Give their columns the same types. If they belong to different jobs, audit them apart.",
+    only_explains=True,
+)
+_NO_LOAD = Flaw("the framework cannot load the file", "Write it anew.", only_explains=True)
+_serial = count()
+
+
+def _schema(survey: Survey) -> Hashable:
+    return survey.file.suffix, frozenset(survey.shapes)
+
+
+@dataclass(frozen=True)
+class Companions:
+    """One row of each shape in the dataset, so that a chunk gets the schema that the job gets."""
+
+    surveys: dict[Path, Survey]
+    by_schema: dict[Hashable, list[Chunk]]
+
+    def __call__(self, chunk: Chunk) -> list[Chunk]:
+        survey = self.surveys.get(chunk.file)
+        if survey is None:
+            return []
+        own = self.by_schema.get(_schema(survey), []) if len(survey.shapes) > 1 else []
+        # `datasets` reads a file of one line by other code, as a single JSON value.
+        twin = [chunk] if len(chunk.lines) == 1 < survey.rows else []
+        others = (c for key, some in self.by_schema.items() if key != _schema(survey) for c in some)
+        return [*twin, *(replace(each, file=chunk.file) for each in own), *others]
+
+
+def companions_of(config: WorkerConfig, dataset: list[Survey], pool: WorkerPool) -> Companions:
+    if not config.format.joins_files:
+        return Companions({}, {})
+    surveys = {each.file: each for each in dataset}
+    distinct = {_schema(each): each for each in reversed(dataset)}
+    if sum(len(each.shapes) for each in distinct.values()) < 2:
+        return Companions(surveys, {})
+
+    def opens(chunks: list[Chunk]) -> bool:
+        return bool(chunks) and pool.ask(checking.opens, config, chunks) is True
+
+    by_schema = {
+        key: [each for each in survey.specimens(config) if opens([each, each])]
+        for key, survey in islice(reversed(distinct.items()), _MOST_SCHEMAS)
+    }
+    # Rows that clash are reported once, for the whole, and not in each chunk.
+    together = [each for some in by_schema.values() for each in some]
+    return Companions(surveys, by_schema if opens(together) else {})
+
+
+@dataclass(frozen=True)
+class StartCheck:
+    """Loads copies of whole files, less the rows that are already known to stop the job."""
+
+    config: WorkerConfig
+    pool: WorkerPool
+    tally: Tally
+
+    def run(self, dataset: list[Survey]) -> None:
+        groups = [dataset] if self.config.format.joins_files else [[each] for each in dataset]
+        for group in groups:
+            # One parquet stands for all that have its schema.
+            distinct = {_schema(s) if s.file.suffix == ".parquet" else s.file: s for s in group}
+            surveys = list(distinct.values())
+            if failure := self._load(surveys):
+                self._blame(surveys, failure)
+
+    def _blame(self, surveys: list[Survey], failure: Failure) -> None:
+        alone = [(s, self._load([s]) if len(surveys) > 1 else failure) for s in surveys]
+        for survey, own in alone:
+            if own:
+                self._blame_rows(survey, own)
+        if not any(own for _, own in alone):
+            end = bisect_left(
+                range(len(surveys)), True, key=lambda n: self._fails(surveys[: n + 1])
+            )
+            finding = self._finding(surveys, failure, _FILES_CLASH)
+            others = ", ".join(str(each.file) for each in surveys[:end][:5])
+            where = {"file": str(surveys[end].file), "reference": f"beside {others}"}
+            self.tally.report(changed(finding, **where), "stops")
+
+    def _blame_rows(self, survey: Survey, failure: Failure) -> None:
+        flaw, reference = _NO_LOAD, ""
+        if survey.file.suffix != ".parquet" and not self._fails([survey], rows=2):
+            rows = range(survey.rows)
+            first = bisect_left(rows, True, lo=2, key=lambda row: self._fails([survey], row + 1))
+            flaw, reference = CLASH, f"row {first} is the first that clashes with those before it"
+        finding = self._finding([survey], failure, flaw)
+        self.tally.report(changed(finding, file=str(survey.file), reference=reference), "stops")
+
+    def _finding(self, surveys: list[Survey], failure: Failure, flaw: Flaw) -> Finding:
+        specimens = [each for survey in surveys for each in survey.specimens(self.config)]
+        names = [survey.file.name for survey in surveys]
+        return checking.failure_finding(self.config, failure, specimens, names, flaw)
+
+    def _fails(self, surveys: list[Survey], rows: int | None = None) -> bool:
+        return self._load(surveys, rows) is not None
+
+    def _load(self, surveys: list[Survey], rows: int | None = None) -> Failure | None:
+        folder = self.config.scratch / f"whole{next(_serial)}"
+        try:
+            copies = [folder / f"rows{at}{each.file.suffix}" for at, each in enumerate(surveys)]
+            pairs = zip(surveys, copies, strict=True)
+            files = [copy for survey, copy in pairs if self._copy(survey, copy, rows)]
+            if not files:
+                return None
+            patience = 4 + sum(each.stat().st_size for each in files) / _BYTES_IN_A_TIME_OUT
+            return self.pool.ask(checking.load, self.config, [*map(str, files)], patience=patience)
+        finally:
+            shutil.rmtree(folder, ignore_errors=True)
+
+    def _copy(self, survey: Survey, copy: Path, rows: int | None) -> bool:
+        """Write the first rows, or for a parquet one row with its schema. Never an empty file."""
+        if survey.file.suffix == ".parquet":
+            specimens = survey.specimens(self.config)
+            if specimens:
+                write_chunks(self.config, copy, specimens)
+            return bool(specimens)
+        with new_file(copy) as stream:
+            write_lines(stream, self._lines(survey, rows))
+        return copy.stat().st_size > 0
+
+    def _lines(self, survey: Survey, rows: int | None) -> Iterator[Line]:
+        own = (each for each in self.tally.affected if each.file == str(survey.file))
+        stopping = {each.row for each in own if each.effect == "stops"}
+        every = enumerate(islice(lines(survey.file, self.config.bounds.max_row_bytes), rows))
+        kept = (line for number, line in every if line.text and number not in stopping)
+        first = list(islice(kept, 2))
+        # One line that is left of many is read by other code than the user's file.
+        yield from first if len(first) == 2 or survey.rows == 1 else []
+        yield from kept
+
+
+def check_path(
+    config: WorkerConfig, pool: WorkerPool, sound: Chunk, companions: Companions
+) -> Sequence[Finding]:
+    """Copies have plain names. If the file's own path is awkward, try a sound row under it."""
+    awkward = [part for part in sound.file.absolute().parent.parts if data_path_traits(part)]
+    name = "/".join([*awkward[:1], sound.file.name])
+    found = pool.check(config, sound, companions, name).findings if data_path_traits(name) else []
+    failing = (each for each in found if each.status != "advisory")
+    return [changed(each, row=None, reference="", expected="the file's rows") for each in failing]

@@ -1,0 +1,67 @@
+"""--table: one flat line for each affected or unchecked row."""
+
+import io
+import json
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+from pixelproof.model.audit import EFFECTS, AffectedRow
+from pixelproof.model.errors import UsageError
+from pixelproof.model.result import Finding, Run
+from pixelproof.reporting.audit_summary import cause_of, jobs_of
+from pixelproof.reporting.text import printable
+
+_COLUMNS = (
+    *("file", "row", "id", "effect", "cause", "other_causes", "kind", "known_id"),
+    *("reference", "happens", "advice", "tokens"),
+)
+
+
+def check_table(file: Path) -> None:
+    if file.suffix not in (".jsonl", ".parquet"):
+        raise UsageError(f"{file}: --table writes .jsonl or .parquet")
+    if file.suffix == ".parquet" and not find_spec("pyarrow"):
+        raise UsageError(f"{file}: install pyarrow to write parquet, or ask for .jsonl")
+
+
+def table_rows(run: Run) -> list[dict[str, Any]]:
+    """Describe each row by its worst effect."""
+    findings = {(each.file, each.row, cause_of(each)): each for each in run.findings}
+    by_row: dict[tuple[str, int | None], list[AffectedRow]] = {}
+    for each in (each for job in jobs_of(run) for each in job.affected):
+        by_row.setdefault((each.file, each.row), []).append(each)
+    lines = []
+    for file, row in sorted(by_row, key=lambda key: (key[0], key[1] is not None, key[1])):
+        worst, *others = sorted(by_row[file, row], key=lambda each: EFFECTS.index(each.effect))
+        finding = findings.get((file, row, worst.cause), Finding("", "", "advisory"))
+        note = run.defects.get(worst.cause)
+        values = (
+            *(file, row, worst.id, worst.effect, note.explanation if note else worst.cause),
+            *("; ".join(each.cause for each in others), finding.kind, finding.known_id),
+            *(finding.reference, finding.actual, finding.advice, worst.tokens),
+        )
+        lines.append(dict(zip(_COLUMNS, values, strict=True)))
+    return lines
+
+
+def as_table(run: Run, suffix: str) -> bytes:
+    rows = table_rows(run)
+    if suffix == ".jsonl":
+        return "".join(json.dumps(row) + "\n" for row in rows).encode()
+    import pyarrow.parquet
+
+    def column(name: str) -> Any:
+        values = [row[name] for row in rows]
+        if name in ("row", "id", "tokens") and all(map(_is_int64, values)):
+            return pyarrow.array(values, pyarrow.int64())
+        texts = [None if each is None else printable(str(each)) for each in values]
+        return pyarrow.array(texts, pyarrow.string())
+
+    stream = io.BytesIO()
+    pyarrow.parquet.write_table(pyarrow.table({name: column(name) for name in _COLUMNS}), stream)
+    return stream.getvalue()
+
+
+def _is_int64(value: object) -> bool:
+    return value is None or (isinstance(value, int) and abs(value) < 2**63)

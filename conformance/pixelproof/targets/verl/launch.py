@@ -1,0 +1,96 @@
+"""A user's launch command, composed with VERL's own defaults by Hydra."""
+
+import tempfile
+from dataclasses import dataclass, replace
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from pixelproof.model.data_format import JobOptions
+from pixelproof.targets.verl.config import config_folder, trainer_config
+
+STAND_IN = "stand-in"  # as a processor's name
+
+
+@dataclass(frozen=True)
+class Trainer:
+    """A trainer's configuration file, and its names for what an audit needs."""
+
+    config_name: str
+    prompt_key: str
+    limit_key: str
+    model_key: str
+
+
+RL = Trainer("ppo_trainer", "prompt_key", "max_prompt_length", "actor_rollout_ref.model.path")
+SFT = Trainer("sft_trainer_engine", "messages_key", "max_length", "model.path")
+
+
+@cache
+def _composed(trainer: Trainer, file: str, overrides: tuple[str, ...]) -> Any:
+    from hydra import compose, initialize_config_dir
+    from omegaconf import OmegaConf
+
+    if not file:
+        return trainer_config(trainer.config_name, *overrides)
+    if not Path(file).is_file():  # one of VERL's own, by its name
+        return trainer_config(Path(file).stem, *overrides)
+    # The copy names VERL's folder, which a file would otherwise have to find by a relative path.
+    own = OmegaConf.to_container(OmegaConf.create(Path(file).read_text(encoding="utf-8-sig")))
+    folders = [config_folder(), Path(file).absolute().parent]
+    search = [f"file://{each}" for each in folders] + own.get("hydra", {}).get("searchpath", [])
+    own = {"defaults": [trainer.config_name, "_self_"], **own, "hydra": {"searchpath": search}}
+    with tempfile.TemporaryDirectory() as folder:
+        OmegaConf.save(OmegaConf.create(own), Path(folder, "audited_job.yaml"))
+        with initialize_config_dir(folder, version_base=None):
+            return compose("audited_job", list(overrides))
+
+
+def data_settings(trainer: Trainer, options: JobOptions) -> dict[str, Any]:
+    """Return the job's `data` section. Our flags come before the launch command."""
+    from omegaconf import OmegaConf
+
+    config = _composed(trainer, options.config, options.overrides)
+    flags = {
+        trainer.prompt_key: options.prompt_column,
+        "image_key": options.image_column,
+        trainer.limit_key: options.max_prompt_length,
+    }
+    settings = OmegaConf.to_container(config.data, resolve=True)
+    if trainer.prompt_key not in settings:
+        raise ValueError(f"{options.config} has no data.{trainer.prompt_key}")
+    return settings | {key: value for key, value in flags.items() if value}
+
+
+def given(trainer: Trainer, options: JobOptions, key: str) -> Any:
+    """Return a setting if the user made it. VERL's defaults for paths are only examples."""
+    from omegaconf import OmegaConf
+
+    value = OmegaConf.select(_composed(trainer, options.config, options.overrides), key)
+    is_named = any(each.lstrip("+").startswith(f"{key}=") for each in options.overrides)
+    is_default = value == OmegaConf.select(trainer_config(trainer.config_name), key)
+    return value if is_named or not is_default else None
+
+
+def compose(trainer: Trainer, options: JobOptions) -> JobOptions:
+    """Fill in the options from the launch command. Raise a ValueError if VERL refuses it."""
+
+    def files(key: str) -> tuple[str, ...]:
+        value = given(trainer, options, key) or ()
+        return (value,) if isinstance(value, str) else tuple(map(str, value))
+
+    try:
+        data = data_settings(trainer, options)
+        return replace(
+            options,
+            prompt_column=data[trainer.prompt_key],
+            image_column=data.get("image_key", ""),
+            video_column=data.get("video_key", ""),
+            processor=options.processor or given(trainer, options, trainer.model_key) or "",
+            max_prompt_length=int(data[trainer.limit_key]),
+            train_files=files("data.train_files"),
+            validation_files=files("data.val_files"),
+        )
+    except Exception as error:  # Hydra, OmegaConf and YAML each have their own
+        said = " ".join(str(error).strip().splitlines()[:2])
+        raise ValueError(f"{trainer.config_name}: {said}") from None

@@ -163,10 +163,10 @@ def test_a_worker_that_holds_the_gil_does_not_outlive_us(tmp_path):
 
 
 def test_a_segfault_gives_the_same_findings_with_two_jobs_and_nothing_is_left(tmp_path):
-    in_resizer(tmp_path, 'if load(source).size != (56, 56): __import__("faulthandler")._sigsegv()')
+    in_resizer(tmp_path, '__import__("faulthandler")._sigsegv()')
     (tmp_path / "temporary").mkdir()
     folders = dict.fromkeys(("TMPDIR", "TEMP", "TMP"), str(tmp_path / "temporary"))
-    chosen = "-k", "resizer and (sweep_sizes or law_company or law_pixels)"
+    chosen = "-k", "resizer and not test_case"
     one, two = (run(tmp_path, *chosen, "--jobs", jobs, **folders).run["surfaces"] for jobs in "12")
     assert one == two
     assert any("after a hang or a death" in why for why in one[0]["not_applicable"])

@@ -196,7 +196,7 @@ def test_a_known_file_stays_text_in_markdown(tmp_path, capsys):
         ('format = 1\nleave_out.reference.lodaer = "why"', "has no surface 'lodaer'"),
         ('format = 1\nleave_out.reference.loader = " "', "$.leave_out"),
         ('format = 1\nfixed = ["agl-uri-escape"]', "is it 'agl-uri-escapes'?"),
-        ('format = 1\nextends = "all"', "$.extends"),
+        ('format = 1\nextends = "all"', "choose from bundled"),
     ],
     ids=range(7),
 )

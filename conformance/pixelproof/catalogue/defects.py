@@ -92,11 +92,12 @@ class KnownFile(Data, frozen=True):
     """Known defects. A host's file replaces the bundled ones, unless it `extends` them."""
 
     defects: tuple[Defect, ...] = ()
-    extends: Literal["", "bundled"] = ""
+    extends: str = ""
     fixed: tuple[Id, ...] = ()  # bundled defects that must not come back
     leave_out: dict[str, dict[str, Reason]] = {}  # noqa: RUF012 - by target and surface
 
     def __post_init__(self) -> None:
+        check_choice("extends", self.extends, ("", "bundled"))
         ids = [defect.id for defect in self.defects]
         if twice := sorted({each for each in ids if ids.count(each) > 1}):
             raise ValueError(f"two entries share the id {twice[0]!r}")

@@ -57,7 +57,7 @@ def _cells(row: Ranked) -> list[str]:
     group = row.group
     name = link(row.name, group.note.link if group.note else "")
     what = prose(row.what_happens) if group.note else escape(row.what_happens)
-    where = f" In {escape(', '.join(row.seen_in))}." if row.seen_in else ""
+    where = f" In {escape(row.seen_in)}." if row.seen_in else ""
     return [
         f"**NEW** {name}" if group.status == "new" else name,
         group.harm,

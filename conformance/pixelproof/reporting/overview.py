@@ -59,11 +59,11 @@ def _verdict(run: Run, name: str) -> Verdict:
 
 @dataclass(frozen=True)
 class Ranked:
-    """A row of the table: one cause, as the first run that has it shows it."""
+    """A row of the table: one cause, as the last run that has it shows it."""
 
     group: CauseGroup
     run: Run
-    seen_in: tuple[str, ...]  # empty if the Result has one run
+    seen_in: str  # empty if the Result has one run
 
     @property
     def name(self) -> str:
@@ -96,11 +96,14 @@ def ranking(result: Result) -> list[Ranked]:
             if group.status != "advisory":
                 apart = f"{name} {at}" if group.status == "new" else ""
                 found.setdefault((run.target, group.heading, apart), []).append((group, run, name))
+    runs_of = Counter(run.target for run in result.runs if not is_audit(run))
     rows = []
     for places in found.values():
-        group, run, _ = places[0]
-        seen_in = tuple(name for _, _, name in places) if len(result.runs) > 1 else ()
-        rows.append(Ranked(group, run, seen_in))
+        group, run, _ = places[-1]
+        seen_in = "; ".join(name for _, _, name in places)
+        if len(places) == runs_of[run.target] > 1:
+            seen_in = f"every run of {run.target}"
+        rows.append(Ranked(group, run, seen_in if result.runs[1:] else ""))
     return sorted(rows, key=lambda row: row.group.rank)
 
 

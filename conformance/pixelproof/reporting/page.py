@@ -12,7 +12,7 @@ from pixelproof.reporting.audit import as_html
 from pixelproof.reporting.changes import steps
 from pixelproof.reporting.matrix import behaviour_table, law_table
 from pixelproof.reporting.overview import COLUMNS, libraries, notes, origin, ranking, verdicts
-from pixelproof.reporting.text import background, counted, facts, groups, printable, titles
+from pixelproof.reporting.text import background, counted, facts, groups, printable, title, titles
 
 
 def render(result: Result) -> str:
@@ -27,7 +27,7 @@ def render(result: Result) -> str:
     )
     helpers = (
         *(as_html, background, counted, facts, groups, is_audit, is_strip),
-        *(law_table, libraries, notes, origin, with_code),
+        *(law_table, libraries, notes, origin, title, with_code),
     )
     template = environment.get_template(
         "page.html", globals={each.__name__: each for each in helpers}

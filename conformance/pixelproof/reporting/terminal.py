@@ -90,7 +90,7 @@ def _table(rows: list[Ranked], width: int, *, verbose: bool) -> Iterator[str]:
 
 def _cells(row: Ranked) -> list[list[str]]:
     name = f"NEW {row.name}" if row.group.status == "new" else row.name
-    where = [f"In {', '.join(row.seen_in)}."] if row.seen_in else []
+    where = [f"In {row.seen_in}."] if row.seen_in else []
     what = row.what_happens if len(row.what_happens) < 300 else f"{row.what_happens[:290]} ..."
     return [[name, row.group.harm, row.owner], [what, *where], [row.way_round]]
 

@@ -166,7 +166,7 @@ def test_a_segfault_gives_the_same_findings_with_two_jobs_and_nothing_is_left(tm
     in_resizer(tmp_path, '__import__("faulthandler")._sigsegv()')
     (tmp_path / "temporary").mkdir()
     folders = dict.fromkeys(("TMPDIR", "TEMP", "TMP"), str(tmp_path / "temporary"))
-    chosen = "-k", "resizer and not test_case"
+    chosen = "-k", "resizer and (control or sweep or test_law)"
     one, two = (run(tmp_path, *chosen, "--jobs", jobs, **folders).run["surfaces"] for jobs in "12")
     assert one == two
     assert any("after a hang or a death" in why for why in one[0]["not_applicable"])

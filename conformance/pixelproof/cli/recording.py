@@ -10,8 +10,8 @@ from pixelproof.catalogue.cases import read_known
 from pixelproof.catalogue.defects import KnownFile
 from pixelproof.catalogue.documents import write_atomically
 from pixelproof.engine.settings import Settings
-from pixelproof.engine.write_known import as_text, failed_controls, recordable, recorded
-from pixelproof.model.result import Result
+from pixelproof.engine.write_known import as_text, recordable, recorded
+from pixelproof.model.result import Result, failed_controls
 
 _MOST_ROUNDS = 8
 

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from pixelproof.catalogue.defects import Defect, KnownFile, Symptom, as_variant
 from pixelproof.catalogue.documents import as_toml, dotted_line
 from pixelproof.engine.findings import id_for
-from pixelproof.model.result import Finding, Result, Run
+from pixelproof.model.result import Finding, Result, Run, failed_controls
 
 
 def recorded(known: KnownFile, result: Result) -> KnownFile:
@@ -30,10 +30,6 @@ def recordable(run: Run) -> list[Finding]:
     """
     broken = failed_controls(run)
     return [each for each in run.findings if each.status == "new" and each.surface not in broken]
-
-
-def failed_controls(run: Run) -> list[str]:
-    return [counts.name for counts in run.surfaces if counts.control == "new"]
 
 
 def as_text(known: KnownFile) -> str:

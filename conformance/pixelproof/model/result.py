@@ -152,6 +152,11 @@ def compared_no_image(counts: SurfaceCounts) -> bool:
     return counts.rows > 0 and counts.images == 0 and counts.control != "passed"
 
 
+def failed_controls(run: Run) -> list[str]:
+    """Name the surfaces on which one plain image fails, and no known defect says why."""
+    return [counts.name for counts in run.surfaces if counts.control == "new"]
+
+
 def merge(runs: Iterable[Run]) -> list[Run]:
     """Add up the runs of the same code on the same platform, such as those of several seeds."""
     return _fold(runs, _code_of, add_runs)

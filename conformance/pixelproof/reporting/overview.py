@@ -9,6 +9,7 @@ from pixelproof.model.result import (
     Run,
     compared_no_image,
     exit_code,
+    failed_controls,
     install_command,
     is_audit,
 )
@@ -84,6 +85,8 @@ class Ranked:
     @property
     def way_round(self) -> str:
         if self.group.status == "new":
+            if self.group.findings[0].surface in failed_controls(self.run):
+                return "Mend it: even a plain image fails here."
             return "Mend it, or record it with --write-known."
         return (self.group.note and self.group.note.workaround) or "None is known."
 

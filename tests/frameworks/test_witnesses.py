@@ -30,6 +30,12 @@ BEHIND_ANOTHER = {
         "verl-bytes-io",
         "verl-filter-null-images",
         "verl-empty-images",
+        "verl-frame-list-grid",
+        "verl-loop-clip-rate",
+        "verl-video-colon",
+        "verl-video-cut-short",
+        "verl-video-uri-escapes",
+        "verl-video-uri-localhost",
     },
 }
 # One interpreter for all the scripts: each would spend ten seconds on the import.
@@ -52,7 +58,9 @@ for script in sorted(home.glob("scripts/*.py")):
 def behind_another(target, version):
     is_unpicklable = target == "verl" and within(version, ">=0.7")
     spawned = {"verl-spawned-loader-dataframe"} if is_unpicklable else set()
-    return BEHIND_ANOTHER.get((target, version), set()) | spawned
+    # The rate has to reach Transformers before it can be cut short there.
+    clock = {"verl-clip-whole-seconds"} if is_unpicklable else set()
+    return BEHIND_ANOTHER.get((target, version), set()) | spawned | clock
 
 
 @pytest.fixture

@@ -17,6 +17,7 @@ from pixelproof.catalogue.cases import (
 from pixelproof.catalogue.defects import Defect, defects_of, fits_machine, ids_of, in_range
 from pixelproof.engine.settings import Settings
 from pixelproof.model.errors import UsageError
+from pixelproof.model.scenario import clips
 from pixelproof.model.surface import Surface, Target
 from pixelproof.model.versions import Release
 from pixelproof.targets import BUILT_IN, installed_targets, load_target, registered
@@ -40,6 +41,8 @@ class TargetPlan:
     def witness_surfaces(self, defect: Defect) -> list[Surface]:
         """Return the entry's surfaces, without the costly ones if it has others."""
         listed = [each for each in self.target.surfaces if each.name in defect.surfaces]
+        has_clips = any(clips(defect.witness))  # an image's surfaces try its witness well enough
+        listed = [each for each in listed if bool(each.video) == has_clips] or listed
         return [each for each in listed if each.effort] or listed
 
     def left_out(self, surface: Surface) -> str:

@@ -111,7 +111,8 @@ def _check_positions(clip: TrueClip, returned: ReturnedClip) -> Slip | None:
     found, ticks = returned.positions, returned.ticks_per_second
     if found is None:
         return None
-    seconds = returned.frames_per_step / clip.sample.rate  # of one step
+    # A wrong rate is reported as such, and the positions then have to follow it.
+    seconds = returned.frames_per_step / (returned.rate or clip.sample.rate)  # of one step
     exact = [at * seconds * ticks for at in range(len(found))]
     lows, highs = ([int(each * (1 + way * 1e-4)) for each in exact] for way in (-1, 1))
     if all(low <= each <= high for each, low, high in zip(found, lows, highs, strict=True)):

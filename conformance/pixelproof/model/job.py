@@ -39,7 +39,7 @@ class RowInput(NamedTuple):
     ending: str = "answered"  # what the inference server makes of it
     saves: tuple[tuple[str, bytes], ...] = ()  # files that the agent writes just before this turn
     clips: tuple[ClipRef, ...] = ()
-    among_clips: bool = False  # whether any row of its job has a clip, and so a column for them
+    media: tuple[str, ...] = ("images",)  # what its data file has a column for: images, videos
 
     @property
     def answer(self) -> str:

@@ -194,3 +194,14 @@ class Chain(Resize):
             for one in self.first.routes(size)
             for two in self.second.routes(one[-1].result)
         ]
+
+
+@dataclass(frozen=True)
+class Either(Resize):
+    """One resize or another."""
+
+    first: Resize
+    second: Resize
+
+    def routes(self, size: Size) -> list[Route]:
+        return self.first.routes(size) + self.second.routes(size)

@@ -31,7 +31,18 @@ Chat = Literal["messages", "inline", "tools", "agents"]
 Overlong = Literal["", "drops", "cuts"]
 # The sweep of forms is the part of the others that tries every way of storing a row.
 Sweep = Literal[
-    "names", "paths", "looks", "sizes", "huge", "batches", "layouts", "data-files", "forms"
+    "names",
+    "paths",
+    "looks",
+    "sizes",
+    "huge",
+    "batches",
+    "layouts",
+    "data-files",
+    "forms",
+    "clip-sizes",
+    "clip-names",
+    "clip-limits",
 ]
 RelativeTo = Literal["cwd", "data"]
 

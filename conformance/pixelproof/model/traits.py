@@ -70,6 +70,10 @@ _OF_CLIP: dict[str, Trait[Clip]] = {
     "video": Trait("It is a clip.", lambda clip: True),
     "video-file": Trait("It needs a decoder.", lambda clip: clip.storage in VIDEO_FILES),
     "one-frame": Trait("It has a single frame.", lambda clip: clip.frames == 1),
+    "awkward-width": Trait(
+        "Its width divides the bytes of a padded row, as 16, 48 and 72 do.",
+        lambda clip: _divides_padded_row(clip.size[0]),
+    ),
     "odd-frames": Trait("It has an odd number of frames.", lambda clip: clip.frames % 2),
     "over-2-frames": Trait("It has three frames or more.", lambda clip: clip.frames > 2),
     "other-rate": Trait("It has not 2 frames a second.", lambda clip: clip.rate != 2),
@@ -83,6 +87,7 @@ _OF_CLIP: dict[str, Trait[Clip]] = {
 _OF_REFERENCE: dict[str, Trait[str]] = {
     "escapes": Trait("Its reference holds a percent escape.", re.compile("%[0-9A-Fa-f]{2}").search),
     "non-ascii": Trait("Its reference is not ASCII.", lambda text: not text.isascii()),
+    "like-a-url": Trait("Its reference starts like `a:`.", re.compile("[A-Za-z0-9+.-]*:").match),
     "double-colon": Trait("Its reference holds `::`.", lambda text: "::" in text),
 }
 _OF_NAME: dict[str, Trait[str]] = {
@@ -210,6 +215,11 @@ VOCABULARY = (
 
 def _aspect(picture: Picture) -> float:
     return max(picture.size) / min(picture.size)
+
+
+def _divides_padded_row(width: int) -> bool:
+    padding = -width % 32  # as FFmpeg aligns its rows, in pixels of three bytes
+    return padding > 0 and 3 * (width + padding) % width == 0
 
 
 def _contents(row: Row, role: Role) -> list[str]:

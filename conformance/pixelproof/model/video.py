@@ -7,7 +7,7 @@ from typing import NamedTuple, get_args
 
 from pixelproof.model.errors import check_choice
 from pixelproof.model.forms import FAMILIES
-from pixelproof.model.resize import Chain, Grid, Resize
+from pixelproof.model.resize import Chain, Either, Grid, Resize
 from pixelproof.model.scenario import Storage
 
 Options = Mapping[str, float]  # of one clip, as Qwen's content parts spell them
@@ -86,7 +86,7 @@ class EvenSpread(Sampling):
 class FrameGrid:
     """Qwen's resize of a clip: to the grid of its images, within bounds that are a frame's own."""
 
-    images: Grid  # each frame of a list is first loaded as an image
+    images: Grid  # each frame of a list may first be loaded as an image
     min_pixels: int
     max_pixels: int
     total_pixels: float  # of all the pairs of frames together
@@ -108,7 +108,7 @@ class FrameGrid:
             max_pixels=int(options.get("max_pixels", self.images.max_pixels)),
             wanted=grid.wanted,
         )
-        return Chain(as_image, grid)
+        return Either(Chain(as_image, grid), grid)
 
 
 @dataclass(frozen=True, kw_only=True)

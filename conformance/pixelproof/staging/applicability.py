@@ -2,6 +2,7 @@
 
 import dataclasses
 import locale
+import re
 import sys
 from collections import Counter
 from functools import partial
@@ -20,6 +21,7 @@ from pixelproof.model.scenario import (
     MARK,
     PLAIN,
     PLAIN_SIZE,
+    VIDEO_FILES,
     Clip,
     Picture,
     Row,
@@ -52,6 +54,7 @@ from pixelproof.staging.video_files import encoder_objection
 
 WINDOWS = sys.platform == "win32"
 _LEGACY_CODE_PAGE = WINDOWS and locale.getpreferredencoding(False).lower() != "cp65001"
+_PROTOCOL = re.compile("[a-z][a-z0-9+]+[:,]")  # as FFmpeg names its own
 _HELD_BY = {
     "parquet": set(FORMS) - {"pil"},
     **dict.fromkeys(("json", "jsonl"), set(FORMS) - {"pil", "bytes", *FEATURE_FAMILIES}),
@@ -247,6 +250,8 @@ def _clip_objection(clip: Clip, video: Video) -> str | None:
         return "a list of frames is not sampled"
     if not is_list and (clip.mode, clip.format) != ("RGB", "PNG"):
         return "only the frames of a list have a mode and a format"
+    if clip.storage in VIDEO_FILES and clip.form == "relative" and _PROTOCOL.match(clip.folder):
+        return "a decoder could take this folder for a protocol, and the rest for a host"
     return None if is_list else encoder_objection(clip.storage)
 
 

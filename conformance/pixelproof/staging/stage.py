@@ -13,7 +13,7 @@ from pixelproof.model.job import Job, Ref, RowInput
 from pixelproof.model.misreadings import misread
 from pixelproof.model.observation import DECOY_ROWS
 from pixelproof.model.operations import plan_steps
-from pixelproof.model.scenario import Picture, overwrites, shard_spans, turns_of
+from pixelproof.model.scenario import Picture, Scenario, overwrites, shard_spans, turns_of
 from pixelproof.model.surface import Surface
 from pixelproof.model.tensors import Turn
 from pixelproof.model.traits import Traits
@@ -119,9 +119,15 @@ def _with_clips(
         ref, truth = stage_clip(layout, position, at, video, files, edition)
         refs.append(ref)
         clips.append(truth)
-    among_clips = any(each.clips for each in layout.scenario.rows)
-    given = row.given._replace(clips=tuple(refs), among_clips=among_clips)
+    given = row.given._replace(clips=tuple(refs), media=_media_of(layout.scenario))
     return StagedRow(given, replace(row.truth, clips=tuple(clips)))
+
+
+def _media_of(scenario: Scenario) -> tuple[str, ...]:
+    """A dataset of clips alone has no column for images."""
+    if not any(row.clips for row in scenario.rows):
+        return ("images",)
+    return ("images", "videos") if any(row.images for row in scenario.rows) else ("videos",)
 
 
 def _after(earlier: StagedRow, turn: StagedRow) -> StagedRow:

@@ -25,7 +25,8 @@ CODECS = {
     "mkv": Codec("matroska", "ffv1", "bgr0", {}),
     # Only every fourth frame is a key frame, so a decoder that seeks must also decode onwards.
     "mp4": Codec("mp4", "libx264rgb", "rgb24", {"qp": "0", "preset": "ultrafast", "g": "4"}),
-    "mov": Codec("mov", "png", "rgb24", {}),
+    # With alpha: decord 0.6 miscounts the bytes of some frames that need no conversion to RGB.
+    "mov": Codec("mov", "png", "rgba", {}),
 }
 
 

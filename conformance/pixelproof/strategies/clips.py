@@ -103,7 +103,7 @@ def choose_clip_scenario(
     is_strict = any(limit.refusal for limit in surface.limits)
     images = choose((0, 1)) if "many-images" in varied and video.images else 0
     rows = []
-    for number in range(choose((1, 2, 3, 4, 6, min(surface.crowd, 12)))):
+    for number in range(choose((1, 1, 2, 3, min(surface.crowd, 24) // 2))):
         counts = 1, images
         if not is_strict and video.images:
             counts = _choose_counts(choose, varied)

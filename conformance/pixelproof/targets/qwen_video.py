@@ -9,7 +9,10 @@ from pixelproof.model.video import EvenSpread, EveryFrame, FrameGrid, Video
 from pixelproof.targets.decoders import decoder_problem
 
 STORED_FRAMES = ("path", "relative", "uri", "data-url", "http")
-TOO_SHORT = Limit("too-short", "Qwen samples two frames or more of a file", advisory=True)
+QWEN_CLIPS = (
+    Limit("too-short", "Qwen samples two frames or more of a file", advisory=True),
+    Limit("video-file awkward-width", "decord 0.6 cannot read such a width", advisory=True),
+)
 
 
 def qwen_decoder() -> str:

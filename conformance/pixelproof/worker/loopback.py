@@ -27,5 +27,6 @@ class ImageHandler(BaseHTTPRequestHandler):
 def start_server() -> str:
     # Not http.server's own class: it looks the host name up, which stalls an offline machine.
     server = socketserver.TCPServer(("127.0.0.1", 0), ImageHandler)
+    server.socket.listen(64)  # a clip's frames are fetched at once, and a refusal costs a second
     threading.Thread(target=server.serve_forever, daemon=True).start()
     return f"http://127.0.0.1:{server.server_address[1]}"

@@ -16,6 +16,7 @@ from pixelproof.targets.unirl.calls import (
     supervised_dataset,
 )
 from pixelproof.targets.unirl.formats import FORMATS
+from pixelproof.targets.unirl.video import VIDEO_SURFACES
 
 LOCAL = ("path", "relative")
 OPENS_PATHS = "a media uri goes to PIL.Image.open"
@@ -178,5 +179,6 @@ TARGET = Target(
             effort=0.6,
             **IMAGES,
         ),
+        *VIDEO_SURFACES,
     ),
 )

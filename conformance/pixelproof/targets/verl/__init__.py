@@ -4,6 +4,7 @@ from pixelproof import Target
 from pixelproof.targets.verl.formats import FORMATS
 from pixelproof.targets.verl.loading import LOADING_SURFACES
 from pixelproof.targets.verl.training import TRAINING_SURFACES
+from pixelproof.targets.verl.video import VIDEO_SURFACES
 
 TARGET = Target(
     name="verl",
@@ -11,5 +12,5 @@ TARGET = Target(
     requires=("qwen-vl-utils",),
     formats=FORMATS,
     probe=True,
-    surfaces=(*LOADING_SURFACES, *TRAINING_SURFACES),
+    surfaces=(*LOADING_SURFACES, *TRAINING_SURFACES, *VIDEO_SURFACES),
 )

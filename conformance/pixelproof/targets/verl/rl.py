@@ -92,9 +92,13 @@ def rl_record(
     """Spell a row for a data file. What tools reply is no part of it."""
     prompt = [each for each in chat(row, part_of if inline else None) if each["role"] != "tool"]
     stored = sum(turn.content.count(MARK) for turn in row.messages if turn.role != "tool")
-    images = {} if inline else column(row, "images", list(map(spell, row.images[:stored])))
+    images = (
+        {}
+        if inline or "images" not in row.media
+        else column(row, "images", list(map(spell, row.images[:stored])))
+    )
     clips = [{"video": clip.value, **clip.options} for clip in row.clips]
-    videos = column(row, "videos", clips) if row.among_clips else {}
+    videos = column(row, "videos", clips) if "videos" in row.media else {}
     return {ROW: row.id, "prompt": prompt, **images, **videos}
 
 

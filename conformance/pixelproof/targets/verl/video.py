@@ -1,0 +1,55 @@
+"""VERL's surfaces for clips. They make the same calls as those for images."""
+
+from dataclasses import replace
+
+from pixelproof import Grid, Surface
+from pixelproof.model.surface import Chat, Sweep
+from pixelproof.targets.qwen_video import QWEN_CLIPS, qwen_video
+from pixelproof.targets.qwen_vl_utils import QWEN3_GRID, QWEN_GRID
+from pixelproof.targets.verl.declarations import fetched
+from pixelproof.targets.verl.training import (
+    AGENT_LOOP,
+    PROTO_MICRO_BATCHES,
+    QUEUE_LOOP,
+    QWEN3_LOOP,
+    RLHF_TOKENS,
+    SFT,
+    SFT_QWEN3,
+)
+
+# `fetch-video` in the target qwen-vl-utils has every name and storage; VERL only passes them on.
+PASSED_ON: tuple[Sweep, ...] = ("names", "looks", "forms")
+
+
+def with_clips(
+    surface: Surface,
+    grid: Grid = QWEN_GRID,
+    *,
+    chat: tuple[Chat, ...] = ("messages",),
+    without_sweeps: tuple[Sweep, ...] = (*PASSED_ON, "huge", "clip-sizes", "clip-names"),
+) -> Surface:
+    """Return the surface that gives clips to the same call."""
+    return replace(
+        surface,
+        name=f"{surface.name}-video",
+        api=f"{surface.api}, on clips",
+        containers=("parquet",),
+        effort=0.1,
+        crowd=8,
+        uses=(*surface.uses, "fetch_video"),
+        chat=chat,
+        without_sweeps=without_sweeps,
+        video=qwen_video(grid),
+        **fetched(("path", "relative", "uri"), grid, limits=QWEN_CLIPS),
+    )
+
+
+VIDEO_SURFACES = (
+    with_clips(RLHF_TOKENS, without_sweeps=PASSED_ON),
+    with_clips(AGENT_LOOP, without_sweeps=PASSED_ON),
+    with_clips(QWEN3_LOOP, QWEN3_GRID, without_sweeps=(*PASSED_ON, "huge", "clip-names")),
+    with_clips(QUEUE_LOOP, chat=("messages", "tools")),
+    with_clips(PROTO_MICRO_BATCHES, chat=()),
+    with_clips(SFT, without_sweeps=PASSED_ON),
+    with_clips(SFT_QWEN3, QWEN3_GRID),
+)

@@ -17,8 +17,7 @@ from pixelproof.judge.truth import Readings, TrueClip, TrueImage, as_rgb
 from pixelproof.model.data_format import Flaw
 from pixelproof.model.observation import Pixels
 from pixelproof.model.tensors import ReturnedClip
-from pixelproof.model.video import Sample
-from pixelproof.staging.video_files import INSTALL
+from pixelproof.model.video import INSTALL, Sample
 
 NO_DECODER = Flaw(
     "no video decoder is installed, so even a sound clip cannot be read",

@@ -19,8 +19,8 @@ from pixelproof.model.resize import Grid
 from pixelproof.model.scenario import Scenario
 from pixelproof.model.surface import Limit, Surface
 from pixelproof.model.traits import Traits
+from pixelproof.model.video import INSTALL
 from pixelproof.staging.applicability import limits_of, restrict_to_surface
-from pixelproof.staging.video_files import INSTALL
 
 
 def as_found(surface: Surface, connection: Connection) -> Surface:

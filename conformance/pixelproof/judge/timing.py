@@ -114,7 +114,9 @@ def _check_positions(clip: TrueClip, returned: ReturnedClip) -> Slip | None:
     # A wrong rate is reported as such, and the positions then have to follow it.
     seconds = returned.frames_per_step / (returned.rate or clip.sample.rate)  # of one step
     exact = [at * seconds * ticks for at in range(len(found))]
-    lows, highs = ([int(each * (1 + way * 1e-4)) for each in exact] for way in (-1, 1))
+    # A step such as 2/3 s is inexact as a float, so a whole number of ticks may fall just short.
+    error = 0 if (seconds * 1024) % 1 == 0 else 1e-4
+    lows, highs = ([int(each * (1 + way * error)) for each in exact] for way in (-1, 1))
     if all(low <= each <= high for each, low, high in zip(found, lows, highs, strict=True)):
         return None
     explanations = {

@@ -10,6 +10,7 @@ from pixelproof.model.forms import FAMILIES
 from pixelproof.model.resize import Chain, Either, Grid, Resize
 from pixelproof.model.scenario import Storage
 
+INSTALL = 'pip install "pixelproof[video]"'  # ends each reason that sets all video files aside
 Options = Mapping[str, float]  # of one clip, as Qwen's content parts spell them
 
 

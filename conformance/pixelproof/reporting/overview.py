@@ -13,6 +13,7 @@ from pixelproof.model.result import (
     install_command,
     is_audit,
 )
+from pixelproof.model.video import INSTALL
 from pixelproof.reporting import audit
 from pixelproof.reporting.text import CauseGroup, counted, example_of, groups, titles
 
@@ -55,6 +56,9 @@ def _verdict(run: Run, name: str) -> Verdict:
     if not_run := [each for each in run.surfaces if each.install]:
         command = install_command(package for each in not_run for package in each.install)
         parts.append(f"{counted(len(not_run), 'surface')} NOT RUN: {command}")
+    reasons = (reason for each in run.surfaces for reason in each.not_applicable)
+    if reason := next((each for each in reasons if each.endswith(INSTALL)), None):
+        parts.append(f"VIDEO FILES NOT TRIED, since {reason}")
     return Verdict(WORDS[exit_code(Result([run]))], "; ".join(parts))
 
 

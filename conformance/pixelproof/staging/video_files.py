@@ -10,8 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pixelproof.model.observation import Pixels
-
-INSTALL = 'pip install "pixelproof[video]"'
+from pixelproof.model.video import INSTALL
 
 
 class Codec(NamedTuple):
@@ -49,8 +48,9 @@ def _write_video(file: io.BytesIO, frames: Sequence[Pixels], codec: Codec, rate:
     with av.open(file, "w", format=codec.container) as container:
         exact = Fraction(rate).limit_denominator(1001)
         stream: Any = container.add_stream(codec.name, rate=exact, options=dict(codec.options))
-        stream.height, stream.width = frames[0].shape[:2]
-        stream.pix_fmt, stream.thread_count = codec.pixel_format, 1
+        context = stream.cctx if hasattr(stream, "cctx") else stream.codec_context  # from PyAV 19
+        context.height, context.width = frames[0].shape[:2]
+        context.pix_fmt, context.thread_count = codec.pixel_format, 1
         for pixels in frames:
             container.mux(stream.encode(av.VideoFrame.from_ndarray(pixels, format="rgb24")))
         container.mux(stream.encode())
@@ -64,7 +64,7 @@ def encoder_objection(storage: str) -> str | None:
     except ImportError:
         return f"video files need an encoder: {INSTALL}"
     except Exception as error:  # a build of FFmpeg may lack any codec
-        return f"this PyAV cannot write {storage} files without loss: {error}"
+        return f"this PyAV cannot write {storage} files without loss ({error}): {INSTALL}"
     return None
 
 

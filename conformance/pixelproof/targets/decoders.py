@@ -6,7 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
-from pixelproof.staging.video_files import INSTALL, decoded_frames, encode_clip, encoder_objection
+from pixelproof.model.video import INSTALL
+from pixelproof.staging.video_files import decoded_frames, encode_clip, encoder_objection
 
 _FRAMES = 4
 
@@ -50,5 +51,6 @@ def decoder_problem(*names: str) -> str:
                 return ""
             failures.append(f"{name} loses frames")
         except Exception as error:
-            failures.append(f"{name}: {str(error).strip().splitlines()[:1] or [repr(error)]}"[:200])
+            said = str(error).strip().partition("\n")[0]
+            failures.append(f"{name}: {said[:160] or type(error).__name__}")
     return f"the framework has no working video decoder ({'; '.join(failures)}): {INSTALL}"

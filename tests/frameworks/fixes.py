@@ -32,8 +32,14 @@ PLAIN_JSONL = [(*RL, LOAD_JSON, "datasets.Dataset.from_list([__import__('json').
 NO_NULLS = [(*RL, '                        if "bytes" in image:', '                        image = {k: v for k, v in image.items() if v is not None}\n                        if "bytes" in image:')]
 NO_ROTATION = [("datasets", "features/image.py", "if image.getexif().get(PIL.Image.ExifTags.Base.Orientation) is not None:", "if False:")]
 OWN_DICT = [(*VISION, '    if "bytes" in image:', '    image = {k: v for k, v in image.items() if v is not None}\n    if "bytes" in image:')]
+VIDEO_URIS = [(*QWEN, "    vr = decord.VideoReader(video_path)", f"    {IMPORTS}; vr = decord.VideoReader(os.path.abspath(url2pathname(urlsplit(video_path).path) if video_path.startswith('file:') else video_path))")]
 
 FIXES = {
+    "verl-clip-positions": [("verl", "experimental/agent_loop/agent_loop.py", "        multi_modal_kwargs = {", '        multi_modal_kwargs = {"second_per_grid_ts": multi_modal_inputs.get("second_per_grid_ts"),')],
+    "verl-frame-list-grid": [(*QWEN, "**process_info}, image_factor)", "**process_info}, image_patch_size)")],
+    "verl-null-clip-options": [(*VISION, "video = dict(video)", "video = {k: v for k, v in video.items() if v is not None}")],
+    "verl-sft-null-videos": [(*SFT, "example[self.video_key] if self.video_key in example else []", "[] if example.get(self.video_key) is None else example[self.video_key]")],
+    **dict.fromkeys(("verl-video-colon", "verl-video-uri-escapes", "verl-video-uri-localhost"), VIDEO_URIS),
     "agl-file-read-late": [(*EVENTS, "\n    rid_events = _events[rollout_id]", INLINE_FILES)],
     "agl-same-text-turns": [
         (*EVENTS, "events = _dedupe_model_requests_by_prompt_token_ids(events)", "pass"),

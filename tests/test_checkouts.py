@@ -7,7 +7,7 @@ from xml.etree import ElementTree
 import pytest
 
 from pixelproof.model.versions import Release, last_release
-from tests.support import break_reference, pixelproof, run, write
+from tests.support import break_reference, edit_copy, pixelproof, run, write
 
 LIBRARY = """
 from PIL import Image
@@ -29,7 +29,7 @@ def surface(name, **fields):
     connect = lambda: each_image(getattr(import_module("toy"), name))
     return Surface(name=name, layer="loader", api=name, connect=connect, forms=("path",), claim="", **fields)
 
-TARGET = Target(name="toy", module="toy", probe=True, surfaces=(
+TARGET = Target(name="toy", module="toy", releases=("1.0",), surfaces=(
     surface("_open", reached_by=("load",)),
     surface("load"),
     surface("load_more", versions=">=2"),
@@ -70,6 +70,18 @@ def test_a_development_number_follows_the_release_before(version, follows):
     assert last_release(version) == follows
 
 
+def test_the_known_releases_tell_what_came_before_a_round_number():
+    assert last_release("1.0.0.dev0", ["0.1.0", "0.2.0", "1.0.0"]) == "0.2.0"
+    assert last_release("1.1.0.dev0", ["1.0.1", "1.0.2"]) == "1.0.2"
+
+
+def test_the_checksum_covers_more_than_the_targets_own_module(tmp_path):
+    edit_copy(tmp_path, "pixelproof", "targets/reference/training.py", "\nfrom", "\nfrom")
+    before = run(tmp_path, "-k", "loader and control").run["checksum"]
+    edit_copy(tmp_path, "pixelproof", "targets/reference/training.py", "\nfrom", "\n\nfrom")
+    assert run(tmp_path, "-k", "loader and control").run["checksum"] != before
+
+
 @pytest.mark.parametrize(
     ("versions", "surely", "possibly"),
     [
@@ -94,13 +106,19 @@ def test_a_checkout_is_tested_on_what_it_has_before_its_number_is_raised(tmp_pat
 
 
 @pytest.mark.parametrize(
-    "edit", [("def load_more", "def other"), ("return load(path)", "raise NotImplementedError")]
+    "edit", [("def load_more", "def other"), ("return load(path)", "import flash_attn")]
 )
 def test_what_no_release_had_may_be_missing_but_not_in_silence(tmp_path, edit):
     toy(tmp_path, "2.0.dev", edit)
     ran = controls(tmp_path)
     assert (ran.code, compared(ran)) == (0, ["_open", "load"]), ran
     assert "LEFT OUT load_more: this checkout does not offer it" in ran.out
+
+
+def test_a_surface_that_is_there_and_broken_is_a_finding_before_any_release_had_it(tmp_path):
+    toy(tmp_path, "1.0", ("return load(path)", 'return load(path).convert("RGBB")'))
+    ran = controls(tmp_path)
+    assert (ran.code, ran.kinds("new")) == (1, {"crash"}), ran
 
 
 def test_what_a_release_had_is_an_error_with_the_way_on(tmp_path):

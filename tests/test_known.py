@@ -183,6 +183,16 @@ def test_the_same_run_passes_with_the_file_that_it_wrote(tmp_path):
     assert (again.code, len(again.known) > 1) == (0, True), again
 
 
+def test_a_finding_that_no_witness_shows_is_not_left_in_the_file(tmp_path):
+    third_call = 'load.calls = getattr(load, "calls", 0) + 1; assert load.calls != 3'
+    break_reference(
+        tmp_path, "    return image.convert", f"    {third_call}\n    return image.convert"
+    )
+    ran = run(tmp_path, "-k", "loader and (sweep_sizes or witness)", "--write-known", "known.toml")
+    assert (ran.code, read_known(tmp_path / "known.toml").defects) == (1, ())
+    assert "On loader a finding depends on earlier calls" in ran.out
+
+
 RETURNS_NOTHING = '    return image.convert("RGB")', "    return None"
 
 

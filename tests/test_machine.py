@@ -206,13 +206,27 @@ def test_a_reader_that_has_seen_enough(tmp_path):
     assert (process.returncode, result_in(tmp_path)["complete"]) == (0, True)
 
 
-def test_an_import_that_hangs(tmp_path):
+@posix
+@pytest.mark.parametrize("redirect", [">&- 2>&-", "2</dev/null"])
+def test_output_that_goes_nowhere(tmp_path, redirect):
+    command = [*COMMAND, "run", "--target", "reference", *CONTROL, "--json", "r.json"]
+    ran = execute(tmp_path, ["sh", "-c", f'"$@" {redirect}', "sh", *command])
+    assert (ran.code, result_in(tmp_path)["complete"]) == (0, True), ran
+
+
+def test_an_image_far_larger_than_the_input_is_not_compared(tmp_path):
+    in_resizer(tmp_path, 'return Image.new("RGB", (3000, 2000))')
+    ran = run(tmp_path, *CONTROL)
+    assert (ran.code, "3000x2000, which is too large to compare" in ran.out) == (1, True), ran
+
+
+@pytest.mark.parametrize("target", ["reference", "pixelproof.targets.reference.library:TARGET"])
+def test_an_import_that_hangs(tmp_path, target):
     break_reference(tmp_path, "STEP = 28", '__import__("time").sleep(600)')
     connection = tmp_path / "copy" / "pixelproof" / "engine" / "connection.py"
     write(connection, connection.read_text(encoding="utf-8") + "_LEAST_SET_UP = 1\n")
-    ran = run(tmp_path, "--timeout", "0.3")
-    assert (ran.code, len(ran.run["errors"])) == (2, 1), ran
-    assert "reference cannot be imported: Timeout" in ran.out
+    ran = run(tmp_path, "--timeout", "0.3", target=target)
+    assert (ran.code, (ran.out + ran.err).count("Timeout: no answer within 3 s")) == (2, 1), ran
 
 
 ENDLESS = """format = 1

@@ -7,6 +7,7 @@ import subprocess
 from xml.etree import ElementTree
 
 import pytest
+from msgspec.structs import replace
 from PIL import Image
 
 from pixelproof.catalogue.documents import as_json, convert, read_json
@@ -134,6 +135,7 @@ CRASH = Finding("loader", "crash", "new", cause="KeyError", reference="a.png", a
     [
         {"checksum": "b"},
         {"commit": "c"},
+        {"dirty": True},
         {"libraries": {"pillow": "12"}},
         {"checksum": "", "path": "/work/verl"},
     ],
@@ -155,6 +157,11 @@ def test_nothing_is_fixed_by_not_looking_or_by_recording_it():
     recorded = Finding("loader", "crash", "known", "mine", cause="KeyError")
     for after in (searched(tests=["control"]), searched(complete=False), searched(recorded)):
         assert changes(*steps(Result([searched(CRASH), after]))) == []
+
+
+def test_nothing_is_fixed_by_breaking_every_image():
+    blind = SurfaceCounts("loader", rows=2, control="new", tests=["sweep_looks"])
+    assert changes(*steps(Result([searched(CRASH), replace(searched(), surfaces=[blind])]))) == []
 
 
 def test_advisory_behaviour_that_changed():

@@ -69,7 +69,7 @@ class Defect(Data, frozen=True, kw_only=True):
     harm: str = ""
     inputs: str = ""
     versions: str = ""
-    dependencies: dict[str, str] = {}  # noqa: RUF012 - msgspec copies an empty default
+    dependencies: dict[Id, str] = {}  # noqa: RUF012 - msgspec copies an empty default
     platforms: tuple[Literal["linux", "darwin", "win32"], ...] = ()
     surfaces: tuple[str, ...] = ()
     uses: tuple[str, ...] = ()  # it also applies to each surface that uses one of these

@@ -6,6 +6,7 @@ import os
 import signal
 import sys
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, TextIO
 
 # A closed pipe, on POSIX and on Windows, and a terminal that has hung up.
@@ -18,8 +19,10 @@ _ENDINGS = [
 class _Unread:
     """An output stream that outlives its reader, so that the run still ends with its reports."""
 
-    def __init__(self, stream: TextIO) -> None:
-        self._stream = stream
+    def __init__(self, stream: TextIO | None, *, matters: bool) -> None:
+        # A stream that the caller has closed is None.
+        self._stream = stream or Path(os.devnull).open("w", encoding="utf-8")  # noqa: SIM115
+        self._matters = matters
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._stream, name)
@@ -36,7 +39,7 @@ class _Unread:
             action()
         except OSError as error:
             os.dup2(os.open(os.devnull, os.O_WRONLY), self._stream.fileno())
-            if error.errno not in _NOBODY_READS:
+            if self._matters and error.errno not in _NOBODY_READS:
                 raise
 
 
@@ -48,7 +51,7 @@ def show_every_character() -> None:
 
 def survive_the_caller() -> None:
     """Let a cancelled job or a closed terminal clean up and report, as Ctrl-C does."""
-    sys.stdout, sys.stderr = _Unread(sys.stdout), _Unread(sys.stderr)
+    sys.stdout, sys.stderr = _Unread(sys.stdout, matters=True), _Unread(sys.stderr, matters=False)
     for number in _ENDINGS:
         if signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
             signal.signal(number, _interrupt_once)

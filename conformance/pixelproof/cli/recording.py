@@ -10,10 +10,11 @@ from pixelproof.catalogue.cases import read_known
 from pixelproof.catalogue.defects import KnownFile
 from pixelproof.catalogue.documents import write_atomically
 from pixelproof.engine.settings import Settings
-from pixelproof.engine.write_known import as_text, recordable, recorded
+from pixelproof.engine.write_known import as_text, new_entries, refreshed
 from pixelproof.model.result import Result, failed_controls
 
 _MOST_ROUNDS = 8
+_WAY_OUT = "mend that, or name the surface under `leave_out`."
 
 
 def write_known(
@@ -25,25 +26,32 @@ def write_known(
     """
     before = read_known(Path(settings.known)) if settings.known else KnownFile(extends="bundled")
     known, result = before, first
+    tried = {defect.id for defect in before.defects}
+    unsteady: set[str] = set()  # the surfaces on which an entry did not hold
     for number in range(_MOST_ROUNDS + 1):
-        earlier, known = known, recorded(known, result)
+        entries = new_entries(result)
+        unsteady.update(each.surfaces[0] for each in entries if each.id in tried)
+        kept = refreshed(known, result)
+        stale = [each for each in known.defects if each not in (*kept.defects, *before.defects)]
+        unsteady.update(each.surfaces[0] for each in stale)
+        added = [each for each in entries if each.surfaces[0] not in unsteady]
+        tried.update(each.id for each in added)
+        earlier, known = known, replace(kept, defects=(*kept.defects, *added))
         if known != earlier or not path.exists():  # else its comments stay
             write_atomically(path, as_text(known))
-        surfaces = sorted({each.surface for one in result.runs for each in recordable(one)})
-        is_cut_short = not all(one.complete for one in result.runs)
-        if not surfaces or known == earlier or is_cut_short or number == _MOST_ROUNDS:
+        untried = sorted({each.surfaces[0] for each in added})
+        if not untried or number == _MOST_ROUNDS or not all(one.complete for one in result.runs):
             break
-        print(f"pixelproof: trying {path} on {', '.join(surfaces)}", file=sys.stderr)
-        result = run(replace(settings, known=str(path), surfaces=tuple(surfaces), deadline=None))
-    lines = [_tally(path, before, known)]
-    if broken := [name for one in first.runs for name in failed_controls(one)]:
-        lines.append(
-            f"Nothing is recorded for {', '.join(broken)}, where even a plain image fails: "
-            "mend that, or name the surface under `leave_out`."
-        )
-    if surfaces:
-        lines.append(f"Its entries may not cover all on {', '.join(surfaces)}: run this again.")
-    return lines
+        print(f"pixelproof: trying {path} on {', '.join(untried)}", file=sys.stderr)
+        result = run(replace(settings, known=str(path), surfaces=tuple(untried), deadline=None))
+    broken = [name for one in first.runs for name in failed_controls(one)]
+    problems = (
+        (broken, "Nothing is recorded for {}, where even a plain image fails: " + _WAY_OUT),
+        (unsteady, "On {} a finding depends on earlier calls, so no witness shows it: " + _WAY_OUT),
+        (untried, "The last entries for {} are untried: run this again."),
+    )
+    told = [words.format(", ".join(sorted(names))) for names, words in problems if names]
+    return [_tally(path, before, known), *told]
 
 
 def _tally(path: Path, before: KnownFile, after: KnownFile) -> str:

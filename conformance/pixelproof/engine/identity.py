@@ -4,6 +4,7 @@ import hashlib
 import importlib
 import re
 import subprocess
+import sys
 import time
 from contextlib import suppress
 from dataclasses import dataclass
@@ -17,7 +18,13 @@ from packaging.utils import canonicalize_name
 from pixelproof.catalogue.documents import parse_toml
 from pixelproof.model.result import Run
 from pixelproof.model.surface import Target
-from pixelproof.model.versions import Release, installed_version, last_release, release_of
+from pixelproof.model.versions import (
+    Release,
+    installed_version,
+    is_development,
+    last_release,
+    release_of,
+)
 from pixelproof.targets import IMAGE_PATH, load_target
 from pixelproof.worker.failures import FRAMEWORK_FOLDERS
 
@@ -70,12 +77,12 @@ def identify(spec: str) -> Identity:
     names = sorted({*IMAGE_PATH, *target.requires} - {target.distribution or target.name})
     release = _release(target, module, file, in_git=bool(commit))
     return Identity(
-        release=release if target.probe else Release(release.version),
+        release=release if target.releases else Release(release.version),
         path=str(path),
         checkout=bool(release.follows),
         commit=commit,
         dirty=bool(commit) and _is_dirty(file),
-        checksum=_checksum(path),
+        checksum=_checksum(target, file, _git(file, "diff", "HEAD") if commit else ""),
         libraries={name: version for name in names if (version := installed_version(name))},
         seconds=time.perf_counter() - start,
     )
@@ -85,16 +92,16 @@ def _release(target: Target, module: ModuleType, file: Path, *, in_git: bool) ->
     name = target.distribution or target.name
     recorded, own = installed_version(name), str(getattr(module, "__version__", None) or "")
     if recorded and _is_installed(metadata.distribution(name), file):
-        is_development = release_of(last_release(recorded)) != release_of(recorded)
         is_built_here = metadata.distribution(name).read_text("direct_url.json")
-        return Release(recorded, last_release(recorded) if is_development or is_built_here else "")
+        is_checkout = is_built_here or is_development(recorded)
+        return Release(recorded, last_release(recorded, target.releases) if is_checkout else "")
     # A `__version__` that equals the record may have been read from it, however stale that is.
     declared = _declared_version(name, file) if own in ("", recorded) else ""
     version = declared or own or recorded or "unknown"
     tag = _git(file, "describe", "--tags", "--abbrev=0") if in_git else ""
     tagged = [tag.removeprefix("v")] if re.fullmatch(r"v?\d+(\.\d+)+", tag) else []
     earlier = [each for each in tagged if release_of(each) <= release_of(version)]
-    return Release(version, max([last_release(version), *earlier], key=release_of))
+    return Release(version, max([last_release(version, target.releases), *earlier], key=release_of))
 
 
 def _is_installed(distribution: metadata.Distribution, file: Path) -> bool:
@@ -129,10 +136,12 @@ def _git(file: Path, *arguments: str) -> str:
     return ""
 
 
-def _checksum(path: Path) -> str:
-    """Hash the source and its configuration, alike for either kind of line end."""
+def _checksum(target: Target, module: Path, changes: str) -> str:
+    """Hash the whole package, alike for either kind of line end, and its repository's changes."""
+    top = Path(sys.modules[target.module.partition(".")[0]].__file__ or module)
+    path = top.parent if top.stem == "__init__" else top
     files = [*path.rglob("*.py"), *path.rglob("*.yaml")] if path.is_dir() else [path]
-    digest = hashlib.sha256()
+    digest = hashlib.sha256(changes.encode())
     for file in filter(Path.is_file, sorted(files)):
         digest.update(ascii(file.relative_to(path).parts).encode())
         digest.update(file.read_bytes().replace(b"\r\n", b"\n"))

@@ -44,9 +44,7 @@ def absence_of(session: Session, plan: TargetPlan, surface: Surface) -> Absence 
         return Absence(f"this surface is on {' and '.join(surface.platforms)} only", expected=True)
     if reason := plan.left_out(surface):
         return Absence(f"left out by {session.settings.known}: {reason}")
-    is_due = release.surely(surface.versions) or (
-        surface.holds is not None and connection.holds(surface, surface.versions, surface.holds)
-    )
+    is_due = release.surely(surface.versions)
     try:
         if missing := connection.connect(surface):
             return Absence(f"not run: {install_command(missing)}", install=tuple(missing))
@@ -57,7 +55,8 @@ def absence_of(session: Session, plan: TargetPlan, surface: Surface) -> Absence 
         problem = error.failure.summary
     else:
         control = session.runner(plan, surface).control()
-        problem = _moved_in(control) if is_due else _failure_in(control)
+        is_seen = not surface.holds or connection.holds(surface, surface.versions, surface.holds)
+        problem = _failure_in(control, is_due=is_due, is_seen=is_seen)
     if not problem:
         return None
     if not is_due:
@@ -77,20 +76,22 @@ def _is_a_move(error: SetUpError, plan: TargetPlan) -> bool:
     return bool(_MOVED.match(summary)) and not (error.failure.where or is_foreign)
 
 
-def _moved_in(control: Outcome) -> str:
-    """Return the error, if the control's call failed before it got into the framework."""
-    for each in control.classified:
-        violation = each.violation
-        is_outside = violation.kind == "crash" and " (in " not in violation.cause
-        if each.status == "new" and is_outside and _MOVED.match(violation.actual):
-            return violation.actual
-    return ""
+def _failure_in(control: Outcome, *, is_due: bool, is_seen: bool) -> str:
+    """Return what went wrong with the control, if that shows the surface to be missing.
 
-
-def _failure_in(control: Outcome) -> str:
-    """Return what went wrong, if not even a wrong image came of the control."""
+    A failure inside the framework is a finding, unless a look at the source found no such feature.
+    """
     failures = [each.violation for each in control.classified if each.status == "new"]
-    return f"{failures[0].kind}: {failures[0].actual}" if failures and not control.images else ""
+    for failure in [] if control.images else failures:
+        is_outside = failure.kind == "crash" and " (in " not in failure.cause
+        if is_due:
+            is_missing = is_outside and bool(_MOVED.match(failure.actual))
+        else:
+            lacks_a_package = failure.cause.startswith("ModuleNotFoundError")
+            is_missing = is_outside or lacks_a_package or not is_seen
+        if is_missing:
+            return failure.actual
+    return ""
 
 
 def _reached_by(session: Session, plan: TargetPlan, surface: Surface) -> str:

@@ -3,7 +3,8 @@
 import os
 from pathlib import Path
 
-from pixelproof.engine.connection import Connection
+from pixelproof.engine import tasks
+from pixelproof.engine.connection import Connection, SetUpError
 from pixelproof.engine.patterns import Patterns
 from pixelproof.engine.plan import TargetPlan
 from pixelproof.engine.runner import SurfaceRunner
@@ -11,6 +12,7 @@ from pixelproof.engine.scratch import NoRoom
 from pixelproof.engine.settings import Settings
 from pixelproof.engine.shrinker import Shrinker
 from pixelproof.model.surface import Surface
+from pixelproof.targets import BUILT_IN, search_here
 from pixelproof.worker.client import OFFLINE
 
 
@@ -56,4 +58,19 @@ class Session:
     def close(self) -> None:
         self._patterns.worker.close()
         for connection in self._connections.values():
+            connection.worker.close()
+
+
+def check_targets_load(settings: Settings) -> None:
+    """Import each outside target in a worker first, where a hang or a death has an end."""
+    for spec in (each for each in settings.targets if each not in BUILT_IN):
+        search_here(spec)
+        home = Path(settings.scratch[0], "load")
+        connection = Connection(spec, home, settings.timeout, OFFLINE)
+        try:
+            connection.set_up(f"the target {spec} cannot be loaded", "", tasks.load)
+        except SetUpError as error:
+            if error.failure.ending != "raised":  # `load_target` words those itself
+                raise
+        finally:
             connection.worker.close()

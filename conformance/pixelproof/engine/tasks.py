@@ -65,4 +65,10 @@ def decoder_problem(spec: str, name: str) -> str:
 
 
 def observe(spec: str, surface: str, job: Job) -> Observation:
-    return observe_job(_call(spec, surface), job)
+    grids = _surface(spec, surface).resizes.values()
+    least_area = max((grid.min_pixels for grid in grids), default=0)
+    return observe_job(_call(spec, surface), job, least_area)
+
+
+def load(spec: str) -> None:
+    load_target(spec)

@@ -10,26 +10,26 @@ from pixelproof.engine.findings import id_for
 from pixelproof.model.result import Finding, Result, Run, failed_controls
 
 
-def recorded(known: KnownFile, result: Result) -> KnownFile:
-    """Add the new findings, and drop or mark as fixed only what a passing witness vouches for."""
-    kept = {defect.id: defect for defect in known.defects if not _is_stale(defect, result)}
-    found = (_entry(finding, run) for run in result.runs for finding in recordable(run))
-    added = {defect.id: defect for defect in found if defect.id not in kept}
+def refreshed(known: KnownFile, result: Result) -> KnownFile:
+    """Drop the host's entries whose witness passed, and mark such bundled ones as fixed."""
+    kept = tuple(defect for defect in known.defects if not _is_stale(defect, result))
     mended = [each for run in result.runs for each in run.fixed if each not in run.stale]
-    return replace(
-        known,
-        defects=(*kept.values(), *added.values()),
-        fixed=tuple(dict.fromkeys((*known.fixed, *mended))) if known.extends else known.fixed,
-    )
+    fixed = tuple(dict.fromkeys((*known.fixed, *mended))) if known.extends else known.fixed
+    return replace(known, defects=kept, fixed=fixed)
 
 
-def recordable(run: Run) -> list[Finding]:
-    """Return the new findings, but none from a surface on which a plain image fails.
+def new_entries(result: Result) -> list[Defect]:
+    """Make an entry of each new finding, but of none from a surface where a plain image fails.
 
     That is a broken set-up or a broken change, and its entry would excuse every input.
     """
-    broken = failed_controls(run)
-    return [each for each in run.findings if each.status == "new" and each.surface not in broken]
+    entries = (
+        _entry(finding, run)
+        for run in result.runs
+        for finding in run.findings
+        if finding.status == "new" and finding.surface not in failed_controls(run)
+    )
+    return list({entry.id: entry for entry in entries}.values())
 
 
 def as_text(known: KnownFile) -> str:

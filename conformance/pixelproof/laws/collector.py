@@ -13,6 +13,7 @@ from msgspec.structs import replace
 
 from pixelproof.engine.plan import make_plans
 from pixelproof.engine.scratch import make_scratch, remove_scratch
+from pixelproof.engine.session import check_targets_load
 from pixelproof.engine.settings import Settings
 from pixelproof.model.result import Result, Run, add_runs, compared_no_image, exit_code, fails
 from pixelproof.reporting import terminal
@@ -30,8 +31,13 @@ class Collector:
         progress: Callable[[int, int, str], None] = lambda done, total, test: None,
         started: float | None = None,
     ) -> None:
-        self._plans = make_plans(settings)
         self.settings = replace(settings, scratch=make_scratch(settings.scratch))
+        try:
+            check_targets_load(self.settings)
+            self._plans = make_plans(settings)
+        except BaseException:
+            self.close()
+            raise
         self._progress, self._started = progress, started or time.time()
         self._runs = {each.target.name: Run(each.target.name) for each in self._plans}
         self._done = self._total = 0

@@ -169,7 +169,7 @@ def _code_of(run: Run) -> Hashable:
     is_installed = re.search("(site|dist)-packages", run.path)
     source = run.checksum or ("" if is_installed else run.path)
     libraries = frozenset(run.libraries.items())
-    return run.target, run.version, run.platform, run.commit, source, libraries
+    return run.target, run.version, run.platform, run.commit, run.dirty, source, libraries
 
 
 def merge_findings(findings: Iterable[Finding]) -> list[Finding]:

@@ -157,4 +157,6 @@ class Target:
     cases: Path | None = None  # a folder of its own cases and known defects
     shared: bool = False  # a library that other frameworks depend on: run only when named
     formats: tuple[DataFormat, ...] = ()  # of its users' data files, for the audit
-    probe: bool = False  # whether to try a checkout's surfaces, whatever `versions` says of it
+    # Those that its main branch has passed through. With any, a checkout's surfaces are tried,
+    # whatever `versions` says of its number.
+    releases: tuple[str, ...] = ()

@@ -1,11 +1,12 @@
 """Which release is installed, and whether it lies in a range."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from importlib import metadata
 
 from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
-from packaging.version import InvalidVersion, Version
+from packaging.version import Version
 
 _NEWEST = Version("9999")
 
@@ -35,23 +36,30 @@ def within(version: str, versions: str) -> bool:
 def release_of(version: str) -> Version:
     try:
         return Version(Version(version).base_version)
-    except InvalidVersion:
+    except ValueError:
         return _NEWEST
 
 
-def last_release(version: str) -> str:
+def is_development(version: str) -> bool:
+    try:
+        return Version(version).is_prerelease
+    except ValueError:
+        return False
+
+
+def last_release(version: str, releases: Iterable[str] = ()) -> str:
     """Return the newest release that code of this number surely follows.
 
     That is the number itself, but `0.8.0.dev` is what a main branch says from 0.7.0 on.
+    Only the known `releases` can tell what came before `1.0.0.dev`.
     """
-    try:
-        parsed = Version(version)
-    except InvalidVersion:
+    if not is_development(version):
         return version
-    parts = list(parsed.release)
-    if parsed.is_prerelease and any(parts):
+    parts = list(Version(version).release)
+    if any(parts):
         parts[max(at for at, part in enumerate(parts) if part)] -= 1
-    return ".".join(map(str, parts))
+    earlier = [each for each in releases if release_of(each) < release_of(version)]
+    return max([".".join(map(str, parts)), *earlier], key=release_of)
 
 
 @dataclass(frozen=True)

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import Literal
 
-from packaging.version import InvalidVersion, Version
+from packaging.version import Version
 
 from pixelproof.model.laws import LAWS
-from pixelproof.model.result import Finding, Result, Run, is_audit
+from pixelproof.model.result import Finding, Result, Run, compared_no_image, is_audit
 from pixelproof.reporting.text import CauseGroup, example_of, groups, titles
 
 _EVERY_SURFACE = set(LAWS) - {"tokens", "limits", "rollout"}  # the laws that need no processor
@@ -33,7 +33,7 @@ def release_order(run: Run) -> tuple[str, str, Version, bool]:
     """Sort by version, with a release before the checkouts that still bear its number."""
     try:
         version = Version(run.version)
-    except InvalidVersion:
+    except ValueError:
         version = Version("9999")
     return run.target, run.platform, version, run.checkout
 
@@ -103,6 +103,8 @@ def _looked(run: Run, *, like: Run, surface: str) -> bool:
     """Whether a run tried on the surface all that another did."""
     own, others = ({each.name: each for each in side.surfaces} for side in (run, like))
     if surface not in own or surface not in others or not run.complete:
+        return False
+    if own[surface].control == "new" or compared_no_image(own[surface]):
         return False
     if "deep" in like.profile and (run.profile, run.seeds) != (like.profile, like.seeds):
         return False

@@ -118,6 +118,9 @@ class Slice:
         if (module.__name__, name) in self._done:
             return
         self._done.add((module.__name__, name))
+        bound = {each for node in _statements(module) for each in _bound(node)}
+        if "*" in bound and name not in bound and name in vars(module):
+            raise CannotSlice(f"its target gets {name} by `import *`")
         for node in _statements(module):
             if name in _bound(node):
                 if isinstance(node, ast.Import | ast.ImportFrom):
@@ -129,6 +132,8 @@ class Slice:
         alias, source = node.names[_bound(node).index(name)], ""
         if isinstance(node, ast.ImportFrom):
             source = resolve_name("." * node.level + (node.module or ""), module.__package__)
+        if not source and alias.name.partition(".")[0] == "pixelproof":
+            raise CannotSlice(f"its target imports the whole of {alias.name}, not single names")
         if source.partition(".")[0] == "pixelproof":
             self._add(sys.modules[source], alias.name)
             if name != alias.name:

@@ -39,6 +39,12 @@ def registered() -> dict[str, str]:
     return BUILT_IN | {point.name: point.value for point in others if point.name not in BUILT_IN}
 
 
+def search_here(spec: str) -> None:
+    """Let `package.module:NAME` be found in the working directory: last, to shadow nothing."""
+    if ":" in spec and str(Path.cwd()) not in sys.path:
+        sys.path.append(str(Path.cwd()))
+
+
 @cache
 def load_target(spec: str) -> Target:
     module, colon, name = (BUILT_IN.get(spec) or registered().get(spec, spec)).partition(":")
@@ -47,8 +53,7 @@ def load_target(spec: str) -> Target:
         raise UsageError(
             f"unknown target {spec!r}; choose from {choices}, or give package.module:NAME"
         )
-    if ":" in spec and str(Path.cwd()) not in sys.path:
-        sys.path.append(str(Path.cwd()))  # last, so that it shadows nothing
+    search_here(spec)
     try:
         target = getattr(importlib.import_module(module), name)
     except Exception as error:

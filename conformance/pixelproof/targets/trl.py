@@ -302,7 +302,7 @@ GRPO_TILES = replace(
 TARGET = Target(
     name="trl",
     module="trl",
-    probe=True,
+    releases=("1.10.0", "1.20.0"),
     shared=True,
     formats=(
         data_format("sft-messages", "messages"),

@@ -29,7 +29,9 @@ MOST_PIXELS = 60_000_000  # in one returned image; comparing a larger one would 
 _origin = cache(loopback.start_server)
 
 
-def observe_job(call: Call, job: Job) -> Observation:
+def observe_job(call: Call, job: Job, least_area: int = 0) -> Observation:
+    """Make the call. `least_area` is that to which the surface may enlarge a picture."""
+    most_pixels = _most_pixels(job, least_area)
     loopback.SERVED.clear()
     loopback.SERVED.update(job.served)
     METER.seconds, METER.mutations, METER.watching = 0.0, [], job.watch_inputs
@@ -37,7 +39,7 @@ def observe_job(call: Call, job: Job) -> Observation:
     try:
         # Python shows a warning once, unless this makes it forget; a dropped row needs its own.
         with _in_folder_and_locale(job), warnings.catch_warnings():
-            rows = tuple(map(observed_row, call(opened)))
+            rows = tuple(observed_row(each, most_pixels) for each in call(opened))
     except UsageError:  # our own trouble, such as a full disk, and no fault of the framework
         raise
     except BaseException as error:  # sys.exit is one more way for a framework to crash
@@ -47,7 +49,16 @@ def observe_job(call: Call, job: Job) -> Observation:
     return Observation(rows, mutation=next(iter(METER.mutations), ""), seconds=METER.seconds)
 
 
-def observed_row(returned: Returned) -> ObservedRow:
+def _most_pixels(job: Job, least_area: int) -> int:
+    """Bound a returned image by the job's own, so that a run on small ones stays quick."""
+    refs: list[Ref | ClipRef] = [ref for row in job.rows for ref in row.images]
+    refs += (clip for row in job.rows for clip in row.clips)
+    asked = (r.options.get("resized_width", 0) * r.options.get("resized_height", 0) for r in refs)
+    areas = [2**20, least_area, *(prod(ref.size) for ref in refs), *asked]
+    return min(4 * int(max(areas)), MOST_PIXELS)
+
+
+def observed_row(returned: Returned, most_pixels: int = MOST_PIXELS) -> ObservedRow:
     if isinstance(returned.error, UsageError):
         raise returned.error
     request = returned.request
@@ -58,7 +69,7 @@ def observed_row(returned: Returned) -> ObservedRow:
     number = None if returned.id is None else int(returned.id)
     return ObservedRow(
         id=number,
-        images=tuple(map(_pixels_of, returned.images)),
+        images=tuple(_pixels_of(image, most_pixels) for image in returned.images),
         text=returned.text,
         dropped=bool(returned.dropped),
         failure=failure,
@@ -78,17 +89,17 @@ def _observed_clip(clip: ReturnedClip) -> ReturnedClip:
     )
 
 
-def _check_size(image: Any) -> None:
+def _check_size(image: Any, most_pixels: int) -> None:
     shape = image.size[::-1] if isinstance(image, Image.Image) else tuple(np.shape(image))
-    if len(shape) > 1 and prod(shape[:2]) > MOST_PIXELS:
+    if len(shape) > 1 and prod(shape[:2]) > most_pixels:
         raise ValueError(
             f"got an image of {shape[1]}x{shape[0]}, which is too large to compare: "
-            f"the limit is {MOST_PIXELS // 1_000_000} megapixels"
+            f"the limit here is {most_pixels // 1_000_000} megapixels"
         )
 
 
-def _pixels_of(image: Any) -> Pixels:
-    _check_size(image)
+def _pixels_of(image: Any, most_pixels: int = MOST_PIXELS) -> Pixels:
+    _check_size(image, most_pixels)
     if isinstance(image, Image.Image):
         return as_pixels(image)
     pixels = np.asarray(image)

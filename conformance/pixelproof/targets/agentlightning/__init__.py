@@ -137,7 +137,7 @@ TARGET = Target(
     module="agentlightning",
     requires=("verl",),
     formats=FORMATS,
-    probe=True,
+    releases=("1.0.1", "1.0.2"),
     surfaces=(
         *(LOAD_IMAGE, LOADED_DATASET, AGENT_TASK),
         *(BATCH_CLIP, BATCH_QWEN, BATCH_QWEN3, SERVER_CLIP, SERVER_QWEN),

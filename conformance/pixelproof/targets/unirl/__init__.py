@@ -67,7 +67,7 @@ TARGET = Target(
     module="unirl",
     requires=("torchvision",),
     formats=FORMATS,
-    probe=True,
+    releases=("0.1.0", "0.2.0"),
     surfaces=(
         Surface(
             name="condition-images",

@@ -1,5 +1,6 @@
 """UniRL's condition videos, and its batches of them."""
 
+import inspect
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
@@ -131,12 +132,19 @@ def videos_batch() -> Call:
     return call
 
 
+def source_takes_videos() -> bool:
+    from unirl.data import data_source
+
+    return "video" in inspect.getsource(data_source)
+
+
 VIDEO_SOURCE = Surface(
     name="video-source",
     layer="batch",
     api="MultimodalRLDataSource.get_samples with condition videos",
     connect=video_source,
     versions=">=0.2",
+    holds=source_takes_videos,
     forms=("path", "relative"),
     claim="load_video opens a local path, as an array or through PyAV",
     containers=("jsonl", "json"),

@@ -11,6 +11,6 @@ TARGET = Target(
     module="verl",
     requires=("qwen-vl-utils",),
     formats=FORMATS,
-    probe=True,
+    releases=("0.5.0", "0.6.0", "0.7.0", "0.8.0", "0.9.0"),  # a patch release leaves its number
     surfaces=(*LOADING_SURFACES, *TRAINING_SURFACES, *VIDEO_SURFACES),
 )

@@ -1,6 +1,7 @@
 """What a checkout's number cannot tell, and its source can."""
 
 import inspect
+from importlib import import_module
 
 
 def lacks_json_lines() -> bool:
@@ -16,7 +17,14 @@ def tokenizes_in_dataset() -> bool:
     return '"position_ids"' in _dataset_source()
 
 
-def _dataset_source() -> str:
-    from verl.utils.dataset import rl_dataset
+def sft_takes_images() -> bool:
+    return "image_key" in _dataset_source("multiturn_sft_dataset")
 
-    return inspect.getsource(rl_dataset)
+
+def sft_takes_frame_lists() -> bool:
+    """Whether a list in a parquet stays one. As an array, `fetch_video` does not take it."""
+    return "dtype_backend" in _dataset_source("multiturn_sft_dataset")
+
+
+def _dataset_source(module: str = "rl_dataset") -> str:
+    return inspect.getsource(import_module(f"verl.utils.dataset.{module}"))

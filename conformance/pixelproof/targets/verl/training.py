@@ -11,6 +11,7 @@ from pixelproof import QWEN2_5_VL, QWEN3_VL, Surface
 from pixelproof.model.scenario import OperationName
 from pixelproof.processors.qwen import QWEN_ASPECT
 from pixelproof.targets.qwen_vl_utils import QWEN3_GRID, QWEN_GRID
+from pixelproof.targets.verl.checkout import sft_takes_images
 from pixelproof.targets.verl.declarations import (
     AGENT_LOOP_NEEDS,
     LOADING,
@@ -134,6 +135,7 @@ DYNAMIC_MICRO_BATCHES = replace(
 
 SFT = Surface(
     name="sft",
+    holds=sft_takes_images,
     layer="dataset",
     api="MultiTurnSFTDataset",
     connect=partial(sft_dataset, QWEN2_5_VL),

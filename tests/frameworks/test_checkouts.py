@@ -28,6 +28,7 @@ def rename(folder, package, old, new):
 
 
 @pytest.mark.on("verl", "==0.6.1")
+@pytest.mark.on("verl", "==0.7.0")
 @pytest.mark.on("verl", "==0.7.1")
 @pytest.mark.on("verl", "==0.8.0")
 def test_main_just_after_a_release_bears_the_next_number(tmp_path, target, version):
@@ -35,7 +36,7 @@ def test_main_just_after_a_release_bears_the_next_number(tmp_path, target, versi
     edit_copy(tmp_path, "verl", "version/version", version, following)
     ran = run(tmp_path, *CONTROLS, target=target)
     assert (ran.code, ran.run["version"]) == (0, following), ran
-    assert "rlhf-strings" in left_out(ran)
+    assert left_out(ran) >= {"multi-modal-info" if version < "0.8" else "rlhf-strings"}
 
 
 @pytest.mark.on("verl", "==0.9.1")

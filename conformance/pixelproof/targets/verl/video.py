@@ -6,6 +6,7 @@ from pixelproof import Grid, Surface
 from pixelproof.model.surface import Chat, Sweep
 from pixelproof.targets.qwen_video import QWEN_CLIPS, qwen_video
 from pixelproof.targets.qwen_vl_utils import QWEN3_GRID, QWEN_GRID
+from pixelproof.targets.verl.checkout import sft_takes_frame_lists
 from pixelproof.targets.verl.declarations import fetched
 from pixelproof.targets.verl.training import (
     AGENT_LOOP,
@@ -50,6 +51,6 @@ VIDEO_SURFACES = (
     with_clips(QWEN3_LOOP, QWEN3_GRID, without_sweeps=(*PASSED_ON, "huge", "clip-names")),
     with_clips(QUEUE_LOOP, chat=("messages", "tools")),
     with_clips(PROTO_MICRO_BATCHES, chat=()),
-    with_clips(SFT, without_sweeps=PASSED_ON),
-    with_clips(SFT_QWEN3, QWEN3_GRID),
+    with_clips(replace(SFT, holds=sft_takes_frame_lists), without_sweeps=PASSED_ON),
+    with_clips(replace(SFT_QWEN3, holds=sft_takes_frame_lists), QWEN3_GRID),
 )

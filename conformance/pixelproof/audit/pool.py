@@ -12,7 +12,7 @@ from msgspec.structs import replace as changed
 
 from pixelproof.audit import checking
 from pixelproof.audit.checking import Connected, Failed
-from pixelproof.audit.evidence import REMOTE, TOO_MANY_BYTES, TooLarge
+from pixelproof.audit.evidence import REMOTE, TOO_MANY_BYTES, TooLarge, Unchecked
 from pixelproof.audit.explain import CLASH
 from pixelproof.audit.options import Bounds, WorkerConfig
 from pixelproof.audit.reading import Chunk
@@ -133,8 +133,15 @@ class WorkerPool:
         answer = self.ask(checking.check, config, chunk, company(chunk), name, patience=patience)
         if isinstance(answer, Tally):
             return answer
-        failed, tally = answer if isinstance(answer, Failed) else Failed(answer), Tally()
-        if count == 1 and failed.failure:  # the worker hung or died
+        tally = Tally()
+        if isinstance(answer, Failure) and answer.ending == "raised":  # in our code, not theirs
+            if count == 1:
+                why = Unchecked(f"pixelproof cannot check the row: {answer.summary}")
+                checking.leave_out(config, tally, chunk.file, chunk.numbers[0], why)
+                return replace(tally, taken=1)
+            answer = Failed(None)
+        failed = answer if isinstance(answer, Failed) else Failed(answer)
+        if count == 1:  # the worker hung or died
             self._report(config, tally, chunk, failed, Flaw("", ""))
             return replace(tally, taken=1, rows=1)
         for half in (range(count // 2), range(count // 2, count)):

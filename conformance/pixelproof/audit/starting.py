@@ -18,6 +18,7 @@ from pixelproof.audit.reading import Chunk, Line, lines, new_file, write_lines
 from pixelproof.audit.staging import write_chunks
 from pixelproof.audit.tally import Tally
 from pixelproof.model.data_format import Flaw
+from pixelproof.model.errors import UsageError
 from pixelproof.model.observation import Failure
 from pixelproof.model.result import Finding
 from pixelproof.model.traits import data_path_traits
@@ -89,7 +90,10 @@ class StartCheck:
             # One parquet stands for all that have its schema.
             distinct = {_schema(s) if s.file.suffix == ".parquet" else s.file: s for s in group}
             surveys = list(distinct.values())
-            if failure := self._load(surveys):
+            failure = self._load(surveys)
+            if failure and failure.ending == "hung":
+                raise UsageError(f"{surveys[0].file}: did not load in time; raise --timeout")
+            if failure:
                 self._blame(surveys, failure)
 
     def _blame(self, surveys: list[Survey], failure: Failure) -> None:

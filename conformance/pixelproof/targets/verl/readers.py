@@ -2,11 +2,11 @@
 
 import asyncio
 import io
+import os
 import re
 import traceback
 from collections.abc import Iterator
 from contextlib import redirect_stderr, redirect_stdout
-from pathlib import Path
 from typing import Any
 
 from pixelproof import Reader, Returned, framework
@@ -33,11 +33,11 @@ class _Job:
     def __init__(self, trainer: Trainer, options: JobOptions) -> None:
         self.trainer, self.options = trainer, options
         self.folder = "" if options.processor == STAND_IN else options.processor
-        is_home = self.folder.startswith("~")
-        self.processor = verl_processor(
-            str(Path(self.folder).expanduser()) if is_home else self.folder
-        )
         self.data, self.limit = data_settings(trainer, options), options.max_prompt_length
+        self.processor = verl_processor(
+            os.path.expanduser(self.folder),  # noqa: PTH111 - it may be a name, with a slash to keep
+            trust_remote_code=bool(self.data.get("trust_remote_code")),
+        )
         self.notes = [
             f"data.{key} was not applied: all the rows were checked."
             for key in ("train_max_samples", "val_max_samples")

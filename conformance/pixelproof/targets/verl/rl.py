@@ -30,11 +30,11 @@ from pixelproof.targets.qwen_vl_utils import QWEN_LIKE_LOADER, message_of, part_
 
 
 @cache
-def verl_processor(folder: str = "") -> Any:
+def verl_processor(folder: str = "", **options: bool) -> Any:
     """Load a processor as the trainer does: by default, one that adds no resize of its own."""
     from verl.utils import hf_processor
 
-    processor = hf_processor(folder or QWEN_LIKE_LOADER.folder())
+    processor = hf_processor(folder or QWEN_LIKE_LOADER.folder(), **options)
     if processor is None:
         raise RuntimeError(f"verl.utils.hf_processor found no image processor in {folder!r}")
     return processor

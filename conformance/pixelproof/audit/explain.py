@@ -164,7 +164,10 @@ def advisories(number: int, passed: PassedImage) -> Iterator[tuple[Violation, Fl
         yield violation, flaw
 
 
-def in_users_words(violation: Violation) -> Violation:
+def in_users_words(violation: Violation, output: str = "") -> Violation:
+    if violation.cause == "silently" and output.strip():  # the suite heeds only some words
+        said = f"no row; the framework said: {output.strip().splitlines()[-1]}"
+        violation = replace(violation, cause="with a warning", actual=said)
     actual = violation.actual
     if violation.kind == "row-dropped":
         actual = actual.replace("no row", "dropped", 1)

@@ -203,7 +203,7 @@ class RowJudge:
     ) -> Iterator[tuple[Finding, Effect]]:
         for violation in judgement.violations:
             flaws = self._flaws(row, traced, true_row)
-            finding = self._finding(in_users_words(violation), flaws)
+            finding = self._finding(in_users_words(violation, traced.output), flaws)
             if not finding.reference:
                 references = (video[0].reference for video in row.videos)
                 finding = changed(finding, reference=", ".join(references))

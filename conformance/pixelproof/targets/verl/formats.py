@@ -25,6 +25,7 @@ _OPENAI = Flaw("an image is an image_url part, which VERL does not read", _USE_M
 _MARK_IN_PART = Flaw("a mark stands in a content part, where VERL leaves it as text", _USE_MARKS)
 _STRING = Flaw("an image is a plain string, not a dict", 'Write it as {"image": "a.png"}.', True)
 _PATH_KEY = Flaw("an image has the key path, not image", 'Write it as {"image": "a.png"}.', True)
+_PLACEHOLDER = Flaw("the text holds the model's own placeholder token", _USE_MARKS, True)
 _NO_ANSWER = Flaw("the conversation has no answer to train on", "Add an assistant's message.")
 
 
@@ -50,6 +51,7 @@ def stored_row(record: Any, options: JobOptions, *, is_sft: bool) -> StoredRow:
         marks_flaw(plain.count("<image>"), len(images)),
         marks_flaw(plain.count("<video>"), len(videos), "video"),
         _NO_ANSWER if is_sft and all(m["role"] != "assistant" for m in record[column]) else None,
+        _PLACEHOLDER if re.search(r"<\|(?:image|video)_pad\|>", plain) else None,
         _OPENAI if any(part.get("type") == "image_url" for part in parts) else None,
         *(_entry_flaw(entry, is_sft) for entry in record.get(image_column) or ()),
     )

@@ -24,6 +24,7 @@ VARIANTS = {
     "cr.jsonl": "\r".join(LINES) + "\r",
     "blank.jsonl": "\n \n" + "\n\n".join(LINES) + "\n\n",
     "array.json": "\ufeff" + json.dumps(ROWS, indent=1),
+    "array.jsonl": json.dumps(ROWS, indent=1),
     "wrapped.json": json.dumps({"prompts": ROWS, "name": "x"}),
     "lines.json": "\n".join(LINES),
 }

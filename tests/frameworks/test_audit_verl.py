@@ -196,14 +196,16 @@ def test_sft_files(tmp_path, audit):
 
 
 def clips(folder):
-    """Rows with a sound file, a missing one, a cut one, and a list of frames with one missing."""
+    """Rows with sound and bad files, and rows with lists of frames."""
     frames = [
         drawing(folder / f"{n}.png", ground=(30 * n, 0, 0), ink="white", side=112) for n in range(7)
     ]
     content = encode_clip([np.asarray(Image.open(each)) for each in frames], "mp4", 3)
     (folder / "sound.mp4").write_bytes(content)
     (folder / "cut.mp4").write_bytes(content[:200])
+    (folder / "a b.mp4").write_bytes(content)
     names = [str(folder / name) for name in ("sound.mp4", "gone.mp4", "cut.mp4")]
+    names.append((folder / "a b.mp4").as_uri())
     lists = [list(map(str, frames)), [str(frames[0]), "gone.png"]]
     return (
         [asking("<video>?", videos=[{"video": each}]) for each in some] for some in (names, lists)
@@ -215,6 +217,7 @@ def test_video_rows(tmp_path, audit, monkeypatch):
     files, lists = clips(tmp_path)
     ran = audit(parquet(tmp_path, files))
     expected = {1: "a video file is missing", 2: "a video is corrupt, or no video at all"}
+    expected[3] = "verl-video-uri-escapes"
     assert ran.rows == {number: ("lost", cause) for number, cause in expected.items()}, ran
     assert ran.run["images_checked"] == 4
     ran = audit(parquet(tmp_path, lists, "lists.parquet"))

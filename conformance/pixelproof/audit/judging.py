@@ -2,7 +2,6 @@
 
 import codecs
 import locale
-import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -17,13 +16,22 @@ from pixelproof.audit.offline import REFUSAL
 from pixelproof.audit.options import WorkerConfig
 from pixelproof.audit.rows import Row
 from pixelproof.audit.tally import SoundRow, Tally
-from pixelproof.audit.videos import NO_DECODER, can_decode, is_file, shrunk, true_clip
+from pixelproof.audit.videos import (
+    NO_DECODER,
+    can_decode,
+    clip_traits,
+    is_array,
+    is_file,
+    lacks_decoder,
+    shrunk,
+    true_clip,
+)
 from pixelproof.engine.findings import pictures_of
 from pixelproof.judge.judgement import Judgement, judge
 from pixelproof.judge.truth import TrueRow, Truth
 from pixelproof.judge.violation import Violation
 from pixelproof.model.audit import FAILING, AffectedRow, Effect
-from pixelproof.model.data_format import Flaw, Reader, TracedRow
+from pixelproof.model.data_format import Flaw, Reader, TracedRow, value_at
 from pixelproof.model.observation import Observation, ObservedRow
 from pixelproof.model.result import Finding
 from pixelproof.model.tensors import ReturnedClip
@@ -46,9 +54,6 @@ _EFFECTS: dict[str, Effect] = {
     "refused": "crashes",
     "row-dropped": "lost",
 }
-_LACKS_DECODER = re.compile(
-    r"read_video'|No module named '(?:av|decord|torchcodec)|PyAV is not inst"
-)
 _FRAMES_UNREAD = "the row arrives, but we cannot decode its video to compare; pip install av"
 _reported = Counter[str]()  # by this worker; only the first few of a cause get pictures
 
@@ -72,6 +77,13 @@ def context_of(rows: Sequence[Row], files: Sequence[str]) -> frozenset[str]:
 
 def row_traits(row: Row, context: frozenset[str]) -> frozenset[str]:
     holding = {"non-ascii": not row.stored.text.isascii(), "many-images": len(row.images) > 1}
+    if row.videos:
+        entries = (value_at(row.record, place) for place in row.stored.videos)
+        holding["mixed-clip-options"] = any(
+            isinstance(e, dict) and None in e.values() for e in entries
+        )
+    elif isinstance(row.record, dict) and row.record.get("videos", ()) is None:
+        holding |= {"lacks-clip": True, "blank:none": True}
     text_only = () if row.sources else ("text-only", "blank:none", "blank:empty")
     return context.union(text_only, (trait for trait, holds in holding.items() if holds))
 
@@ -168,15 +180,16 @@ class RowJudge:
         surface, traits = self._config.surface, row_traits(row, self._context)
         resize = AnySize() if surface.resizes or surface.processor else None
         images = tuple(true_image(source, resize, traits) for source in row.images)
-        return TrueRow(row.stored.text, images, tuple(i.traits for i in images) or (traits,))
+        own = [each.traits for each in images] + [traits | clip_traits(v) for v in row.videos]
+        return TrueRow(row.stored.text, images, tuple(own) or (traits,))
 
     def _flaws(self, row: Row, traced: TracedRow, true_row: TrueRow) -> list[Flaw]:
         """List what may explain harm to the row, the likeliest first."""
         flaws = [row.stored.flaw, self._length_flaw(row, traced)]
         flaws += [each.flaw._replace(only_explains=False) for each in row.sources if each.flaw]
         flaws.append(CORRUPT if true_row.bad else None)
-        said = f"{traced.output} {traced.returned.error!r}"
-        flaws.append(NO_DECODER if row.videos and _LACKS_DECODER.search(said) else None)
+        files = (video for video in row.videos if is_file(video) and not is_array(video[0]))
+        flaws.append(NO_DECODER if any(files) and lacks_decoder(self._config) else None)
         follows_start = row.number == 0 or "container:json" in self._context
         flaws.append(_BOM if follows_start and "bom" in self._context else None)
         given = {source.form.removesuffix("-localhost") for source in row.images}

@@ -114,7 +114,9 @@ def _parquet_chunks(file: Path, wanted: Wanted, limit: int, scratch: Path) -> It
 
 def lines(file: Path, limit: int) -> Iterator[Line]:
     """Yield the rows of a JSON or JSONL file. A blank line is none."""
-    if file.suffix == ".json" and (items := _json_items(file, limit)) is not None:
+    with file.open("rb") as start:
+        is_array = start.read(64).lstrip(_JUNK).startswith(b"[")
+    if (is_array or file.suffix == ".json") and (items := _json_items(file, limit)) is not None:
         yield from items
         return
     # Latin-1 keeps each byte as it is, and text mode knows all three line ends.
@@ -150,7 +152,7 @@ def _json_items(file: Path, limit: int) -> list[Line] | None:
     try:
         document = json.loads(content.decode("utf-8-sig"))
     except json.JSONDecodeError as error:
-        if error.msg == "Extra data":
+        if error.msg == "Extra data" or file.suffix != ".json":
             return None
         raise
     mark = codecs.BOM_UTF8 if content.startswith(codecs.BOM_UTF8) else b""

@@ -127,7 +127,9 @@ class Auditor:
             )
         names = {surface.name, *format.other_surfaces}
         live = (d for d in defects if identity.release.possibly(d.versions) and fits_machine(d))
-        own = (defect for defect in live if names & set(defect.surfaces))
+        own = [defect for defect in live if names & set(defect.surfaces)]
+        # No witness is run here, so of two that fit, the narrower one is taken.
+        own.sort(key=lambda defect: -len(defect.when.split()))
         limits = tuple(limits_of(self._pool.as_found(surface), identity.version))
         config = replace(part.config, defects=tuple(own), limits=limits)
         return _Job(part, config, self._pool.connect(config))

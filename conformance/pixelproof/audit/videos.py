@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -10,14 +11,18 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from pixelproof.audit.evidence import AnySize, Source, true_image
+from pixelproof.audit.evidence import AnySize, Source, traits_of, true_image
+from pixelproof.audit.options import WorkerConfig
 from pixelproof.judge.diagnosis import nearest
 from pixelproof.judge.pixels import distance
 from pixelproof.judge.truth import Readings, TrueClip, TrueImage, as_rgb
 from pixelproof.model.data_format import Flaw
 from pixelproof.model.observation import Pixels
+from pixelproof.model.surface import Surface
 from pixelproof.model.tensors import ReturnedClip
 from pixelproof.model.video import INSTALL, Sample
+from pixelproof.staging.video_files import encoder_objection
+from pixelproof.targets import load_target
 
 NO_DECODER = Flaw(
     "no video decoder is installed, so even a sound clip cannot be read",
@@ -28,17 +33,37 @@ _CORRUPT = Flaw("a video is corrupt, or no video at all", "Fetch it again, or re
 _THUMBNAIL = (64, 64)
 
 
+@cache
+def _has_decoder(surface: Surface) -> bool:
+    if encoder_objection("mp4"):  # no sound file can be made to try one on
+        return any(map(find_spec, ("decord", "torchcodec")))
+    return not (surface.video and surface.video.decoder and surface.video.decoder())
+
+
+def lacks_decoder(config: WorkerConfig) -> bool:
+    """Ask the decoder itself: a loader's last fallback complains alike of every bad file."""
+    names = config.format.other_surfaces
+    return not all(
+        _has_decoder(s) for s in load_target(config.target).surfaces if s.name in names and s.video
+    )
+
+
+def clip_traits(video: Sequence[Source]) -> frozenset[str]:
+    own = {"video", "over-2-frames", "video-file" if is_file(video) else "storage:frames"}
+    return (traits_of(video[0]) - {"image"}) | own
+
+
 def is_file(video: Sequence[Source]) -> bool:
     return "video" in video[0].traits
 
 
-def _is_array(source: Source) -> bool:
+def is_array(source: Source) -> bool:
     return isinstance(source.content, Path) and source.content.suffix.lower() == ".npy"
 
 
 def can_decode(source: Source) -> bool:
     is_tensor = isinstance(source.value, str) and source.value.endswith((".pt", ".pth", ".npz"))
-    return _is_array(source) or (bool(find_spec("av")) and not is_tensor)
+    return is_array(source) or (bool(find_spec("av")) and not is_tensor)
 
 
 @contextmanager
@@ -52,7 +77,7 @@ def _video_stream(source: Source) -> Iterator[Any]:
 
 def inspect_video(source: Source) -> Source:
     """Read a video file's header, if we have a decoder."""
-    if source.content is None or _is_array(source) or not can_decode(source):
+    if source.content is None or is_array(source) or not can_decode(source):
         return source
     try:
         with _video_stream(source) as stream:
@@ -111,7 +136,7 @@ def _length(source: Source) -> tuple[int, float]:
     """Return the number of frames, and their rate."""
     if source.content is None:
         return 0, 1
-    if _is_array(source):
+    if is_array(source):
         return len(np.load(str(source.content), mmap_mode="r")), 1
     with _video_stream(source) as stream:
         packets = sum(1 for packet in stream.container.demux(stream) if packet.size)
@@ -125,7 +150,7 @@ def _decoded(source: Source, wanted: Collection[int]) -> Iterator[tuple[int, Tru
 
     if source.content is None:
         return
-    if _is_array(source):
+    if is_array(source):
         array = np.load(str(source.content), mmap_mode="r")
         for number in wanted:
             levels = array[number].transpose(1, 2, 0)

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from pixelproof import Grid, Surface
+from pixelproof import Grid, Limit, Surface
 from pixelproof.model.surface import Chat, Sweep
 from pixelproof.targets.qwen_video import QWEN_CLIPS, qwen_video
 from pixelproof.targets.qwen_vl_utils import QWEN3_GRID, QWEN_GRID
@@ -20,6 +20,8 @@ from pixelproof.targets.verl.training import (
 
 # `fetch-video` in the target qwen-vl-utils has every name and storage; VERL only passes them on.
 PASSED_ON: tuple[Sweep, ...] = ("names", "looks", "forms")
+# There every clip crashes before it is opened, which a decoder's defects would be blamed for.
+NO_DECODING = Limit("video-file", "no file gets as far as a decoder in 0.7.0", versions="==0.7.0")
 
 
 def with_clips(
@@ -41,7 +43,7 @@ def with_clips(
         chat=chat,
         without_sweeps=without_sweeps,
         video=qwen_video(grid),
-        **fetched(("path", "relative", "uri"), grid, limits=QWEN_CLIPS),
+        **fetched(("path", "relative", "uri"), grid, limits=(*QWEN_CLIPS, NO_DECODING)),
     )
 
 

@@ -15,6 +15,7 @@ import pytest
 from pixelproof.cli import main
 from pixelproof.engine import scratch
 from pixelproof.model.errors import UsageError
+from pixelproof.repro import script_for
 from tests.support import COMMAND, break_reference, case_file, environment, execute, run, write
 
 posix = pytest.mark.skipif(sys.platform == "win32", reason="it needs POSIX signals or devices")
@@ -187,6 +188,20 @@ def test_a_closed_terminal_still_gets_the_report(tmp_path):
     assert (process.wait(), result_in(tmp_path)["complete"]) == (2, False)
     process.stdin.close()
     assert not list((tmp_path / "scratch").iterdir())
+
+
+@posix
+def test_a_script_that_is_told_to_end_leaves_nothing(tmp_path):
+    case = case_file(tmp_path, surfaces='["resizer"]')
+    script = write(tmp_path / "s.py", script_for(str(case), ["reference"], None, None))
+    in_resizer(tmp_path, noting(tmp_path / "pid"), "time.sleep(600)")
+    (tmp_path / "temporary").mkdir()
+    variables = environment(tmp_path) | {"TMPDIR": str(tmp_path / "temporary")}
+    process = psutil.Popen([sys.executable, script], env=variables)
+    pid = pid_in(tmp_path / "pid", process)
+    process.terminate()
+    assert (process.wait() != 0, ends(pid)) == (True, True)
+    assert not list((tmp_path / "temporary").iterdir())
 
 
 @posix

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from pixelproof.staging.stage import data_url
+from pixelproof.staging.encoding import data_url
 from pixelproof.staging.video_files import encode_clip
 from tests.audits import auditor, chart, drawing, jsonl
 from tests.frameworks.user_data import picture, record, save

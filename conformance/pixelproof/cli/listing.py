@@ -16,9 +16,8 @@ _COLUMNS = ("Defect", "Releases", "Bug of", "Harm", "Inputs", "What happens", "C
 
 def scope(defect: Defect) -> str:
     dependencies = (f"with {name}{versions}" for name, versions in defect.dependencies.items())
-    return " ".join(
-        [defect.versions or "all", *dependencies, *(f"on {p}" for p in defect.platforms)]
-    )
+    platforms = ["on " + " and ".join(defect.platforms)] if defect.platforms else []
+    return " ".join([defect.versions or "all", *dependencies, *platforms])
 
 
 def as_text(targets: list[Target], catalogue: Catalogue) -> str:

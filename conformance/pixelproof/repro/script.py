@@ -19,13 +19,13 @@ from pixelproof.model.surface import Surface
 from pixelproof.repro import runtime
 from pixelproof.repro.slicing import CannotSlice, Slice
 from pixelproof.staging.applicability import restrict_to_surface, second_trial
-from pixelproof.staging.encoding import encode
+from pixelproof.staging.encoding import data_url, encode
 from pixelproof.staging.files import decoys_of
 from pixelproof.staging.images import ImageSpec, image_specs
 from pixelproof.staging.layout import Layout, Place
 from pixelproof.staging.painting import PAINTERS
 from pixelproof.staging.resizes import options_of, resize_of
-from pixelproof.staging.stage import data_url, job_of
+from pixelproof.staging.stage import job_of
 from pixelproof.worker import loopback
 from pixelproof.worker.observe import open_image
 
@@ -45,6 +45,7 @@ _WITHOUT_RESIZES = {
 _SAME_ORDER = "assert [n for n, _ in first_rows] == [n for n, _ in second_rows], 'another order'"
 _IMPORTS = {
     "import os",
+    "import signal",
     "import sys",
     "from pathlib import Path",
     "from types import SimpleNamespace as Data",
@@ -66,6 +67,7 @@ if __name__ == '__main__':
     if sys.argv[1:] == [{inside!r}]:
         run_case()
     else:
+        signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that it still cleans up
         {test}()
         print({verdict!r})
 """

@@ -19,7 +19,6 @@ from pixelproof.model.tensors import Turn
 from pixelproof.model.traits import Traits
 from pixelproof.model.video import Video
 from pixelproof.staging.clips import stage_clip, with_traits
-from pixelproof.staging.encoding import data_url as data_url
 from pixelproof.staging.encoding import spoil
 from pixelproof.staging.files import ImageFiles, stage_picture
 from pixelproof.staging.images import EncodedImage, ImageSpec, encoded

@@ -11,6 +11,7 @@ TARGET = Target(
     module="verl",
     requires=("qwen-vl-utils",),
     formats=FORMATS,
-    releases=("0.5.0", "0.6.0", "0.7.0", "0.8.0", "0.9.0"),  # a patch release leaves its number
+    # No patch releases: main says 0.8.0.dev from 0.7.0 on, so that number does not promise 0.7.1.
+    releases=("0.5.0", "0.6.0", "0.7.0", "0.8.0", "0.9.0"),
     surfaces=(*LOADING_SURFACES, *TRAINING_SURFACES, *VIDEO_SURFACES),
 )

@@ -22,6 +22,13 @@ def test_the_audit_examples(tmp_path, target):
         assert ran.code == 0, ran
 
 
+@pytest.mark.on("agentlightning", "==1.0.2")
+def test_the_readmes_finding_is_what_its_replay_prints(tmp_path):
+    [finding] = blocks(ROOT / "README.md", "text")
+    replay = finding.rpartition("pixelproof ")[2].split()
+    assert finding in pixelproof(tmp_path, *replay).out
+
+
 @pytest.mark.on("verl", "==0.9.1")
 def test_the_guides_surface_with_a_processor(tmp_path):
     [source] = [

@@ -18,17 +18,20 @@ import coverage
 
 from pixelproof.targets import load_target
 
-# For each target: its files, and in each the functions that an image or its tokens pass through.
+# For each target: its files, and in each the functions that pictures and their tokens pass through.
 FUNCTIONS = {
     "verl": {
         "qwen_vl_utils/vision_process.py": [
             "smart_resize",
             "to_rgb",
             "fetch_image",
+            "smart_nframes",
+            "_read_video_decord",
+            "fetch_video",
             "extract_vision_info",
             "process_vision_info",
         ],
-        "verl/utils/dataset/vision_utils.py": ["process_image"],
+        "verl/utils/dataset/vision_utils.py": ["process_image", "process_video"],
         "verl/utils/dataset/rl_dataset.py": [
             "collate_fn",
             "doc2len",
@@ -84,6 +87,7 @@ FUNCTIONS = {
     "unirl": {
         "unirl/data/data_source.py": [
             "_load_condition_images",
+            "_load_condition_videos",
             "_prompt_media_primitive",
             "_collate_text",
             "_prompt_examples_to_batch",

@@ -46,7 +46,7 @@ CLASSES = {
     "a path from .": ("loader and sweep_paths", *renamed('path.removeprefix(".") if path[1:2] in "/\\\\" else path')),
     "white margins are trimmed": (LOOKS, CONVERT, 'from PIL import ImageOps; image = image.convert("RGB"); return image.crop(ImageOps.invert(image).getbbox())'),
     "black bars are trimmed": (LOOKS, CONVERT, 'image = image.convert("RGB"); return image.crop(image.getbbox()) if len(image.getcolors(99999) or "many") > 999 else image'),
-    "flat pictures are refused": (LOOKS, CONVERT, f'assert image.size == (1, 1) or len(image.convert("RGBA").getcolors(10**8)) > 1; {CONVERT}'),
+    "flat pictures are refused": (LOOKS, CONVERT, f'assert image.size == (1, 1) or image.convert("RGBA").getcolors(maxcolors=1) is None; {CONVERT}'),
     "dark scenes are brightened": (LOOKS, CONVERT, 'image = image.convert("RGB"); return image.point(lambda level: 2 * level) if max(high for _, high in image.getextrema()) < 16 else image'),
     "ink is taken for nothing": (LOOKS, CONVERT, 'return Image.new("RGB", image.size, "white") if image.mode == "RGBA" and not image.convert("RGB").getbbox() else image.convert("RGB")'),
     "the last frame of an animation": (LOOKS, CONVERT, f'image.seek(getattr(image, "n_frames", 1) - 1); {CONVERT}'),

@@ -82,3 +82,32 @@ def test_an_advisory_row_does_not_excuse_the_order_of_the_others(tmp_path):
     ran = run(tmp_path, case_file(tmp_path, f"rows = [{', '.join(rows)}]\n{select}", '["batch"]'))
     assert (ran.code, ran.kinds("new")) == (1, {"row-moved"}), ran
     assert ran.run["surfaces"][0]["laws"]["cases"] == 5
+
+
+SKIPPING = """def read_manifests(files):
+    import logging, warnings
+    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
+    logging.warning("no GPU was found")
+    warnings.warn("a slow tokenizer is in use")
+    samples = []
+    for file in map(Path, files):
+        for line in file.read_text(encoding="utf-8").splitlines():
+            try:
+                samples.append(sample_of(json.loads(line), file.parent))
+            except OSError:
+                {on_error}
+    return samples
+
+
+def unused("""
+
+
+@pytest.mark.parametrize(
+    ("on_error", "new"),
+    [("pass", {"row-dropped"}), ('logging.warning("one row is left out")', set())],
+)
+def test_warnings_that_every_call_prints_do_not_excuse_a_skipped_row(tmp_path, on_error, new):
+    break_reference(tmp_path, "def read_manifests(", SKIPPING.format(on_error=on_error))
+    rows = 'rows = [{ images = [{}] }, { images = [{ damage = "empty" }] }]'
+    ran = run(tmp_path, case_file(tmp_path, rows, '["dataset"]'))
+    assert (ran.code, ran.kinds("new")) == (1 if new else 0, new), ran

@@ -21,6 +21,7 @@ class Outcome:
     images: int = 0
     checks: Counter[Law] = field(default_factory=Counter)
     fatal: bool = False  # the worker hung or died
+    output: str = ""  # of the last call
 
     @property
     def sound(self) -> bool:

@@ -15,6 +15,8 @@ from pixelproof.engine.scratch import check_room, without_scratch
 from pixelproof.engine.trial import Trials
 from pixelproof.judge.violation import Violation
 from pixelproof.model.errors import UsageError
+from pixelproof.model.job import Job
+from pixelproof.model.observation import Observation
 from pixelproof.model.resize import Grid
 from pixelproof.model.scenario import Scenario
 from pixelproof.model.surface import Limit, Surface
@@ -95,7 +97,7 @@ class SurfaceRunner:
             surface=self.surface,
             version=self._version,
             scratch=self._scratch,
-            observe=lambda job: self.connection.observe(self.surface, job, timeout),
+            observe=lambda job: self._observe(job, timeout),
             classify=lambda violation: self._classify(violation, covers),
         )
         try:
@@ -105,6 +107,12 @@ class SurfaceRunner:
                 check_room(folder, str(error))
             raise UsageError(f"cannot stage files: {error}; try another --scratch") from None
         return trials.outcome
+
+    def _observe(self, job: Job, timeout: float | None) -> Observation:
+        observation = self.connection.observe(self.surface, job, timeout)
+        control = self._witness_outcomes.get(self.surface.control)
+        usual = control.output if control and control.sound else ""
+        return replace(observation, usual_output=usual)
 
     def _classify(self, violation: Violation, covers: Covers) -> Classified:
         shortened = without_scratch(violation, self._scratch)

@@ -111,8 +111,9 @@ class Trials:
                 observations = [self.observe(job)]
                 if job.watch_inputs and not observations[0].failure:  # for the repeat law
                     observations.append(self.observe(job))
+            self.outcome.output = observations[-1].output
             if failure := observations[-1].failure:
-                finished = self._add_failure(failure, observations[-1].output, truth)
+                finished = self._add_failure(failure, self.outcome.output, truth)
                 if first is None:
                     self.outcome.rows += len(finished)
             else:

@@ -47,7 +47,7 @@ def judge(truth: Truth, observation: Observation, *, excuse_bad_rows: bool = Tru
         judgement.violations.append(_decoy_data_file(truth))
         return judgement
     # A bad row may be left out, but not without a word.
-    unmentioned = {n for n in excused - set(order) if _vanished(truth, n, observation.output)}
+    unmentioned = {n for n in excused - set(order) if _vanished(truth, n, observation)}
     judgement.violations += check_presence(truth, order, excused - unmentioned, observation.output)
     if observation.mutation:
         judgement.violations.append(_mutated(truth, None, observation.mutation))
@@ -92,9 +92,9 @@ def _ids_of(rows: Sequence[ObservedRow], truth: Truth) -> list[int]:
     return ids
 
 
-def _vanished(truth: Truth, number: int, output: str) -> bool:
+def _vanished(truth: Truth, number: int, observation: Observation) -> bool:
     row = truth.rows[number]
-    return row.bad and not row.overlong and not is_mentioned(truth, number, output)
+    return row.bad and not row.overlong and not is_mentioned(row, observation)
 
 
 def _judge_row(

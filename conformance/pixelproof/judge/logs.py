@@ -5,8 +5,8 @@ import re
 from dataclasses import dataclass
 from functools import lru_cache
 
-from pixelproof.judge.truth import Truth
-from pixelproof.model.observation import Raised
+from pixelproof.judge.truth import TrueRow, Truth
+from pixelproof.model.observation import Observation, Raised
 
 _COMPLAINT = re.compile(r"\w(?:Error|Exception)\b|(?i:skip|drop|fail|invalid)")
 _WARNING = re.compile(
@@ -15,6 +15,9 @@ _WARNING = re.compile(
     re.IGNORECASE,
 )
 _EXCEPTION = re.compile(r"\w+(?:Error|Exception)\b|Errno \d+")
+# Python quotes the source of a warning on the line after it.
+_DEPRECATION = re.compile(r"^.*(?:Deprecation|Future)Warning\b.*(?:\n +.*)?", re.MULTILINE)
+_TIME_STAMP = re.compile(r"(?:[\d/-]{4,10}[ T])?\d\d:\d\d:\d\d(?:[.,]\d+)?")
 _FRAME = re.compile(r' +File "(.*)", line (\d+)')
 
 
@@ -43,12 +46,19 @@ def complaints_about(truth: Truth, number: int, output: str) -> list[Complaint]:
     return [each for each in complaints if not any(marker in each.line for marker in markers)][-8:]
 
 
-def is_mentioned(truth: Truth, number: int, output: str) -> bool:
-    """Whether the output names one of the row's files, or warns of more than a deprecation."""
-    markers = truth.rows[number].markers
-    # Python quotes the source of a deprecation on the line after it.
-    output = re.sub(r".*(?:Deprecation|Future)Warning\b.*(?:\n +.*)?", "", output)
-    return any(marker in output for marker in markers) or bool(_WARNING.search(output))
+def is_mentioned(row: TrueRow, observation: Observation) -> bool:
+    """Whether the output names one of the row's files, or has a warning that may be about it.
+
+    A deprecation is not, and neither is a line that a sound row gets too.
+    """
+    if any(marker in observation.output for marker in row.markers):
+        return True
+    unusual = _lines_of(observation.output) - _lines_of(observation.usual_output)
+    return any(map(_WARNING.search, unusual))
+
+
+def _lines_of(output: str) -> set[str]:
+    return set(_TIME_STAMP.sub("", _DEPRECATION.sub("", output)).splitlines())
 
 
 @lru_cache(maxsize=2)  # each dropped row of a call asks

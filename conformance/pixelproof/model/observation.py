@@ -55,3 +55,4 @@ class Observation:
     mutation: str = ""
     output: str = ""
     seconds: float = 0.0  # inside the framework's own calls
+    usual_output: str = ""  # what the surface printed for its control, where all went well

@@ -9,6 +9,8 @@ from tests.support import ROOT, edit_copy, run
 
 pytestmark = pytest.mark.on("verl", "==0.9.1")
 WITNESSES = "-k", "test_witness or (process-image and sweep_names) or (rlhf-filter and sweep_names)"
+# As on the release itself, other defects stop these two witnesses first.
+BEHIND_ANOTHER = ["verl-clip-whole-seconds", "verl-spawned-loader-dataframe"]
 
 
 def test_a_renamed_function_and_a_reworded_assertion(tmp_path, target):
@@ -17,7 +19,7 @@ def test_a_renamed_function_and_a_reworded_assertion(tmp_path, target):
         file = tmp_path / "copy" / "verl" / "utils" / "dataset" / name
         file.write_bytes(file.read_bytes().replace(b"_build_messages", b"_expand_marks"))
     ran = run(tmp_path, *WITNESSES, target=target)
-    assert (ran.code, ran.run["masked"]) == (0, ["verl-spawned-loader-dataframe"]), ran
+    assert (ran.code, ran.run["masked"]) == (0, BEHIND_ANOTHER), ran
     assert {"verl-bytes-beside-paths", "verl-lone-jsonl-line"} <= ran.known
 
 
@@ -25,7 +27,7 @@ def test_a_pillow_that_spells_paths_in_another_way(tmp_path, target):
     install = [sys.executable, "-m", "pip", "install", "--quiet", "--target", tmp_path / "copy"]
     subprocess.run([*install, "pillow==11.0.0"], check=True)
     ran = run(tmp_path, *WITNESSES, target=target)
-    assert (ran.code, ran.run["masked"]) == (0, ["verl-spawned-loader-dataframe"]), ran
+    assert (ran.code, ran.run["masked"]) == (0, BEHIND_ANOTHER), ran
 
 
 def test_the_known_file_that_the_first_release_wrote(tmp_path, target):

@@ -7,7 +7,7 @@ import pytest
 from pixelproof import Limit, strategies
 from pixelproof.model.conditions import meets
 from pixelproof.model.scenario import Operation, Picture, Row, Scenario
-from pixelproof.model.traits import traits_by_row
+from pixelproof.model.traits import picture_traits, traits_by_row
 from pixelproof.targets.reference import TARGET
 from tests.support import run, write
 
@@ -74,3 +74,12 @@ def test_effort_scales_the_search_and_no_sweep(tmp_path):
     for options in (("-k", "test_sweep"), ("--profile", "quick")):
         assert rows(1, *options) == rows(10, *options) > 0
     assert rows(1, "-k", "law_rows") < rows(10, "-k", "law_rows")
+
+
+@pytest.mark.parametrize(
+    ("form", "reference", "is_like"),
+    [("relative", "a:b.png", True), ("uri", "file:///a.png", False), ("path", "C:/a.png", False)],
+)
+def test_only_a_relative_path_is_like_a_url(form, reference, is_like):
+    """Else the word would stand in every finding about a URI, where it says nothing."""
+    assert ("like-a-url" in picture_traits(Picture(form=form), reference)) == is_like

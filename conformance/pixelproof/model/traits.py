@@ -87,8 +87,12 @@ _OF_CLIP: dict[str, Trait[Clip]] = {
 _OF_REFERENCE: dict[str, Trait[str]] = {
     "escapes": Trait("Its reference holds a percent escape.", re.compile("%[0-9A-Fa-f]{2}").search),
     "non-ascii": Trait("Its reference is not ASCII.", lambda text: not text.isascii()),
-    "like-a-url": Trait("Its reference starts like `a:`.", re.compile("[A-Za-z0-9+.-]*:").match),
     "double-colon": Trait("Its reference holds `::`.", lambda text: "::" in text),
+}
+_OF_RELATIVE_PATH: dict[str, Trait[str]] = {
+    "like-a-url": Trait(
+        "It is a relative path that starts like `a:`.", re.compile("[A-Za-z0-9+.-]*:").match
+    ),
 }
 _OF_NAME: dict[str, Trait[str]] = {
     "edge-space": Trait("A name starts or ends in white space.", lambda name: name != name.strip()),
@@ -185,6 +189,7 @@ TRAIT_TABLES: tuple[Mapping[str, Trait[Any]], ...] = (
     _OF_PICTURE,
     _OF_CLIP,
     _OF_REFERENCE,
+    _OF_RELATIVE_PATH,
     _OF_NAME,
     _OF_ROW,
     _OF_POSITION,
@@ -266,6 +271,8 @@ def picture_traits(picture: Picture, reference: str) -> set[str]:
     if form.spell:
         traits |= _holding(_OF_REFERENCE, reference)
         traits |= _holding(_OF_NAME, picture.name) | _holding(_OF_NAME, picture.folder)
+    if form.family == "relative":
+        traits |= _holding(_OF_RELATIVE_PATH, reference)
     return traits
 
 

@@ -168,7 +168,7 @@ VIDEO_SURFACES = (
         limits=(
             ONE_CLIP,
             Limit(
-                "video-file family:relative like-a-url",
+                "video-file like-a-url",
                 "the dataset hands this helper absolute paths",
                 advisory=True,
             ),

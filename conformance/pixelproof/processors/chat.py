@@ -49,9 +49,10 @@ def byte_vocabulary() -> dict[str, int]:
     return vocabulary | {chr(256 + at): byte for at, byte in enumerate(others)}
 
 
-def tokenizer_files(**named_tokens: str) -> dict[str, Any]:
+def tokenizer_files(vision_start: str = "<|vision_start|>", **named_tokens: str) -> dict[str, Any]:
     """Return the tokenizer's files. A processor may look special tokens up by other names."""
-    added = {PAD + at: {"content": text, "special": True} for at, text in enumerate(SPECIAL_TOKENS)}
+    spellings = dict(enumerate(SPECIAL_TOKENS, PAD)) | {VISION_START: vision_start}
+    added = {token: {"content": text, "special": True} for token, text in spellings.items()}
     config = {
         "tokenizer_class": "Qwen2Tokenizer",
         "added_tokens_decoder": added,

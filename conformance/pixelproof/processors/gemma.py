@@ -10,6 +10,9 @@ from pixelproof.model.tensors import Features
 from pixelproof.processors.base import NORMALISING, Inverted, Processor, planes
 from pixelproof.processors.chat import chat_template, tokenizer_files
 
+# Gemma's own spelling. Transformers 4 uses it as a regular expression, so it cannot hold a `|`.
+START_OF_IMAGE = "<start_of_image>"
+
 
 @dataclass(frozen=True)
 class Gemma(Processor):
@@ -33,11 +36,12 @@ class Gemma(Processor):
         }
         return {
             **tokenizer_files(
-                boi_token="<|vision_start|>",
+                vision_start=START_OF_IMAGE,
+                boi_token=START_OF_IMAGE,
                 eoi_token="<|vision_end|>",
                 image_token="<|image_pad|>",
             ),
-            "chat_template.jinja": chat_template("<|vision_start|>"),
+            "chat_template.jinja": chat_template(START_OF_IMAGE),
             "processor_config.json": named | {"image_seq_length": self.image_tokens},
             "preprocessor_config.json": named | images | NORMALISING,
         }

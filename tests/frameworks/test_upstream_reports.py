@@ -120,7 +120,7 @@ FOUND_AT_RANDOM = [
     pytest.param("process-image", "family:bytes", 1, marks=on("verl", "==0.5.0")),
     pytest.param("images", "mixed-sizes", 2, marks=on("unirl", "==0.1.0")),
     pytest.param("grpo-clip", "many-images", 1, marks=on("trl", "==1.10.0")),
-    pytest.param("fetch-image", "max-pixels narrow", 1, marks=on("qwen-vl-utils", "==0.0.14")),
+    pytest.param("fetch-image", "max-pixels narrow oblong", 1, marks=on("qwen-vl-utils")),
 ]
 
 
@@ -130,8 +130,9 @@ def test_the_generators_find_it_alone(tmp_path, target, surface, traits, rows):
     ran = run(
         tmp_path, "--known", nothing, "-k", f"{target}-{surface}] and not test_case", target=target
     )
-    finding = next(each for each in ran.findings("new") if each["traits"] == traits)
-    replay = finding["replay"].split()[1:]
+    replays = {each["traits"]: each["replay"] for each in ran.findings("new")}
+    assert traits in replays
+    replay = replays[traits].split()[1:]
     assert len(read_catalogue([tmp_path / replay[1]]).cases[0].case.scenario.rows) == rows
     assert pixelproof(tmp_path, *replay).code == 1
 

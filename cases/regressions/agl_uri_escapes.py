@@ -1,6 +1,6 @@
 """`_load_pil_image` does not decode a file URI, so a name with a space leads to another file.
 
-Versions: agentlightning 1.0.2
+Versions: agentlightning 1.0.2; on Windows the drive letter fails first
 Expected: The URI of "a b.png" gives that red picture.
 Actual:   AssertionError: got the colour (0, 0, 255), which is that of "a%20b.png"
 """

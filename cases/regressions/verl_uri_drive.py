@@ -1,8 +1,10 @@
 """On Windows, `process_image` opens the file URI file:///C:/x as /C:/x.
 
+The kind of OSError depends on the system: under Wine it is a FileNotFoundError.
+
 Versions: verl 0.9.1, qwen-vl-utils 0.0.14, on Windows only
 Expected: The picture to which `Path.as_uri()` refers.
-Actual:   OSError: [Errno 22] Invalid argument: '/...red.png'
+Actual:   ...Error: [Errno ...]...'/...red.png'
 """
 
 import tempfile

@@ -1,6 +1,6 @@
 """`process_image` does not decode a file URI, so a name with a space leads to another file.
 
-Versions: verl 0.9.1, qwen-vl-utils 0.0.14
+Versions: verl 0.9.1, qwen-vl-utils 0.0.14; on Windows the drive letter fails first
 Expected: The URI of "a b.png" gives that red picture.
 Actual:   AssertionError: got the colour (0, 0, 255), which is that of "a%20b.png"
 """

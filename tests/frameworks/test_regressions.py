@@ -83,9 +83,9 @@ def assert_as_stated(errors, tested, version):
         live.discard("verl-data-file-double-colon")
     assert set(errors) == live, errors
     for name, error in errors.items():
-        is_behind_drive = sys.platform == "win32" and "fails first" in statements(name)["Versions"]
-        stating = name.replace("escapes", "drive") if is_behind_drive else name
-        stated = ".*".join(map(re.escape, statements(stating)["Actual"].split("...")))
+        stated = ".*".join(map(re.escape, statements(name)["Actual"].split("...")))
+        if sys.platform == "win32" and "drive letter fails first" in statements(name)["Versions"]:
+            stated = "'/[A-Z]:/"
         assert re.search(stated, error), f"{name}: {error}"
 
 

@@ -313,6 +313,16 @@ def test_any_alpha_policy_passes_but_not_two(staged):
     assert violation.actual == "alpha on white, then on black"
 
 
+@pytest.mark.parametrize(("content", "fits"), [("ink", True), ("noise", False)])
+def test_policies_that_give_the_same_pixels_are_not_told_apart(staged, content, fits):
+    truth = staged(Picture(mode="RGBA", content=content))
+    white, black = (
+        judge(truth, Observation((ObservedRow(0, (pixels(truth, reading=at),)),))) for at in (0, 1)
+    )
+    [violation] = disagreements("form-dependent", white.passed, black.passed)
+    assert ("dropped or on white" in violation.other_manners) == fits
+
+
 @pytest.mark.parametrize("look", LOOKS, ids=str)
 def test_pictures_are_what_they_claim(look):
     picture = Picture(**look)

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.frameworks.training_faults import FAULTS
-from tests.support import edit_copy, run, write
+from tests.support import case_file, edit_copy, run, write
 
 on = pytest.mark.on
 # The part of the default run that is selected for each fault.
@@ -106,3 +106,18 @@ def test_without_a_package_of_the_agent_loop_the_rest_still_passes(tmp_path, tar
     ran = run(tmp_path, "-k", "control and (loop or rlhf)", target=target)
     assert ran.code == 0, ran
     assert ran.out.endswith("8 surfaces NOT RUN: pip install cachetools\n")
+
+
+# Unusual inputs on which a known defect shows: the surface, and the scenario.
+DISGUISED = {
+    "verl-equal-lengths": ("engine-static", "rows = [{ images = [{}] }, { images = [{ size = [4, 112] }] }]"),
+    "verl-alpha-dataset": ("rlhf", 'again = "hf-path"\nrows = [{ images = [{ mode = "RGBA", content = "ink" }] }]'),
+}  # fmt: skip
+
+
+@NEWEST
+@pytest.mark.parametrize("defect", DISGUISED)
+def test_a_known_defect_is_recognised_on_an_unusual_input(tmp_path, target, defect):
+    surface, scenario = DISGUISED[defect]
+    ran = run(tmp_path, case_file(tmp_path, scenario, f'["{surface}"]'), target=target)
+    assert (ran.code, ran.known) == (0, {defect}), ran

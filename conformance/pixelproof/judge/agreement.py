@@ -30,8 +30,7 @@ def disagreements(kind: Kind, first: PassedImages, second: PassedImages) -> Iter
         one, two = first[key], second[key]
         if one.image.origin != two.image.origin or _agree(one, two):
             continue
-        policies = zip(one.policy, two.policy, strict=True)
-        changes = [(topic, was, now) for (topic, was), (_, now) in policies if was != now]
+        changes = _changes(one.policy, two.policy)
         actual = "; ".join(f"{topic} {was}, then {now}" for topic, was, now in changes)
         yield Violation(
             kind=kind,
@@ -42,8 +41,25 @@ def disagreements(kind: Kind, first: PassedImages, second: PassedImages) -> Iter
             row=key[0],
             reference=f"{describe_image(one.image)}, then {describe_image(two.image)}",
             pictures=(one.pixels, two.pixels),
-            manner=" or ".join(sorted(policy for _, *both in changes for policy in both)),
+            manner=_manner(one.policy, two.policy),
+            other_manners=tuple(_manner(a, b) for a in _fitting(one) for b in _fitting(two)),
         )
+
+
+def _changes(first: Policy, second: Policy) -> list[tuple[str, str, str]]:
+    """List each topic on which two policies differ, with the choice of each."""
+    pairs = zip(first, second, strict=True)
+    return [(topic, was, now) for (topic, was), (_, now) in pairs if was != now]
+
+
+def _manner(first: Policy, second: Policy) -> str:
+    return " or ".join(sorted(choice for _, *both in _changes(first, second) for choice in both))
+
+
+def _fitting(passed: PassedImage) -> list[Policy]:
+    """List the policies that give these pixels. Black ink is the same on black as without alpha."""
+    readings = passed.image.readings
+    return [each for each in readings if np.array_equal(readings[each], readings[passed.policy])]
 
 
 def _agree(one: PassedImage, two: PassedImage) -> bool:

@@ -23,6 +23,7 @@ class Violation:
     under_limit: bool = False  # it comes of a length limit
     raised: tuple[Raised, ...] = ()
     manner: str = ""  # how it went wrong, in words that are the same for every input
+    other_manners: tuple[str, ...] = ()  # which would give the very same result
     strips: bool = False  # whether the pictures are strips of frames
 
     @property

@@ -64,6 +64,7 @@ class Grid(Resize):
     wanted: Size | None = None  # a size that the caller asked for
     resample: Resampler | None = None  # if it is not declared, bicubic or Lanczos
     holds: Callable[[], bool] | None = None  # sees `by` in a checkout, where its number cannot tell
+    least_steps: int = 0  # to which `rounded` raises a side before it looks at the area
 
     def __post_init__(self) -> None:
         if self.resample is not None:
@@ -84,7 +85,7 @@ class Grid(Resize):
 
     def rounded(self, size: Size) -> Size:
         """Round as Qwen does: to the nearest step, or inwards if that area is out of bounds."""
-        steps = [round(side / self.step) for side in size]
+        steps = [max(round(side / self.step), self.least_steps) for side in size]
         area = prod(steps) * self.step**2
         if area > self.max_pixels:
             scale = math.sqrt(prod(size) / self.max_pixels)

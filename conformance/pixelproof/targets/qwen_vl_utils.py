@@ -22,8 +22,9 @@ from pixelproof.processors.qwen import QWEN_ASPECT
 from pixelproof.targets.qwen_video import QWEN_CLIPS, clip_part, fetched_clip, qwen_video
 from pixelproof.worker.calls import attempt_row
 
-QWEN_GRID = Grid(step=28, min_pixels=3136, max_pixels=12_845_056, resample="bicubic")
-QWEN3_GRID = Grid(step=32, min_pixels=4096, max_pixels=16_777_216, resample="bicubic")  # patch 16
+# It rounds a side of a few pixels up to one step, where Transformers enlarges the whole picture.
+QWEN_GRID = Grid(step=28, min_pixels=3136, max_pixels=12_845_056, resample="bicubic", least_steps=1)
+QWEN3_GRID = replace(QWEN_GRID, step=32, min_pixels=4096, max_pixels=16_777_216)  # patch 16
 # A processor with the loader's own bounds, so that it adds no second resize.
 QWEN_LIKE_LOADER = replace(QWEN2_5_VL, max_pixels=QWEN_GRID.max_pixels)
 FORMS = ("path", "relative", "uri", "data-url", "http", "pil")

@@ -10,6 +10,7 @@ from PIL import Image
 from pixelproof import QWEN3_VL, Grid, Surface
 from pixelproof.judge.agreement import disagreements
 from pixelproof.judge.judgement import judge
+from pixelproof.judge.logs import complaints_about
 from pixelproof.judge.pixels import TOLERANCE, distance
 from pixelproof.judge.rollout import check_request
 from pixelproof.judge.truth import TrueImage, TrueRow, Truth, read
@@ -256,6 +257,17 @@ def test_a_loader_without_ids_may_skip_a_corrupt_row(staged):
 def test_a_deprecation_is_no_word_about_a_lost_row(staged):
     truth = staged(Picture(damage="empty"))
     assert kinds(truth, output="a.py:1: FutureWarning: x is going\n  warn(x)\n") == ["row-dropped"]
+
+
+@pytest.mark.parametrize("own", ["OSError in {shared}", "OSError in {alone}", "OSError"])
+def test_complaints_about_a_shared_file_do_not_hide_a_rows_own(own):
+    def row(*markers):
+        images = (TrueImage("", {}, frozenset(), None, marker=each) for each in markers)
+        return TrueRow("", tuple(images), ())
+
+    truth = Truth({0: row("a.png", "b.png"), 1: row("a.png")}, [0, 1])
+    lines = [own.format(shared="a.png", alone="b.png"), *(f"skip {n}: a.png" for n in range(9))]
+    assert "OSError" in [each.exception for each in complaints_about(truth, 0, "\n".join(lines))]
 
 
 def test_a_shared_file_keeps_the_decoys_of_its_twin(staged, tmp_path):

@@ -29,6 +29,9 @@ class Complaint:
     exception: str  # its type or number, if the line names one
     site: str  # the last frame of the traceback above it, if there is one
 
+    def names(self, markers: set[str]) -> bool:
+        return any(marker in self.line for marker in markers)
+
     @property
     def raised(self) -> Raised:
         name = "OSError" if self.exception.startswith("Errno") else self.exception
@@ -37,13 +40,17 @@ class Complaint:
 
 
 def complaints_about(truth: Truth, number: int, output: str) -> list[Complaint]:
-    """Return the complaints that name this row's files, or else those that name no row's."""
-    complaints = _complaints_in(output)
-    own = truth.rows[number].markers
-    if naming := [each for each in complaints if any(marker in each.line for marker in own)]:
+    """Return the complaints that name a file of this row alone, or else those that may be its own.
+
+    These name no row's file, or one that it shares with other rows.
+    """
+    complaints, own = _complaints_in(output), set(truth.rows[number].markers)
+    others = {marker for at, row in truth.rows.items() if at != number for marker in row.markers}
+    if naming := [each for each in complaints if each.names(own - others)]:
         return naming[-3:]
-    markers = [marker for row in truth.rows.values() for marker in row.markers]
-    return [each for each in complaints if not any(marker in each.line for marker in markers)][-8:]
+    nameless = [each for each in complaints if not each.names(own | others)]
+    one_of_each_kind = {each.raised: each for each in complaints if each.names(own)}
+    return [*nameless[-8:], *one_of_each_kind.values()]
 
 
 def is_mentioned(row: TrueRow, observation: Observation) -> bool:

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 from pixelproof.judge.agreement import PassedImage
+from pixelproof.judge.diagnosis import mismatch
 from pixelproof.judge.frames import check_frames, from_bad_file, identify, is_as_due
 from pixelproof.judge.pixels import match
 from pixelproof.judge.strips import strips
@@ -28,7 +29,7 @@ def judge_clips(
     judged = ClipJudgement()
     for clip, returned in zip(clips, observed.clips, strict=True):
         if not clip.frames:
-            judged.violations.append(from_bad_file(row, clip, returned.frames))
+            judged.violations.append(_kept_though_bad(truth, row, clip, returned))
             continue
         found = identify(clip, returned.frames)
         judged.violations += check_frames(truth, row, clip, returned.frames, found)
@@ -44,6 +45,15 @@ def judge_clips(
     if observed.request:
         judged.violations += _check_sent(truth, row, clips, observed.request.clips, observed.clips)
     return judged
+
+
+def _kept_though_bad(truth: Truth, row: int, clip: TrueClip, returned: ReturnedClip) -> Violation:
+    """Describe a missing or corrupt clip that came back. A decoy may have been read instead."""
+    if clip.first and returned.frames:
+        violation = mismatch(truth, row, replace(clip.first, readings={}), returned.frames[0])
+        if violation.cause.startswith("decoy"):
+            return violation
+    return from_bad_file(row, clip, returned.frames)
 
 
 def _check_sent(

@@ -5,12 +5,12 @@ import sys
 
 import pytest
 
+from tests.frameworks.test_witnesses import behind_another
 from tests.support import ROOT, edit_copy, run
 
 pytestmark = pytest.mark.on("verl", "==0.9.1")
 WITNESSES = "-k", "test_witness or (process-image and sweep_names) or (rlhf-filter and sweep_names)"
-# As on the release itself, other defects stop these two witnesses first.
-BEHIND_ANOTHER = ["verl-clip-whole-seconds", "verl-spawned-loader-dataframe"]
+BEHIND_ANOTHER = sorted(behind_another("verl", "0.9.1"))  # as on the release itself
 
 
 def test_a_renamed_function_and_a_reworded_assertion(tmp_path, target):

@@ -49,8 +49,8 @@ def judge_clips(
 
 def _kept_though_bad(truth: Truth, row: int, clip: TrueClip, returned: ReturnedClip) -> Violation:
     """Describe a missing or corrupt clip that came back. A decoy may have been read instead."""
-    if clip.first and returned.frames:
-        violation = mismatch(truth, row, replace(clip.first, readings={}), returned.frames[0])
+    if clip.unreadable_frame and returned.frames:
+        violation = mismatch(truth, row, clip.unreadable_frame, returned.frames[0])
         if violation.cause.startswith("decoy"):
             return violation
     return from_bad_file(row, clip, returned.frames)

@@ -17,6 +17,7 @@ _WARNING = re.compile(
 _EXCEPTION = re.compile(r"\w+(?:Error|Exception)\b|Errno \d+")
 # Python quotes the source of a warning on the line after it.
 _DEPRECATION = re.compile(r"^.*(?:Deprecation|Future)Warning\b.*(?:\n +.*)?", re.MULTILINE)
+# A logger's clock would make every line differ from the control's.
 _TIME_STAMP = re.compile(r"(?:[\d/-]{4,10}[ T])?\d\d:\d\d:\d\d(?:[.,]\d+)?")
 _FRAME = re.compile(r' +File "(.*)", line (\d+)')
 

@@ -48,7 +48,8 @@ class TrueClip:
     traits: frozenset[str] = frozenset()
     marker: str = ""  # how to recognise this clip in the framework's output
     lossy: bool = False  # whether two decoders may give levels that differ a little
-    first: TrueImage | None = None  # of a missing or corrupt one: the frame, to know its decoys by
+    # The first frame of a missing or corrupt clip. It has no readings, but may have decoys.
+    unreadable_frame: TrueImage | None = None
 
 
 @dataclass(frozen=True)

@@ -23,7 +23,7 @@ class Violation:
     under_limit: bool = False  # it comes of a length limit
     raised: tuple[Raised, ...] = ()
     manner: str = ""  # how it went wrong, in words that are the same for every input
-    other_manners: tuple[str, ...] = ()  # which would give the very same result
+    other_manners: tuple[str, ...] = ()  # each manner that would give these very pixels
     strips: bool = False  # whether the pictures are strips of frames
 
     @property

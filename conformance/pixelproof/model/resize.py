@@ -64,7 +64,7 @@ class Grid(Resize):
     wanted: Size | None = None  # a size that the caller asked for
     resample: Resampler | None = None  # if it is not declared, bicubic or Lanczos
     holds: Callable[[], bool] | None = None  # sees `by` in a checkout, where its number cannot tell
-    least_steps: int = 0  # to which `rounded` raises a side before it looks at the area
+    least_steps: int = 0  # the fewest steps that a side is rounded to, before the area is tested
 
     def __post_init__(self) -> None:
         if self.resample is not None:

@@ -88,7 +88,7 @@ def stage_clip(
         rate=clip.rate,
         traits=traits,
         marker=places[0].marker.partition("-f")[0] if is_named else "",
-        first=None if clip.damage == "none" else frame(0),
+        unreadable_frame=None if clip.damage == "none" else replace(frame(0), readings={}),
     )
     value = values if is_list else values[0]
     return ClipRef(FORMS[clip.form].family, value, clip.size, clip.frames, options), truth

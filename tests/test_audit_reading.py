@@ -10,9 +10,9 @@ import pyarrow.parquet
 import pytest
 
 from pixelproof.audit import slimming
-from pixelproof.audit.files import survey
-from pixelproof.audit.offline import is_remote
-from pixelproof.audit.reading import chunks
+from pixelproof.audit.chunks import chunks
+from pixelproof.audit.data_files import survey
+from pixelproof.audit.network import is_remote
 from pixelproof.cli import main
 
 ROWS = [{"prompt": f"café {number}", "images": []} for number in range(600)]

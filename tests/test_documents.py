@@ -10,7 +10,8 @@ from hypothesis import strategies as st
 
 from pixelproof import strategies
 from pixelproof.catalogue.cases import Case, read_catalogue
-from pixelproof.catalogue.documents import as_toml, write_atomically
+from pixelproof.catalogue.documents import as_toml
+from pixelproof.catalogue.output_files import write_atomically
 from pixelproof.cli import main
 from pixelproof.model.scenario import Picture, Row, Scenario
 from pixelproof.model.surface import Chat

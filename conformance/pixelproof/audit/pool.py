@@ -10,13 +10,13 @@ from typing import Any, TypeVar
 
 from msgspec.structs import replace as changed
 
-from pixelproof.audit import checking
-from pixelproof.audit.checking import Connected, Failed
-from pixelproof.audit.evidence import REMOTE, TOO_MANY_BYTES, TooLarge, Unchecked
-from pixelproof.audit.explain import CLASH
-from pixelproof.audit.options import Bounds, WorkerConfig
-from pixelproof.audit.reading import Chunk
+from pixelproof.audit import worker_tasks
+from pixelproof.audit.causes import CLASH
+from pixelproof.audit.chunks import Chunk
+from pixelproof.audit.config import Bounds, WorkerConfig
+from pixelproof.audit.sources import REMOTE, TOO_MANY_BYTES, TooLarge, Unchecked
 from pixelproof.audit.tally import Tally
+from pixelproof.audit.worker_tasks import Connected, Failed
 from pixelproof.engine.connection import Connection
 from pixelproof.engine.identity import Identity
 from pixelproof.engine.runner import as_found
@@ -84,7 +84,9 @@ class WorkerPool:
     def compose(self, config: WorkerConfig) -> JobOptions | str:
         with self._connection() as connection:
             connection.identity()
-            return connection.set_up("the settings cannot be read", "", checking.compose, config)
+            return connection.set_up(
+                "the settings cannot be read", "", worker_tasks.compose, config
+            )
 
     def connect(self, config: WorkerConfig) -> Connected:
         with self._connection() as connection:
@@ -96,7 +98,7 @@ class WorkerPool:
             connection.identity()
             problem = f"{config.surface.api} cannot be set up"
             way_out = _NO_PROCESSOR if config.options.processor else ""
-            self._connected[key] = connection.set_up(problem, way_out, checking.connect, config)
+            self._connected[key] = connection.set_up(problem, way_out, worker_tasks.connect, config)
             connection.import_seconds += self._connected[key].seconds
         return self._connected[key]
 
@@ -117,7 +119,7 @@ class WorkerPool:
     def check(self, config: WorkerConfig, chunk: Chunk, company: Company, name: str = "") -> Tally:
         tally = Tally()
         if chunk.is_too_large:
-            checking.leave_out(
+            worker_tasks.leave_out(
                 config, tally, chunk.file, chunk.numbers[0], TooLarge(TOO_MANY_BYTES)
             )
             return replace(tally, taken=1)
@@ -130,14 +132,16 @@ class WorkerPool:
         """When a whole call fails, halve the chunk until the guilty rows stand alone."""
         count = len(chunk.numbers)
         patience = _PATIENCE if count > 1 else 1
-        answer = self.ask(checking.check, config, chunk, company(chunk), name, patience=patience)
+        answer = self.ask(
+            worker_tasks.check, config, chunk, company(chunk), name, patience=patience
+        )
         if isinstance(answer, Tally):
             return answer
         tally = Tally()
         if isinstance(answer, Failure) and answer.ending == "raised":  # in our code, not theirs
             if count == 1:
                 why = Unchecked(f"pixelproof cannot check the row: {answer.summary}")
-                checking.leave_out(config, tally, chunk.file, chunk.numbers[0], why)
+                worker_tasks.leave_out(config, tally, chunk.file, chunk.numbers[0], why)
                 return replace(tally, taken=1)
             answer = Failed(None)
         failed = answer if isinstance(answer, Failed) else Failed(answer)
@@ -162,7 +166,7 @@ class WorkerPool:
         assert failed.failure
         first, last = chunk.numbers[0], chunk.numbers[-1]
         # No rows are given, since looking at them may be what ended the worker.
-        finding = checking.failure_finding(config, failed.failure, [], [chunk.file.name], flaw)
+        finding = worker_tasks.failure_finding(config, failed.failure, [], [chunk.file.name], flaw)
         where = {"row": first} if first == last else {"reference": f"rows {first} to {last}"}
         finding = changed(finding, file=str(chunk.file), **where)
         tally.report(finding, "stops" if failed.at_start else "crashes")

@@ -10,7 +10,12 @@ from math import prod
 from pathlib import Path
 from typing import Any
 
-from pixelproof.audit.evidence import (
+from pixelproof.audit.chunks import Chunk, Line
+from pixelproof.audit.config import WorkerConfig
+from pixelproof.audit.near_misses import IMAGE_SUFFIXES
+from pixelproof.audit.network import is_remote
+from pixelproof.audit.parquet import with_columns
+from pixelproof.audit.sources import (
     TOO_MANY_BYTES,
     Source,
     TooLarge,
@@ -20,11 +25,6 @@ from pixelproof.audit.evidence import (
     locate,
     source_at,
 )
-from pixelproof.audit.near_misses import IMAGE_SUFFIXES
-from pixelproof.audit.offline import is_remote
-from pixelproof.audit.options import WorkerConfig
-from pixelproof.audit.parquet import with_columns
-from pixelproof.audit.reading import Chunk, Line
 from pixelproof.audit.videos import inspect_video
 from pixelproof.model.data_format import ROW, Flaw, Place, StoredRow, value_at
 from pixelproof.model.job import Ref, RowInput

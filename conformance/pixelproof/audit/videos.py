@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from pixelproof.audit.evidence import AnySize, Source, traits_of, true_image
-from pixelproof.audit.options import WorkerConfig
+from pixelproof.audit.config import WorkerConfig
+from pixelproof.audit.sources import AnySize, Source, traits_of, true_image
 from pixelproof.judge.diagnosis import nearest
 from pixelproof.judge.pixels import distance
 from pixelproof.judge.truth import Readings, TrueClip, TrueImage, as_rgb

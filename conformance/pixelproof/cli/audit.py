@@ -6,7 +6,7 @@ import re
 from argparse import Namespace
 from pathlib import Path
 
-from pixelproof.catalogue.documents import check_writable, write_atomically
+from pixelproof.catalogue.output_files import check_writable, write_atomically
 from pixelproof.cli.options import add_reports, add_worker_options, positive
 from pixelproof.cli.outputs import check_destinations, write_reports
 from pixelproof.model.errors import UsageError
@@ -65,8 +65,8 @@ def add_audit(parser: argparse.ArgumentParser) -> None:
 
 
 def audit_command(options: Namespace) -> int:
-    from pixelproof.audit.clean import destinations, write_clean
-    from pixelproof.audit.running import prepared
+    from pixelproof.audit.auditor import prepared
+    from pixelproof.audit.clean_copy import destinations, write_clean
     from pixelproof.audit.table import as_table, check_table
 
     overrides = [each for each in options.datasets if _is_override(each)]

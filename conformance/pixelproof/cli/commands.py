@@ -5,7 +5,8 @@ from argparse import Namespace
 from functools import partial
 from pathlib import Path
 
-from pixelproof.catalogue.documents import check_writable, convert, read_json
+from pixelproof.catalogue.documents import convert, read_json
+from pixelproof.catalogue.output_files import check_writable
 from pixelproof.cli import listing
 from pixelproof.cli.outputs import check_destinations, write_reports
 from pixelproof.cli.recording import write_known

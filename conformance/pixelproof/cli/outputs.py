@@ -4,7 +4,8 @@ from argparse import Namespace
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
-from pixelproof.catalogue.documents import as_json, check_writable, write_atomically
+from pixelproof.catalogue.documents import as_json
+from pixelproof.catalogue.output_files import check_writable, write_atomically
 from pixelproof.model.errors import UsageError
 from pixelproof.model.result import Result
 from pixelproof.reporting import junit, markdown, page

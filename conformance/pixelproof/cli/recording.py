@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from pixelproof.catalogue.cases import read_known
 from pixelproof.catalogue.defects import KnownFile
-from pixelproof.catalogue.documents import write_atomically
+from pixelproof.catalogue.output_files import write_atomically
 from pixelproof.engine.settings import Settings
 from pixelproof.engine.write_known import as_text, new_entries, refreshed
 from pixelproof.model.result import Result, failed_controls

@@ -7,7 +7,8 @@ from msgspec.structs import replace
 
 from pixelproof.catalogue.cases import Case
 from pixelproof.catalogue.classify import Classified
-from pixelproof.catalogue.documents import as_toml, write_atomically
+from pixelproof.catalogue.documents import as_toml
+from pixelproof.catalogue.output_files import write_atomically
 from pixelproof.engine.findings import finding_of, id_for
 from pixelproof.engine.outcome import Outcome
 from pixelproof.engine.runner import SurfaceRunner

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from pixelproof.audit.chunks import Chunk, chunks
 from pixelproof.audit.parquet import Wanted
-from pixelproof.audit.reading import Chunk, chunks
 from pixelproof.catalogue.defects import Defect
 from pixelproof.model.data_format import DataFormat, JobOptions
 from pixelproof.model.surface import Limit, Surface, Target

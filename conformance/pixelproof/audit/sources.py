@@ -14,9 +14,9 @@ from urllib.request import urlopen
 
 from PIL import Image
 
+from pixelproof.audit.config import Bounds
 from pixelproof.audit.near_misses import near_miss
-from pixelproof.audit.offline import is_remote
-from pixelproof.audit.options import Bounds
+from pixelproof.audit.network import is_remote
 from pixelproof.judge.truth import Readings, TrueImage, read
 from pixelproof.model.data_format import Flaw, Place, value_at
 from pixelproof.model.resize import Resize, Resizing, Route

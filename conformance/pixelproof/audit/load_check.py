@@ -9,13 +9,13 @@ from pathlib import Path
 
 from msgspec.structs import replace as changed
 
-from pixelproof.audit import checking
-from pixelproof.audit.explain import CLASH
-from pixelproof.audit.files import Survey
-from pixelproof.audit.options import WorkerConfig
+from pixelproof.audit import worker_tasks
+from pixelproof.audit.causes import CLASH
+from pixelproof.audit.chunks import Chunk, Line, lines, new_file, write_lines
+from pixelproof.audit.config import WorkerConfig
+from pixelproof.audit.data_files import Survey
 from pixelproof.audit.pool import WorkerPool
-from pixelproof.audit.reading import Chunk, Line, lines, new_file, write_lines
-from pixelproof.audit.staging import write_chunks
+from pixelproof.audit.staged_copies import write_chunks
 from pixelproof.audit.tally import Tally
 from pixelproof.model.data_format import Flaw
 from pixelproof.model.errors import UsageError
@@ -65,7 +65,7 @@ def companions_of(config: WorkerConfig, dataset: list[Survey], pool: WorkerPool)
         return Companions(surveys, {})
 
     def opens(chunks: list[Chunk]) -> bool:
-        return bool(chunks) and pool.ask(checking.opens, config, chunks) is True
+        return bool(chunks) and pool.ask(worker_tasks.opens, config, chunks) is True
 
     by_schema = {
         key: [each for each in survey.specimens(config) if opens([each, each])]
@@ -122,7 +122,7 @@ class StartCheck:
     def _finding(self, surveys: list[Survey], failure: Failure, flaw: Flaw) -> Finding:
         specimens = [each for survey in surveys for each in survey.specimens(self.config)]
         names = [survey.file.name for survey in surveys]
-        return checking.failure_finding(self.config, failure, specimens, names, flaw)
+        return worker_tasks.failure_finding(self.config, failure, specimens, names, flaw)
 
     def _fails(self, surveys: list[Survey], rows: int | None = None) -> bool:
         return self._load(surveys, rows) is not None
@@ -136,7 +136,9 @@ class StartCheck:
             if not files:
                 return None
             patience = 4 + sum(each.stat().st_size for each in files) / _BYTES_IN_A_TIME_OUT
-            return self.pool.ask(checking.load, self.config, [*map(str, files)], patience=patience)
+            return self.pool.ask(
+                worker_tasks.load, self.config, [*map(str, files)], patience=patience
+            )
         finally:
             shutil.rmtree(folder, ignore_errors=True)
 

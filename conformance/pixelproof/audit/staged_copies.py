@@ -5,8 +5,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from pixelproof.audit.options import WorkerConfig
-from pixelproof.audit.reading import Chunk, Line, new_file, write_lines
+from pixelproof.audit.chunks import Chunk, Line, new_file, write_lines
+from pixelproof.audit.config import WorkerConfig
 from pixelproof.audit.rows import changed_lines, moved, moved_table
 from pixelproof.model.data_format import ROW
 

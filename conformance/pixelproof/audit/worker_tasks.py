@@ -18,14 +18,14 @@ from typing import Any, NamedTuple
 from msgspec.structs import replace as changed
 from PIL import Image
 
-from pixelproof.audit.evidence import TooLarge, traits_of
-from pixelproof.audit.explain import explained, in_users_words, plain_finding
-from pixelproof.audit.judging import RowJudge, context_of, row_traits
-from pixelproof.audit.offline import stay_offline
-from pixelproof.audit.options import WorkerConfig
-from pixelproof.audit.reading import Chunk
+from pixelproof.audit.causes import explained, in_users_words, plain_finding
+from pixelproof.audit.chunks import Chunk
+from pixelproof.audit.config import WorkerConfig
+from pixelproof.audit.network import stay_offline
+from pixelproof.audit.row_judge import RowJudge, context_of, row_traits
 from pixelproof.audit.rows import Row, rows_of
-from pixelproof.audit.staging import COMPANION, stage, write_chunks
+from pixelproof.audit.sources import TooLarge, traits_of
+from pixelproof.audit.staged_copies import COMPANION, stage, write_chunks
 from pixelproof.audit.tally import Tally
 from pixelproof.judge.rows import crash
 from pixelproof.judge.truth import TrueRow, Truth

@@ -10,11 +10,11 @@ from pathlib import Path
 
 from msgspec.structs import replace as changed
 
-from pixelproof.audit.evidence import CORRUPT, REMOTE, AnySize, traits_of, true_image
-from pixelproof.audit.explain import advisories, blanked, explained, in_users_words, plain_finding
-from pixelproof.audit.offline import REFUSAL
-from pixelproof.audit.options import WorkerConfig
+from pixelproof.audit.causes import advisories, blanked, explained, in_users_words, plain_finding
+from pixelproof.audit.config import WorkerConfig
+from pixelproof.audit.network import REFUSAL
 from pixelproof.audit.rows import Row
+from pixelproof.audit.sources import CORRUPT, REMOTE, AnySize, traits_of, true_image
 from pixelproof.audit.tally import SoundRow, Tally
 from pixelproof.audit.videos import (
     NO_DECODER,

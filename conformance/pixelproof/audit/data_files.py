@@ -6,9 +6,9 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from pixelproof.audit.options import WorkerConfig, suffixes_of
+from pixelproof.audit.chunks import READ_ERRORS, Chunk, lines
+from pixelproof.audit.config import WorkerConfig, suffixes_of
 from pixelproof.audit.parquet import open_parquet
-from pixelproof.audit.reading import READ_ERRORS, Chunk, lines
 from pixelproof.model.errors import UsageError
 from pixelproof.targets import load_target
 

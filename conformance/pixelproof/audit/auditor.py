@@ -17,17 +17,17 @@ from typing import TypeVar
 
 import psutil
 
-from pixelproof.audit.batching import BatchCheck, Census
-from pixelproof.audit.checking import Connected
-from pixelproof.audit.explain import plain_finding
-from pixelproof.audit.files import Survey, checksum
-from pixelproof.audit.options import Bounds, WorkerConfig
+from pixelproof.audit.batch_check import BatchCheck, Census
+from pixelproof.audit.causes import plain_finding
+from pixelproof.audit.chunks import Chunk
+from pixelproof.audit.config import Bounds, WorkerConfig
+from pixelproof.audit.data_files import Survey, checksum
+from pixelproof.audit.load_check import Companions, StartCheck, check_path, companions_of
 from pixelproof.audit.parquet import Wanted
-from pixelproof.audit.planning import Part, Plan, plan_audit
+from pixelproof.audit.plan import Part, Plan, plan_audit
 from pixelproof.audit.pool import WorkerPool
-from pixelproof.audit.reading import Chunk
-from pixelproof.audit.starting import Companions, StartCheck, check_path, companions_of
 from pixelproof.audit.tally import Tally
+from pixelproof.audit.worker_tasks import Connected
 from pixelproof.catalogue.defects import Defect, defects_of, fits_machine
 from pixelproof.engine.findings import note_of
 from pixelproof.engine.identity import Identity

@@ -8,8 +8,8 @@ import numpy as np
 from msgspec.structs import replace as changed
 from PIL import Image
 
-from pixelproof.audit.evidence import Source
-from pixelproof.audit.options import WorkerConfig
+from pixelproof.audit.config import WorkerConfig
+from pixelproof.audit.sources import Source
 from pixelproof.catalogue.classify import Classified, classify
 from pixelproof.catalogue.matching import resembles
 from pixelproof.engine.findings import finding_of

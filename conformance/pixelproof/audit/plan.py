@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 
-from pixelproof.audit.files import Survey, find, survey
-from pixelproof.audit.options import WorkerConfig, suffixes_of
+from pixelproof.audit.config import WorkerConfig, suffixes_of
+from pixelproof.audit.data_files import Survey, find, survey
 from pixelproof.audit.pool import WorkerPool
 from pixelproof.audit.rows import records_of
 from pixelproof.model.data_format import JobOptions

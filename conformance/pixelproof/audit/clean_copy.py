@@ -6,9 +6,9 @@ from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from pathlib import Path
 
-from pixelproof.audit.options import WorkerConfig
-from pixelproof.audit.planning import Plan
-from pixelproof.audit.reading import Chunk, Line, chunks, new_file, write_lines
+from pixelproof.audit.chunks import Chunk, Line, chunks, new_file, write_lines
+from pixelproof.audit.config import WorkerConfig
+from pixelproof.audit.plan import Plan
 from pixelproof.audit.rows import changed_lines, moved, moved_table
 from pixelproof.model.audit import FAILING
 from pixelproof.model.errors import UsageError

@@ -9,14 +9,14 @@ from typing import NamedTuple
 
 from msgspec.structs import replace as changed
 
-from pixelproof.audit import checking
-from pixelproof.audit.checking import Failed
-from pixelproof.audit.explain import plain_finding
-from pixelproof.audit.options import WorkerConfig
+from pixelproof.audit import worker_tasks
+from pixelproof.audit.causes import plain_finding
+from pixelproof.audit.chunks import Chunk
+from pixelproof.audit.config import WorkerConfig
 from pixelproof.audit.pool import WorkerPool
-from pixelproof.audit.reading import Chunk
 from pixelproof.audit.rows import Row, records_of, stored_row
 from pixelproof.audit.tally import SoundRow, Tally
+from pixelproof.audit.worker_tasks import Failed
 from pixelproof.model.audit import Effect
 from pixelproof.model.data_format import Flaw
 from pixelproof.model.observation import Failure
@@ -127,7 +127,7 @@ class BatchCheck:
         return [each for file, number in places for each in self.config.chunks(file, {number})]
 
     def _batch(self, places: list[Place]) -> Tally | Failure:
-        answer = self.pool.ask(checking.check_batch, self.config, self._rows_at(places))
+        answer = self.pool.ask(worker_tasks.check_batch, self.config, self._rows_at(places))
         return (answer.failure or Tally()) if isinstance(answer, Failed) else answer
 
     def _failure(self, places: list[Place], flaw: Flaw) -> Finding | None:
@@ -136,7 +136,9 @@ class BatchCheck:
 
     def _explained(self, failure: Failure, places: list[Place], flaw: Flaw) -> Finding:
         names = [places[0].file.name]
-        return checking.failure_finding(self.config, failure, self._rows_at(places), names, flaw)
+        return worker_tasks.failure_finding(
+            self.config, failure, self._rows_at(places), names, flaw
+        )
 
     def _report(
         self,

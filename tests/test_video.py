@@ -24,9 +24,8 @@ from pixelproof import (
 from pixelproof.catalogue.cases import read_catalogue
 from pixelproof.catalogue.classify import classify
 from pixelproof.engine.findings import pictures_of
-from pixelproof.engine.outcome import Outcome
-from pixelproof.engine.shrink import shrink
-from pixelproof.engine.trial import Trials
+from pixelproof.engine.scenario_runner import ScenarioResult, ScenarioRunner
+from pixelproof.engine.shrinking import shrink
 from pixelproof.judge.timing import check_timing
 from pixelproof.judge.tokens import check_tensors
 from pixelproof.judge.truth import TrueClip, TrueImage
@@ -82,8 +81,8 @@ def run(tmp_path, monkeypatch):
         def call(job):
             return [attempt_row(row.id, lambda row=row: returned(row)) for row in job.rows]
 
-        trials = Trials(
-            outcome=Outcome(scenario),
+        trials = ScenarioRunner(
+            outcome=ScenarioResult(scenario),
             surface=surface,
             version="1",
             scratch=(tmp_path,),

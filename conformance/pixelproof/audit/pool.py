@@ -19,8 +19,8 @@ from pixelproof.audit.tally import Tally
 from pixelproof.audit.worker_tasks import Connected, Failed
 from pixelproof.engine.connection import Connection
 from pixelproof.engine.identity import Identity
-from pixelproof.engine.runner import as_found
 from pixelproof.engine.scratch import check_room
+from pixelproof.engine.surface_runner import as_found
 from pixelproof.model.data_format import Flaw, JobOptions
 from pixelproof.model.observation import Failure
 from pixelproof.model.surface import Surface

@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeVar
 
-from pixelproof.engine import tasks
+from pixelproof.engine import worker_tasks
 from pixelproof.engine.identity import Identity, identify
 from pixelproof.engine.scratch import check_room
 from pixelproof.model.errors import UsageError
@@ -75,7 +75,9 @@ class Connection:
         if timeout is None and surface.name not in self._called:
             seconds *= _FIRST_CALL_PATIENCE
         self._called.add(surface.name)
-        answer, output = self.worker.ask(seconds, tasks.observe, self.spec, surface.name, job)
+        answer, output = self.worker.ask(
+            seconds, worker_tasks.observe, self.spec, surface.name, job
+        )
         observation = Observation(failure=answer) if isinstance(answer, Failure) else answer
         failures = filter(None, (observation.failure, *(row.failure for row in observation.rows)))
         check_room(self._home, "\n".join([output, *(each.summary for each in failures)]))
@@ -90,7 +92,7 @@ class Connection:
         self.identity()
         if surface.name not in self._missing:
             problem = f"the surface {surface.name} ({surface.api}) cannot be set up"
-            connected = self.set_up(problem, "", tasks.connect, surface.name)
+            connected = self.set_up(problem, "", worker_tasks.connect, surface.name)
             self.import_seconds += connected.seconds
             self._missing[surface.name] = connected.missing
         return self._missing[surface.name]
@@ -103,10 +105,10 @@ class Connection:
         release = self.identity().release
         if look is None or release.surely(versions) or not release.possibly(versions):
             return within(release.version, versions)
-        place = tasks.looks_of(surface).index(look)
+        place = worker_tasks.looks_of(surface).index(look)
         try:
             return self.set_up(
-                f"look {place} of {surface.name}", "", tasks.look, surface.name, place
+                f"look {place} of {surface.name}", "", worker_tasks.look, surface.name, place
             )
         except SetUpError:  # what it looks at is not there
             return False

@@ -8,10 +8,10 @@ from msgspec.structs import replace
 from pixelproof.catalogue.classify import Classified
 from pixelproof.catalogue.defects import Defect
 from pixelproof.catalogue.matching import resembles
+from pixelproof.engine.availability import Absence
 from pixelproof.engine.findings import finding_of, note_of
-from pixelproof.engine.offers import Absence
-from pixelproof.engine.outcome import Outcome
 from pixelproof.engine.plan import TargetPlan
+from pixelproof.engine.scenario_runner import ScenarioResult
 from pixelproof.engine.session import Session
 from pixelproof.engine.settings import replay_command
 from pixelproof.model.errors import UsageError
@@ -45,7 +45,7 @@ class ResultBuilder:
         )
         self._add(surface, counts)
 
-    def add_control(self, surface: Surface, control: Outcome) -> None:
+    def add_control(self, surface: Surface, control: ScenarioResult) -> None:
         """Note how the control fared. Only its own test counts its row and its findings."""
         counts = SurfaceCounts(surface.name, control="passed" if control.images else "known")
         if any(each.status == "new" for each in control.classified):
@@ -55,7 +55,7 @@ class ResultBuilder:
     def add_outcome(
         self,
         surface: Surface,
-        outcome: Outcome,
+        outcome: ScenarioResult,
         *,
         law: str,
         case: str = "",
@@ -79,7 +79,7 @@ class ResultBuilder:
         defects = [each.defect for each in outcome.classified if each.defect]
         self._add(surface, counts, findings, defects)
 
-    def add_witness(self, defect: Defect, outcomes: list[Outcome]) -> None:
+    def add_witness(self, defect: Defect, outcomes: list[ScenarioResult]) -> None:
         """Note whether an entry's witness has passed, or been stopped by another fault."""
         judged = [outcome for outcome in outcomes if outcome.rows]
         passed = all(outcome.sound for outcome in judged)
@@ -96,7 +96,7 @@ class ResultBuilder:
         elif all(finding.known_id != defect.id for finding in self._run.findings):
             self._run = replace(self._run, masked=[defect.id])
 
-    def add_replay(self, case: str, outcome: Outcome) -> None:
+    def add_replay(self, case: str, outcome: ScenarioResult) -> None:
         if outcome.rows:
             self._run = replace(self._run, replayed={case: outcome.sound})
 
@@ -112,7 +112,7 @@ class ResultBuilder:
         return time.perf_counter(), connection.import_seconds, connection.framework_seconds
 
     def _finding(
-        self, surface: Surface, classified: Classified, outcome: Outcome, case: str
+        self, surface: Surface, classified: Classified, outcome: ScenarioResult, case: str
     ) -> Finding:
         if classified.status == "new" and (not case or self._session.settings.recording):
             return self._session.shrinker(self._plan, surface).finding_for(classified, outcome)

@@ -3,14 +3,14 @@
 import os
 from pathlib import Path
 
-from pixelproof.engine import tasks
+from pixelproof.engine import worker_tasks
 from pixelproof.engine.connection import Connection, SetUpError
+from pixelproof.engine.new_findings import Shrinker
 from pixelproof.engine.patterns import Patterns
 from pixelproof.engine.plan import TargetPlan
-from pixelproof.engine.runner import SurfaceRunner
 from pixelproof.engine.scratch import NoRoom
 from pixelproof.engine.settings import Settings
-from pixelproof.engine.shrinker import Shrinker
+from pixelproof.engine.surface_runner import SurfaceRunner
 from pixelproof.model.surface import Surface
 from pixelproof.targets import BUILT_IN, search_here
 from pixelproof.worker.client import OFFLINE
@@ -68,7 +68,7 @@ def check_targets_load(settings: Settings) -> None:
         home = Path(settings.scratch[0], "load")
         connection = Connection(spec, home, settings.timeout, OFFLINE)
         try:
-            connection.set_up(f"the target {spec} cannot be loaded", "", tasks.load)
+            connection.set_up(f"the target {spec} cannot be loaded", "", worker_tasks.load)
         except SetUpError as error:
             if error.failure.ending != "raised":  # `load_target` words those itself
                 raise

@@ -10,10 +10,10 @@ import pytest
 
 from pixelproof.catalogue.cases import NamedCase
 from pixelproof.catalogue.defects import Defect
-from pixelproof.engine.offers import absence_of
-from pixelproof.engine.outcome import Outcome
+from pixelproof.engine.availability import absence_of
 from pixelproof.engine.plan import TargetPlan
 from pixelproof.engine.result_builder import Behaviours, ResultBuilder
+from pixelproof.engine.scenario_runner import ScenarioResult
 from pixelproof.engine.scratch import NoRoom
 from pixelproof.engine.session import Session
 from pixelproof.engine.settings import EXAMPLES
@@ -74,7 +74,7 @@ class Check:
         surface: Surface,
         law: Law,
         every: Iterable[Scenario],
-        behaviours: Callable[[Outcome], Behaviours] = lambda outcome: (),
+        behaviours: Callable[[ScenarioResult], Behaviours] = lambda outcome: (),
     ) -> None:
         """Judge each scenario in turn. Known defects are counted, and the loop goes on."""
         with self._concluding(surface):
@@ -111,8 +111,8 @@ class Check:
         law: str,
         case: str = "",
         is_witness: bool = False,
-        behaviours: Callable[[Outcome], Behaviours] = lambda outcome: (),
-    ) -> Outcome:
+        behaviours: Callable[[ScenarioResult], Behaviours] = lambda outcome: (),
+    ) -> ScenarioResult:
         runner = self._session.runner(self._plan, surface)
         outcome = runner.run_witness(scenario) if is_witness else runner.run(scenario)
         if outcome.fatal and any(each.status == "new" for each in outcome.classified):

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from pixelproof.engine.outcome import Outcome
+from pixelproof.engine.scenario_runner import ScenarioResult
 from pixelproof.laws.checks import Check
 from pixelproof.model.forms import FORMS
 from pixelproof.model.surface import Surface
@@ -53,7 +53,7 @@ def test_sweep_limits(check: Check, surface: Surface) -> None:
     check.sweep(surface, "limits", sweeps.limits(surface))
 
 
-def _whether_the_form_loads(outcome: Outcome) -> Iterator[tuple[str, str]]:
+def _whether_the_form_loads(outcome: ScenarioResult) -> Iterator[tuple[str, str]]:
     """Say whether the form loads, from the first two rows: a plain name, and one with a space."""
     plain, spaced = (0, 0) in outcome.passed, (1, 0) in outcome.passed
     if outcome.rows:
@@ -61,7 +61,7 @@ def _whether_the_form_loads(outcome: Outcome) -> Iterator[tuple[str, str]]:
         yield f"form/{form}", "loads" if spaced else "plain names only" if plain else "fails"
 
 
-def _policies(outcome: Outcome) -> Iterator[tuple[str, str]]:
+def _policies(outcome: ScenarioResult) -> Iterator[tuple[str, str]]:
     for (row, _), passed in outcome.passed.items():
         picture = outcome.scenario.rows[row].images[0]
         # Only on noise does each policy give other pixels than the rest.

@@ -1,12 +1,12 @@
 """One trial of a scenario: stage its rows, call the surface, judge, and classify."""
 
+from collections import Counter
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import get_args
 
 from pixelproof.catalogue.classify import Classified
-from pixelproof.engine.outcome import Outcome
 from pixelproof.engine.scratch import new_folder_name, staging_folders
 from pixelproof.judge.agreement import PassedImages, disagreements
 from pixelproof.judge.judgement import Judgement, judge_calls
@@ -15,7 +15,7 @@ from pixelproof.judge.truth import Truth
 from pixelproof.judge.violation import Violation
 from pixelproof.model.conditions import meets
 from pixelproof.model.job import Job
-from pixelproof.model.laws import LAW_BY_KIND
+from pixelproof.model.laws import LAW_BY_KIND, Law
 from pixelproof.model.observation import Failure, Observation
 from pixelproof.model.scenario import LimitTrial, Scenario, with_rows
 from pixelproof.model.surface import Surface
@@ -25,11 +25,31 @@ from pixelproof.staging.length_limit import LengthLimit, choose_limit
 from pixelproof.staging.stage import rewritten, stage
 
 
+@dataclass
+class ScenarioResult:
+    """Row ids are positions in `scenario`, whatever was set aside."""
+
+    scenario: Scenario
+    classified: list[Classified] = field(default_factory=list)
+    passed: PassedImages = field(default_factory=dict)  # in the first trial
+    not_applicable: Counter[str] = field(default_factory=Counter)
+    rows: int = 0
+    images: int = 0
+    checks: Counter[Law] = field(default_factory=Counter)
+    fatal: bool = False  # the worker hung or died
+    output: str = ""  # of the last call
+
+    @property
+    def sound(self) -> bool:
+        """Whether something was judged, and nothing that is required failed."""
+        return bool(self.rows) and all(each.status == "advisory" for each in self.classified)
+
+
 @dataclass(frozen=True)
-class Trials:
+class ScenarioRunner:
     """Runs the trials of one scenario, and records them in `outcome`."""
 
-    outcome: Outcome
+    outcome: ScenarioResult
     surface: Surface
     version: str
     scratch: tuple[Path, ...]

@@ -10,10 +10,10 @@ from pixelproof.catalogue.classify import Classified
 from pixelproof.catalogue.documents import as_toml
 from pixelproof.catalogue.output_files import write_atomically
 from pixelproof.engine.findings import finding_of, id_for
-from pixelproof.engine.outcome import Outcome
-from pixelproof.engine.runner import SurfaceRunner
+from pixelproof.engine.scenario_runner import ScenarioResult
 from pixelproof.engine.settings import Settings, replay_command
-from pixelproof.engine.shrink import shrink
+from pixelproof.engine.shrinking import shrink
+from pixelproof.engine.surface_runner import SurfaceRunner
 from pixelproof.model.conditions import meets
 from pixelproof.model.result import Finding
 from pixelproof.model.scenario import Scenario
@@ -32,7 +32,7 @@ class Shrinker:
         self._runner, self._target, self._settings = runner, target, settings
         self._found: list[Finding] = []
 
-    def finding_for(self, classified: Classified, outcome: Outcome) -> Finding:
+    def finding_for(self, classified: Classified, outcome: ScenarioResult) -> Finding:
         """Return an earlier finding that explains the violation, or else shrink and save it."""
         violation = classified.violation
         alike = [f for f in self._found if (f.kind, f.cause) == (violation.kind, violation.cause)]
@@ -54,7 +54,9 @@ class Shrinker:
         self._found.append(replace(finding, replay=replay))
         return self._found[-1]
 
-    def _shrink(self, classified: Classified, outcome: Outcome) -> tuple[Scenario, Classified]:
+    def _shrink(
+        self, classified: Classified, outcome: ScenarioResult
+    ) -> tuple[Scenario, Classified]:
         seconds, timeout = _SHRINK_SECONDS, None
         if outcome.fatal:
             # Each call that hangs takes its whole time-out, which grows with its rows.

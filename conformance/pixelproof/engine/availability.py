@@ -10,8 +10,8 @@ from dataclasses import dataclass
 
 from pixelproof.catalogue.documents import dotted_line
 from pixelproof.engine.connection import SetUpError
-from pixelproof.engine.outcome import Outcome
 from pixelproof.engine.plan import TargetPlan
+from pixelproof.engine.scenario_runner import ScenarioResult
 from pixelproof.engine.session import Session
 from pixelproof.model.errors import UsageError
 from pixelproof.model.result import install_command
@@ -76,7 +76,7 @@ def _is_a_move(error: SetUpError, plan: TargetPlan) -> bool:
     return bool(_MOVED.match(summary)) and not (error.failure.where or is_foreign)
 
 
-def _failure_in(control: Outcome, *, is_due: bool, is_seen: bool) -> str:
+def _failure_in(control: ScenarioResult, *, is_due: bool, is_seen: bool) -> str:
     """Return what went wrong with the control, if that shows the surface to be missing.
 
     A failure inside the framework is a finding, unless a look at the source found no such feature.

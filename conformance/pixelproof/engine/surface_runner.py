@@ -8,11 +8,10 @@ from pathlib import Path
 from pixelproof.catalogue.classify import Classified, Covers, classify
 from pixelproof.catalogue.defects import Defect
 from pixelproof.catalogue.matching import Fingerprints, Search, fingerprints, resembles, witnessed
-from pixelproof.engine import tasks
+from pixelproof.engine import worker_tasks
 from pixelproof.engine.connection import Connection, SetUpError
-from pixelproof.engine.outcome import Outcome
+from pixelproof.engine.scenario_runner import ScenarioResult, ScenarioRunner
 from pixelproof.engine.scratch import check_room, without_scratch
-from pixelproof.engine.trial import Trials
 from pixelproof.judge.violation import Violation
 from pixelproof.model.errors import UsageError
 from pixelproof.model.job import Job
@@ -48,7 +47,10 @@ def _decoder_problem(surface: Surface, connection: Connection) -> str:
         return ""
     try:
         return connection.set_up(
-            "the framework's video decoder is broken", INSTALL, tasks.decoder_problem, surface.name
+            "the framework's video decoder is broken",
+            INSTALL,
+            worker_tasks.decoder_problem,
+            surface.name,
         )
     except SetUpError as error:  # as when it takes the worker down
         return f"the framework's video decoder is broken ({error.failure.summary}): {INSTALL}"
@@ -69,16 +71,16 @@ class SurfaceRunner:
         self._limits = limits_of(self.surface, self._version)
         self._defects = [defect for defect in defects if surface.name in defect.surfaces]
         self._witnessed: dict[str, Fingerprints] = {}
-        self._witness_outcomes: dict[Scenario, Outcome] = {}
+        self._witness_outcomes: dict[Scenario, ScenarioResult] = {}
 
-    def control(self) -> Outcome:
+    def control(self) -> ScenarioResult:
         """Run one plain image, which is also the witness of a defect that lets nothing through."""
         return self.run_witness(self.surface.control)
 
-    def run(self, scenario: Scenario, timeout: float | None = None) -> Outcome:
+    def run(self, scenario: Scenario, timeout: float | None = None) -> ScenarioResult:
         return self._run(scenario, self._covers, timeout)
 
-    def run_witness(self, witness: Scenario) -> Outcome:
+    def run_witness(self, witness: Scenario) -> ScenarioResult:
         """Like `run`, but without a second call where the witness has run already."""
         outcome = self._witness_outcome(witness)
         again = [self._classify(each.violation, self._covers) for each in outcome.classified]
@@ -91,9 +93,11 @@ class SurfaceRunner:
         )
         return layout.traits[0][0] if layout else frozenset()
 
-    def _run(self, scenario: Scenario, covers: Covers, timeout: float | None = None) -> Outcome:
-        trials = Trials(
-            outcome=Outcome(scenario),
+    def _run(
+        self, scenario: Scenario, covers: Covers, timeout: float | None = None
+    ) -> ScenarioResult:
+        trials = ScenarioRunner(
+            outcome=ScenarioResult(scenario),
             surface=self.surface,
             version=self._version,
             scratch=self._scratch,
@@ -128,7 +132,7 @@ class SurfaceRunner:
     def _violations_of(self, witness: Scenario) -> list[Violation]:
         return [each.violation for each in self._witness_outcome(witness).classified]
 
-    def _witness_outcome(self, witness: Scenario) -> Outcome:
+    def _witness_outcome(self, witness: Scenario) -> ScenarioResult:
         if witness not in self._witness_outcomes:
             covers = partial(resembles, search=self._search)
             self._witness_outcomes[witness] = self._run(witness, covers)

@@ -29,13 +29,13 @@ from pixelproof.engine.shrinking import shrink
 from pixelproof.judge.timing import check_timing
 from pixelproof.judge.tokens import check_tensors
 from pixelproof.judge.truth import TrueClip, TrueImage
-from pixelproof.model.scenario import Clip, Message, Row, Scenario
+from pixelproof.model.scenario import CLIP_CONTROL, Clip, Message, Row, Scenario
 from pixelproof.model.tensors import Turn
 from pixelproof.model.video import Sample
 from pixelproof.processors.chat import TURN_END, TURN_START, VIDEO_PAD, VISION_END, VISION_START
 from pixelproof.staging import video_files
 from pixelproof.staging.painting import paint
-from pixelproof.strategies import clip_sweeps, scenarios
+from pixelproof.strategies import scenarios, sweeps
 from pixelproof.strategies.draw import examples
 from pixelproof.targets.decoders import decoder_problem
 from pixelproof.targets.reference.library import load
@@ -96,7 +96,7 @@ def run(tmp_path, monkeypatch):
 
 
 def swept():
-    for sweep in (clip_sweeps.frames, clip_sweeps.layouts, clip_sweeps.sizes, clip_sweeps.names):
+    for sweep in (sweeps.frames, sweeps.layouts, sweeps.sizes, sweeps.conversations, sweeps.looks):
         yield from sweep(SURFACE)
 
 
@@ -105,7 +105,7 @@ def found_in(outcome):
 
 
 def test_a_correct_loader_passes_every_sweep_and_search(run):
-    drawn = examples(scenarios(SURFACE, vary={"damage", "names"}, again=["form", "halved"]), "", 9)
+    drawn = examples(scenarios(SURFACE, vary={"damage", "names"}, again=["form", "halved"]), "", 18)
     outcomes = [run(scenario) for scenario in (*swept(), *drawn)]
     assert [found_in(each) for each in outcomes if each.classified] == []
     assert sum(each.images for each in outcomes) > 500
@@ -167,7 +167,7 @@ def test_a_row_keeps_its_own_clips_in_order(run, arrange, found):
 
 def test_wrong_pixels_hide_no_wrong_order(run):
     loader = after(lambda frames: [each ^ 1 for each in frames[::-1]])
-    kinds = {kind for kind, _ in found_in(run(SURFACE.control, loader))}
+    kinds = {kind for kind, _ in found_in(run(CLIP_CONTROL, loader))}
     assert kinds == {"pixels-changed", "frames-changed"}
 
 
@@ -296,7 +296,7 @@ def test_without_an_encoder_files_are_not_applicable(run, monkeypatch, request):
     video_files.encoder_objection.cache_clear()
     monkeypatch.setitem(sys.modules, "av", None)
     surface = replace(SURFACE, video=Video(storages=("mp4",)))
-    outcome = run(surface.control, surface=surface)
+    outcome = run(CLIP_CONTROL, surface=surface)
     assert outcome.not_applicable == {
         'video files need an encoder: pip install "pixelproof[video]"': 1
     }

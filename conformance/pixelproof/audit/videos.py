@@ -42,7 +42,7 @@ def _has_decoder(surface: Surface) -> bool:
 
 def lacks_decoder(config: WorkerConfig) -> bool:
     """Ask the decoder itself: a loader's last fallback complains alike of every bad file."""
-    names = config.format.other_surfaces
+    names = config.format.surface, *config.format.other_surfaces
     return not all(
         _has_decoder(s) for s in load_target(config.target).surfaces if s.name in names and s.video
     )

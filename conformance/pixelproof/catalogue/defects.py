@@ -14,7 +14,7 @@ from pixelproof.model.errors import check_choice
 from pixelproof.model.laws import LAW_BY_KIND
 from pixelproof.model.misreadings import MISREADINGS
 from pixelproof.model.result import HARMS
-from pixelproof.model.scenario import Data, Scenario
+from pixelproof.model.scenario import Data, Scenario, clips
 from pixelproof.model.surface import Target
 from pixelproof.model.versions import installed_version, within
 
@@ -126,10 +126,33 @@ def defects_of(target: Target, defects: Iterable[Defect]) -> list[Defect]:
     for defect in defects:
         using = [each.name for each in target.surfaces if set(each.uses) & set(defect.uses)]
         if defect.target == target.name or (using and not defect.target):
-            surfaces = tuple(dict.fromkeys((*defect.surfaces, *using)))
-            variant = replace(as_variant(defect, target.name), surfaces=surfaces)
-            found[variant.id] = variant
+            variant = as_variant(defect, target.name)
+            found[variant.id] = replace(
+                variant,
+                surfaces=target.current_names((*defect.surfaces, *using)),
+                when=f"{variant.when} {_medium_of(variant, target)}".strip(),
+            )
     return list(found.values())
+
+
+def _medium_of(defect: Defect, target: Target) -> str:
+    """Return the condition that keeps an entry about images from covering clips, or the reverse.
+
+    The witness decides, unless `when` speaks of clips. An entry with an image as its witness also
+    covers clips if it has `uses`, as such code opens frames too, or lists a retired clip surface.
+    """
+    names = target.current_names(defect.surfaces)
+    takes_both = any(
+        each.video and each.takes_images
+        for each in target.surfaces
+        if each.name in names or set(each.uses) & set(defect.uses)
+    )
+    if not takes_both or re.search("video|clip", defect.when):
+        return ""
+    if any(clips(defect.witness)):
+        return "any:video"
+    twins = {name for name, successor in target.retired.items() if successor.clips_only}
+    return "" if defect.uses or twins & set(defect.surfaces) else "not:video"
 
 
 def ids_of(defect: Defect) -> set[str]:

@@ -18,7 +18,7 @@ from pixelproof.catalogue.defects import Defect, defects_of, fits_machine, ids_o
 from pixelproof.engine.settings import Settings
 from pixelproof.model.errors import UsageError
 from pixelproof.model.scenario import clips
-from pixelproof.model.surface import Surface, Target
+from pixelproof.model.surface import Successor, Surface, Target
 from pixelproof.model.versions import Release
 from pixelproof.targets import BUILT_IN, installed_targets, load_target, registered
 
@@ -41,13 +41,16 @@ class TargetPlan:
     def witness_surfaces(self, defect: Defect) -> list[Surface]:
         """Return the entry's surfaces, without the costly ones if it has others."""
         listed = [each for each in self.target.surfaces if each.name in defect.surfaces]
-        has_clips = any(clips(defect.witness))  # an image's surfaces try its witness well enough
-        listed = [each for each in listed if bool(each.video) == has_clips] or listed
+        has_clips = any(clips(defect.witness))
+        listed = [s for s in listed if (s.video if has_clips else s.takes_images)] or listed
         return [each for each in listed if each.effort] or listed
 
-    def left_out(self, surface: Surface) -> str:
-        """Return the host's reason for not running the surface, if it gave one."""
-        return self.catalogue.host.leave_out.get(self.target.name, {}).get(surface.name, "")
+    def left_out(self, surface: Surface, *, clips_only: bool = False) -> str:
+        """Return the host's reason for not running the surface, or just its clips, if any."""
+        for name, reason in self.catalogue.host.leave_out.get(self.target.name, {}).items():
+            if self.target.retired.get(name, Successor(name)) == (surface.name, clips_only):
+                return reason
+        return ""
 
     def is_hosts(self, defect: Defect) -> bool:
         """Whether the entry stands in the host's own file."""
@@ -110,6 +113,10 @@ def _plan_for(
     cases = tuple(n for n in chosen or catalogue.cases if n.case.target in ("", target.name))
     if chosen and not cases:  # saved on another framework: try it on every surface of this one
         cases = tuple(NamedCase(replace(n.case, surfaces=()), n.handle) for n in chosen)
+    cases = tuple(
+        NamedCase(replace(n.case, surfaces=target.current_names(n.case.surfaces)), n.handle)
+        for n in cases
+    )
     for named in cases:
         _check_surfaces(named.handle, named.case.surfaces, target)
     _check_defects("known defects", target, catalogue.defects)
@@ -137,7 +144,7 @@ def _check_defects(file: str, target: Target, defects: Iterable[Defect]) -> None
 def _check_surfaces(place: str, names: tuple[str, ...], target: Target) -> None:
     offered = [surface.name for surface in target.surfaces]
     for name in names:
-        if name not in offered:
+        if name not in offered and name not in target.retired:
             raise UsageError(
                 f"{place}: {target.name} has no surface {name!r}; it has {', '.join(offered)}"
             )

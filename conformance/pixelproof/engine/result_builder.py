@@ -50,6 +50,9 @@ class ResultBuilder:
         counts = SurfaceCounts(surface.name, control="passed" if control.images else "known")
         if any(each.status == "new" for each in control.classified):
             counts = replace(counts, control="new")
+        if reason := self._plan.left_out(surface, clips_only=True):
+            known = self._session.settings.known
+            counts = replace(counts, left_out=f"only its clips are left out by {known}: {reason}")
         self._add(surface, counts)
 
     def add_outcome(

@@ -1,6 +1,7 @@
 """Everything that one process keeps open during a run."""
 
 import os
+from dataclasses import replace
 from pathlib import Path
 
 from pixelproof.engine import worker_tasks
@@ -11,7 +12,7 @@ from pixelproof.engine.plan import TargetPlan
 from pixelproof.engine.scratch import NoRoom
 from pixelproof.engine.settings import Settings
 from pixelproof.engine.surface_runner import SurfaceRunner
-from pixelproof.model.surface import Surface
+from pixelproof.model.surface import Limit, Surface
 from pixelproof.targets import BUILT_IN, search_here
 from pixelproof.worker.client import OFFLINE
 
@@ -44,8 +45,15 @@ class Session:
             connection = self.connection(plan)
             release = connection.identity().release
             defects = [defect for defect in plan.defects if plan.may_show(defect, release)]
+            limits = surface.limits
+            if reason := plan.left_out(surface, clips_only=True):
+                limits = (Limit("video", f"left out by {self.settings.known}: {reason}"), *limits)
             self._runners[surface] = SurfaceRunner(
-                connection, surface, defects, self._scratch, self._patterns.search
+                connection,
+                replace(surface, limits=limits),
+                defects,
+                self._scratch,
+                self._patterns.search,
             )
         return self._runners[surface]
 

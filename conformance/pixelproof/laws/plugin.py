@@ -23,7 +23,7 @@ from pixelproof.reporting.text import printable
 LAWS_FOLDER = Path(__file__).parent
 _RESULT = pytest.StashKey[ResultBuilder]()
 _TEST_ORDER = ("test_control", "test_case", "test_sweep", "test_law", "test_witness")
-_QUICK_SWEEPS = ("test_sweep_sizes", "test_sweep_names", "test_sweep_clip_frames")
+_QUICK_SWEEPS = ("test_sweep_sizes", "test_sweep_names", "test_sweep_frames")
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -199,15 +199,12 @@ def _is_due(test: str, plan: TargetPlan, surface: Surface, settings: Settings) -
 
 def _has_evidence(test: str, surface: Surface) -> bool:
     """Whether the surface reports what this test is about."""
-    if test.startswith("test_sweep") and ("_clip_" in test) != bool(surface.video):
-        return False
     evidence = {
         "test_law_tokens": surface.processor,
         "test_law_limits": surface.overlong,
         "test_law_rollout": surface.rollout,
         "test_sweep_limits": surface.overlong,
-        "test_sweep_clip_limits": surface.overlong,
-        "test_sweep_clip_operations": surface.operations,
+        "test_sweep_frames": surface.video,
         "test_sweep_conversations": surface.chat,
     }
     return bool(evidence.get(test, True))

@@ -29,6 +29,10 @@ def test_sweep_huge(check: Check, surface: Surface) -> None:
     check.sweep(surface, "pixels", sweeps.huge(surface))
 
 
+def test_sweep_frames(check: Check, surface: Surface) -> None:
+    check.sweep(surface, "pixels", sweeps.frames(surface))
+
+
 def test_sweep_batches(check: Check, surface: Surface) -> None:
     check.sweep(surface, "company", sweeps.batches(surface))
 
@@ -56,13 +60,13 @@ def test_sweep_limits(check: Check, surface: Surface) -> None:
 def _whether_the_form_loads(outcome: ScenarioResult) -> Iterator[tuple[str, str]]:
     """Say whether the form loads, from the first two rows: a plain name, and one with a space."""
     plain, spaced = (0, 0) in outcome.passed, (1, 0) in outcome.passed
-    if outcome.rows:
+    if outcome.rows and outcome.scenario.rows[0].images:
         form = outcome.scenario.rows[0].images[0].form
         yield f"form/{form}", "loads" if spaced else "plain names only" if plain else "fails"
 
 
 def _policies(outcome: ScenarioResult) -> Iterator[tuple[str, str]]:
-    for (row, _), passed in outcome.passed.items():
+    for (row, _), passed in outcome.passed.items() if outcome.scenario.rows[0].images else ():
         picture = outcome.scenario.rows[row].images[0]
         # Only on noise does each policy give other pixels than the rest.
         is_telling = picture.content == "noise" and picture.extra == "none"

@@ -1,9 +1,9 @@
 """What a target declares: its real APIs, and what each of them claims."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import KW_ONLY, dataclass, field
 from pathlib import Path
-from typing import Literal, Protocol, get_args
+from typing import Literal, NamedTuple, Protocol, get_args
 
 from packaging.specifiers import SpecifierSet
 
@@ -40,9 +40,7 @@ Sweep = Literal[
     "layouts",
     "data-files",
     "forms",
-    "clip-sizes",
-    "clip-names",
-    "clip-limits",
+    "frames",
 ]
 RelativeTo = Literal["cwd", "data"]
 
@@ -116,9 +114,13 @@ class Surface:
     video: Video | None = None  # the clips that it takes
 
     @property
+    def takes_images(self) -> bool:
+        return not self.video or self.video.images
+
+    @property
     def control(self) -> Scenario:
-        """The plainest scenario: one image, or one clip."""
-        return CLIP_CONTROL if self.video else CONTROL
+        """The plainest scenario: one image, or one clip where only clips are taken."""
+        return CONTROL if self.takes_images else CLIP_CONTROL
 
     @property
     def processor_resize(self) -> Resize | None:
@@ -145,6 +147,13 @@ class Surface:
             raise ValueError(f"the crowd of {self.name} is {self.crowd}; choose 8 to {MAX_ROWS}")
 
 
+class Successor(NamedTuple):
+    """The surface that took the place of a retired one."""
+
+    name: str
+    clips_only: bool = False  # the retired surface made the same call, for rows with clips
+
+
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Target:
     """A framework: the module that `import` must find, and its surfaces."""
@@ -160,3 +169,9 @@ class Target:
     # Those that its main branch has passed through. With any, a checkout's surfaces are tried,
     # whatever `versions` says of its number.
     releases: tuple[str, ...] = ()
+    retired: Mapping[str, Successor] = field(default_factory=dict)  # by the old surface's name
+
+    def current_names(self, names: Iterable[str]) -> tuple[str, ...]:
+        """Replace the names of retired surfaces, as a stored file may have them."""
+        current = (self.retired[name].name if name in self.retired else name for name in names)
+        return tuple(dict.fromkeys(current))

@@ -114,7 +114,7 @@ class FrameGrid:
 
 @dataclass(frozen=True, kw_only=True)
 class Video:
-    """The clips that a surface takes. A surface with this is tried on clips, not on images."""
+    """The clips that a surface takes."""
 
     storages: tuple[str, ...]  # the plainest first
     frame_forms: tuple[str, ...] = ()  # the families of form of a list's frames
@@ -123,7 +123,7 @@ class Video:
     files: Sampling = field(default_factory=EveryFrame)
     grid: FrameGrid | None = None  # with one, it also takes a clip's options
     stretches: bool = False  # whether clips are stretched to the largest sides in their batch
-    images: bool = True  # whether rows may hold images too
+    images: bool = True  # whether the surface takes images too
     # Runs in the worker, and says what keeps the framework from decoding files: "" if nothing.
     decoder: Callable[[], str] | None = None
 

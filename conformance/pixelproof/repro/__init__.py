@@ -102,6 +102,7 @@ def _layouts(
     """Lay the case out on each surface that takes it, those of this release first."""
     ids, layouts = list(range(len(case.scenario.rows))), []
     reasons: list[str] = []
+    names = target.current_names(names)
     surfaces = [each for each in target.surfaces if each.name in names or not names]
     for surface in sorted(surfaces, key=lambda each: not within(version, each.versions)):
         layout, aside = restrict_to_surface(case.scenario, ids, surface, version, (Path.cwd(),))

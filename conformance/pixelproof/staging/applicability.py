@@ -233,7 +233,7 @@ def _video_objection(
         for_clips = dataclasses.replace(surface, forms=video.forms_of(clip.storage))
         frame = picture_of(clip, clip.frames // 2)
         objection = _clip_objection(clip, video) or _picture_objection(
-            frame, scenario, for_clips, folders
+            frame, scenario, for_clips, folders, suffix="-f1008"
         )
         if objection:
             return objection
@@ -265,7 +265,11 @@ def _via_objection(picture: Picture) -> str | None:
 
 
 def _picture_objection(
-    picture: Picture, scenario: Scenario, surface: Surface, folders: tuple[Path, ...]
+    picture: Picture,
+    scenario: Scenario,
+    surface: Surface,
+    folders: tuple[Path, ...],
+    suffix: str = "",
 ) -> str | None:
     form = FORMS[picture.form]
     if form.family not in surface.forms:
@@ -297,6 +301,5 @@ def _picture_objection(
         return "a data file holds only valid Unicode"
     # Leave room for the longest marker, and for the folders of a link.
     longest = "row999-15" if picture.via == "direct" and not picture.same else "m" * 32
-    longest += "-f1008" if surface.video else ""
     anchor = anchor_of(picture, scenario, surface, folders)
-    return path_objection(str(anchor), relative_path(picture, longest))
+    return path_objection(str(anchor), relative_path(picture, longest + suffix))

@@ -34,6 +34,7 @@ Aspect = Literal[
     "operations",
     "inline",
     "uniform",
+    "clips",
 ]
 # No second trial, one of the same rows, or one in any other form.
 Again = Literal["", SecondTrial, "form"]

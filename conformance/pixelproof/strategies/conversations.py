@@ -1,6 +1,6 @@
 """Conversations as people write them."""
 
-from collections import Counter
+from collections.abc import Sequence
 
 from pixelproof.model.scenario import MARK, Message
 from pixelproof.strategies.choices import Choose
@@ -10,20 +10,21 @@ _BETWEEN = ("", "", " ", "\n", " and ", "Then: ")
 _REPLIES = ("", "Done.", "Zoomed in on 区域 2.")
 
 
-def choose_messages(choose: Choose, images: int, text: str) -> tuple[Message, ...]:
-    """Share the images among up to three user turns, with text before, between and after them."""
+def choose_messages(choose: Choose, marks: Sequence[str], text: str) -> tuple[Message, ...]:
+    """Share the marks of images and clips among up to three user turns, with text around them."""
     messages = [Message("system", choose(_SYSTEM_PROMPTS))] if choose((False, True)) else []
-    turns = choose((1, 1, 2, 3))
-    owners = Counter(choose(range(turns)) for _ in range(images))
-    for turn in range(turns - 1):
-        messages.append(Message("user", _choose_content(choose, owners[turn], f"Step {turn}.")))
+    turns: list[list[str]] = [[] for _ in range(choose((1, 1, 2, 3)))]
+    for mark in marks:
+        choose(turns).append(mark)
+    for number, own in enumerate(turns[:-1]):
+        messages.append(Message("user", _choose_content(choose, own, f"Step {number}.")))
         messages.append(Message("assistant", "I see."))
-    return (*messages, Message("user", _choose_content(choose, owners[turns - 1], text)))
+    return (*messages, Message("user", _choose_content(choose, turns[-1], text)))
 
 
-def _choose_content(choose: Choose, images: int, text: str) -> str:
-    pieces = [MARK + choose(_BETWEEN) for _ in range(images)]
-    pieces.insert(choose(range(images + 1)), text)
+def _choose_content(choose: Choose, marks: list[str], text: str) -> str:
+    pieces = [mark + choose(_BETWEEN) for mark in marks]
+    pieces.insert(choose(range(len(marks) + 1)), text)
     return "".join(pieces)
 
 

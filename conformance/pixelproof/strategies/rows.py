@@ -1,6 +1,6 @@
 """Rows and batch operations."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import get_args
 
 from hypothesis import strategies as st
@@ -8,9 +8,11 @@ from msgspec.structs import replace
 
 from pixelproof.model.errors import check_choice
 from pixelproof.model.scenario import (
+    CLIP_MARK,
     MARK,
     PLAIN,
     Blank,
+    Clip,
     Ending,
     Message,
     Operation,
@@ -55,17 +57,21 @@ def _choose_row(
     forms: tuple[str, ...],
     vary: Collection[Aspect],
     sizes: Sequence[Size],
-    counts: Sequence[int] = (),
+    counts: Sequence[int],
+    clips: tuple[Clip, ...] | None,
 ) -> Row:
     count = choose(counts) if counts else _choose_count(choose, vary)
     text = choose(TEXTS) if "texts" in vary else TEXTS[0]
     if not ("turns" in vary and choose((False, True, True))):  # turns often share their text
         text = f"{text} {number}"
-    messages = choose_messages(choose, count, text) if "messages" in vary else ()
+    marks = [MARK] * count
+    for _ in clips or ():
+        marks.insert(choose(range(len(marks) + 1)), CLIP_MARK)
+    messages = choose_messages(choose, marks, text) if "messages" in vary else ()
     images = [choose_picture(choose, forms, vary, sizes) for _ in range(count)]
     if "tools" in vary and choose((True, True, False)):
         replies = choose_tool_replies(choose)
-        messages = (*(messages or [Message("user", MARK * count + text)]), *replies)
+        messages = (*(messages or [Message("user", "".join(marks) + text)]), *replies)
         of_tools = [
             aspect for aspect in vary if aspect in ("sizes", "looks", "contents", "sharing")
         ]
@@ -79,11 +85,12 @@ def _choose_row(
     return Row(
         images=tuple(images),
         text=TEXTS[0] if messages else text,
-        blank="empty" if count else choose(get_args(Blank)),
+        blank="empty" if count and clips != () else choose(get_args(Blank)),
         follows=follows,
         messages=messages,
         history=history,
         ending=choose(("answered", "answered", *get_args(Ending))) if is_agent else "answered",
+        clips=clips or (),
     )
 
 
@@ -94,9 +101,16 @@ def choose_rows(
     vary: Collection[Aspect],
     sizes: Sequence[Size],
     counts: Sequence[int] = (),
+    choose_clips: Callable[[], tuple[Clip, ...] | None] = lambda: None,
 ) -> tuple[Row, ...]:
-    """Choose rows. Each has one of `counts` images, if any are given."""
-    return tuple(_choose_row(choose, number, forms, vary, sizes, counts) for number in range(count))
+    """Choose rows. Each has one of `counts` images, if any are given.
+
+    `choose_clips` gives a row's clips, or None if the scenario has no column for clips.
+    """
+    return tuple(
+        _choose_row(choose, number, forms, vary, sizes, counts, choose_clips())
+        for number in range(count)
+    )
 
 
 def rows(

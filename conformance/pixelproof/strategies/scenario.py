@@ -11,12 +11,12 @@ from msgspec.structs import replace
 
 from pixelproof.model.errors import check_choice
 from pixelproof.model.forms import FEATURE_FAMILIES, FORMS
-from pixelproof.model.scenario import Row, Scenario, Size, pixels_in
+from pixelproof.model.scenario import Clip, Row, Scenario, Size, pixels_in
 from pixelproof.model.surface import USUAL_CROWD, Chat, Surface
 from pixelproof.staging.applicability import WINDOWS, can_hold
 from pixelproof.strategies.aspects import Again, Aspect, check_aspects
 from pixelproof.strategies.choices import Choose, seeded_by, strategy_of
-from pixelproof.strategies.clips import choose_clip_scenario
+from pixelproof.strategies.clips import choose_clip, choose_template
 from pixelproof.strategies.images import SIZE_CLASSES, every_decoy, on_grid_sizes, uniform_sizes
 from pixelproof.strategies.names import choose_name
 from pixelproof.strategies.rows import choose_operations, choose_rows
@@ -45,6 +45,7 @@ _CHANCES: dict[Aspect, int] = {
     "text-files": 20,
     "data-names": 12,
     "inline": 12,
+    "clips": 50,
 }
 _FEW_ROWS = (1, 2, 3, 6)
 _SHARES_OF_A_CROWD = (3 / 8, 1 / 2, 1 / 2, 3 / 4, 3 / 4, 1)
@@ -65,11 +66,10 @@ def scenarios(
     check_aspects(vary)
     for second in again:
         check_choice("a second trial", second, (*get_args(Again), *FORMS))
-    if surface.video:
-        return strategy_of(lambda choose: choose_clip_scenario(choose, surface, vary, tuple(again)))
+    always = {*vary} if surface.takes_images else {*vary, "clips"}
     fixed = _fixed_aspects(surface, drives)
     return strategy_of(
-        lambda choose: _choose_scenario(choose, surface, set(vary), fixed, tuple(again))
+        lambda choose: _choose_scenario(choose, surface, always, fixed, tuple(again))
     )
 
 
@@ -81,9 +81,16 @@ def _choose_scenario(
     container = choose((surface.containers[0], *surface.containers))
     claimed = forms_for(surface, container)
     forms = _choose_forms(choose, claimed, several="forms" in varied)
+    in_use, template = forms, None
+    if surface.video and "clips" in varied:
+        varied -= {"inline"}  # clips are not tried as content parts
+        storage = choose((surface.video.storages[0], *surface.video.storages))
+        claimed = forms_for(surface, container, Clip(storage))
+        template = choose_template(choose, surface.video, storage, claimed, varied)
+        in_use = (template.form,)  # a second trial changes the form of the clips
     second = choose(again)
     if second == "form":
-        others = tuple(form for form in claimed if (form,) != forms)
+        others = tuple(form for form in claimed if (form,) != in_use)
         [second] = _choose_forms(choose, others or claimed, several=False)
     sizes: Sequence[Size] = [choose(on_grid_sizes(surface) + SIZE_CLASSES["off-grid"][:2])]
     counts: Sequence[int] = ()
@@ -95,7 +102,9 @@ def _choose_scenario(
     fetched = all(map(_is_fetched, forms)) or _is_fetched(second)
     crowd = min(surface.crowd, USUAL_CROWD) if fetched else surface.crowd
     count = choose((*_FEW_ROWS, *(ceil(crowd * share) for share in _SHARES_OF_A_CROWD)))
-    if count in _FEW_ROWS:
+    if template:
+        rows = _choose_rows_with_clips(seeded_by(choose), surface, template, forms, varied, sizes)
+    elif count in _FEW_ROWS:
         # A large image costs a hundred small ones, and as much again in each row padded to it.
         rows = choose_rows(choose, count, forms, {*varied, "large"}, sizes, counts)
     else:
@@ -119,6 +128,32 @@ def _choose_scenario(
     return replace(scenario, rows=_cut_to_size(rows, copies=1 + len(scenario.data_decoys)))
 
 
+def _choose_rows_with_clips(
+    choose: Choose,
+    surface: Surface,
+    template: Clip,
+    forms: tuple[str, ...],
+    vary: set[Aspect],
+    sizes: Sequence[Size],
+) -> tuple[Row, ...]:
+    """Choose a few rows, since a clip costs as much as many images. Most have just one clip."""
+    video = surface.video
+    assert video
+    images, clips = [0], [1, 1]
+    if any(limit.refusal for limit in surface.limits) or not video.images:
+        # Such a surface may refuse a batch whose rows differ in what they hold.
+        images = [choose((0, 1)) if video.images else 0]
+    else:
+        images += [0, 1, 2] if "many-images" in vary else []
+        clips += [2, 3, 0] if "many-images" in vary else [0] if "text-only" in vary else []
+
+    def choose_clips() -> tuple[Clip, ...]:
+        return tuple(choose_clip(choose, video, template, vary) for _ in range(choose(clips)))
+
+    count = choose((1, 1, 2, 3, min(surface.crowd, 16) // 2))
+    return choose_rows(choose, count, forms, vary, sizes, images, choose_clips)
+
+
 def _fixed_aspects(surface: Surface, drives: int) -> set[str]:
     """Return the aspects that this surface cannot vary.
 
@@ -129,6 +164,7 @@ def _fixed_aspects(surface: Surface, drives: int) -> set[str]:
         "options": surface.resize_options,
         "operations": surface.operations,
         "drives": drives > 1,
+        "clips": surface.video,
         **{kind: kind in surface.chat for kind in get_args(Chat)},
     }
     return fixed | {aspect for aspect, can_vary in possible.items() if not can_vary}
@@ -143,15 +179,24 @@ def _is_fetched(form: str) -> bool:
     return form in FORMS and FORMS[form].family == "http"
 
 
-def forms_for(surface: Surface, container: str) -> tuple[str, ...]:
-    """List every form that the surface claims, and this platform and container can give it."""
+def families_for(surface: Surface, clip: Clip | None = None) -> tuple[str, ...]:
+    """List the families of forms that the surface claims: for images, or for such a clip."""
+    return surface.video.forms_of(clip.storage) if clip and surface.video else surface.forms
+
+
+def forms_for(surface: Surface, container: str, clip: Clip | None = None) -> tuple[str, ...]:
+    """List the forms of those families that this platform and container can give.
+
+    Advisory forms are tried on images only.
+    """
     return tuple(
         name
-        for family in surface.forms
+        for family in families_for(surface, clip)
         for name, form in FORMS.items()
         if form.family == family
         and can_hold(container, name)
         and (WINDOWS or not form.windows_only)
+        and not (clip and form.advisory)
     )
 
 

@@ -1,7 +1,12 @@
-"""The small cross products that every run covers in full before it searches at random."""
+"""The classes of input that every run covers in full before it searches at random.
+
+Each sweep yields scenarios of images, of clips, or of both: whatever the surface takes.
+"""
 
 import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from functools import partial
+from itertools import cycle, product
 from typing import Any, get_args
 
 from msgspec.structs import replace
@@ -9,10 +14,11 @@ from msgspec.structs import replace
 from pixelproof.model.forms import FEATURE_FAMILIES, FORMS
 from pixelproof.model.resize import Grid
 from pixelproof.model.scenario import (
-    CONTROL,
+    CLIP_MARK,
     MARK,
     PLAIN,
     Blank,
+    Clip,
     Ending,
     LimitTrial,
     Message,
@@ -24,6 +30,18 @@ from pixelproof.model.scenario import (
     Via,
 )
 from pixelproof.model.surface import Surface
+from pixelproof.model.video import Video
+from pixelproof.strategies.clips import (
+    COUNTS,
+    FRAME_LOOKS,
+    LONG_COUNTS,
+    OFF_GRID,
+    RATES,
+    SAMPLING_OPTIONS,
+    frame_sizes,
+    is_sampled,
+    named_clip,
+)
 from pixelproof.strategies.images import (
     CONTENTS,
     DAMAGES,
@@ -40,49 +58,90 @@ from pixelproof.strategies.images import (
 )
 from pixelproof.strategies.names import LISTED_NAMES, NAME_CLASSES, stem
 from pixelproof.strategies.rows import TEXTS
-from pixelproof.strategies.scenario import forms_for
+from pixelproof.strategies.scenario import families_for, forms_for
+
+Item = Picture | Clip
 
 _SIZES_FOR_OPTIONS = ((200, 150), (57, 85), (10, 600))
+_FEW_NAMES = tuple(NAME_CLASSES[each] for each in ("plain", "space", "escaped-space", "cjk"))
+_FEW_COUNTS, _FEW_LONG_COUNTS = (2, 1, 3, 4, 7, 12), (5, 12, 31, 66)
+# More frames than any usual cap, such as 64, 128 or 256. A file is sampled down to Qwen's 768.
+_LONGEST_LIST, _LONGEST_FILE = 260, 800
 _SYSTEM: tuple[Role, str] = ("system", "Be brief.")
 _ANSWER: tuple[Role, str] = ("assistant", "I see.")
 
 
-def _one_each(pictures: Iterable[Picture], **fields: Any) -> Scenario:
-    rows = (Row((picture,), f"Row {number}.") for number, picture in enumerate(pictures))
-    return Scenario(tuple(rows), **fields)
+def _row(text: str, *items: Item) -> Row:
+    images = tuple(item for item in items if isinstance(item, Picture))
+    return Row(images, text, clips=tuple(item for item in items if isinstance(item, Clip)))
 
 
-def _families(surface: Surface) -> list[str]:
+def _one_each(items: Iterable[Item], **fields: Any) -> Scenario:
+    return Scenario(tuple(_row(f"Row {at}.", item) for at, item in enumerate(items)), **fields)
+
+
+def _in_every_form(surface: Surface) -> bool:
+    """Whether every way of storing a row is tried here, and not on the surface's loader."""
+    return "forms" not in surface.without_sweeps
+
+
+def _clips(surface: Surface, most: int | None = 2) -> list[Clip]:
+    """List a plain clip for each storage. The first two are a list or an array, and a file."""
+    storages: Sequence[Any] = surface.video.storages if surface.video else ()
+    swept = storages if _in_every_form(surface) else storages[:2]
+    return [Clip(storage) for storage in swept[:most]]
+
+
+def _items(surface: Surface, most_clips: int | None = 2) -> list[Item]:
+    """List a plain image and plain clips, as far as the surface takes them."""
+    images = [Picture()] if surface.takes_images else []
+    return [*images, *_clips(surface, most_clips)]
+
+
+def _families(surface: Surface, clip: Clip | None = None) -> list[str]:
     """List the plainest form of each family that the surface takes."""
-    return [form for form in forms_for(surface, surface.containers[0]) if form in surface.forms]
+    if not (clip or surface.takes_images):
+        return []
+    families = families_for(surface, clip)
+    return [form for form in forms_for(surface, surface.containers[0], clip) if form in families]
 
 
 def _swept_families(surface: Surface) -> list[str]:
-    return _families(surface)[:1] if "forms" in surface.without_sweeps else _families(surface)
+    return _families(surface) if _in_every_form(surface) else _families(surface)[:1]
 
 
 def _plainest_but(surface: Surface, families: Collection[str]) -> str:
     return next((form for form in _families(surface) if form not in families), PLAIN)
 
 
-def _named(name: str, form: str, *, other_drive: bool = False) -> Picture:
-    """Give a file and its folder the name, beside every decoy. A mark also opens the folder's."""
-    is_one_mark = re.fullmatch(r"a[^\w\s.]b\.png", name)
-    folder = f"{name[1]}a" if is_one_mark else stem(name)[:40]
-    return Picture(name, folder, form, decoys=every_decoy(folder, name), other_drive=other_drive)
+def _named(item: Item, name: str, **fields: Any) -> Item:
+    """Give a file and its folder the name, with every decoy beside them."""
+    has_one_mark = re.fullmatch(r"a[^\w\s.]b\.png", name)  # the folder then starts with the mark
+    folder = f"{name[1]}a" if has_one_mark else stem(name)[:40]
+    if isinstance(item, Clip):
+        return named_clip(replace(item, **fields), name, folder)
+    return replace(item, name=name, folder=folder, decoys=every_decoy(folder, name), **fields)
 
 
 def names(surface: Surface, drives: int = 1) -> Iterator[Scenario]:
-    """Each listed name in each family, and each class of name in each of its spellings."""
-    every_form = "forms" not in surface.without_sweeps
-    for form, spelling in FORMS.items():
-        if form not in surface.forms and (spelling.family not in surface.forms or not every_form):
-            continue
-        is_swept = form in surface.forms if every_form else form == surface.forms[0]
-        listed = LISTED_NAMES if is_swept else tuple(NAME_CLASSES.values())
-        yield _one_each(_named(name, form) for name in (listed if spelling.spell else listed[:2]))
-        if drives > 1 and form in ("path", "uri"):
-            yield _one_each(_named(name, form, other_drive=True) for name in NAME_CLASSES.values())
+    """Each listed name in each family, and each class of name in each of its forms."""
+    every_form = _in_every_form(surface)
+    name_lists = LISTED_NAMES, tuple(NAME_CLASSES.values()), _FEW_NAMES
+    for item in _items(surface):
+        clip = item if isinstance(item, Clip) else None
+        families = families_for(surface, clip)
+        for name, form in FORMS.items():
+            is_variant = every_form and form.family in families and not (clip and form.advisory)
+            if not (name in families or is_variant):
+                continue
+            is_main = name in families if every_form else name == families[0]
+            # Clips are slow, so they get the next shorter list, except as a loader's plain path.
+            shorter = bool(clip) and not (every_form and name == "path")
+            listed = name_lists[(not is_main) + shorter][: None if form.spell else 2]
+            yield _one_each(_named(item, each, form=name) for each in listed)
+            if drives > 1 and name in ("path", "uri") and not clip:
+                far = (_named(item, each, form=name, other_drive=True) for each in name_lists[1])
+                yield _one_each(far)
 
 
 def paths(surface: Surface) -> Iterator[Scenario]:
@@ -98,23 +157,51 @@ def paths(surface: Surface) -> Iterator[Scenario]:
 def looks(surface: Surface) -> Iterator[Scenario]:
     """Each mode, format and rotation in each family, and again in the next family."""
     families = _swept_families(surface)
-    for form, following in zip(families, [*families[1:], ""], strict=True):
+    for form, following in zip(families, [*families[1:], ""], strict=False):
         yield _one_each(
             (Picture(form=form, size=(84, 56), **look) for look in LOOKS), again=following
         )
-    # Each twice, so that one drawing can be taken for another.
-    for size in ((84, 56), (300, 200)):
-        yield _one_each(Picture(size=size, **content) for content in CONTENTS * 2)
-    yield _one_each([Picture(size=(640, 480), content="drawing")] * 2)
+    if surface.takes_images:
+        for size in ((84, 56), (300, 200)):  # each twice, so that a swap of two drawings shows
+            yield _one_each(Picture(size=size, **content) for content in CONTENTS * 2)
+        yield _one_each([Picture(size=(640, 480), content="drawing")] * 2)
+    if surface.video and "frames" in surface.video.storages:
+        yield _one_each(Clip("frames", **look) for look in FRAME_LOOKS)
 
 
 def huge(surface: Surface) -> Iterator[Scenario]:
-    """A 4K screenshot and a 12-megapixel photo, each alone."""
-    return (_one_each([picture]) for picture in HUGE)
+    """A 4K screenshot, a 12-megapixel photo and a very long clip, each alone."""
+    if surface.takes_images:
+        yield from (_one_each([picture]) for picture in HUGE)
+    for clip in _clips(surface, 2 if _in_every_form(surface) else 1):
+        is_cut = surface.video and is_sampled(clip, surface.video)
+        yield _one_each([replace(clip, frames=_LONGEST_FILE if is_cut else _LONGEST_LIST)])
+
+
+def frames(surface: Surface) -> Iterator[Scenario]:
+    """Each frame count and rate in each storage, and each option that samples frames."""
+    video, every_form = surface.video, _in_every_form(surface)
+    if not video:
+        return
+    for clip in _clips(surface, None):
+        counts: Sequence[int] = COUNTS if every_form else _FEW_COUNTS
+        rates = cycle(RATES)
+        if is_sampled(clip, video):
+            counts = COUNTS + LONG_COUNTS if every_form else _FEW_LONG_COUNTS
+            rates = cycle(RATES[::-1])
+        yield _one_each(replace(clip, frames=count, rate=next(rates)) for count in counts)
+    for clip in _clips(surface) if every_form else ():
+        yield _one_each(replace(clip, frames=n, rate=rate) for n in (6, 24) for rate in RATES)
+    for clip in _clips(surface)[1:] if video.grid else ():
+        for options in [*SAMPLING_OPTIONS[0 if every_form else 2 :], {"section": (0.7, 2.3)}]:
+            lengths = ((31, 12.5), (12, 4.0))[: 2 if every_form else 1]
+            yield _one_each(replace(clip, frames=n, rate=rate, **options) for n, rate in lengths)
 
 
 def batches(surface: Surface) -> Iterator[Scenario]:
-    """Rows that are alike in one respect, and rows that share their pictures."""
+    """Rows that are alike in one respect, and rows that share their images."""
+    if not surface.takes_images:
+        return
     wide = on_grid_sizes(surface)[1]
     for respect, alike in uniform_sizes(wide).items():
         pictures = [Picture(size=size) for size in (*alike, *alike)[:4]]
@@ -141,6 +228,13 @@ def batches(surface: Surface) -> Iterator[Scenario]:
 
 def sizes(surface: Surface) -> Iterator[Scenario]:
     """Each size beside all the others in each family; the large ones; each resize option."""
+    if surface.takes_images:
+        yield from _image_sizes(surface)
+    if surface.video:
+        yield from _frame_sizes(surface, surface.video)
+
+
+def _image_sizes(surface: Surface) -> Iterator[Scenario]:
     for form in _swept_families(surface):
         yield _one_each(Picture(form=form, size=size) for size in SMALL)
     yield _one_each(Picture(size=size) for size in LARGE)
@@ -152,56 +246,134 @@ def sizes(surface: Surface) -> Iterator[Scenario]:
         yield _one_each(Picture(form=form, size=size, **options) for size in _SIZES_FOR_OPTIONS)
 
 
+def _frame_sizes(surface: Surface, video: Video) -> Iterator[Scenario]:
+    every_form, on_grid = _in_every_form(surface), frame_sizes(video)
+    every = on_grid + (OFF_GRID if every_form else OFF_GRID[:1])
+    for clip in _clips(surface):
+        mixed = [replace(clip, size=size, frames=n) for size, n in zip(every, cycle((2, 3)))]
+        yield _one_each(mixed)
+        if video.stretches:
+            yield from (_one_each([each] * 2) for each in mixed[1:])
+            yield _one_each(mixed[1:3])  # equal areas
+            yield _one_each(mixed[:3] * 2, shards=2)
+            yield _one_each(mixed[:4], shards=2)
+    side = on_grid[0][0]
+    for clip in _clips(surface, 2 if every_form else 1) if video.grid else ():
+        scales = (2, 6, 16) if every_form else (6,)  # below, within and above Qwen's own bounds
+        yield _one_each(replace(clip, size=(n * side, n * side), min_pixels=0) for n in scales)
+        yield _one_each([replace(clip, size=(4 * side, 4 * side), max_pixels=4 * side * side)])
+
+
 def layouts(surface: Surface) -> Iterator[Scenario]:
-    """Text-only rows in each place, many images, repeated turns, mixed forms and bad files."""
+    """Rows with no, one or many images and clips; repeated calls; mixed forms; corrupt files."""
+    if surface.takes_images:
+        yield from _image_layouts(surface)
+    if surface.video:
+        yield from _clip_layouts(surface, surface.video)
+    for item in _items(surface, None):
+        is_list = isinstance(item, Clip) and item.storage == "frames"
+        whole = replace(item, frames=8) if isinstance(item, Clip) else item
+        for damage in (
+            DAMAGES if _in_every_form(surface) else DAMAGES[:1] if is_list else DAMAGES[2:]
+        ):
+            yield _one_each((item, replace(whole, damage=damage), item))
+
+
+def _image_layouts(surface: Surface) -> Iterator[Scenario]:
     one, two = Row((Picture(),), "One."), Row((Picture(), Picture()), "Two.")
-    every_form = "forms" not in surface.without_sweeps
-    for blank in get_args(Blank) if every_form else ("empty",):
+    for blank in get_args(Blank) if _in_every_form(surface) else ("empty",):
         bare = Row((), "None.", blank)
         yield Scenario((bare, one, one, bare))
         yield Scenario((one, bare, one))
     yield Scenario((one, two, one, Row(one.images, one.text, follows=True)))
     for form in _swept_families(surface):
         yield _one_each([Picture(form=form, size=(57, 85))] * 6, again="unchanged")
-    for damage in DAMAGES if every_form else ("truncated",):
-        yield _one_each((Picture(), Picture(damage=damage), Picture()))
-    if every_form:
+    if _in_every_form(surface):
         yield _one_each(Picture("same.png", folder) for folder in ("cats", "dogs"))
         yield _one_each(
             Picture(form=form) for form in _families(surface) if form not in FEATURE_FAMILIES
         )
 
 
+def _clip_layouts(surface: Surface, video: Video) -> Iterator[Scenario]:
+    for clip in _clips(surface, 2 if _in_every_form(surface) else 1):
+        lengths = (4, 2.0), (6, 0.5), (3, 2.0)
+        mixed = (replace(clip, frames=count, rate=rate) for count, rate in lengths)
+        yield _one_each(mixed, shards=2, again="unchanged")
+    for clip in _clips(surface):
+        yield _one_each([replace(clip, frames=3)], again="rewritten")
+        if "names" in surface.without_sweeps:
+            in_each_form = [replace(clip, form=form) for form in _families(surface, clip)]
+            yield _one_each([*in_each_form, *(_named(clip, name) for name in _FEW_NAMES)])
+    if video.grid:
+        yield _one_each((Clip(), Clip(max_pixels=50_176)))
+    if not video.images:
+        return
+    (first, second), (one, other) = _two_images(surface), _two_clips(video)
+    yield Scenario((_row("Both.", first, one), _row("Both.", first, other)))
+    yield Scenario(
+        (_row("Two.", one, other), _row("All.", first, second, other, Clip(frames=3), one))
+    )
+    rows = _row("None."), _row("Clip.", Clip()), _row("Image.", second), _row("Both.", first, one)
+    for blank in get_args(Blank)[:2]:  # in a parquet, an absent key is a null too
+        yield Scenario(tuple(replace(row, blank=blank) for row in rows))
+
+
+def _two_images(surface: Surface) -> list[Picture]:
+    form = _plainest_but(surface, FEATURE_FAMILIES)
+    return [Picture(form=form, size=size) for size in on_grid_sizes(surface)[:2]]
+
+
+def _two_clips(video: Video) -> list[Clip]:
+    return [Clip(frames=4), Clip(frames=6, rate=0.5, size=frame_sizes(video)[1])]
+
+
 def data_files(surface: Surface) -> Iterator[Scenario]:
     """Each container as people save it, and each class of name for the data file."""
-    rows = tuple(Row((Picture(name="中文.png"),), text) for text in TEXTS)
-    for container in surface.containers:
-        text_file = container.startswith("json")
-        for flag in ("crlf", "bom", "legacy_locale") if text_file else ():
-            yield Scenario(rows, container=container, **{flag: True})  # type: ignore[arg-type]
-        yield Scenario(rows, container=container, shards=2)  # type: ignore[arg-type]
-        if container != "memory":  # taken for a pattern, it matches no file: there is no decoy
-            yield Scenario(CONTROL.rows, container=container, data_name="a[1]")  # type: ignore[arg-type]
-    if surface.containers[0] != "memory":
+    containers: Sequence[Any] = surface.containers
+    for item, container in product(_items(surface, None), containers):
+        rows = tuple(_row(text, replace(item, name="中文.png")) for text in TEXTS)
+        if container.startswith("json"):
+            yield Scenario(rows, container, crlf=True)
+            yield Scenario(rows, container, bom=True)
+            yield Scenario(rows, container, legacy_locale=True)
+            # Here no text stops the reader before it opens a file under a garbled name.
+            yield _one_each(
+                [replace(item, name="中文.png")], container=container, legacy_locale=True
+            )
+        yield Scenario(rows, container, shards=2)
+    plain = surface.control.rows
+    for container in containers:
+        if container != "memory":  # read as a glob, it matches no file: there is no decoy
+            yield Scenario(plain, container, data_name="a[1]")
+    if containers[0] != "memory":
         for name in (stem(name)[:40] for name in LISTED_NAMES):
-            yield Scenario(CONTROL.rows, data_name=name, data_decoys=every_decoy("split", name))
+            yield Scenario(plain, data_name=name, data_decoys=every_decoy("split", name))
 
 
 def operations(surface: Surface) -> Iterator[Scenario]:
-    """Each operation alone, on equal sizes and on mixed ones."""
+    """Each operation alone, on rows that are alike and on rows that differ."""
     for name in surface.operations:
-        operation = Operation(name, (2, 1, 4))  # type: ignore[arg-type]
-        yield _one_each([Picture()] * 6, operations=(operation,), again="unchanged")
-        mixed = (Picture(size=size) for size in SIZE_CLASSES["on-grid"])
-        yield _one_each(mixed, operations=(operation,))
-        yield _one_each([Picture()] * 7, operations=(operation,))  # a split leaves a remainder
+        steps = (Operation(name, (2, 1, 4)),)  # type: ignore[arg-type]
+        if surface.takes_images:
+            yield _one_each([Picture()] * 6, operations=steps, again="unchanged")
+            yield _one_each((Picture(size=s) for s in SIZE_CLASSES["on-grid"]), operations=steps)
+            yield _one_each([Picture()] * 7, operations=steps)  # a split leaves a remainder
+        for counts in ((2,) * 6, (3, 1, 4, 2, 6, 5)) if surface.video else ():
+            clips = (Clip(frames=count) for count in counts)
+            yield _one_each(clips, operations=steps, shards=2, again="unchanged")
 
 
-def _chat(*messages: tuple[Role, str], form: str = PLAIN) -> Row:
-    """Make a row of these messages, with a picture of another size for each mark."""
-    count = sum(content.count(MARK) for _, content in messages)
-    images = tuple(Picture(form=form, size=SIZE_CLASSES["on-grid"][at]) for at in range(count))
-    return Row(images, messages=tuple(Message(*each) for each in messages))
+def _chat(*messages: tuple[Role, str], form: str = PLAIN, clips: Sequence[Clip] = ()) -> Row:
+    """Make a row of these messages, with an image of another size or a clip for each mark."""
+    text = "".join(content for _, content in messages)
+    return Row(
+        tuple(
+            Picture(form=form, size=size) for size in SIZE_CLASSES["on-grid"][: text.count(MARK)]
+        ),
+        messages=tuple(Message(*each) for each in messages),
+        clips=tuple(clips[: text.count(CLIP_MARK)]),
+    )
 
 
 def _written_chats(form: str = PLAIN) -> tuple[Row, ...]:
@@ -245,6 +417,18 @@ def conversations(surface: Surface) -> Iterator[Scenario]:
     if "agents" in surface.chat and "uri" in surface.forms:
         shots = Picture("shot.png", form="uri"), Picture("shot.png", form="uri", overwrites=True)
         yield Scenario((Row(shots[:1], "Step 0."), Row(shots[1:], "Step 1.", follows=True)))
+    if surface.video and surface.takes_images:
+        form = _plainest_but(surface, FEATURE_FAMILIES)
+        chat = partial(_chat, form=form, clips=_two_clips(surface.video)[::-1])
+        rows = (
+            chat(_SYSTEM, ("user", "Before.<video>")),
+            chat(("user", "Is <video> like <image>, or <video> like <image>?")),
+            chat(("user", "<video>One."), _ANSWER, ("user", "<image><video>Two.")),
+        )
+        yield Scenario(rows)
+        if "tools" in surface.chat:
+            replies = "<image>Closer.", "Nothing."
+            yield Scenario(tuple(chat(("user", "<video>Look."), ("tool", r)) for r in replies))
 
 
 def _rounded_to_one_length(surface: Surface) -> tuple[Row, ...]:
@@ -275,3 +459,7 @@ def limits(surface: Surface) -> Iterator[Scenario]:
         yield Scenario(rows, again=trial)
     for trial in ("limit-below", "limit-at"):
         yield Scenario(off_grid, again=trial)
+    if surface.video:
+        for trial in ("limit-below", "limit-in-image"):
+            yield _one_each((Clip(), Clip(frames=6)), again=trial)
+        yield _one_each((Clip(frames=5, rate=0.2), Clip(frames=7, rate=0.2)), again="limit-at")

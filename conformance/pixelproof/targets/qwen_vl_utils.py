@@ -14,10 +14,10 @@ from pixelproof import (
     RowInput,
     Surface,
     Target,
-    attempt,
     each_image,
     framework,
 )
+from pixelproof.model.surface import Successor
 from pixelproof.processors.qwen import QWEN_ASPECT
 from pixelproof.targets.qwen_video import QWEN_CLIPS, clip_part, fetched_clip, qwen_video
 from pixelproof.worker.calls import attempt_row
@@ -49,19 +49,8 @@ def fetch_image() -> Call:
     return each_image(fetch_image, part_of)
 
 
-def process_vision_info() -> Call:
-    from qwen_vl_utils import process_vision_info
-
-    def images(row: RowInput) -> list[Any]:
-        messages = [message_of(row)]
-        with framework(messages):
-            return process_vision_info(messages)[0] or []
-
-    return lambda job: [attempt(row.id, partial(images, row)) for row in job.rows]
-
-
-def fetch_video(patch: int) -> Call:
-    """Call it through `process_vision_info`: with metadata for Qwen3-VL, and without for 2.5."""
+def vision_info(patch: int) -> Call:
+    """Call `process_vision_info`: with metadata for Qwen3-VL, and without for Qwen2.5-VL."""
     from qwen_vl_utils import process_vision_info
 
     settings = {"image_patch_size": patch, "return_video_metadata": True} if patch == 16 else {}
@@ -78,50 +67,55 @@ def fetch_video(patch: int) -> Call:
     return lambda job: [attempt_row(row.id, partial(returned, row)) for row in job.rows]
 
 
-FETCH_IMAGE = Surface(
-    name="fetch-image",
-    layer="loader",
-    api="qwen_vl_utils.fetch_image",
-    connect=fetch_image,
-    forms=FORMS,
-    claim="its README shows local files as file:// URIs, URLs, data URLs and PIL images",
-    resizes=dict.fromkeys(FORMS, QWEN_GRID),
-    resize_options=True,
-    limits=(QWEN_ASPECT,),
-    effort=3,
-    uses=("qwen-vl-utils",),
-)
-VISION_INFO = replace(
-    FETCH_IMAGE,
-    name="vision-info",
-    api="qwen_vl_utils.process_vision_info",
-    connect=process_vision_info,
-)
-FETCH_VIDEO = replace(
-    FETCH_IMAGE,
-    name="fetch-video",
-    api="qwen_vl_utils.fetch_video, through process_vision_info",
-    connect=partial(fetch_video, patch=14),
-    claim="its README shows a clip as a list of frames, a path or a file:// URI",
-    limits=(QWEN_ASPECT, *QWEN_CLIPS),
-    effort=0.6,
-    uses=("qwen-vl-utils", "fetch_video"),
-    video=qwen_video(QWEN_GRID, FORMS),
-)
-FETCH_VIDEO_METADATA = replace(
-    FETCH_VIDEO,
-    name="fetch-video-metadata",
-    api="qwen_vl_utils.fetch_video with patch size 16 and metadata, through process_vision_info",
-    connect=partial(fetch_video, patch=16),
-    versions=">=0.0.14",
-    resizes=dict.fromkeys(FORMS, QWEN3_GRID),
-    without_sweeps=("names", "looks", "huge", "forms"),
-    video=qwen_video(QWEN3_GRID, FORMS),
-)
-
+CLAIM = "its README shows file:// URIs, URLs, data URLs, PIL images and lists of frames"
 TARGET = Target(
     name="qwen-vl-utils",
     module="qwen_vl_utils",
     shared=True,
-    surfaces=(FETCH_IMAGE, VISION_INFO, FETCH_VIDEO, FETCH_VIDEO_METADATA),
+    surfaces=(
+        Surface(
+            name="fetch-image",
+            layer="loader",
+            api="qwen_vl_utils.fetch_image",
+            connect=fetch_image,
+            forms=FORMS,
+            claim=CLAIM,
+            resizes=dict.fromkeys(FORMS, QWEN_GRID),
+            resize_options=True,
+            limits=(QWEN_ASPECT,),
+            effort=3,
+            uses=("qwen-vl-utils",),
+        ),
+        Surface(
+            name="vision-info",
+            layer="loader",
+            api="qwen_vl_utils.process_vision_info",
+            connect=partial(vision_info, patch=14),
+            forms=FORMS,
+            claim=CLAIM,
+            resizes=dict.fromkeys(FORMS, QWEN_GRID),
+            resize_options=True,
+            video=qwen_video(QWEN_GRID, FORMS),
+            limits=(QWEN_ASPECT, *QWEN_CLIPS),
+            effort=3,
+            uses=("qwen-vl-utils", "fetch_video"),
+        ),
+        Surface(
+            name="fetch-video-metadata",
+            layer="loader",
+            api="qwen_vl_utils.process_vision_info with patch size 16 and metadata",
+            connect=partial(vision_info, patch=16),
+            versions=">=0.0.14",
+            forms=FORMS,
+            claim=CLAIM,
+            resizes=dict.fromkeys(FORMS, QWEN3_GRID),
+            resize_options=True,
+            video=qwen_video(QWEN3_GRID, FORMS),
+            limits=(QWEN_ASPECT, *QWEN_CLIPS),
+            effort=1,
+            uses=("qwen-vl-utils", "fetch_video"),
+            without_sweeps=("names", "paths", "looks", "huge", "forms"),
+        ),
+    ),
+    retired={"fetch-video": Successor("vision-info", clips_only=True)},
 )

@@ -3,7 +3,9 @@
 from functools import partial
 from typing import Any
 
-from pixelproof import Limit, Surface, Target
+from pixelproof import Limit, Surface, Target, Video
+from pixelproof.model.surface import Successor
+from pixelproof.targets.decoders import decoder_problem
 from pixelproof.targets.unirl.calls import (
     condition_images,
     data_source,
@@ -16,27 +18,38 @@ from pixelproof.targets.unirl.calls import (
     supervised_dataset,
 )
 from pixelproof.targets.unirl.formats import FORMATS
-from pixelproof.targets.unirl.video import VIDEO_SURFACES
+from pixelproof.targets.unirl.video import condition_videos, source_lacks_videos, videos_batch
 
 LOCAL = ("path", "relative")
 OPENS_PATHS = "a media uri goes to PIL.Image.open"
 MANIFESTS = "_resolve_media_uri joins a relative uri to the manifest's folder"
-ONE_IMAGE = Limit(
-    "many-images",
-    "a prompt has one condition image at most",
-    refusal="ValueError: .*(at most one|<=1)",
-)
-ALL_OR_NONE = Limit(
-    "text-only any:image",
-    "a batch has images in all rows or none",
-    refusal="ValueError: .*(incomplete|Heterogeneous)",
-)
+TOO_MANY = "ValueError: .*(at most one|<=1)"
+UNEVEN = "ValueError: .*(incomplete|Heterogeneous)"
+ONE_IMAGE = Limit("many-images", "a prompt has one condition image at most", refusal=TOO_MANY)
+ONE_CLIP = Limit("many-clips", "a prompt has one condition video at most", refusal=TOO_MANY)
 ONE_SIZE = Limit(
     "mixed-sizes",
     "mixed sizes may be refused, loudly",
     refusal="(?i)(Value|NotImplemented|Assertion)Error: "
     ".*(size|shape|uniform|resolution|dimension|homogeneous)",
 )
+SOURCE_LIMITS = (
+    ONE_IMAGE,
+    ONE_CLIP,
+    Limit(
+        "text-only|clip-without-image any:image",
+        "a batch has images in all rows or none",
+        refusal=UNEVEN,
+    ),
+    Limit("lacks-clip", "a batch has videos in all rows or none", refusal=UNEVEN),
+    Limit("video", "videos are loaded from 0.2 on", versions="<0.2", holds=source_lacks_videos),
+    ONE_SIZE,
+)
+VIDEO_FILES: dict[str, Any] = {
+    "storages": ("npy", "mkv", "mp4", "mov", "npz"),
+    "file_forms": LOCAL,
+    "decoder": partial(decoder_problem, "av"),
+}
 ONE_EACH = tuple(
     Limit(when, "Images holds one image for each row") for when in ("many-images", "text-only")
 )
@@ -125,9 +138,10 @@ TARGET = Target(
             layer="batch",
             api="MultimodalRLDataSource.get_samples",
             connect=data_source,
-            uses=("TextPromptDataset", "Images"),
-            limits=(ONE_IMAGE, ALL_OR_NONE, ONE_SIZE),
-            effort=1.5,
+            video=Video(stretches=True, **VIDEO_FILES),
+            uses=("TextPromptDataset", "Images", "load_video"),
+            limits=SOURCE_LIMITS,
+            effort=2,
             **FROM_MANIFEST,
         ),
         Surface(
@@ -136,8 +150,10 @@ TARGET = Target(
             api="MultimodalRLDataSource.iter_eval_batches",
             connect=partial(data_source, evaluation=True),
             versions=">=0.2",
-            limits=(ONE_IMAGE, ALL_OR_NONE, ONE_SIZE),
-            uses=("TextPromptDataset", "Images"),
+            video=Video(stretches=True, **VIDEO_FILES),
+            limits=SOURCE_LIMITS,
+            effort=1.3,
+            uses=("TextPromptDataset", "Images", "load_video"),
             without_sweeps=("huge", "data-files"),
             **FROM_MANIFEST,
         ),
@@ -179,6 +195,50 @@ TARGET = Target(
             effort=0.6,
             **IMAGES,
         ),
-        *VIDEO_SURFACES,
+        Surface(
+            name="condition-videos",
+            layer="loader",
+            api="unirl.data.data_source._load_condition_videos",
+            connect=condition_videos,
+            versions=">=0.2",
+            reached_by=("data-source",),
+            forms=LOCAL,
+            claim="load_video opens a local path, as an array or through PyAV",
+            video=Video(images=False, **VIDEO_FILES),
+            limits=(
+                ONE_CLIP,
+                Limit(
+                    "video-file like-a-url",
+                    "the dataset hands this helper absolute paths",
+                    advisory=True,
+                ),
+            ),
+            uses=("load_video",),
+            effort=0.6,
+        ),
+        Surface(
+            name="videos",
+            layer="batch",
+            api="Videos.from_list, concat, to_list",
+            connect=videos_batch,
+            forms=("path",),
+            claim="Videos is a Batch, whose operations work on its samples",
+            video=Video(storages=("npy",), stretches=True, images=False),
+            operations=IMAGES["operations"],
+            limits=(
+                Limit(
+                    "mixed-clip-sizes shards",
+                    "shards of different sizes may be refused, loudly",
+                    refusal="(?i)(Value|NotImplemented)Error: .*(size|shape|resolution)",
+                ),
+                Limit("many-clips", "Videos holds one clip for each row"),
+                Limit("bad", "Videos is given tensors, not files"),
+            ),
+            without_sweeps=("names",),
+        ),
     ),
+    retired={
+        "video-source": Successor("data-source", clips_only=True),
+        "eval-videos": Successor("eval-batches", clips_only=True),
+    },
 )

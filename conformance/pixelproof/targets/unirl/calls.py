@@ -10,6 +10,7 @@ from pixelproof import (
     Call,
     Job,
     Returned,
+    ReturnedClip,
     RowInput,
     attempt,
     column,
@@ -22,7 +23,8 @@ EVAL_BATCH_ROWS = 4
 
 
 def media(row: RowInput, role: str = "condition") -> list[dict[str, str]]:
-    return [{"modality": "image", "role": role, "uri": image.value} for image in row.images]
+    images = [{"modality": "image", "role": role, "uri": image.value} for image in row.images]
+    return images + [{"modality": "video", "role": role, "uri": clip.value} for clip in row.clips]
 
 
 def number_in(identifier: str) -> int:
@@ -145,10 +147,17 @@ def primitives_in(batch: Any) -> dict[str, Any]:
     return {key: value for part in parts for key, value in part.primitives.items()}
 
 
+def returned_clip(video: Any) -> ReturnedClip:
+    with framework():
+        return ReturnedClip(video.to_pils())
+
+
 def batch_rows(batch: Any) -> list[Returned]:
     ids, found = primitives_of(batch)
     images = [[each.to_pil()] for each in found["image"].to_list()] if "image" in found else []
-    return list(map(Returned, ids, images + [[]] * len(ids), found["text"].texts))
+    clips = list(map(returned_clip, found["video"].to_list())) if "video" in found else []
+    rows = map(Returned, ids, images + [[]] * len(ids), found["text"].texts)
+    return [row._replace(clips=clips[at : at + 1]) for at, row in enumerate(rows)]
 
 
 def data_source_for(file: str, batch_size: int, *, evaluation: bool = False) -> Any:
@@ -170,7 +179,9 @@ def batch_source(role: str, *, evaluation: bool) -> Callable[[Job], Iterator[Any
                 # One batch of all the rows, so that no tail is dropped.
                 source = data_source_for(file, len(rows), evaluation=evaluation)
                 if evaluation:
-                    made = list(source.iter_eval_batches(EVAL_BATCH_ROWS))
+                    # Clips are stretched to the largest in their batch: a file stays one batch.
+                    size = len(rows) if any(row.clips for row in rows) else EVAL_BATCH_ROWS
+                    made = list(source.iter_eval_batches(size))
                 else:
                     made = [source.get_samples(len(rows))]
             yield from made

@@ -209,7 +209,6 @@ _SHARED: dict[str, Any] = {
 FORMATS = (
     DataFormat(
         surface="data-source",
-        other_surfaces=("video-source",),
         columns=("prompt", "caption"),
         row=prompt_row,
         fits=lambda record, options: not is_supervised(record, options),

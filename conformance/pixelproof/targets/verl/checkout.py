@@ -21,9 +21,9 @@ def sft_takes_images() -> bool:
     return "image_key" in _dataset_source("multiturn_sft_dataset")
 
 
-def sft_takes_frame_lists() -> bool:
-    """Whether a list in a parquet stays one. As an array, `fetch_video` does not take it."""
-    return "dtype_backend" in _dataset_source("multiturn_sft_dataset")
+def sft_lacks_frame_lists() -> bool:
+    """Whether a list in a parquet becomes an array, which `fetch_video` does not take."""
+    return "dtype_backend" not in _dataset_source("multiturn_sft_dataset")
 
 
 def _dataset_source(module: str = "rl_dataset") -> str:

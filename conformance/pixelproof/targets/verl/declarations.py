@@ -6,8 +6,13 @@ from typing import Any
 from pixelproof import Grid, Limit
 from pixelproof.model.surface import Sweep
 from pixelproof.processors.qwen import QWEN_ASPECT
+from pixelproof.targets.qwen_video import QWEN_CLIPS
 from pixelproof.targets.qwen_vl_utils import QWEN_GRID
-from pixelproof.targets.verl.checkout import lacks_json_lines, tokenizes_in_dataset
+from pixelproof.targets.verl.checkout import (
+    lacks_json_lines,
+    sft_lacks_frame_lists,
+    tokenizes_in_dataset,
+)
 
 REFERENCES = ("path", "relative", "uri", "data-url", "http")
 STORED = (*REFERENCES, "bytes", "hf-bytes", "hf-path")
@@ -35,6 +40,15 @@ SFT_PARTS = (
         advisory=True,
     ),
 )
+CLIPS = (
+    *QWEN_CLIPS,
+    # There every clip crashes before it is opened, and a decoder's defects would get the blame.
+    Limit("video-file", "no file gets as far as a decoder in 0.7.0", versions="==0.7.0"),
+)
+SFT_CLIPS = (
+    *CLIPS,
+    Limit("video", "SFT takes clips from 0.7.1 on", versions="<0.7.1", holds=sft_lacks_frame_lists),
+)
 RL_DATASET = (
     "datasets.load_dataset",
     "datasets.Image.decode_example",
@@ -42,9 +56,11 @@ RL_DATASET = (
     "process_image",
     "qwen-vl-utils",
 )
+AGENT_LOOP = (*RL_DATASET, "AgentLoopWorker")
 SFT_DATASET = ("MultiTurnSFTDataset", "process_image", "qwen-vl-utils")
 AGENT_LOOP_NEEDS = ("cachetools", "fastapi", "uvicorn")
 QWEN3_NEEDS = "transformers>=4.57"
+# The sweeps that a surface leaves to the loaders and datasets, which open its files.
 LOADING: tuple[Sweep, ...] = ("names", "paths", "looks", "huge", "data-files", "forms")
 STAND_INS = "with stand-ins for the inference server and the reward worker"
 

@@ -106,7 +106,7 @@ _SHARED: dict[str, Any] = {
 FORMATS = (
     DataFormat(
         surface="rlhf-filter",
-        other_surfaces=("agent-loop-qwen3", "agent-loop-video", "rlhf-tokens-video"),
+        other_surfaces=("agent-loop-qwen3", "agent-loop", "rlhf-tokens"),
         containers=("parquet", "jsonl", "json"),
         columns=("prompt",),
         record=rl_record,
@@ -118,7 +118,7 @@ FORMATS = (
     ),
     DataFormat(
         surface="sft",
-        other_surfaces=("sft-collator", "sft-video", "sft-qwen3-video"),
+        other_surfaces=("sft-collator", "sft-qwen3"),
         columns=("messages",),
         record=partial(sft_record, inline=False),
         row=partial(stored_row, is_sft=True),

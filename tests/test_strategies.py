@@ -19,6 +19,7 @@ from pixelproof.model.scenario import (
     Mode,
     OperationName,
     Via,
+    clips,
     pictures,
     pixels_in,
 )
@@ -299,3 +300,36 @@ def test_the_same_key_gives_the_same_examples():
         return list(examples(strategies.scenarios(PROTO), key, 3))
 
     assert drawn("one") == drawn("one") != drawn("two")
+
+
+def has_both(row):
+    return row.images and row.clips
+
+
+CLIPS = {
+    "images alone": lambda s: not any(clips(s)),
+    "clips alone": lambda s: not any(pictures(s)) and len(s.rows) > 3,
+    "an image beside a clip": lambda s: any(map(has_both, s.rows)),
+    "several clips in a row": lambda s: any(len(row.clips) > 2 for row in s.rows),
+    "a row with neither": lambda s: any(clips(s)) and any(not (r.images or r.clips) for r in s.rows),
+    "a clip before an image": lambda s: any(re.search("<video>.*<image>", m.content) for r in s.rows for m in r.messages),
+    "a tool's reply": lambda s: any(row.clips and "tool" in roles(row) for row in s.rows),
+    "a sampled file": lambda s: any(clip.take_rate for clip in clips(s)),
+    "a named list": lambda s: any(clip.name and clip.storage == "frames" for clip in clips(s)),
+    "frames in another mode": lambda s: any(clip.mode != "RGB" for clip in clips(s)),
+    "mixed sizes": lambda s: len({clip.size for clip in clips(s)}) > 2,
+}  # fmt: skip
+
+
+@pytest.mark.parametrize("name", CLIPS)
+def test_clips_reach(name):
+    assert first(CLIPS[name], strategies.scenarios(SURFACES["queue-loop"]))
+
+
+def test_a_surface_for_clips_alone_gets_no_image():
+    [surface] = (each for each in load_target("unirl").surfaces if each.name == "videos")
+    every = sweeps.names, sweeps.paths, sweeps.looks, sweeps.sizes, sweeps.huge, sweeps.frames
+    every += sweeps.batches, sweeps.layouts, sweeps.data_files, sweeps.operations
+    drawn = examples(strategies.scenarios(surface), "tests", 30)
+    made = [*drawn, *(scenario for sweep in every for scenario in sweep(surface))]
+    assert all(row.clips and not row.images for scenario in made for row in scenario.rows)

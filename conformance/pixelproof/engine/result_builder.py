@@ -26,7 +26,8 @@ class ResultBuilder:
         self._session, self._plan, self._test = session, plan, test
         self._connection = session.connection(plan)
         self._start = self._clocks()
-        self._run = Run(plan.target.name)
+        retired = {name: successor.name for name, successor in plan.target.retired.items()}
+        self._run = Run(plan.target.name, retired=retired)
         self._examples: dict[Hashable, Finding] = {}
 
     def identify(self) -> None:

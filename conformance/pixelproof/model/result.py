@@ -120,6 +120,7 @@ class Run(Record, frozen=True):
     checksum: str = ""  # of the framework's source
     libraries: dict[str, str] = field(default_factory=dict)  # the versions on the image path
     replayed: dict[str, bool] = field(default_factory=dict)  # whether each named case passed
+    retired: dict[str, str] = field(default_factory=dict)  # the successor of each retired surface
 
 
 class Result(Record, frozen=True):

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import Literal
 
+from msgspec.structs import replace
 from packaging.version import Version
 
 from pixelproof.model.laws import LAWS
@@ -59,7 +60,14 @@ def _other_libraries(old: Run, new: Run) -> str:
     return f" ({', '.join(others)})" if others else ""
 
 
+def _with_current_names(run: Run, retired: dict[str, str]) -> Run:
+    """Move the findings of retired surfaces to the surfaces that took their place."""
+    moved = (replace(f, surface=retired.get(f.surface, f.surface)) for f in run.findings)
+    return replace(run, findings=list(moved))
+
+
 def _changes(old: Run, new: Run) -> list[Change]:
+    old, new = _with_current_names(old, new.retired), _with_current_names(new, old.retired)
     return [
         *(_change("broke", group, "now") for group in _gone(new, old)),
         *(_change("fixed", group, "before") for group in _gone(old, new)),

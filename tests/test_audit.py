@@ -2,14 +2,12 @@
 
 import json
 import os
-from argparse import Namespace
 
 import numpy as np
 import pyarrow.parquet
 import pytest
 from PIL import Image
 
-import pixelproof.audit
 from pixelproof.audit.near_misses import near_miss
 from pixelproof.audit.pool import WorkerPool
 from pixelproof.cli import main
@@ -120,7 +118,8 @@ def test_the_table_and_the_clean_copy(tmp_path, audit):
         "overwrites nothing": ["--write-clean", "out/clean"],
         "bad.jsonl: exists": ["--write-clean", "data"],
         "no --sample": ["--write-clean", "new", "--sample", "1"],
-        "already an input": ["--table", train],
+        "not a table": ["--table", train],
+        "already an input": [train, "--table", train],
         "takes no key=value": ["data.max_prompt_length=5"],
     }
     for words, arguments in refusals.items():
@@ -142,22 +141,41 @@ def test_no_image_compared_is_no_pass(tmp_path, audit):
     assert (ran.code, "no image was compared" in ran.out) == (2, True), ran
 
 
-def test_audits_of_two_machines_merge(tmp_path, audit, capsys):
-    drawing(tmp_path / "a.png", side=56)
-    for name, images in (("one", ["gone.png", "a.png"]), ("two", ["a.png"] * 3)):
-        jsonl(tmp_path / "train.jsonl", rows(*images))
-        audit("train.jsonl", "--json", f"{name}.json")
+def test_audits_of_different_files_add_up(tmp_path, audit, capsys, monkeypatch):
+    image = str(drawing(tmp_path / "a.png", side=56))
+    for name, images in (("one", ["gone.png", image]), ("two", [image] * 3)):
+        monkeypatch.chdir(jsonl(tmp_path / name / "train.jsonl", rows(*images)).parent)
+        audit("train.jsonl", "--json", tmp_path / f"{name}.json")
+    monkeypatch.chdir(tmp_path)
     assert main(["report", "one.json", "two.json", "--html", "a.html", "--markdown", "a.md"]) == 0
     assert "will not start; 5 rows read, 4 images compared" in capsys.readouterr().out
     for page in ("a.html", "a.md"):
         assert "an image file is missing" in (tmp_path / page).read_text(encoding="utf-8")
+    assert "thumbnails of your images" in (tmp_path / "a.html").read_text(encoding="utf-8")
 
 
-def test_the_released_functions(tmp_path):
-    file = jsonl(tmp_path / "train.jsonl", rows(str(drawing(tmp_path / "a.png", side=56))) * 3)
-    arguments = Namespace(target="reference", sample=2, seed=0, jobs=2, timeout=60, scratch=[])
-    files = pixelproof.audit.find_files([tmp_path], "reference")
-    assert (files, pixelproof.audit.audit(files, arguments).runs[0].images_checked) == ([file], 2)
+def test_audits_of_one_file_are_compared(tmp_path, audit, capsys):
+    def report(*names):
+        assert main(["report", *(f"{name}.json" for name in names)]) == 0
+        return capsys.readouterr().out
+
+    drawing(tmp_path / "a.png", side=56)
+    file = jsonl(tmp_path / "train.jsonl", rows("b.png", "a.png", "a.png"))
+    audit("train.jsonl", "--json", "before.json")
+    drawing(tmp_path / "b.png", side=56)
+    audit(file, "--json", "restored.json")
+    audit(file, "--json", "sample.json", "--sample", "1")
+    jsonl(file, rows("a.png", "https://example.invalid/a.png", "train.jsonl"))
+    audit(file, "--json", "edited.json")
+
+    said = report("before", "restored")
+    assert "fixed   an image file is missing" in said
+    assert "before: will not start (train.jsonl: row 0); now: none" in said
+    assert "run 2: the data loads, and every row arrives; 3 rows read" in said
+    assert "6 rows" not in said
+    assert "broke   an image is corrupt" in report("before", "edited")
+    assert "fixed" not in report("before", "sample").replace(str(tmp_path), "")
+    assert "no change" in report("before", "before")
 
 
 @pytest.fixture

@@ -1,7 +1,6 @@
 """The parts of an audit that need no worker."""
 
 import json
-import random
 import sys
 import tracemalloc
 
@@ -9,10 +8,9 @@ import pyarrow
 import pyarrow.parquet
 import pytest
 
-from pixelproof.audit import slimming
 from pixelproof.audit.chunks import chunks
-from pixelproof.audit.data_files import survey
 from pixelproof.audit.network import is_remote
+from pixelproof.audit.survey import survey
 from pixelproof.cli import main
 
 ROWS = [{"prompt": f"café {number}", "images": []} for number in range(600)]
@@ -40,7 +38,7 @@ def parquet(path, rows, **options):
 def test_variants_read_alike(tmp_path, name):
     file = tmp_path / name
     file.write_bytes(VARIANTS[name].encode())
-    read = list(chunks(file, range(600), 1000, tmp_path))
+    read = list(chunks(file, range(600), 1000))
     assert survey(file, 1000).rows == 600
     assert [line.parse() for chunk in read for line in chunk.lines] == ROWS
     assert [number for chunk in read for number in chunk.numbers] == list(range(600))
@@ -49,7 +47,7 @@ def test_variants_read_alike(tmp_path, name):
 def test_a_line_over_the_limit_is_one_row_and_is_never_held(tmp_path):
     (tmp_path / "a.jsonl").write_bytes(b'{"a": "' + b"x" * 20_000_000 + b'"}\n{"a": 1}\n')
     tracemalloc.start()
-    large, small = chunks(tmp_path / "a.jsonl", range(2), 100, tmp_path)
+    large, small = chunks(tmp_path / "a.jsonl", range(2), 100)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert (large.numbers, large.is_too_large, small.lines[0].parse()) == ([0], True, {"a": 1})
@@ -58,47 +56,17 @@ def test_a_line_over_the_limit_is_one_row_and_is_never_held(tmp_path):
 
 def test_a_sample_of_a_parquet_keeps_its_row_numbers(tmp_path):
     file = parquet(tmp_path / "a.parquet", ROWS, row_group_size=50)
-    [chunk] = chunks(file, {3, 77, 400}, 1000, tmp_path)
+    [chunk] = chunks(file, {3, 77, 400}, 1000)
     assert (chunk.numbers, chunk.table.to_pylist()) == (
         [3, 77, 400],
         [ROWS[3], ROWS[77], ROWS[400]],
     )
 
 
-def heavy_rows(count):
-    """Rows with noise, with repeats that compress, with nulls and with short values."""
-    draw = random.Random(0)
-
-    def content():
-        words = [draw.randbytes(draw.randrange(1, 90)) for _ in range(9)]
-        return draw.randbytes(9000) + b"".join(draw.choices(words, k=200)) + b"\0" * 3000
-
-    lists = [[{"bytes": content()}, None, {"bytes": None}, {"bytes": b"x"}] for _ in range(count)]
-    return [
-        {"n": n, "images": each if n % 7 else None, "text": content().hex() + "é"}
-        for n, each in enumerate(lists)
-    ]
-
-
-@pytest.mark.parametrize("codec", ["snappy", "zstd", "gzip", "none"])
-@pytest.mark.parametrize(
-    "layout",
-    [
-        {},
-        {"write_batch_size": 70, "dictionary_pagesize_limit": 1000},
-        {"use_dictionary": False, "data_page_version": "2.0", "row_group_size": 60},
-    ],
-)
-def test_large_pages_are_streamed(tmp_path, monkeypatch, codec, layout):
-    monkeypatch.setattr(slimming, "LARGE_PAGE", 100_000)
-    rows = heavy_rows(80)
-    rows[40]["images"][0]["bytes"] *= 20
-    file = parquet(tmp_path / "a.parquet", rows, compression=codec, **layout)
-    with file.open("rb") as stream:
-        metadata = pyarrow.parquet.ParquetFile(stream).metadata
-        with slimming.SlimGroup(stream, metadata, 0, tmp_path) as slim:
-            assert len(slim.columns) == 2
-    before, large, after = chunks(file, range(80), 200_000, tmp_path)
+def test_a_parquet_row_over_the_limit_comes_alone_and_empty(tmp_path):
+    rows = [{"n": n, "bytes": b"x" * (300_000 if n == 40 else 9)} for n in range(80)]
+    file = parquet(tmp_path / "a.parquet", rows, row_group_size=60)
+    before, large, after = chunks(file, range(80), 200_000)
     assert (large.numbers, large.is_too_large) == ([40], True)
     assert before.table.to_pylist() + after.table.to_pylist() == rows[:40] + rows[41:]
 
@@ -108,7 +76,7 @@ def test_large_pages_are_streamed(tmp_path, monkeypatch, codec, layout):
     [
         ("a.jsonl", b'{"q": 1, "pics": []}\n', "no column 'prompt'; its columns are q, pics"),
         ("a.jsonl", b"a,b\n1,2\n", "no line is a UTF-8 JSON object"),
-        ("a.jsonl", b"\n", "holds no rows"),
+        ("a.jsonl", b"\n", "contains no rows"),
         ("a.json", b"[{", "cannot be read as json"),
         ("a.parquet", b'{"prompt": 1}\n', "cannot be read as parquet"),
         ("a.csv", b"a,b\n", "wrong kind of file; verl reads .parquet"),

@@ -1,6 +1,5 @@
 """The files that users keep: read as people save them, and refused with the place and cause."""
 
-import sys
 from dataclasses import replace
 from typing import get_args
 
@@ -144,10 +143,3 @@ def test_a_folder_holds_cases_and_known_defects():
     stored = ROOT / "tests" / "format-1"
     catalogue = read_catalogue([stored / "case.toml", stored / "saved", stored / "outside"])
     assert (len(catalogue.cases), len(catalogue.defects)) == (5, 1)
-
-
-@pytest.mark.skipif(sys.platform == "win32", reason="a link takes a privilege there")
-def test_a_report_is_written_through_a_link(tmp_path):
-    (tmp_path / "link").symlink_to(write(tmp_path / "real", "old"))
-    write_atomically(tmp_path / "link", "new")
-    assert (tmp_path / "real").read_text(encoding="utf-8") == "new"

@@ -6,12 +6,13 @@ from PIL import Image
 
 from pixelproof import Job, Returned, attempt
 from pixelproof.model.errors import UsageError
+from pixelproof.worker.client import Worker
 from pixelproof.worker.observe import observe_job
+from tests.support import write
 
 
 @pytest.fixture
-def job(tmp_path, monkeypatch):
-    monkeypatch.setenv("HF_DATASETS_CACHE", str(tmp_path / "cache"))
+def job(tmp_path):
     empty = {"rows": [], "shards": [], "steps": [], "files": {}, "decoy_files": {}, "served": {}}
     plain = {"encoding": "utf-8", "newline": "\n", "legacy_locale": False, "watch_inputs": False}
     return Job(folder=str(tmp_path), **empty, **plain)
@@ -46,3 +47,15 @@ def full_disk(*_):
 def test_our_own_error_is_no_crash_of_the_framework(job, call):
     with pytest.raises(UsageError, match="the disk is full"):
         observe_job(call, job)
+
+
+def test_only_the_workers_own_cache_is_emptied(tmp_path, job, monkeypatch):
+    own, users = (write(tmp_path / name / "cache" / "a.arrow", "") for name in ("worker", "user"))
+    monkeypatch.setenv("HF_DATASETS_CACHE", str(users.parent))
+    observe_job(lambda _: [], job)
+    worker = Worker(tmp_path / "worker", {"HF_DATASETS_CACHE": str(users.parent)})
+    try:
+        assert worker.ask(60, abs, -1)[0] == 1
+    finally:
+        worker.close()
+    assert (own.exists(), users.exists()) == (False, True)

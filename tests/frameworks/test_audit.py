@@ -197,6 +197,25 @@ def test_what_belongs_to_a_whole_manifest(tmp_path, target, version, audit_here)
 
 
 @on("unirl", ">=0.2")
+def test_a_clean_copy_keeps_the_references_of_unchecked_rows(tmp_path, audit_here):
+    def media(*kinds):
+        return [{"modality": kind, "role": "prompt", "uri": f"images/{kind}"} for kind in kinds]
+
+    for name in ("image", "video", "audio"):
+        picture(tmp_path, name)
+    kinds = [["image"], ["video"], ["audio", "image"]]
+    jsonl(tmp_path / "rl.jsonl", [{"prompt": "?", "media_refs": media(*each)} for each in kinds])
+    question = {"role": "user", "content": [{"type": "image", "image": "images/image"}]}
+    chat = {"messages": [question, {"role": "assistant", "content": "Teal."}]}
+    jsonl(tmp_path / "sft.jsonl", [chat, chat | {"media": media("video")}])
+    ran = audit_here("rl.jsonl", "sft.jsonl", "--write-clean", "clean")
+    assert [each["effect"] for each in ran.affected] == ["unchecked"] * 3, ran
+    for name in ("rl.jsonl", "sft.jsonl"):
+        old, new = ((each / name).read_bytes() for each in (tmp_path, tmp_path / "clean"))
+        assert new == old.replace(b'"images/', b'"../images/')
+
+
+@on("unirl", ">=0.2")
 def test_a_collator_that_fails_only_in_company(tmp_path, target):
     old = 'prompts = [item["prompt"] for item in batch]'
     edit_copy(tmp_path, "unirl", "data/data_source.py", old, f"assert len(batch) < 3; {old}")

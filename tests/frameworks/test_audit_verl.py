@@ -127,11 +127,16 @@ def test_a_clash_far_into_a_jsonl(tmp_path, audit):
     assert "row 300 is the first" in ran.out
 
 
-def test_the_stand_in_says_that_it_counted(tmp_path, audit):
+def test_a_row_that_only_the_stand_in_calls_too_long_is_kept(tmp_path, audit):
     wordy = row(picture(tmp_path, "a.png"), "Describe the picture in plain words. " * 20)
-    ran = audit(parquet(tmp_path, [wordy]), "--max-prompt-length", "512")
-    assert "stand-in counts its text by the byte" in ran.rows[0][1], ran
-    assert "It has 765 tokens" in ran.finding(0)["advice"]
+    large = row(picture(tmp_path, "b.png", size=(672, 672)))
+    broken = row("gone.png", "Describe the picture in plain words. " * 20)
+    file = parquet(tmp_path, [wordy, large, broken, row(tmp_path / "images" / "a.png")])
+    ran = audit(file, "--max-prompt-length", "512", "--write-clean", "clean")
+    assert [ran.rows[number][0] for number in range(3)] == ["unchecked", "lost", "lost"], ran
+    assert "stand-in counts its text by the byte" in ran.rows[0][1]
+    assert "765 tokens" in ran.finding(0)["actual"]
+    assert "train.parquet: 2 rows of 4" in ran.out
 
 
 def test_the_patch_size_of_the_filter(tmp_path, audit):
@@ -154,6 +159,7 @@ def test_the_patch_size_of_the_filter(tmp_path, audit):
 def test_a_launch_command(tmp_path, audit):
     images = picture(tmp_path, "a.png"), "gone.png", picture(tmp_path, "b.png", size=(672, 672))
     records = [row(each) for each in images] + [asking("Long. " * 60, images=[])]
+    secrets = ["WANDB_API_KEY=hunter2-one", "+ray_kwargs.ray_init.env.MINE=hunter2-two"]
     records = [
         {"q": each["prompt"], "pics": each["images"], "extra_info": {"index": 70 + at}}
         for at, each in enumerate(records)
@@ -163,22 +169,27 @@ def test_a_launch_command(tmp_path, audit):
         *("algorithm.adv_estimator=grpo", "data.train_files=['train.parquet']"),
         *("data.val_files=val.parquet", "data.prompt_key=q", "data.image_key=pics"),
         *("data.max_prompt_length=300", "+trainer.mine=1", "trainer.logger=[console]"),
+        *secrets,
     ]
     ran = audit(*launch[:3], "--table", "rows.jsonl", *launch[3:], "--write-clean", "clean")
     effects = {number: effect for number, (effect, _) in ran.rows.items()}
-    assert (ran.code, effects) == (1, {1: "crashes", 2: "crashes", 3: "wrong"}), ran
+    assert (ran.code, effects) == (1, {1: "crashes", 2: "crashes", 3: "unchecked"}), ran
+    assert "hunter2" not in ran.out + ran.err + json.dumps(ran.run)
     table = map(json.loads, (tmp_path / "rows.jsonl").read_bytes().splitlines())
     assert [(each["id"], each["tokens"]) for each in table] == [(71, None), (72, 610), (73, 379)]
     import pyarrow.parquet
 
     original, copy = map(pyarrow.parquet.read_table, (file, tmp_path / "clean" / file.name))
-    assert copy.equals(original.slice(0, 1), check_metadata=True)
+    assert copy.equals(original.take([0, 3]), check_metadata=True)
 
-    ran = audit(*launch, "data.filter_overlong_prompts=True", "data.train_batch_size=2")
+    ran = audit(*launch, "data.filter_overlong_prompts=True", "data.train_batch_size=3")
     effects = {number: effect for number, (effect, _) in ran.rows.items()}
-    assert effects == {1: "lost", 2: "lost", 3: "lost", None: "stops"}, ran
+    assert effects == {1: "lost", 2: "lost", 3: "unchecked", None: "stops"}, ran
     refused = audit(*launch, "data.no_such_key=1")
     assert (refused.code, "no_such_key" in refused.err) == (2, True), refused
+    for word in ("trainer.mine2=hunter2", "+a.b=hunter2=)", "+a.b=[hunter2", "trainer.x='hunter2'"):
+        refused = audit(*launch, word)
+        assert (refused.code, "hunter2" in refused.err) == (2, False), refused
 
 
 def test_sft_files(tmp_path, audit):
@@ -188,7 +199,9 @@ def test_sft_files(tmp_path, audit):
     small, large = ([{"image": str(picture(tmp_path, f"{n}.png", size=(n, n)))}] for n in (56, 448))
     records = [chat("<image>?", small), chat("Name one.", None), chat("Name two.", [])]
     file = parquet(tmp_path, [*records, chat("<image>?", large), records[0]])
-    ran = audit(file, "--prompt-column", "messages")
+    ran = audit(file, "--prompt-column", "messages", "--write-clean", "clean")
+    assert (ran.code, "would lose valid rows" in ran.err) == (2, True), ran
+    assert not (tmp_path / "clean").exists()
     expected = {1: "verl-sft-null-images", 2: "verl-sft-collator-text-first"}
     assert ran.rows == {number: ("crashes", cause) for number, cause in expected.items()}, ran
     ran = audit(f"data.train_files={file}", "data.max_length=100", "data.truncation=right")

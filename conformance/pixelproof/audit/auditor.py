@@ -7,7 +7,7 @@ import sys
 import time
 from argparse import Namespace
 from collections import Counter, deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, field, fields, replace
@@ -21,11 +21,11 @@ from pixelproof.audit.batch_check import BatchCheck, Census
 from pixelproof.audit.causes import plain_finding
 from pixelproof.audit.chunks import Chunk
 from pixelproof.audit.config import Bounds, WorkerConfig
-from pixelproof.audit.data_files import Survey, checksum
 from pixelproof.audit.load_check import Companions, StartCheck, check_path, companions_of
 from pixelproof.audit.parquet import Wanted
 from pixelproof.audit.plan import Part, Plan, plan_audit
 from pixelproof.audit.pool import WorkerPool
+from pixelproof.audit.survey import Survey, checksum
 from pixelproof.audit.tally import Tally
 from pixelproof.audit.worker_tasks import Connected
 from pixelproof.catalogue.defects import Defect, defects_of, fits_machine
@@ -37,6 +37,7 @@ from pixelproof.model.audit import FAILING, Audit, AuditedJob, DataFile, TokenCo
 from pixelproof.model.data_format import Flaw, JobOptions
 from pixelproof.model.errors import UsageError
 from pixelproof.model.result import Result, Run, Seconds, SurfaceCounts
+from pixelproof.model.secrets import without_secrets
 from pixelproof.reporting.progress import Progress
 from pixelproof.staging.applicability import limits_of
 from pixelproof.targets import load_target
@@ -44,18 +45,14 @@ from pixelproof.targets import load_target
 T = TypeVar("T")
 _ROWS_WORTH_A_WORKER = 500  # each one has to import the framework
 _TOO_FEW_ROWS = Flaw(
-    "fewer rows are left than one batch holds", "Lower the batch size, or add rows."
+    "fewer rows are left than one batch needs", "Lower the batch size, or add rows."
 )
 
 
-def audit(files: list[Path], arguments: Namespace) -> Result:
-    """Audit data files or folders, given the arguments of the audit command."""
-    with prepared(files, arguments) as auditor:
-        return auditor.run()
-
-
 @contextmanager
-def prepared(paths: list[Path], arguments: Namespace) -> Iterator["Auditor"]:
+def prepared(
+    paths: list[Path], arguments: Namespace, outputs: Collection[Path]
+) -> Iterator["Auditor"]:
     """Find the files and the settings. Nothing is checked before the auditor runs."""
     target = load_target(arguments.target)
     if not target.formats:
@@ -70,7 +67,7 @@ def prepared(paths: list[Path], arguments: Namespace) -> Iterator["Auditor"]:
         asked = WorkerConfig(arguments.target, 0, options, bounds, Path.cwd(), scratch)
         pool = WorkerPool(arguments.target, bounds, scratch, arguments.timeout)
         stack.callback(pool.close)
-        yield Auditor(plan_audit(paths, asked, pool), pool, arguments)
+        yield Auditor(plan_audit(paths, asked, pool, outputs), pool, arguments)
 
 
 @dataclass
@@ -86,15 +83,15 @@ class Auditor:
         self.plan = plan
         self._pool, self._arguments = pool, arguments
         surveys = [each for part in plan.parts for each in part.surveys]
-        self._held = sum(each.rows for each in surveys)
-        self._total = min(self._held, arguments.sample or self._held)
+        self._all_rows = sum(each.rows for each in surveys)
+        self._total = min(self._all_rows, arguments.sample or self._all_rows)
         self._wanted = _sample(surveys, self._total, arguments.seed)
         cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
         self._size = arguments.jobs or min(cores or 1, 1 + self._total // _ROWS_WORTH_A_WORKER)
         self._jobs: list[_Job] = []
 
     def run(self) -> Result:
-        identity, errors, complete = self._pool.identity(), [], False
+        identity, errors, complete = self._pool.identity(), list(self.plan.errors), False
         target = load_target(self._arguments.target)
         defects = list(defects_of(target, catalogue_of([target]).defects))
         self._jobs = [self._connect(part, identity, defects) for part in self.plan.parts]
@@ -105,7 +102,8 @@ class Auditor:
                 for job in self._jobs:
                     for dataset in filter(None, job.part.datasets):
                         self._check(job, dataset, threads, progress)
-            complete, errors = True, self._unproven()
+            errors += self._unproven()
+            complete = True
         except KeyboardInterrupt:
             pass
         except UsageError as error:
@@ -116,7 +114,13 @@ class Auditor:
             threads.shutdown(wait=False, cancel_futures=True)
             self._pool.close()
             threads.shutdown()
-        return Result([identity.stamp(self._as_run(defects, complete, errors))])
+        run = identity.stamp(self._as_run(defects, complete, errors))
+        return without_secrets(Result([run]), self._arguments.overrides)
+
+    @property
+    def batch_clash(self) -> str:
+        """Say which valid rows cannot share a batch, if any."""
+        return next((job.tally.batch_clash for job in self._jobs if job.tally.batch_clash), "")
 
     def _connect(self, part: Part, identity: Identity, defects: list[Defect]) -> _Job:
         format, surface = part.config.format, part.config.surface
@@ -178,7 +182,7 @@ class Auditor:
             job.tally.report(finding, "stops")
 
     def _unproven(self) -> list[str]:
-        """Say why an audit without a finding is no pass."""
+        """Say why an audit without a finding does not pass."""
         tallies = [job.tally for job in self._jobs]
         affected = [each for tally in tallies for each in tally.affected]
         why = "; ".join(dict.fromkeys(each.cause for each in affected))
@@ -219,12 +223,15 @@ class Auditor:
         reader, tally, arguments = job.connected.reader, job.tally, self._arguments
         settings = {"through": job.config.surface.api, **reader.settings}
         notes = [*job.part.notes, *reader.notes]
-        if self._total < self._held:
+        if self._total < self._all_rows:
             settings["sample"] = f"{self._total:,} rows, seed {arguments.seed}"
         elif arguments.seed and not arguments.sample:
             notes.append("--seed had no effect without --sample.")
         return AuditedJob(
-            files=[DataFile(str(s.file), s.rows, checksum(s.file)) for s in job.part.surveys],
+            files=[
+                DataFile(str(s.file), s.rows, checksum(s.file), str(s.file.resolve()))
+                for s in job.part.surveys
+            ],
             left_out=self.plan.left_out if job is self._jobs[0] else {},
             settings=settings,
             notes=notes,

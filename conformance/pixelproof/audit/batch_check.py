@@ -87,10 +87,11 @@ class BatchCheck:
     def _kinds_clash(self, census: Census, common: list[Sort], rare: list[Sort]) -> bool:
         one, two = census.first(common[0]), census.first(rare[0])
         reason = f"{rare[0].kind} rows cannot share a batch with {common[0].kind} rows"
-        flaw = Flaw(reason, "Put them into a run of their own.", only_explains=True)
+        flaw = Flaw(reason, "Put them into a file and a run of their own.", only_explains=True)
         for pair in ([one, two], [two, one]):
             if finding := self._failure(pair, flaw):
                 self._report(finding, "crashes", census.places(rare), one)
+                self._note_clash(flaw)
                 return True
         return False
 
@@ -107,9 +108,14 @@ class BatchCheck:
             others = census.places(sort for sort in sorts if sort.size != usual.size)
             finding = self._explained(answer, places, _SIZES)
             self._report(finding, "crashes", others, census.first(usual))
+            self._note_clash(_SIZES)
         elif harmed := [each for each in answer.findings if each.status != "advisory"]:
             smaller = census.places(s for s in sorts if s.size != (widest[0], tallest[1]))
             self._report(harmed[0], "wrong", smaller, places[-1], places[harmed[0].row or 0])
+            self._note_clash(_SIZES)
+
+    def _note_clash(self, flaw: Flaw) -> None:
+        self.tally.batch_clash = f"{flaw.reason}. {flaw.advice}"
 
     def _check_ids(self, census: Census) -> None:
         repeat, first = next(iter(census.repeats.items()))

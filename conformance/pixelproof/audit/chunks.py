@@ -17,7 +17,7 @@ READ_ERRORS = (OSError, ValueError, NotImplementedError, RecursionError)
 
 
 class Frame(NamedTuple):
-    """What stands around and between the rows of a JSON array. JSON lines have nothing."""
+    """The bytes around and between the rows of a JSON array. JSON lines have nothing."""
 
     head: bytes = b""
     comma: bytes = b""
@@ -27,13 +27,13 @@ class Frame(NamedTuple):
 @dataclass(frozen=True)
 class Line:
     text: bytes | None  # None if it is over the limit
-    before: bytes = b""  # a byte order mark or blank lines, which the framework should meet too
+    before: bytes = b""  # a byte order mark or blank lines, which the framework should get too
     frame: Frame = Frame()  # noqa: RUF009 - it is immutable
 
     def parse(self) -> Any:
         return json.loads((self.text or b"").decode("utf-8"))
 
-    def holding(self, record: Any) -> "Line":
+    def with_record(self, record: Any) -> "Line":
         """Return the line with another record, in its own escapes and line end."""
         old = self.text or b""
         text = json.dumps(record, ensure_ascii=old.isascii()).encode("utf-8", "backslashreplace")
@@ -48,7 +48,7 @@ class Chunk:
     numbers: list[int]  # counted from 0 within the file
     lines: Sequence[Line] = ()
     stream: bytes = b""
-    is_too_large: bool = False  # it is one row over the byte limit, and holds nothing
+    is_too_large: bool = False  # it is one row over the byte limit, and is empty
 
     @property
     def table(self) -> Any:
@@ -63,11 +63,11 @@ class Chunk:
         return Chunk(self.file, numbers, [self.lines[at] for at in positions])
 
 
-def chunks(file: Path, wanted: Wanted, limit: int, scratch: Path) -> Iterator[Chunk]:
+def chunks(file: Path, wanted: Wanted, limit: int) -> Iterator[Chunk]:
     """Yield the wanted rows in order. One of over `limit` bytes comes as an empty chunk."""
     try:
         if file.suffix == ".parquet":
-            yield from _parquet_chunks(file, wanted, limit, scratch)
+            yield from _parquet_chunks(file, wanted, limit)
         else:
             yield from _text_chunks(file, wanted, limit)
     except READ_ERRORS as error:
@@ -92,13 +92,13 @@ def _text_chunks(file: Path, wanted: Wanted, limit: int) -> Iterator[Chunk]:
         yield Chunk(file, list(held), list(held.values()))
 
 
-def _parquet_chunks(file: Path, wanted: Wanted, limit: int, scratch: Path) -> Iterator[Chunk]:
+def _parquet_chunks(file: Path, wanted: Wanted, limit: int) -> Iterator[Chunk]:
     import pyarrow
 
     numbers: list[int] = []
     held: list[Any] = []
     size = 0
-    for some, table in parquet_tables(file, wanted, limit, scratch):
+    for some, table in parquet_tables(file, wanted, limit):
         if held and (table is None or len(numbers) >= _ROWS or size >= _BYTES):
             yield Chunk(file, numbers, stream=to_stream(pyarrow.concat_tables(held)))
             numbers, held, size = [], [], 0
@@ -134,7 +134,7 @@ def lines(file: Path, limit: int) -> Iterator[Line]:
 
 
 def _next_line(stream: IO[str], limit: int) -> bytes | None:
-    """Read a line in pieces, so that one over the limit is never held whole."""
+    """Read a line in pieces, so that one over the limit is never in memory whole."""
     pieces, size = [], 0
     while piece := stream.readline(1 << 20):
         size += len(piece)
@@ -158,19 +158,19 @@ def _json_items(file: Path, limit: int) -> list[Line] | None:
     mark = codecs.BOM_UTF8 if content.startswith(codecs.BOM_UTF8) else b""
     escaped = content.removeprefix(mark).isascii()
 
-    def spelled(value: Any) -> bytes:
+    def as_json(value: Any) -> bytes:
         return json.dumps(value, ensure_ascii=escaped).encode("utf-8", "backslashreplace")
 
     items, frame = document, Frame(mark + b"[", b",", b"]\n")
     if isinstance(document, dict) and isinstance(document.get("prompts"), list):
         items = document.pop("prompts")
-        others = b", " + spelled(document)[1:] if document else b"}"
+        others = b", " + as_json(document)[1:] if document else b"}"
         frame = Frame(mark + b'{"prompts": [', b",", b"]" + others + b"\n")
     elif isinstance(document, dict):
         items = [document]
     if not isinstance(items, list):
-        raise ValueError("it holds no list of rows")
-    texts = (spelled(item) + b"\n" for item in items)
+        raise ValueError("it contains no list of rows")
+    texts = (as_json(item) + b"\n" for item in items)
     return [Line(text if len(text) <= limit else None, frame=frame) for text in texts]
 
 

@@ -1,15 +1,19 @@
 """--write-clean: a copy of the dataset without the rows that failed."""
 
 import os
+import shutil
 import sys
-from collections.abc import Iterable, Iterator
-from contextlib import ExitStack
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-from pixelproof.audit.chunks import Chunk, Line, chunks, new_file, write_lines
+from pixelproof.audit.chunks import Chunk, Line, chunks, write_lines
 from pixelproof.audit.config import WorkerConfig
+from pixelproof.audit.parquet_copy import write_parquet, writer_settings
 from pixelproof.audit.plan import Plan
-from pixelproof.audit.rows import changed_lines, moved, moved_table
+from pixelproof.audit.references import changed_lines, check_movable, moved, moved_table
+from pixelproof.audit.survey import Survey
+from pixelproof.catalogue.output_files import check_writable, draft_in, real_path
 from pixelproof.model.audit import FAILING
 from pixelproof.model.errors import UsageError
 from pixelproof.model.result import Run
@@ -18,76 +22,105 @@ from pixelproof.reporting.text import counted
 
 
 def destinations(plan: Plan, folder: Path) -> dict[Path, Path]:
-    """Name each file's copy, at its own place below the folder that the files share."""
+    """Return the path of each file's copy, below `folder`. Raise if one cannot be written."""
     originals = {file: Path(os.path.abspath(file)) for file in plan.files}  # noqa: PTH100 - keeps links
     try:
         shared = os.path.commonpath([each.parent for each in originals.values()])
     except ValueError:
         raise UsageError("--write-clean takes files from one drive at a time") from None
     copies = {file: folder / path.relative_to(shared) for file, path in originals.items()}
-    for copy in copies.values():
+    check_writable(folder, folder=True)
+    for file, copy in copies.items():
         if os.path.lexists(copy):
             raise UsageError(f"{copy}: exists, and --write-clean overwrites nothing")
-        if not next(each for each in copy.absolute().parents if each.exists()).is_dir():
-            raise UsageError(f"{copy}: cannot be written, since a file is in the way")
+        check_writable(copy)
+        if file.suffix == ".parquet":
+            writer_settings(file)
     return copies
 
 
-def write_clean(plan: Plan, run: Run, folder: Path) -> list[str]:
-    """Write the copies, or none of them. Return a line about each file."""
-    failed = [each for job in jobs_of(run) for each in job.affected if each.effect in FAILING]
+def write_clean(plan: Plan, run: Run, folder: Path, batch_clash: str) -> list[str]:
+    """Write all the copies, or none. Return a line about each file."""
+    failed = _failed_rows(run, batch_clash)
+    copies, lines = destinations(plan, folder), []
+    with _published_together(folder) as drafts:
+        for config, survey in ((part.config, s) for part in plan.parts for s in part.surveys):
+            copy, bad = copies[survey.file], failed.get(str(survey.file), set())
+            if len(bad) == survey.rows:  # no framework loads an empty file
+                lines.append(f"{survey.file}: no row is left, so it has no clean copy")
+                continue
+            draft = drafts / copy.relative_to(folder)
+            _write(config, survey, bad, draft, _way_back(copy, survey.file), has_gaps=bool(failed))
+            lines.append(f"{copy}: {counted(survey.rows - len(bad), 'row')} of {survey.rows:,}")
+    return lines
+
+
+def _failed_rows(run: Run, batch_clash: str) -> dict[str, set[int]]:
+    """Return the rows to leave out, by file. Raise if that would not fix the dataset."""
+    refusal = "no clean copy was written, since"
     if run.errors or not run.complete:
-        raise UsageError("no clean copy was written, since the audit did not check all the rows")
-    if whole := next((each for each in failed if each.row is None), None):
-        raise UsageError(
-            f"no clean copy was written, since leaving rows out does not mend {whole.file}: "
-            f"{whole.cause}"
-        )
-    copies, said = destinations(plan, folder), []
-    with ExitStack() as undo:
-        for part in plan.parts:
-            for survey in part.surveys:
-                file, copy = survey.file, copies[survey.file]
-                bad = {each.row for each in failed if each.file == str(file)}
-                if len(bad) == survey.rows:  # no framework loads an empty file
-                    said.append(f"{file}: no row is left, so it has no clean copy")
-                    continue
-                every = chunks(file, range(survey.rows), sys.maxsize, part.config.scratch)
-                _write(part.config, copy, _without(bad, every), undo)
-                said.append(f"{copy}: {counted(survey.rows - len(bad), 'row')} of {survey.rows:,}")
-        undo.pop_all()
-    return said
+        raise UsageError(f"{refusal} the audit did not check all the rows")
+    if batch_clash:
+        raise UsageError(f"{refusal} it would lose valid rows: {batch_clash}")
+    failed: dict[str, set[int]] = {}
+    for each in (each for job in jobs_of(run) for each in job.affected if each.effect in FAILING):
+        if each.row is None:
+            raise UsageError(f"{refusal} leaving rows out does not fix {each.file}: {each.cause}")
+        failed.setdefault(each.file, set()).add(each.row)
+    return failed
 
 
-def _without(bad: set[int | None], every: Iterable[Chunk]) -> Iterator[Chunk]:
-    for chunk in every:
-        if kept := [at for at, number in enumerate(chunk.numbers) if number not in bad]:
-            yield chunk.take(kept)
+@contextmanager
+def _published_together(folder: Path) -> Iterator[Path]:
+    """Yield a hidden folder to write in. Its files move to `folder` once all are complete.
+
+    A new folder appears by one rename, so a killed process leaves no part of a dataset.
+    """
+    folder = real_path(folder)
+    is_new = not folder.exists()
+    drafts = draft_in(folder.parent if is_new else folder)
+    drafts.mkdir(parents=True)
+    try:
+        yield drafts
+        if is_new:
+            drafts.rename(folder)
+            return
+        with ExitStack() as undo:
+            for draft in [each for each in drafts.rglob("*") if each.is_file()]:
+                final = folder / draft.relative_to(drafts)
+                final.parent.mkdir(parents=True, exist_ok=True)
+                undo.callback(draft.rename(final).unlink)
+            undo.pop_all()
+    finally:
+        shutil.rmtree(drafts, ignore_errors=True)
 
 
 def _way_back(copy: Path, original: Path) -> str:
-    """Spell the original's folder as seen from the copy's."""
-    there, here = original.absolute().parent.resolve(), copy.absolute().parent.resolve()
+    """Return the path from the copy's folder to the original's."""
+    there, here = real_path(original.absolute().parent), real_path(copy.absolute().parent)
     return Path(os.path.relpath(there, here) if there.drive == here.drive else there).as_posix()
 
 
-def _write(config: WorkerConfig, copy: Path, kept: Iterator[Chunk], undo: ExitStack) -> None:
-    with new_file(copy) as stream, ExitStack() as stack:
-        undo.callback(copy.unlink)
-        if copy.suffix != ".parquet":
-            write_lines(stream, (line for each in kept for line in _lines(config, each, copy)))
-            return
-        import pyarrow.parquet
+def _write(
+    config: WorkerConfig, survey: Survey, bad: set[int], path: Path, back: str, *, has_gaps: bool
+) -> None:
+    def kept() -> Iterator[Chunk]:
+        for chunk in chunks(survey.file, range(survey.rows), sys.maxsize):
+            if positions := [at for at, number in enumerate(chunk.numbers) if number not in bad]:
+                chunk = chunk.take(positions)
+                check_movable(config, chunk)
+                yield chunk
 
-        writer = None
-        for chunk in kept:
-            table = moved_table(config, chunk, _way_back(copy, chunk.file))
-            writer = writer or stack.enter_context(
-                pyarrow.parquet.ParquetWriter(stream, table.schema)
-            )
-            writer.write_table(table)
+    def lines(chunk: Chunk) -> list[Line]:
+        return changed_lines(chunk, lambda record, _: moved(config, record, back))
 
-
-def _lines(config: WorkerConfig, chunk: Chunk, copy: Path) -> list[Line]:
-    folder = _way_back(copy, chunk.file)
-    return changed_lines(chunk, lambda record, _: moved(config, record, folder))
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = draft_in(path.parent)
+    draft.touch(survey.file.stat().st_mode & 0o666 | 0o600)  # private data stays private
+    with draft.open("wb") as stream:
+        if path.suffix == ".parquet":
+            tables = ((each.numbers, moved_table(config, each, back)) for each in kept())
+            write_parquet(stream, survey.file, tables, has_gaps=has_gaps)
+        else:
+            write_lines(stream, (line for each in kept() for line in lines(each)))
+    draft.rename(path)

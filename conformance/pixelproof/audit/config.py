@@ -43,7 +43,7 @@ class WorkerConfig:
         return surface_of(load_target(self.target), self.format)
 
     def chunks(self, file: Path, wanted: Wanted) -> Iterator[Chunk]:
-        return chunks(file, wanted, self.bounds.max_row_bytes, self.scratch)
+        return chunks(file, wanted, self.bounds.max_row_bytes)
 
 
 def surface_of(target: Target, format: DataFormat) -> Surface:

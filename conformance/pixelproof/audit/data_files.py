@@ -1,68 +1,112 @@
-"""Find the data files, and take a first look at each."""
+"""Find the data files among the paths that an audit was given."""
 
-import hashlib
-from collections.abc import Collection, Hashable
-from dataclasses import dataclass, field, replace
+import os
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
-from pixelproof.audit.chunks import READ_ERRORS, Chunk, lines
-from pixelproof.audit.config import WorkerConfig, suffixes_of
-from pixelproof.audit.parquet import open_parquet
+from pixelproof.audit.config import suffixes_of
+from pixelproof.audit.survey import survey
+from pixelproof.catalogue.output_files import real_path
+from pixelproof.model.data_format import COMPRESSED_SUFFIXES, DATA_SUFFIXES, ROW_SUFFIXES
 from pixelproof.model.errors import UsageError
 from pixelproof.targets import load_target
-
-_DATA_SUFFIXES = (".parquet", ".jsonl", ".json", ".ndjson", ".arrow", ".csv", ".tsv", ".gz", ".tar")
-_MOST_SHAPES = 8
 
 
 @dataclass(frozen=True)
 class Found:
     files: list[Path] = field(default_factory=list)
-    left_out: dict[str, str] = field(default_factory=dict)
+    left_out: dict[str, str] = field(default_factory=dict)  # files that are not training data
+    unread: dict[str, str] = field(default_factory=dict)  # what may be, and cannot be read
     doubtful: set[Path] = field(default_factory=set)  # a .json in a folder may only describe data
 
 
-def find(paths: list[Path], name: str) -> Found:
-    """List the files that the target reads, and the other data files beside them."""
+def find(paths: list[Path], name: str, outputs: Collection[Path] = ()) -> Found:
+    """List the files that the target reads, and the other data beside them.
+
+    `outputs` are the real paths of this audit's reports, which are not data.
+    """
     target, found = load_target(name), Found()
     suffixes = list(dict.fromkeys(s for each in target.formats for s in suffixes_of(target, each)))
     takes = f"{target.name} reads {', '.join(suffixes)}"
     for path in paths:
         if path.is_dir():
-            _add_folder(found, path, suffixes, takes)
+            _add_folder(found, path, suffixes, takes, outputs)
         elif not path.is_file():
             raise UsageError(f"{path}: no such file or folder")
         elif path.suffix not in suffixes:
             raise UsageError(f"{path}: is the wrong kind of file; {takes}{_its_columns(path)}")
         else:
             found.files.append(path)
-    return replace(found, files=list({file.resolve(): file for file in found.files}.values()))
+    return found
 
 
-def find_files(paths: list[Path], target: str) -> list[Path]:
-    return find(paths, target).files
-
-
-def _add_folder(found: Found, folder: Path, suffixes: list[str], takes: str) -> None:
-    inside = sorted(each for each in folder.rglob("*") if each.suffix.lower() in _DATA_SUFFIXES)
+def _add_folder(
+    found: Found, folder: Path, suffixes: list[str], takes: str, outputs: Collection[Path]
+) -> None:
+    inside = [each for each in _walk(folder, folder, found, set()) if _is_data(each)]
     saved = {each.parent for each in inside if _is_saved_to_disk(each)}
-    cannot = f"a save_to_disk folder, which cannot be read ({takes}); export it with to_parquet"
-    found.left_out.update({str(each): f"it is {cannot}" for each in sorted(saved)})
+    cannot = f"this is a save_to_disk folder ({takes}); export it with to_parquet"
+    found.unread.update({str(each): cannot for each in sorted(saved) if not _hidden(each, folder)})
     files = []
-    for path in (each for each in inside if each.parent not in saved and not each.is_dir()):
-        if any(part.startswith(".") for part in path.relative_to(folder).parts):
+    for path in (e for e in inside if e.parent not in saved and real_path(e) not in outputs):
+        if _hidden(path, folder):
             found.left_out[str(path)] = "it is hidden"
-        elif path.suffix in suffixes:
+        elif path.suffix in suffixes and os.path.isfile(path):  # noqa: PTH113 - never raises
             files.append(path)
+        elif path.suffix in suffixes:
+            found.unread[str(path)] = "it is a broken link, or not a regular file"
+        elif _has_rows(path):
+            found.unread[str(path)] = f"{takes}, in lower case and not compressed"
         else:
             found.left_out[str(path)] = takes
     if not files:
-        raise UsageError(
-            f"{folder}: this is {cannot}" if saved else f"{folder}: holds no data file; {takes}"
-        )
+        problems = [f"{path}: {why}" for path, why in found.unread.items()]
+        raise UsageError("\n".join(problems) or f"{folder}: contains no data file; {takes}")
     found.files.extend(files)
     found.doubtful.update(each for each in files if each.suffix == ".json")
+
+
+def _walk(folder: Path, top: Path, found: Found, seen: set[Path]) -> Iterator[Path]:
+    """Yield the files below a folder. Follow links, and visit each folder once."""
+    real = real_path(folder)
+    if real in seen:
+        return
+    seen.add(real)
+    try:
+        if real in real_path(top).parents:
+            raise OSError(0, "it links to a folder above the audited one")
+        with os.scandir(folder) as listing:
+            entries = sorted(listing, key=lambda each: each.name)
+    except OSError as error:
+        if not _hidden(folder, top):
+            found.unread[str(folder)] = error.strerror or str(error)
+        return
+    for entry in entries:
+        path = folder / entry.name
+        # A broken link without a suffix probably led to a folder.
+        is_link_to_folder = entry.is_symlink() and (
+            os.path.isdir(path) or not (path.suffix or os.path.exists(path))  # noqa: PTH110, PTH112
+        )
+        if is_link_to_folder or entry.is_dir(follow_symlinks=False):
+            yield from _walk(path, top, found, seen)
+        elif path.suffix:
+            yield path
+
+
+def _hidden(path: Path, top: Path) -> bool:
+    return any(part.startswith(".") for part in path.relative_to(top).parts)
+
+
+def _is_data(path: Path) -> bool:
+    return path.suffix.lower() in DATA_SUFFIXES
+
+
+def _has_rows(path: Path) -> bool:
+    """Whether its name says that it is training data, such as train.JSONL or train.jsonl.zst."""
+    plain = path.with_suffix("") if path.suffix.lower() in COMPRESSED_SUFFIXES else path
+    is_metadata = path.suffix == ".json"  # beside a target that reads no .json
+    return plain.suffix.lower() in ROW_SUFFIXES and not is_metadata
 
 
 def _is_saved_to_disk(file: Path) -> bool:
@@ -76,80 +120,3 @@ def _its_columns(file: Path) -> str:
     except UsageError:
         return ""
     return f"; its columns are {', '.join(columns)}" if columns else ""
-
-
-@dataclass(frozen=True)
-class Survey:
-    file: Path
-    rows: int
-    columns: list[str]
-    shapes: dict[Hashable, int]  # the first row with each set of keys and types
-    _specimens: list[Chunk] = field(default_factory=list)
-
-    def lacks(self, columns: Collection[str]) -> str:
-        """Say that the file has none of these columns, or return nothing."""
-        if not set(columns).isdisjoint(self.columns):
-            return ""
-        has = f"its columns are {', '.join(self.columns[:40])}"
-        has = has if self.columns else "no line is a UTF-8 JSON object"
-        return f"has no column {' or '.join(map(repr, columns))}; {has}"
-
-    def specimens(self, config: WorkerConfig) -> list[Chunk]:
-        """Return the first row of each shape. They are read once."""
-        if not self._specimens:
-            found = config.chunks(self.file, set(self.shapes.values()))
-            for chunk in (each for each in found if not each.is_too_large):
-                self._specimens.extend(chunk.take([at]) for at in range(len(chunk.numbers)))
-        return self._specimens
-
-
-def survey(file: Path, limit: int) -> Survey:
-    try:
-        found = _survey_parquet(file) if file.suffix == ".parquet" else _survey_lines(file, limit)
-    except ImportError as error:
-        raise UsageError(f"{file}: {error}; install pyarrow to read parquet") from None
-    except READ_ERRORS as error:
-        raise UsageError(f"{file}: cannot be read as {file.suffix[1:]}: {error}") from None
-    if not found.rows:
-        raise UsageError(f"{file}: holds no rows")
-    return found
-
-
-def _survey_parquet(file: Path) -> Survey:
-    with file.open("rb") as stream:
-        parquet = open_parquet(stream)
-        schema = parquet.schema_arrow
-        shape = str(schema.remove_metadata()), (schema.metadata or {}).get(b"huggingface")
-        return Survey(file, parquet.metadata.num_rows, schema.names, {shape: 0})
-
-
-def _survey_lines(file: Path, limit: int) -> Survey:
-    count, columns, shapes = 0, dict[str, None](), dict[Hashable, int]()
-    for line in lines(file, limit):
-        count += 1
-        try:
-            record = line.parse()
-        except (ValueError, RecursionError):
-            continue
-        if isinstance(record, dict) and len(shapes) < _MOST_SHAPES:
-            shapes.setdefault(_shape_of(record), count - 1)
-        if isinstance(record, dict) and len(columns) < 1000:
-            columns |= dict.fromkeys(record)
-    return Survey(file, count, list(columns), shapes)
-
-
-def _shape_of(value: Any, depth: int = 8) -> Hashable:
-    if depth and isinstance(value, dict):
-        return frozenset((key, _shape_of(item, depth - 1)) for key, item in value.items())
-    if depth and isinstance(value, list):
-        return "list", frozenset(_shape_of(item, depth - 1) for item in value)
-    return type(value).__name__
-
-
-def checksum(file: Path) -> str:
-    """Hash a file's size and both its ends, which tells it from another of its name."""
-    size = file.stat().st_size
-    with file.open("rb") as stream:
-        head = stream.read(1 << 16)
-        stream.seek(max(size - (1 << 16), 0))
-        return hashlib.sha256(b"%d" % size + head + stream.read()).hexdigest()[:16]

@@ -13,9 +13,9 @@ from pixelproof.audit import worker_tasks
 from pixelproof.audit.causes import CLASH
 from pixelproof.audit.chunks import Chunk, Line, lines, new_file, write_lines
 from pixelproof.audit.config import WorkerConfig
-from pixelproof.audit.data_files import Survey
 from pixelproof.audit.pool import WorkerPool
 from pixelproof.audit.staged_copies import write_chunks
+from pixelproof.audit.survey import Survey
 from pixelproof.audit.tally import Tally
 from pixelproof.model.data_format import Flaw
 from pixelproof.model.errors import UsageError
@@ -68,7 +68,7 @@ def companions_of(config: WorkerConfig, dataset: list[Survey], pool: WorkerPool)
         return bool(chunks) and pool.ask(worker_tasks.opens, config, chunks) is True
 
     by_schema = {
-        key: [each for each in survey.specimens(config) if opens([each, each])]
+        key: [each for each in survey.samples(config) if opens([each, each])]
         for key, survey in islice(reversed(distinct.items()), _MOST_SCHEMAS)
     }
     # Rows that clash are reported once, for the whole, and not in each chunk.
@@ -120,9 +120,9 @@ class StartCheck:
         self.tally.report(changed(finding, file=str(survey.file), reference=reference), "stops")
 
     def _finding(self, surveys: list[Survey], failure: Failure, flaw: Flaw) -> Finding:
-        specimens = [each for survey in surveys for each in survey.specimens(self.config)]
+        samples = [each for survey in surveys for each in survey.samples(self.config)]
         names = [survey.file.name for survey in surveys]
-        return worker_tasks.failure_finding(self.config, failure, specimens, names, flaw)
+        return worker_tasks.failure_finding(self.config, failure, samples, names, flaw)
 
     def _fails(self, surveys: list[Survey], rows: int | None = None) -> bool:
         return self._load(surveys, rows) is not None
@@ -145,10 +145,10 @@ class StartCheck:
     def _copy(self, survey: Survey, copy: Path, rows: int | None) -> bool:
         """Write the first rows, or for a parquet one row with its schema. Never an empty file."""
         if survey.file.suffix == ".parquet":
-            specimens = survey.specimens(self.config)
-            if specimens:
-                write_chunks(self.config, copy, specimens)
-            return bool(specimens)
+            samples = survey.samples(self.config)
+            if samples:
+                write_chunks(self.config, copy, samples)
+            return bool(samples)
         with new_file(copy) as stream:
             write_lines(stream, self._lines(survey, rows))
         return copy.stat().st_size > 0

@@ -1,59 +1,46 @@
-"""Stream a parquet file in small tables. pyarrow is imported late: not every target needs it."""
+"""Read a parquet file in small tables. pyarrow is imported late: not every target needs it."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 from pathlib import Path
 from typing import Any
 
-from pixelproof.audit.slimming import SlimGroup
-
-_ROWS, _BYTES = 32, 4_000_000  # in one table, going by the row group's average row
-Rows = tuple[list[int], Any]  # numbers, and their table
-Wanted = range | set[int]  # numbers of rows
+_ROWS, _BYTES = 32, 4_000_000  # in one table, estimated from the row group's average row
+Rows = tuple[list[int], Any]  # row numbers, and their table
+Wanted = range | set[int]  # row numbers
 
 
 def end_of(wanted: Wanted) -> int:
     return wanted.stop if isinstance(wanted, range) else max(wanted, default=-1) + 1
 
 
-def open_parquet(stream: Any, metadata: Any = None) -> Any:
+def open_parquet(stream: Any) -> Any:
     import pyarrow.parquet
 
     # Without a buffer size, a whole column of a row group is read at once.
-    return pyarrow.parquet.ParquetFile(
-        stream, metadata=metadata, buffer_size=1 << 20, pre_buffer=False
-    )
+    return pyarrow.parquet.ParquetFile(stream, buffer_size=1 << 20, pre_buffer=False)
 
 
-def parquet_tables(file: Path, wanted: Wanted, limit: int, scratch: Path) -> Iterator[Rows]:
+def parquet_tables(file: Path, wanted: Wanted, limit: int) -> Iterator[Rows]:
     """Yield the wanted rows with their numbers. A row over `limit` bytes comes alone, as None."""
-    with file.open("rb") as stream:
-        metadata, numbers, end = open_parquet(stream).metadata, range(0), end_of(wanted)
-        for group in range(metadata.num_row_groups):
-            numbers = range(numbers.stop, numbers.stop + metadata.row_group(group).num_rows)
-            if not any(number in wanted for number in numbers):
-                continue
-            with SlimGroup(stream, metadata, group, scratch) as slim:
-                start = numbers.start
-                for table in _tables(open_parquet(slim, metadata), group):
-                    chosen = [at for at in range(len(table)) if start + at in wanted]
-                    if slim.columns:
-                        found = _restored(table, chosen, limit, slim)
-                    else:
-                        found = _within(table, chosen, limit)
-                    yield from (([start + at for at in own], rows) for own, rows in found)
-                    start += len(table)
-                    if start >= end:
-                        return
-
-
-def _tables(parquet: Any, group: int) -> Iterator[Any]:
     import pyarrow
 
-    described = parquet.metadata.row_group(group)
-    rows = max(1, min(_ROWS, _BYTES * described.num_rows // (described.total_byte_size + 1)))
-    for batch in parquet.iter_batches(rows, row_groups=[group], use_threads=False):
-        yield pyarrow.Table.from_batches([batch])
+    with file.open("rb") as stream:
+        parquet, numbers, end = open_parquet(stream), range(0), end_of(wanted)
+        for index in range(parquet.num_row_groups):
+            group = parquet.metadata.row_group(index)
+            numbers = range(numbers.stop, numbers.stop + group.num_rows)
+            if not any(number in wanted for number in numbers):
+                continue
+            size = max(1, min(_ROWS, _BYTES * group.num_rows // (group.total_byte_size + 1)))
+            start = numbers.start
+            for batch in parquet.iter_batches(size, row_groups=[index], use_threads=False):
+                chosen = [at for at in range(len(batch)) if start + at in wanted]
+                for positions, rows in _within(pyarrow.Table.from_batches([batch]), chosen, limit):
+                    yield [start + at for at in positions], rows
+                start += len(batch)
+                if start >= end:
+                    return
 
 
 def _within(table: Any, chosen: list[int], limit: int) -> Iterator[Rows]:
@@ -64,17 +51,6 @@ def _within(table: Any, chosen: list[int], limit: int) -> Iterator[Rows]:
             yield from (([at], None) for at in positions)
         else:
             yield positions, select(table, positions)
-
-
-def _restored(table: Any, chosen: list[int], limit: int, slim: SlimGroup) -> Iterator[Rows]:
-    names = [
-        n for n in table.column_names if any(f"{c}.".startswith(f"{n}.") for c in slim.columns)
-    ]
-    for at in chosen:
-        row = table.slice(at, 1)
-        [record] = row.select(names).to_pylist()
-        fits = row.nbytes + slim.size_of(record) <= limit
-        yield [at], with_columns(row, [slim.restored(record)], names) if fits else None
 
 
 def select(table: Any, positions: Sequence[int]) -> Any:
@@ -102,7 +78,7 @@ def from_stream(stream: bytes) -> Any:
 
 
 def with_columns(table: Any, records: list[Any], names: Iterable[str]) -> Any:
-    """Return the table with these columns made anew from the records, in their own types."""
+    """Return the table with these columns rebuilt from the records, in their own types."""
     import pyarrow
 
     for name in names:

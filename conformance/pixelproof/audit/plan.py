@@ -1,13 +1,14 @@
 """Decide which files are read in which format, and under which settings."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 
 from pixelproof.audit.config import WorkerConfig, suffixes_of
-from pixelproof.audit.data_files import Survey, find, survey
+from pixelproof.audit.data_files import find
 from pixelproof.audit.pool import WorkerPool
 from pixelproof.audit.rows import records_of
+from pixelproof.audit.survey import Survey, survey
 from pixelproof.model.data_format import JobOptions
 from pixelproof.model.errors import UsageError
 from pixelproof.targets import load_target
@@ -30,37 +31,44 @@ class Part:
 class Plan:
     parts: list[Part]
     left_out: dict[str, str]
+    errors: list[str]  # about data that was found and cannot be read
 
     @property
     def files(self) -> list[Path]:
         return [each.file for part in self.parts for each in part.surveys]
 
 
-def plan_audit(paths: list[Path], asked: WorkerConfig, pool: WorkerPool) -> Plan:
+def plan_audit(
+    paths: list[Path], asked: WorkerConfig, pool: WorkerPool, outputs: Collection[Path]
+) -> Plan:
     if paths:
-        find(paths, asked.target)  # a mistyped name should not have to wait for an import
+        find(paths, asked.target, outputs)  # report a mistyped name before the slow import
     parts = [Part(config) for config in _configs(asked, pool)]
     left_out: dict[str, str] = {}
+    unread: dict[str, str] = {}
     seen: set[Path] = set()
     for dataset in _datasets(paths, parts[0].config.options, left_out):
-        found = find(dataset, asked.target)
+        found = find(dataset, asked.target, outputs)
         left_out |= found.left_out
+        unread |= found.unread
         for part in parts:
             part.datasets.append([])
         for file in (each for each in found.files if each.resolve() not in seen):
             seen.add(file.resolve())
+            surveyed = None
             try:
-                _assign(survey(file, asked.bounds.max_row_bytes), parts)
+                surveyed = survey(file, asked.bounds.max_row_bytes)
+                _assign(surveyed, parts)
             except UsageError as error:
                 if file not in found.doubtful:
                     raise
-                left_out[str(file)] = str(error).removeprefix(f"{file}: ")
+                (left_out if surveyed else unread)[str(file)] = str(error).removeprefix(f"{file}: ")
     used = [part for part in parts if part.surveys]
     if not used:
-        raise UsageError("; ".join(f"{file}: {why}" for file, why in left_out.items()))
+        raise UsageError("; ".join(f"{file}: {why}" for file, why in (left_out | unread).items()))
     for part in used:
         part.notes += _ignored(asked.options, part.config)
-    return Plan(used, left_out)
+    return Plan(used, left_out, [f"{path} was not read: {why}" for path, why in unread.items()])
 
 
 def _configs(asked: WorkerConfig, pool: WorkerPool) -> list[WorkerConfig]:
@@ -110,13 +118,15 @@ def _assign(found: Survey, parts: list[Part]) -> None:
     target = load_target(parts[0].config.target)
     readers = [p for p in parts if found.file.suffix in suffixes_of(target, p.config.format)]
     having = [part for part in readers if not found.lacks(_columns(part.config))]
+    if not found.rows:
+        raise UsageError(f"{found.file}: contains no rows")
     if not readers:
         raise UsageError(f"{found.file}: is the wrong kind of file for these settings")
     if not having:
         raise UsageError(f"{found.file}: {found.lacks(_columns(readers[0].config))}")
     if len(having) > 1:
-        specimens = found.specimens(having[0].config)
-        records = records_of(specimens[0]) if specimens else []
+        samples = found.samples(having[0].config)
+        records = records_of(samples[0]) if samples else []
         having = [part for part in having if records and _fits(part.config, records[0])] or having
     having[0].datasets[-1].append(found)
 

@@ -34,6 +34,7 @@ from pixelproof.model.audit import FAILING, AffectedRow, Effect
 from pixelproof.model.data_format import Flaw, Reader, TracedRow, value_at
 from pixelproof.model.observation import Observation, ObservedRow
 from pixelproof.model.result import Finding
+from pixelproof.model.secrets import without_secrets
 from pixelproof.model.tensors import ReturnedClip
 from pixelproof.model.traits import data_path_traits
 from pixelproof.reporting.audit_summary import cause_of
@@ -41,7 +42,10 @@ from pixelproof.reporting.text import EXAMPLES
 from pixelproof.worker.observe import observed_row
 
 OVER_LIMIT = "the prompt is really over the limit"
-OVER_LIMIT_BY_BYTES = "the prompt is over the limit when the stand-in counts its text by the byte"
+_LONG_BY_BYTES = Flaw(
+    "the prompt is over the limit when the stand-in counts its text by the byte",
+    "A real tokenizer makes far fewer tokens: give your model with --processor.",
+)
 _BOM = Flaw(
     "the file starts with a byte order mark",
     "Save it as UTF-8 without one.",
@@ -121,13 +125,18 @@ class RowJudge:
         truth, observation = Truth({row.number: true_row}, [row.number]), Observation(rows)
         judgement = judge(truth, replace(observation, output=traced.output), excuse_bad_rows=False)
         found = list(self._violations(row, traced, true_row, judgement, at_start))
+        if self._is_long_by_bytes(traced):
+            self._report_long_by_bytes(row, traced)
+            has_own_flaw = true_row.bad or (row.stored.flaw and not row.stored.flaw.only_explains)
+            if not (is_kept or has_own_flaw):  # its length alone kept it out
+                found = []
         if is_kept:
             found += self._of_kept_row(row, traced, is_harmed=bool(found))
             found += self._of_pictures(row, judgement)
         for finding, effect in {cause_of(each[0]): each for each in found}.values():
-            self.tally.report(finding, effect, row.id, traced.tokens)
+            self._report(row, finding, effect, traced.tokens)
         self._count(row, traced, judgement)
-        if not any(effect in FAILING for _, effect in found):
+        if not (traced.overlong or any(effect in FAILING for _, effect in found)):
             self._note_sound(row)
             if row.videos and not true_row.clips:
                 self._leave_unchecked(row, _FRAMES_UNREAD)
@@ -185,7 +194,7 @@ class RowJudge:
 
     def _flaws(self, row: Row, traced: TracedRow, true_row: TrueRow) -> list[Flaw]:
         """List what may explain harm to the row, the likeliest first."""
-        flaws = [row.stored.flaw, self._length_flaw(row, traced)]
+        flaws = [row.stored.flaw, self._length_flaw(traced)]
         flaws += [each.flaw._replace(only_explains=False) for each in row.sources if each.flaw]
         flaws.append(CORRUPT if true_row.bad else None)
         files = (video for video in row.videos if is_file(video) and not is_array(video[0]))
@@ -198,18 +207,37 @@ class RowJudge:
             flaws.append(Flaw(reason, "Refer to the image in another way.", only_explains=True))
         return [each for each in flaws if each]
 
-    def _length_flaw(self, row: Row, traced: TracedRow) -> Flaw | None:
-        if not traced.overlong:
+    def _length_flaw(self, traced: TracedRow) -> Flaw | None:
+        if not traced.overlong or self._is_long_by_bytes(traced):
             return None
-        tokens, limit = traced.tokens or 0, self._reader.limit or 0
+        tokens, limit = traced.tokens, self._reader.limit
         count = f"It has {tokens} tokens, and the limit is {limit}. " if tokens else ""
-        if (
-            self._reader.stand_in
-            and tokens - len(row.stored.text.encode(errors="replace")) <= limit
-        ):
-            advice = "A real tokenizer makes far fewer: give your model with --processor."
-            return Flaw(OVER_LIMIT_BY_BYTES, count + advice)
         return Flaw(OVER_LIMIT, f"{count}Raise the limit, or shrink the row's images or text.")
+
+    def _is_long_by_bytes(self, traced: TracedRow) -> bool:
+        """Whether the row is too long for the stand-in, and may fit with a real tokenizer."""
+        images_fit = traced.image_tokens < (self._reader.limit or 0)
+        return traced.overlong and self._reader.stand_in and images_fit
+
+    def _report_long_by_bytes(self, row: Row, traced: TracedRow) -> None:
+        count = f"{traced.tokens} tokens" if traced.tokens else "too many tokens"
+        actual = f"the stand-in counts {count}, and the limit is {self._reader.limit}"
+        finding = plain_finding(
+            self._config,
+            self._file,
+            row.number,
+            _LONG_BY_BYTES,
+            kind="too-large",
+            actual=actual,
+            status="advisory",
+        )
+        self._report(row, finding, "unchecked", traced.tokens)
+
+    def _report(self, row: Row, finding: Finding, effect: Effect, tokens: int | None) -> None:
+        # A library may quote a URL's password or query without the rest of it.
+        urls = [each.value for each in row.sources if each.form == "http"]
+        finding = without_secrets(finding, map(str, urls)) if urls else finding
+        self.tally.report(finding, effect, row.id, tokens)
 
     def _violations(
         self, row: Row, traced: TracedRow, true_row: TrueRow, judgement: Judgement, at_start: bool
@@ -230,7 +258,7 @@ class RowJudge:
                 self._config, self._file, row.number, flaw, kind=kind, actual=actual
             )
 
-        if too_long := self._length_flaw(row, traced):
+        if too_long := self._length_flaw(traced):
             actual = traced.output or "the dataset keeps the row"
             yield (
                 finding(too_long, "overlong-kept", actual),

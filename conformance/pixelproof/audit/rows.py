@@ -1,10 +1,8 @@
-"""Make sense of a user's records, and stage copies of them for the framework."""
+"""Interpret a user's records: find each row's id, images and videos."""
 
-import copy
 import json
-import os
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from math import prod
 from pathlib import Path
@@ -14,7 +12,6 @@ from pixelproof.audit.chunks import Chunk, Line
 from pixelproof.audit.config import WorkerConfig
 from pixelproof.audit.near_misses import IMAGE_SUFFIXES
 from pixelproof.audit.network import is_remote
-from pixelproof.audit.parquet import with_columns
 from pixelproof.audit.sources import (
     TOO_MANY_BYTES,
     Source,
@@ -30,8 +27,8 @@ from pixelproof.model.data_format import ROW, Flaw, Place, StoredRow, value_at
 from pixelproof.model.job import Ref, RowInput
 from pixelproof.model.tensors import Turn
 
-NOT_JSON = Flaw("the line is not UTF-8 JSON", "Mend or remove the line.")
-_UNPARSED = object()
+NOT_JSON = Flaw("the line is not UTF-8 JSON", "Fix or remove the line.")
+UNPARSED = object()
 _ID_COLUMNS = ("id", "uid", "uuid", "sample_id", "prompt_id", "question_id", "index", "idx")
 EXAMPLE = RowInput(
     id=0,
@@ -69,17 +66,17 @@ class Row:
 
     @property
     def unread_column(self) -> str:
-        """Name a column that holds a picture, in a row where the framework looks for none."""
+        """Name a column that contains an image, in a row where the framework looks for none."""
         if self.stored.images or self.stored.videos or not isinstance(self.record, dict):
             return ""
-        return next((key for key, value in self.record.items() if _is_picture(value)), "")
+        return next((key for key, value in self.record.items() if _is_image(value)), "")
 
 
-def _is_picture(value: Any) -> bool:
+def _is_image(value: Any) -> bool:
     if isinstance(value, dict):
-        return any(_is_picture(value.get(key)) for key in ("bytes", "path", "image", "url", "uri"))
+        return any(_is_image(value.get(key)) for key in ("bytes", "path", "image", "url", "uri"))
     if isinstance(value, list):
-        return any(map(_is_picture, value[:1]))
+        return any(map(_is_image, value[:1]))
     if isinstance(value, bytes):
         return value.startswith((b"\x89PNG", b"\xff\xd8\xff", b"GIF8", b"RIFF", b"BM"))
     is_name = isinstance(value, str) and value[-5:].lower().endswith(IMAGE_SUFFIXES)
@@ -94,11 +91,11 @@ def _parsed(line: Line) -> Any:
     try:
         return line.parse()
     except (ValueError, RecursionError):
-        return _UNPARSED
+        return UNPARSED
 
 
 def stored_row(config: WorkerConfig, record: Any) -> StoredRow:
-    if record is _UNPARSED:
+    if record is UNPARSED:
         return StoredRow(flaw=NOT_JSON)
     try:
         return config.format.row(record, config.options)
@@ -110,7 +107,7 @@ def stored_row(config: WorkerConfig, record: Any) -> StoredRow:
 
 def rows_of(config: WorkerConfig, chunk: Chunk) -> Iterator[Row]:
     for number, record in zip(chunk.numbers, records_of(chunk), strict=True):
-        row = Row(number, None if record is _UNPARSED else record, stored_row(config, record))
+        row = Row(number, None if record is UNPARSED else record, stored_row(config, record))
         try:
             yield _inspected(config, row, chunk.file.absolute().parent)
         except Unchecked as why:
@@ -127,7 +124,7 @@ def _inspected(config: WorkerConfig, row: Row, folder: Path) -> Row:
         return locate(replace(source, traits=source.traits.union(traits)), bounds, start, folder)
 
     def video(place: Place) -> list[Source]:
-        frames = _frames(row.record, place)
+        frames = frames_of(row.record, place)
         return [inspect(found(each)) for each in frames] or [inspect_video(found(place, "video"))]
 
     if row.stored.unchecked:
@@ -135,7 +132,7 @@ def _inspected(config: WorkerConfig, row: Row, folder: Path) -> Row:
     images = [inspect(found(place)) for place in row.stored.images]
     row = replace(row, images=images, videos=list(map(video, row.stored.videos)))
     if not bounds.allow_remote and any(map(is_remote, _stored_paths(row.record))):
-        raise Unchecked("another column holds a remote file, which `datasets` would fetch")
+        raise Unchecked("another column has a remote file, which `datasets` would fetch")
     # A video file is streamed, and never held whole.
     if (
         sum(each.length for each in row.sources if "video" not in each.traits)
@@ -147,58 +144,21 @@ def _inspected(config: WorkerConfig, row: Row, folder: Path) -> Row:
     return row
 
 
-def _frames(record: Any, video: Place) -> list[Place]:
+def frames_of(record: Any, video: Place) -> list[Place]:
     place = innermost(record, video)
     frames = value_at(record, place)
     return [(*place, at) for at in range(len(frames))] if isinstance(frames, list) else []
 
 
-def _nested(value: Any) -> Iterator[Any]:
+def nested(value: Any) -> Iterator[Any]:
     yield value
     items = value.values() if isinstance(value, dict) else value
     for item in items if isinstance(value, dict | list | tuple) else ():
-        yield from _nested(item)
+        yield from nested(item)
 
 
 def _stored_paths(record: Any) -> list[str]:
-    """Return the path of each Hugging Face file struct that holds no bytes, however deep."""
-    structs = (each for each in _nested(record) if isinstance(each, dict) and "bytes" in each)
+    """Return the path of each Hugging Face file struct that has no bytes, however deep."""
+    structs = (each for each in nested(record) if isinstance(each, dict) and "bytes" in each)
     paths = (each.get("path") for each in structs if each["bytes"] is None)
     return [each for each in paths if isinstance(each, str)]
-
-
-def moved(config: WorkerConfig, record: Any, folder: str) -> Any:
-    """Return the record for a file elsewhere, from which `folder` leads to the original's."""
-    if config.surface.relative_to != "data":
-        return record
-    stored, changed = stored_row(config, record), record
-    frames = [each for video in stored.videos for each in _frames(record, video) or [video]]
-    for place in (*stored.images, *frames):
-        source = source_at(record, place)
-        if not isinstance(source.value, str) or source.form != "path" or is_remote(source.value):
-            continue
-        path = source.value.strip() if config.format.strips_references else source.value
-        if path and not os.path.isabs(path):  # noqa: PTH117
-            changed = copy.deepcopy(record) if changed is record else changed
-            # Not by pathlib, which would tidy the rest of the reference.
-            value_at(changed, source.place[:-1])[source.place[-1]] = f"{folder}/{path}"
-    return changed
-
-
-def changed_lines(chunk: Chunk, change: Callable[[Any, int], Any]) -> list[Line]:
-    """Apply `change(record, number)` to each line. One that it leaves alone keeps its bytes."""
-    lines = []
-    for number, line, record in zip(chunk.numbers, chunk.lines, records_of(chunk), strict=True):
-        new = record if record is _UNPARSED else change(record, number)
-        lines.append(line if new is record else line.holding(new))
-    return lines
-
-
-def moved_table(config: WorkerConfig, chunk: Chunk, folder: str) -> Any:
-    table = chunk.table
-    if config.surface.relative_to != "data":
-        return table
-    old: list[Mapping[str, Any]] = table.to_pylist()
-    new = [moved(config, record, folder) for record in old]
-    pairs = zip(old, new, strict=True)
-    return with_columns(table, new, {k for a, b in pairs if a is not b for k in a if a[k] != b[k]})

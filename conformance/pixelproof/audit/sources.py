@@ -9,8 +9,8 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import IO, Any
-from urllib.parse import unquote_to_bytes
-from urllib.request import urlopen
+from urllib.parse import unquote_to_bytes, urlsplit
+from urllib.request import Request, urlopen
 
 from PIL import Image
 
@@ -21,6 +21,7 @@ from pixelproof.judge.truth import Readings, TrueImage, read
 from pixelproof.model.data_format import Flaw, Place, value_at
 from pixelproof.model.resize import Resize, Resizing, Route
 from pixelproof.model.scenario import Picture, Size
+from pixelproof.model.secrets import masked
 from pixelproof.model.traits import picture_traits
 
 REMOTE = "a remote image; --allow-remote opens http and https URLs"
@@ -95,7 +96,11 @@ class Source:
     @property
     def reference(self) -> str:
         if isinstance(self.value, str):
-            return f"{self.value[:40]}..." if self.form == "data-url" else self.value[:500]
+            if self.form == "data-url":
+                return f"{self.value[:40]}..."
+            # Masked before it is cut, since half a password is not recognised.
+            shown = self.value[:5000]
+            return (masked(shown, [shown]) if is_remote(shown) else shown)[:500]
         return f"<{len(self.value):,} bytes>" if self.value is not None else "<no image>"
 
     @property
@@ -181,11 +186,22 @@ def _fetched(source: Source, url: str, bounds: Bounds) -> Source:
     if not (bounds.allow_remote and source.form == "http"):
         raise Unchecked(REMOTE)
     try:
-        with urlopen(url, timeout=30) as response:
+        with urlopen(_request(url), timeout=30) as response:
             content = response.read(bounds.max_row_bytes + 1)
     except Exception as error:  # http.client has exceptions of its own
         return replace(source, flaw=Flaw("a URL cannot be fetched", f"Correct it: {error}."))
     return replace(source, content=content, length=len(content))
+
+
+def _request(url: str) -> Request:
+    """Send a URL's user and password as a header, as the frameworks' HTTP libraries do."""
+    parts = urlsplit(url)
+    login, _, host = parts.netloc.rpartition("@")
+    request = Request(parts._replace(netloc=host).geturl())
+    if login:
+        encoded = base64.b64encode(unquote_to_bytes(login)).decode()
+        request.add_unredirected_header("Authorization", f"Basic {encoded}")
+    return request
 
 
 def _missing(source: Source, path: str, start: Path, data_folder: Path) -> Source:

@@ -7,7 +7,7 @@ from typing import Any
 
 from pixelproof.audit.chunks import Chunk, Line, new_file, write_lines
 from pixelproof.audit.config import WorkerConfig
-from pixelproof.audit.rows import changed_lines, moved, moved_table
+from pixelproof.audit.references import changed_lines, moved, moved_table
 from pixelproof.model.data_format import ROW
 
 COMPANION = -1  # from here down are the numbers of rows that are there only for their shape

@@ -2,10 +2,13 @@
 
 import io
 import json
+import sys
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
+from pixelproof.audit.survey import survey
+from pixelproof.catalogue.output_files import check_writable
 from pixelproof.model.audit import EFFECTS, AffectedRow
 from pixelproof.model.errors import UsageError
 from pixelproof.model.result import Finding, Run
@@ -23,6 +26,16 @@ def check_table(file: Path) -> None:
         raise UsageError(f"{file}: --table writes .jsonl or .parquet")
     if file.suffix == ".parquet" and not find_spec("pyarrow"):
         raise UsageError(f"{file}: install pyarrow to write parquet, or ask for .jsonl")
+    check_writable(file)
+    if file.is_file() and file.stat().st_size and not _is_table(file):
+        raise UsageError(f"{file}: exists, and is not a table of pixelproof; choose another name")
+
+
+def _is_table(file: Path) -> bool:
+    try:
+        return survey(file, sys.maxsize).columns == list(_COLUMNS)
+    except UsageError:
+        return False
 
 
 def table_rows(run: Run) -> list[dict[str, Any]]:

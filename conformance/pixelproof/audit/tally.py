@@ -30,7 +30,10 @@ class Tally:
     lengths: Counter[int] = field(default_factory=Counter)  # rows, by their tokens
     longest: tuple[int, str] = (0, "")
     refers_to_images: str = ""  # the first row that does
-    sound: list[SoundRow] = field(default_factory=list)  # of one chunk; they are not kept for long
+    batch_clash: str = ""  # why rows that are valid alone fail together, and what to do
+    sound: list[SoundRow] = field(
+        default_factory=list
+    )  # of one chunk; the auditor does not keep them
 
     def add(self, other: "Tally") -> None:
         self.taken += other.taken

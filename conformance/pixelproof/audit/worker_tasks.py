@@ -36,7 +36,6 @@ from pixelproof.model.observation import Failure
 from pixelproof.model.result import Finding
 from pixelproof.worker.calls import METER
 from pixelproof.worker.failures import failure_of
-from pixelproof.worker.observe import empty_caches
 
 _PIXELS_AT_ONCE = 60_000_000  # keeps one request well inside its time-out
 
@@ -91,11 +90,8 @@ def connect(spec: str, config: WorkerConfig) -> Connected:
 
 @contextmanager
 def _staging_folder(config: WorkerConfig) -> Iterator[Path]:
-    try:
-        with tempfile.TemporaryDirectory(dir=config.scratch, ignore_cleanup_errors=True) as folder:
-            yield Path(folder)
-    finally:
-        empty_caches()
+    with tempfile.TemporaryDirectory(dir=config.scratch, ignore_cleanup_errors=True) as folder:
+        yield Path(folder)
 
 
 @contextmanager
@@ -249,10 +245,7 @@ def load(config: WorkerConfig, files: list[str]) -> None:
     """Open whole files as the job would. An exception is the answer."""
     load_files = _reader(config.format, config.options).load
     assert load_files
-    try:
-        load_files(files)
-    finally:
-        empty_caches()
+    load_files(files)
 
 
 def failure_finding(

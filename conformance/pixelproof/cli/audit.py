@@ -6,9 +6,9 @@ import re
 from argparse import Namespace
 from pathlib import Path
 
-from pixelproof.catalogue.output_files import check_writable, write_atomically
+from pixelproof.catalogue.output_files import real_path, write_atomically
 from pixelproof.cli.options import add_reports, add_worker_options, positive
-from pixelproof.cli.outputs import check_destinations, write_reports
+from pixelproof.cli.outputs import check_destinations, check_distinct, report_paths, write_reports
 from pixelproof.model.errors import UsageError
 from pixelproof.model.result import exit_code
 from pixelproof.reporting import terminal
@@ -49,14 +49,14 @@ def add_audit(parser: argparse.ArgumentParser) -> None:
         type=positive(int),
         default=50_000_000,
         metavar="N",
-        help="report a row with more, undecoded (default: %(default)s)",
+        help="do not decode a row with more pixels (default: %(default)s)",
     )
     add(
         "--max-row-bytes",
         type=positive(int),
         default=100_000_000,
         metavar="N",
-        help="likewise (default: %(default)s)",
+        help="the same for a row's bytes (default: %(default)s)",
     )
     add_worker_options(parser, "a core for each 500 rows")
     add_reports(parser, "json", "markdown", "html")
@@ -74,29 +74,27 @@ def audit_command(options: Namespace) -> int:
     options = Namespace(
         **vars(options) | {"overrides": tuple(overrides), "config": _config(options)}
     )
+    outputs = [*report_paths(options).values(), *filter(None, [options.table])]
+    check_distinct(outputs, [*paths, Path(options.config)])
+    reports = check_destinations(options)
     if options.table:
         check_table(options.table)
     if options.write_clean and options.sample:
         raise UsageError("--write-clean needs every row checked, so it takes no --sample")
-    with prepared(paths, options) as auditor:
+    with prepared(paths, options, set(map(real_path, outputs))) as auditor:
         plan = auditor.plan
-        taken = [*plan.files, *map(Path, plan.left_out), Path(options.config)]
-        if options.write_clean:
-            taken += destinations(plan, options.write_clean).values()
-            check_writable(options.write_clean, folder=True)
-        if options.table:
-            check_destinations(Namespace(json=options.table), taken)
-            taken.append(options.table)
-        reports = check_destinations(options, taken)
+        copies = destinations(plan, options.write_clean) if options.write_clean else {}
+        check_distinct(outputs, [*plan.files, *copies.values()])
         result = auditor.run()
+        [run] = result.runs
         try:
             write_reports(result, reports)
             if options.table:
-                write_atomically(options.table, as_table(result.runs[0], options.table.suffix))
+                write_atomically(options.table, as_table(run, options.table.suffix))
         finally:
             print(terminal.render(result))
         if options.write_clean:
-            for line in write_clean(plan, result.runs[0], options.write_clean):
+            for line in write_clean(plan, run, options.write_clean, auditor.batch_clash):
                 print(one_line(line))
     return exit_code(result)
 

@@ -1,13 +1,17 @@
 """Where the reports go."""
 
+import codecs
+import re
 from argparse import Namespace
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from pixelproof.catalogue.documents import as_json
-from pixelproof.catalogue.output_files import check_writable, write_atomically
+from pixelproof.catalogue.output_files import check_writable, real_path, write_atomically
+from pixelproof.model.data_format import DATA_SUFFIXES
 from pixelproof.model.errors import UsageError
 from pixelproof.model.result import Result
+from pixelproof.model.secrets import without_secrets
 from pixelproof.reporting import junit, markdown, page
 
 _RENDERERS: dict[str, Callable[[Result], str]] = {
@@ -16,23 +20,56 @@ _RENDERERS: dict[str, Callable[[Result], str]] = {
     "markdown": markdown.render,
     "html": page.render,
 }
+_OUR_REPORT = re.compile(
+    r'\s*(?:\{\s*"format":\s*\d+,\s*"runs"|# pixelproof\s'
+    r'|<.*(?:<title>pixelproof<|<testsuites name="pixelproof"))',
+    re.S,
+)
+_JSON_OR_BINARY = re.compile(r'\s*[\[{]\s*["\[{]|.*\0', re.S)
+
+
+def report_paths(options: Namespace) -> dict[str, Path]:
+    return {name: path for name in _RENDERERS if (path := getattr(options, name, None))}
 
 
 def check_destinations(options: Namespace, inputs: Iterable[Path] = ()) -> dict[str, Path]:
-    """Return the reports asked for, after checking that each can be written."""
-    wanted = {name: path for name in _RENDERERS if (path := getattr(options, name, None))}
-    taken = {path.resolve() for path in inputs}
-    for path in wanted.values():
-        if path.resolve() in taken:
-            raise UsageError(f"{path}: is already an input or another report; choose another name")
-        taken.add(path.resolve())
+    """Return the reports asked for, after checking that each is writable and replaces no data."""
+    wanted = report_paths(options)
+    check_distinct(wanted.values(), inputs)
+    for name, path in wanted.items():
         check_writable(path)
+        if _is_data(path):
+            raise UsageError(
+                f"{path}: is a data file, and --{name} would replace it; choose another name"
+            )
     return wanted
+
+
+def check_distinct(outputs: Iterable[Path], inputs: Iterable[Path]) -> None:
+    taken = set(map(real_path, inputs))
+    for path in outputs:
+        if real_path(path) in taken:
+            raise UsageError(f"{path}: is already an input or another report; choose another name")
+        taken.add(real_path(path))
+
+
+def _is_data(path: Path) -> bool:
+    """Whether a file contains rows, other JSON or binary data, and is no report of ours."""
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        start = file.read(4096)
+    is_wide = start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))  # PowerShell's `>`
+    text = start.decode("utf-16" if is_wide else "utf-8-sig", "replace")
+    if not start or _OUR_REPORT.match(text):
+        return False
+    suffix = real_path(path).suffix.lower()
+    return bool(_JSON_OR_BINARY.match(text)) or (suffix in DATA_SUFFIXES and suffix != ".json")
 
 
 def write_reports(result: Result, destinations: dict[str, Path]) -> None:
     """Write each report that can be written, before raising for the others."""
-    problems = []
+    result, problems = without_secrets(result), []
     for name, path in destinations.items():
         try:
             write_atomically(path, _RENDERERS[name](result))

@@ -4,18 +4,21 @@ import argparse
 import sys
 from collections.abc import Sequence
 from pathlib import Path
+from typing import NoReturn
 
 from pixelproof.cli.audit import add_audit, audit_command
 from pixelproof.cli.options import add_reports, add_worker_options, positive
 from pixelproof.cli.process import show_every_character, survive_the_caller
 from pixelproof.engine.settings import DEFAULT_SAVE, EXAMPLES
 from pixelproof.model.errors import UsageError
+from pixelproof.model.secrets import masked
 from pixelproof.reporting.text import printable
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     show_every_character()
-    options = _parse(arguments)
+    words = sys.argv[1:] if arguments is None else arguments
+    options = _parse(words)
     from pixelproof.cli import commands
 
     if arguments is None:  # as a program, and not as a function in someone else's
@@ -28,13 +31,19 @@ def main(arguments: Sequence[str] | None = None) -> int:
         sys.stdout.flush()
         return code
     except (UsageError, OSError) as error:
-        print(printable(f"pixelproof: error: {error}"), file=sys.stderr)
+        print(printable(masked(f"pixelproof: error: {error}", words)), file=sys.stderr)
     except KeyboardInterrupt:
         print("pixelproof: interrupted", file=sys.stderr)
     return 2
 
 
-def _parse(arguments: Sequence[str] | None) -> argparse.Namespace:
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        """argparse quotes the words that it refuses, which may come from a launch command."""
+        super().error(masked(message, message.replace("'", " ").split()))
+
+
+def _parse(arguments: Sequence[str]) -> argparse.Namespace:
     """An audit's files and key=value settings may stand anywhere among its options."""
     parser = _parser()
     options, rest = parser.parse_known_args(arguments)
@@ -45,7 +54,7 @@ def _parse(arguments: Sequence[str] | None) -> argparse.Namespace:
 
 
 def _parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(
+    parser = _Parser(
         prog="pixelproof",
         description="Does every row arrive, with its own pixels?",
         epilog="Exit codes: 0 nothing new, 1 a finding, 2 a usage or set-up error.",

@@ -1,5 +1,6 @@
 """What an audit adds to a Run: what it read, how, and what becomes of each row."""
 
+from pathlib import PureWindowsPath
 from typing import Literal, get_args
 
 from msgspec import field
@@ -26,7 +27,18 @@ class AffectedRow(Record, frozen=True):
 class DataFile(Record, frozen=True):
     path: str
     rows: int
-    checksum: str = ""  # of its size and both ends; tells apart files of one name
+    checksum: str = ""  # of its size and both ends
+    real_path: str = ""  # absolute, without links
+
+
+def is_same_file(one: DataFile, two: DataFile) -> bool:
+    """Whether two audits read the same file: at the same place, or an unchanged copy of it."""
+    names = {PureWindowsPath(each.path).name for each in (one, two)}  # takes both separators
+    if one.checksum and one.checksum == two.checksum and len(names) == 1:
+        return True
+    if one.real_path and two.real_path:
+        return one.real_path == two.real_path
+    return one.path == two.path
 
 
 class TokenCounts(Record, frozen=True):
@@ -44,7 +56,7 @@ class AuditedJob(Record, frozen=True):
     left_out: dict[str, str] = field(default_factory=dict)  # files, with the reason
     settings: dict[str, str] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
-    rows: int = 0  # that were dealt with: fewer than the files hold in a sample
+    rows: int = 0  # that were dealt with: fewer than the files contain, in a sample
     affected: list[AffectedRow] = field(default_factory=list)
     tokens: TokenCounts = field(default_factory=TokenCounts)
 
@@ -54,7 +66,7 @@ class Audit(Record, frozen=True):
 
 
 def add_audits(one: Audit | None, two: Audit | None) -> Audit | None:
-    """Add up the audits of different files. One that comes twice counts once."""
+    """Add up the audits of different files."""
     if not (one and two):
         return one or two
-    return Audit([*one.jobs, *(job for job in two.jobs if job not in one.jobs)])
+    return Audit([*one.jobs, *two.jobs])

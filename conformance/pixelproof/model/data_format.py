@@ -7,7 +7,10 @@ from typing import Any, NamedTuple
 from pixelproof.model.job import Returned, RowInput
 from pixelproof.model.scenario import Size
 
-ROW = "_number_of_row"  # a column of ours, which tells the rows that come back apart
+ROW = "_number_of_row"  # a column of ours, which identifies the rows that come back
+ROW_SUFFIXES = (".parquet", ".pq", ".jsonl", ".jsonlines", ".ndjson", ".json", ".arrow")
+COMPRESSED_SUFFIXES = (".gz", ".gzip", ".zst", ".zstd", ".bz2", ".xz", ".lzma", ".lz4", ".zip")
+DATA_SUFFIXES = (*ROW_SUFFIXES, *COMPRESSED_SUFFIXES, ".csv", ".tsv", ".tar", ".tgz")
 Place = tuple[str | int, ...]  # the keys that lead to a value in a record, such as ("images", 0)
 
 
@@ -35,11 +38,11 @@ class Flaw(NamedTuple):
 
     reason: str  # the same for every row with this flaw
     advice: str
-    only_explains: bool = False  # if so, it is named only when the row comes to harm
+    only_explains: bool = False  # if so, it is named only when the row is lost or damaged
 
 
 class StoredRow(NamedTuple):
-    """What a record means. Each place holds a path, a URL, bytes, or a dict with one of them."""
+    """What a record means. Each place has a path, a URL, bytes, or a dict with one of them."""
 
     images: Sequence[Place] = ()
     text: str = ""
@@ -48,6 +51,7 @@ class StoredRow(NamedTuple):
     flaw: Flaw | None = None
     unchecked: str = ""  # why the row cannot be checked
     kind: str = ""  # rows of different kinds are tried in one batch; by default, image or text
+    other_files: Sequence[Place] = ()  # that are not compared; a clean copy keeps their paths valid
 
 
 class Staged(NamedTuple):
@@ -67,6 +71,7 @@ class TracedRow(NamedTuple):
     is_cut: bool = False  # an overlong row that is trained on in part, and does not crash the job
     output: str = ""  # what the framework printed about it, or does to an overlong row
     is_withheld: bool = False  # it is too malformed for anyone to give it to the framework
+    image_tokens: int = 0  # of `tokens`, those that are the same with any tokenizer
 
 
 @dataclass(frozen=True)
@@ -98,12 +103,12 @@ class DataFormat:
     """One layout of data files. Its surface's known defects and limits explain what is found."""
 
     surface: str
-    columns: tuple[str, ...]  # a file has one of these, which holds the text
+    columns: tuple[str, ...]  # a file has one of these, which contains the text
     record: Callable[[RowInput], dict[str, Any]]
     row: Callable[[Any, JobOptions], StoredRow]  # it may raise on a record of another shape
     connect: Callable[[JobOptions], Reader]  # imports the framework, in the worker
     containers: tuple[str, ...] = ()  # if not the surface's
-    options: tuple[str, ...] = ()  # the fields of JobOptions that it heeds
+    options: tuple[str, ...] = ()  # the fields of JobOptions that it uses
     other_surfaces: tuple[str, ...] = ()  # further ones on its path, for their known defects
     fits: Callable[[Any, JobOptions], bool] | None = None  # tells formats apart by a first record
     compose: Callable[[JobOptions], JobOptions] | None = None  # reads a launch command

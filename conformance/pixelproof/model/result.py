@@ -4,12 +4,13 @@ import re
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable
 from functools import reduce
+from itertools import product
 from typing import Literal, TypeVar
 
 from msgspec import field
 from msgspec.structs import replace
 
-from pixelproof.model.audit import Audit, add_audits
+from pixelproof.model.audit import Audit, DataFile, add_audits, is_same_file
 from pixelproof.model.record import Record
 from pixelproof.model.scenario import Scenario, pictures
 
@@ -159,8 +160,31 @@ def failed_controls(run: Run) -> list[str]:
 
 
 def merge(runs: Iterable[Run]) -> list[Run]:
-    """Add up the runs of the same code on the same platform, such as those of several seeds."""
-    return _fold(runs, _code_of, add_runs)
+    """Add up the runs of the same code on the same platform, such as those of several seeds.
+
+    Audits are added up only if they read different files.
+    """
+    merged: list[Run] = []
+    for run in runs:
+        alike = (at for at, each in enumerate(merged) if _code_of(each) == _code_of(run))
+        at = next((at for at in alike if not shared_files(merged[at], run)), None)
+        if at is None:
+            merged.append(run)
+        else:
+            merged[at] = add_runs(merged[at], run)
+    return merged
+
+
+def shared_files(one: Run, two: Run) -> list[tuple[DataFile, DataFile]]:
+    """Pair the files that both audits read."""
+    return [pair for pair in product(_files_of(one), _files_of(two)) if is_same_file(*pair)]
+
+
+def _files_of(run: Run) -> list[DataFile]:
+    if run.audit:
+        return [file for job in run.audit.jobs for file in job.files]
+    # The earliest audits name their files only in their findings.
+    return [DataFile(name, 0) for name in sorted({f.file for f in run.findings if f.file})]
 
 
 def _code_of(run: Run) -> Hashable:

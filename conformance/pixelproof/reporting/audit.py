@@ -14,12 +14,9 @@ from pixelproof.reporting.audit_summary import (
     echo,
     notes,
     token_lines,
-    verdict,
 )
 from pixelproof.reporting.markup import block, escape, table
-from pixelproof.reporting.text import counted, one_line, printable, title
-
-__all__ = ["as_html", "as_markdown", "as_text", "verdict"]
+from pixelproof.reporting.text import counted, one_line, printable
 
 _HEADER = ("your job", "rows", "cause", "where")
 
@@ -51,10 +48,10 @@ def _explanation(cause: Cause, indent: str = "") -> Iterator[str]:
         yield indent + more
 
 
-def as_text(run: Run) -> str:
+def as_text(run: Run, name: str) -> str:
     """Render all but the verdict, which ends the terminal's report."""
     found = causes(run)
-    parts = [[one_line(f"Audit of {title(run)}")]]
+    parts = [[one_line(f"Audit of {name}")]]
     if found:
         rows, lines = _table(found), []
         width = max(len(row[0]) for row in rows)
@@ -75,9 +72,9 @@ def as_text(run: Run) -> str:
     return "\n\n".join("\n".join(lines) for lines in parts if lines) + "\n"
 
 
-def as_markdown(run: Run) -> str:
+def as_markdown(run: Run, name: str) -> str:
     found = causes(run)
-    parts = [f"## Audit of {escape(title(run))}"]
+    parts = [f"## Audit of {escape(name)}"]
     if found:
         parts.append(table([map(escape, row) for row in _table(found)]))
     parts += [f"**Error:** {escape(error)}" for error in run.errors]
@@ -91,7 +88,7 @@ def as_markdown(run: Run) -> str:
     return "\n\n".join([*parts, "### What was read", block("\n".join(_labelled(echo(run))))])
 
 
-def as_html(run: Run) -> Markup:
+def as_html(run: Run, name: str) -> Markup:
     environment = Environment(
         loader=PackageLoader(__package__, "."),
         autoescape=True,
@@ -104,7 +101,7 @@ def as_html(run: Run) -> Markup:
     page = environment.get_template("audit.html", globals={"details": details, "more": _more})
     return Markup(
         page.render(
-            title=title(run),
+            title=name,
             errors=run.errors,
             causes=found,
             table=_table(found),

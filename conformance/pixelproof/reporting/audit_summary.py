@@ -1,13 +1,13 @@
 """What every report of an audit says: the verdict, the causes, the token counts, the settings."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import accumulate, groupby
 
 from pixelproof.model.audit import EFFECTS, FAILING, AffectedRow, AuditedJob, Effect, TokenCounts
 from pixelproof.model.result import Finding, Run
-from pixelproof.reporting.text import EXAMPLES, counted, title
+from pixelproof.reporting.text import EXAMPLES, counted
 
 Pairs = list[tuple[str, str]]
 _MOST_RANGES, _MOST_FILES = 8, 3  # in one cell of the table
@@ -92,11 +92,12 @@ def _effect_by_kind(finding: Finding) -> Effect:
     return "lost" if finding.kind == "row-dropped" else "wrong"
 
 
-def causes(run: Run) -> list[Cause]:
+def causes(run: Run, files: Container[str] | None = None) -> list[Cause]:
     """Group the affected rows, the worst effect first, and within it the commonest cause."""
     grouped: dict[tuple[Effect, str], list[AffectedRow]] = {}
     for each in (each for job in jobs_of(run) for each in job.affected):
-        grouped.setdefault((each.effect, each.cause), []).append(each)
+        if files is None or each.file in files:
+            grouped.setdefault((each.effect, each.cause), []).append(each)
     findings = {(each.file, each.row, cause_of(each)): each for each in reversed(run.findings)}
     found = []
     for (effect, cause), rows in grouped.items():
@@ -135,7 +136,7 @@ def worst_of_each_row(affected: Iterable[AffectedRow]) -> list[AffectedRow]:
     return list(worst.values())
 
 
-def verdict(run: Run) -> str:
+def verdict(run: Run, name: str) -> str:
     """Sum an audit up in one line, in the terms of the user's job."""
     jobs = jobs_of(run)
     tally = Counter(each.effect for job in jobs for each in worst_of_each_row(job.affected))
@@ -160,7 +161,7 @@ def verdict(run: Run) -> str:
     extent = f"{rows:,} of {counted(held, 'row')}" if rows < held else counted(rows, "row")
     images = counted(run.images_checked, "image")
     parts.append(f"{extent} read, {images} compared in {run.seconds.total:.1f} s")
-    return f"{title(run)}: {'; '.join(parts)}"
+    return f"{name}: {'; '.join(parts)}"
 
 
 def token_lines(run: Run) -> Iterator[str]:

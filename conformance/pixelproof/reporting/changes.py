@@ -2,29 +2,31 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import pairwise
 from typing import Literal
 
 from msgspec.structs import replace
 from packaging.version import Version
 
+from pixelproof.model.audit import FAILING, Effect
 from pixelproof.model.laws import LAWS
-from pixelproof.model.result import Finding, Result, Run, compared_no_image, is_audit
+from pixelproof.model.result import Finding, Result, Run, compared_no_image, is_audit, shared_files
+from pixelproof.reporting.audit_summary import Cause, causes, jobs_of
 from pixelproof.reporting.text import CauseGroup, example_of, groups, titles
 
+Word = Literal["broke", "fixed", "changed"]
 _EVERY_SURFACE = set(LAWS) - {"tokens", "limits", "rollout"}  # the laws that need no processor
 
 
 @dataclass(frozen=True)
 class Change:
-    word: Literal["broke", "fixed", "changed"]
+    word: Word
     what: str
     example: str
 
 
 @dataclass(frozen=True)
 class Step:
-    """The changes between two runs of one target on one platform."""
+    """The changes between two runs of one target on one platform, or two audits of one file."""
 
     heading: str
     changes: list[Change]
@@ -42,13 +44,62 @@ def release_order(run: Run) -> tuple[str, str, Version, bool]:
 def steps(result: Result) -> list[Step]:
     """Compare each run with the next. Runs that sort alike stay in the order given."""
     named = zip(result.runs, titles(result.runs), strict=True)
-    suites = [(run, name) for run, name in named if run.surfaces and not is_audit(run)]
-    ordered = sorted(suites, key=lambda pair: release_order(pair[0]))
-    return [
-        Step(f"From {before} to {after}{_other_libraries(old, new)}", _changes(old, new))
-        for (old, before), (new, after) in pairwise(ordered)
-        if (old.target, old.platform) == (new.target, new.platform)
-    ]
+    ordered = sorted(named, key=lambda pair: release_order(pair[0]))
+    found = []
+    for at, (new, after) in enumerate(ordered):
+        earlier = [pair for pair in ordered[:at] if _are_comparable(pair[0], new)]
+        for old, before in earlier[-1:]:
+            changes = list(_audit_changes(old, new)) if is_audit(new) else _changes(old, new)
+            found.append(Step(f"From {before} to {after}{_other_libraries(old, new)}", changes))
+    return found
+
+
+def _are_comparable(old: Run, new: Run) -> bool:
+    if old.target != new.target or is_audit(old) != is_audit(new):
+        return False
+    if is_audit(new):
+        return bool(shared_files(old, new))
+    return bool(old.surfaces and new.surfaces) and old.platform == new.platform
+
+
+def _audit_changes(old: Run, new: Run) -> Iterator[Change]:
+    """Yield a change for each cause whose rows differ, in the files that both audits read."""
+    pairs = shared_files(old, new)
+    before, after = (
+        # Earlier releases wrote "picture" for "image".
+        {(each.effect, each.heading.replace("picture", "image")): each for each in found}
+        for found in (
+            causes(old, {one.path for one, _ in pairs}),
+            causes(new, {two.path for _, two in pairs}),
+        )
+    )
+    renamed = {one.path: two.path for one, two in pairs}
+    for key in before | after:
+        (effect, heading), then, now = key, before.get(key), after.get(key)
+        rows_then = {(renamed[each.file], each.row) for each in then.rows} if then else set()
+        rows_now = {(each.file, each.row) for each in now.rows} if now else set()
+        if rows_then == rows_now:
+            continue
+        word: Word = "changed"
+        if effect in FAILING and not now and _rules_out(new, after, heading, rows_then):
+            word = "fixed"
+        elif effect in FAILING and not then and _rules_out(old, before, heading, rows_now):
+            word = "broke"
+        said = (f"{each.outcome} ({each.places})" if each else "none" for each in (then, now))
+        yield Change(word, heading, "before: {}; now: {}".format(*said))
+
+
+def _rules_out(
+    run: Run,
+    found: dict[tuple[Effect, str], Cause],
+    heading: str,
+    rows: set[tuple[str, int | None]],
+) -> bool:
+    """Whether an audit checked these rows, and found this cause nowhere."""
+    read_all = all(job.rows == sum(each.rows for each in job.files) for job in jobs_of(run))
+    unchecked = {r.row for each in found.values() if each.effect == "unchecked" for r in each.rows}
+    is_absent = all(heading != other for _, other in found)
+    return run.complete and read_all and is_absent and unchecked.isdisjoint(n for _, n in rows)
 
 
 def _other_libraries(old: Run, new: Run) -> str:

@@ -32,7 +32,7 @@ def render(result: Result) -> str:
     if rows := ranking(result):
         parts.append(table([COLUMNS, *map(_cells, rows)]))
     parts += (part for run, name in suites for part in _run(run, name))
-    parts += (audit.as_markdown(run) for run in result.runs if is_audit(run))
+    parts += (audit.as_markdown(run, name) for run, name in named if is_audit(run))
     if behaviours := behaviour_table(result):
         parts.append(_folded("The same picture, everywhere", [_plain_table(behaviours)]))
     return "\n\n".join(parts) + "\n"

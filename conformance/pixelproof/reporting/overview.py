@@ -14,7 +14,7 @@ from pixelproof.model.result import (
     is_audit,
 )
 from pixelproof.model.video import INSTALL
-from pixelproof.reporting import audit
+from pixelproof.reporting import audit_summary
 from pixelproof.reporting.text import CauseGroup, counted, example_of, groups, titles
 
 WORDS = ("PASS", "FAIL", "ERROR")  # by exit code
@@ -36,7 +36,7 @@ def verdicts(result: Result) -> list[Verdict]:
 
 def _verdict(run: Run, name: str) -> Verdict:
     if is_audit(run):
-        return Verdict("", audit.verdict(run))
+        return Verdict("", audit_summary.verdict(run, name))
     statuses = Counter(group.status for group in groups(run))
     tally = [f"{statuses[status]} {status}" for status in ("new", "known", "advisory")]
     if fixed := len(run.fixed) - len(run.stale):

@@ -6,6 +6,7 @@ from itertools import groupby, zip_longest
 from textwrap import wrap
 
 from pixelproof.model.result import Finding, Result, Run, fails, is_audit
+from pixelproof.model.secrets import without_secrets
 from pixelproof.reporting import audit
 from pixelproof.reporting.changes import steps
 from pixelproof.reporting.overview import Ranked, libraries, notes, origin, ranking, verdicts
@@ -24,6 +25,7 @@ _WIDTHS = 80, 160
 
 
 def render(result: Result, *, verbose: bool = False) -> str:
+    result = without_secrets(result)
     width = min(max(shutil.get_terminal_size((120, 24)).columns, _WIDTHS[0]), _WIDTHS[1])
     named = list(zip(result.runs, titles(result.runs), strict=True))
     suites = [(run, name) for run, name in named if not is_audit(run)]
@@ -35,7 +37,7 @@ def render(result: Result, *, verbose: bool = False) -> str:
         (line for run, name in suites for line in _notes(run, "" if is_alone else f"{name}: ")),
         _table(ranking(result), width, verbose=verbose),
         *(part for run, name in suites for part in _details(run, name, is_alone, verbose=verbose)),
-        *(audit.as_text(run).splitlines() for run in result.runs if is_audit(run)),
+        *(audit.as_text(run, name).splitlines() for run, name in named if is_audit(run)),
     ]
     blocks = [block for lines in parts if (block := "\n".join(lines))]
     # A log is read from its end. Wrapping may have put anything at the start of a line.
@@ -44,6 +46,7 @@ def render(result: Result, *, verbose: bool = False) -> str:
 
 def describe(finding: Finding, run: Run) -> list[str]:
     """Spell a finding out, with the framework's own output if it is new."""
+    finding = without_secrets(finding)
     lines = _labelled(facts(finding, run))
     if finding.status == "new" and finding.output and not is_audit(run):
         lines += [f"    | {line}" for line in printable(finding.output).splitlines()[-14:]]

@@ -18,7 +18,7 @@ import psutil
 from pixelproof.model.errors import UsageError
 from pixelproof.model.observation import Failure
 from pixelproof.worker import guard
-from pixelproof.worker.server import END_OF_OUTPUT, StillImporting
+from pixelproof.worker.server import CACHE, END_OF_OUTPUT, StillImporting
 
 T = TypeVar("T")
 _KEPT_OUTPUT = 2_000_000  # bytes of one call's output
@@ -38,7 +38,7 @@ def environment(home: Path) -> dict[str, str]:
     return {
         **os.environ,
         **dict.fromkeys(temporary, str(home)),
-        **dict.fromkeys(("HF_DATASETS_CACHE", "MODELSCOPE_CACHE"), str(home / "cache")),
+        **dict.fromkeys(("HF_DATASETS_CACHE", "MODELSCOPE_CACHE"), str(home / CACHE)),
         "HF_MODULES_CACHE": str(home / "modules"),
         "HF_DATASETS_DISABLE_PROGRESS_BARS": "1",
         "HF_HUB_DISABLE_TELEMETRY": "1",

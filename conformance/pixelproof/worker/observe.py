@@ -3,7 +3,6 @@
 import io
 import locale
 import os
-import shutil
 import sys
 import warnings
 from collections.abc import Iterator
@@ -44,8 +43,6 @@ def observe_job(call: Call, job: Job, least_area: int = 0) -> Observation:
         raise
     except BaseException as error:  # sys.exit is one more way for a framework to crash
         return Observation(failure=failure_of(error), seconds=METER.seconds)
-    finally:
-        empty_caches()
     return Observation(rows, mutation=next(iter(METER.mutations), ""), seconds=METER.seconds)
 
 
@@ -163,8 +160,3 @@ def _in_folder_and_locale(job: Job) -> Iterator[None]:
         if switch:
             locale.setlocale(locale.LC_CTYPE, usual)
         os.chdir(home)
-
-
-def empty_caches() -> None:
-    """Remove what `datasets` has cached. What Windows still holds open goes on a later call."""
-    shutil.rmtree(os.environ["HF_DATASETS_CACHE"], ignore_errors=True)

@@ -3,12 +3,15 @@
 import faulthandler
 import os
 import pickle
+import shutil
 import sys
 import threading
 import time
 from collections.abc import Callable
+from pathlib import Path
 
 END_OF_OUTPUT = b"\n\0pixelproof: end of output\n"
+CACHE = "cache"  # the folder below the worker's own in which libraries cache datasets
 
 
 class StillImporting:
@@ -35,6 +38,8 @@ def serve() -> None:
 
         msvcrt.setmode(output.fileno(), os.O_BINARY)
     faulthandler.enable()
+    # Not from HF_DATASETS_CACHE: a framework may point that at the user's own cache.
+    cache = Path.cwd() / CACHE
     sending = threading.Lock()
 
     def send(answer: object) -> None:
@@ -52,6 +57,7 @@ def serve() -> None:
             answer = task(*arguments)
         except BaseException as error:
             answer = failure_of(error)
+        shutil.rmtree(cache, ignore_errors=True)  # what Windows still has open goes next time
         sys.stdout.flush()
         sys.stderr.flush()
         output.write(END_OF_OUTPUT)

@@ -46,8 +46,10 @@ def _media_of(record: Any) -> tuple[_Media, Flaw | None]:
 def prompt_row(record: Any, options: JobOptions) -> StoredRow:
     record = {"prompt": record} if isinstance(record, str) else record
     media, flaw = _media_of(record)
+    every = [place for places in media.values() for place in places]
     if media.keys() & {("audio", "prompt"), ("video", "prompt")}:
-        return StoredRow(unchecked="the row's prompt holds audio or video, which a model opens")
+        reason = "the row's prompt has audio or video, which a model opens"
+        return StoredRow(unchecked=reason, other_files=every)
     text = record.get("prompt", record.get("caption"))
     if not (text and isinstance(text, str)):
         text, flaw = "", flaw or _NO_PROMPT
@@ -68,21 +70,23 @@ def prompt_row(record: Any, options: JobOptions) -> StoredRow:
         videos=videos,
         flaw=flaw or (_MARK if "<image>" in text and not images else None),
         kind=" and ".join([*kinds, "video"] if videos else kinds) or "text",
+        other_files=[each for each in every if each not in (*images, *videos)],
     )
 
 
 def supervised_row(record: Any, options: JobOptions) -> StoredRow:
     media, flaw = _media_of(record)
-    if any(modality != "image" for modality, _ in media):
-        return StoredRow(unchecked="the row holds audio or video, which a model opens")
-    images = sorted(place for places in media.values() for place in places)
+    files = sorted(place for places in media.values() for place in places)
     text = str(record.get("prompt") or "")
     if "messages" in record and not (flaw := flaw or messages_flaw(record, "messages", "UniRL")):
-        images += (at for at, part in parts_in(record, "messages") if part.get("type") == "image")
+        files += (at for at, part in parts_in(record, "messages") if part.get("type") == "image")
         text = text_in(record, "messages")
+    if any(modality != "image" for modality, _ in media):
+        reason = "the row has audio or video, which a model opens"
+        return StoredRow(unchecked=reason, other_files=files)
     advice = 'Write it as a content part: {"type": "image", "image": "a.png"}.'
-    mark = _MARK._replace(advice=advice) if "<image>" in text and not images else None
-    return StoredRow(images, text, record.get("sample_id"), flaw=flaw or mark)
+    mark = _MARK._replace(advice=advice) if "<image>" in text and not files else None
+    return StoredRow(files, text, record.get("sample_id"), flaw=flaw or mark)
 
 
 def is_supervised(record: Any, options: JobOptions) -> bool:

@@ -1,5 +1,6 @@
 """A user's launch command, composed with VERL's own defaults by Hydra."""
 
+import re
 import tempfile
 from dataclasses import dataclass, replace
 from functools import cache
@@ -26,11 +27,17 @@ RL = Trainer("ppo_trainer", "prompt_key", "max_prompt_length", "actor_rollout_re
 SFT = Trainer("sft_trainer_engine", "messages_key", "max_length", "model.path")
 
 
+def is_variable(word: str) -> bool:
+    """Whether a word of the launch command sets an environment variable, which Hydra never sees."""
+    return bool(re.match(r"[A-Z_][A-Z0-9_]*=", word))
+
+
 @cache
-def _composed(trainer: Trainer, file: str, overrides: tuple[str, ...]) -> Any:
+def _composed(trainer: Trainer, file: str, words: tuple[str, ...]) -> Any:
     from hydra import compose, initialize_config_dir
     from omegaconf import OmegaConf
 
+    overrides = [each for each in words if not is_variable(each)]
     if not file:
         return trainer_config(trainer.config_name, *overrides)
     if not Path(file).is_file():  # one of VERL's own, by its name
@@ -43,7 +50,7 @@ def _composed(trainer: Trainer, file: str, overrides: tuple[str, ...]) -> Any:
     with tempfile.TemporaryDirectory() as folder:
         OmegaConf.save(OmegaConf.create(own), Path(folder, "audited_job.yaml"))
         with initialize_config_dir(folder, version_base=None):
-            return compose("audited_job", list(overrides))
+            return compose("audited_job", overrides)
 
 
 def data_settings(trainer: Trainer, options: JobOptions) -> dict[str, Any]:

@@ -12,12 +12,21 @@ from typing import Any
 from pixelproof import Reader, Returned, framework
 from pixelproof.model.data_format import ROW, JobOptions, Staged, TracedRow
 from pixelproof.targets.qwen_video import fetched_clip
-from pixelproof.targets.verl.launch import RL, SFT, STAND_IN, Trainer, data_settings, given
+from pixelproof.targets.verl.launch import (
+    RL,
+    SFT,
+    STAND_IN,
+    Trainer,
+    data_settings,
+    given,
+    is_variable,
+)
 from pixelproof.targets.verl.rl import verl_processor
 
 _NO_LIMIT = 10**9
 _PADDED_LENGTH = 32_768  # where a dataset pads and no limit was given; a longer row is read again
 _SKIPPED = "Error processing one of the samples, skipping..."
+# The only settings that a report shows: others in a launch command may be secrets.
 _ECHOED = (
     *("prompt_key", "messages_key", "image_key", "video_key", "filter_overlong_prompts"),
     *("truncation", "pad_mode", "image_patch_size", "tool_config_path", "function_tool_path"),
@@ -43,6 +52,8 @@ class _Job:
             for key in ("train_max_samples", "val_max_samples")
             if (self.data.get(key) or 0) > 0
         ]
+        if variables := [e.partition("=")[0] for e in options.overrides if is_variable(e)]:
+            self.notes.append(f"Environment variables were not applied: {', '.join(variables)}.")
 
     def config(self, **settings: Any) -> Any:
         from omegaconf import OmegaConf
@@ -58,7 +69,7 @@ class _Job:
             "processor": self.folder or "a stand-in for Qwen2.5-VL",
             "defaults": f"VERL's {trainer.config_name}",
             **({"config": options.config} if options.config else {}),
-            **({"overrides": " ".join(options.overrides)} if options.overrides else {}),
+            **({"batch size": str(self.batch_size())} if self.batch_size() else {}),
             f"data.{trainer.limit_key}": str(self.limit or "none given"),
             **{
                 f"data.{k}": str(self.data[k])
@@ -103,15 +114,17 @@ class _Job:
         ids = ids[item["attention_mask"] == 1] if "attention_mask" in item else ids
         if not (too_long and self.limit):
             return TracedRow(returned, len(ids))
+        pads = (getattr(self.processor, f"{each}_token_id", None) for each in ("image", "video"))
+        image_tokens = sum(map(ids.tolist().count, pads))
+        row = TracedRow(returned, len(ids), overlong=True, image_tokens=image_tokens)
         if side == "error":
-            return TracedRow(Returned(returned.id, error=too_long), len(ids), overlong=True)
+            return row._replace(returned=Returned(returned.id, error=too_long))
         from_left = side == "left" and self.data.get("pad_mode") != "no_padding"
         lost = ids[: -self.limit] if from_left else ids[self.limit :]
         if getattr(self.processor, "image_token_id", None) in lost.tolist():
             said = f"truncation={side} cuts an image's tokens and keeps its pixels"
-            return TracedRow(returned, len(ids), overlong=True, output=said)
-        said = f"truncation={side} cuts {len(lost)} tokens"
-        return TracedRow(returned, len(ids), overlong=True, is_cut=True, output=said)
+            return row._replace(output=said)
+        return row._replace(is_cut=True, output=f"truncation={side} cuts {len(lost)} tokens")
 
 
 class _RlJob(_Job):
@@ -217,16 +230,18 @@ class _RlJob(_Job):
             opening = self.open_media(messages, patch, dataset.config)
             images, videos, *_ = self.loop.run_until_complete(opening)
         returned = Returned(number, images or [], clips=list(map(fetched_clip, videos or ())))
-        tokens = None if videos else self._count(dataset, messages, images or [])
+        tokens, in_images = (None, 0) if videos else self._count(dataset, messages, images or [])
         if not (self.limit and tokens and tokens > self.limit):
             return TracedRow(returned, tokens)
         is_cut = self.cuts_text and not images
         loop = "cuts off its start" if is_cut else "cannot take a prompt that is too long"
         said = f"the dataset keeps the row, and the agent loop {loop}"
-        return TracedRow(returned, tokens, overlong=True, is_cut=is_cut, output=said)
+        return TracedRow(
+            returned, tokens, overlong=True, is_cut=is_cut, output=said, image_tokens=in_images
+        )
 
-    def _count(self, dataset: Any, messages: Any, images: list[Any]) -> int | None:
-        """Count by arithmetic, since the processor costs more than all the rest."""
+    def _count(self, dataset: Any, messages: Any, images: list[Any]) -> tuple[int | None, int]:
+        """Count all tokens, and those of images. By arithmetic, since the processor is slow."""
         processor, sizer = self.processor, self.processor.image_processor
         template = dict(self.data.get("apply_chat_template_kwargs") or {})
         if tools := getattr(dataset, "tool_schemas", None):
@@ -236,16 +251,18 @@ class _RlJob(_Job):
         )
         ids = processor.tokenizer(text, add_special_tokens=False)["input_ids"]
         if not images:
-            return len(ids)
+            return len(ids), 0
         if not (hasattr(sizer, "get_number_of_image_patches") and hasattr(sizer, "merge_size")):
-            return None
-        if ids.count(processor.image_token_id) != len(images):  # let it say what it makes of that
-            return len(processor(text=[text], images=images)["input_ids"][0])
+            return None, 0
+        if ids.count(processor.image_token_id) != len(images):  # the processor may raise
+            ids = list(processor(text=[text], images=images)["input_ids"][0])
+            return len(ids), ids.count(processor.image_token_id)
         options = dict(self.data.get("mm_processor_kwargs") or {})
         if options.get("do_resize") is False:
             options |= {"min_pixels": 1, "max_pixels": _NO_LIMIT}
         patches = sum(sizer.get_number_of_image_patches(i.height, i.width, options) for i in images)
-        return len(ids) - len(images) + patches // sizer.merge_size**2
+        in_images = patches // sizer.merge_size**2
+        return len(ids) - len(images) + in_images, in_images
 
 
 def rl_reader(options: JobOptions) -> Reader:

@@ -1,0 +1,88 @@
+"""A first look at a data file: its rows, its columns and the shapes of its records."""
+
+import hashlib
+from collections.abc import Collection, Hashable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from pixelproof.audit.chunks import READ_ERRORS, Chunk, lines
+from pixelproof.audit.config import WorkerConfig
+from pixelproof.audit.parquet import open_parquet
+from pixelproof.model.errors import UsageError
+
+_MOST_SHAPES = 8
+
+
+@dataclass(frozen=True)
+class Survey:
+    file: Path
+    rows: int
+    columns: list[str]
+    shapes: dict[Hashable, int]  # the first row with each set of keys and types
+    _samples: list[Chunk] = field(default_factory=list)
+
+    def lacks(self, columns: Collection[str]) -> str:
+        """Say that the file has none of these columns, or return nothing."""
+        if not set(columns).isdisjoint(self.columns):
+            return ""
+        has = f"its columns are {', '.join(self.columns[:40])}"
+        has = has if self.columns else "no line is a UTF-8 JSON object"
+        return f"has no column {' or '.join(map(repr, columns))}; {has}"
+
+    def samples(self, config: WorkerConfig) -> list[Chunk]:
+        """Return the first row of each shape. They are read once."""
+        if not self._samples:
+            found = config.chunks(self.file, set(self.shapes.values()))
+            for chunk in (each for each in found if not each.is_too_large):
+                self._samples.extend(chunk.take([at]) for at in range(len(chunk.numbers)))
+        return self._samples
+
+
+def survey(file: Path, limit: int) -> Survey:
+    try:
+        return _survey_parquet(file) if file.suffix == ".parquet" else _survey_lines(file, limit)
+    except ImportError as error:
+        raise UsageError(f"{file}: {error}; install pyarrow to read parquet") from None
+    except READ_ERRORS as error:
+        raise UsageError(f"{file}: cannot be read as {file.suffix[1:]}: {error}") from None
+
+
+def _survey_parquet(file: Path) -> Survey:
+    with file.open("rb") as stream:
+        parquet = open_parquet(stream)
+        schema = parquet.schema_arrow
+        shape = str(schema.remove_metadata()), (schema.metadata or {}).get(b"huggingface")
+        return Survey(file, parquet.metadata.num_rows, schema.names, {shape: 0})
+
+
+def _survey_lines(file: Path, limit: int) -> Survey:
+    count, columns, shapes = 0, dict[str, None](), dict[Hashable, int]()
+    for line in lines(file, limit):
+        count += 1
+        try:
+            record = line.parse()
+        except (ValueError, RecursionError):
+            continue
+        if isinstance(record, dict) and len(shapes) < _MOST_SHAPES:
+            shapes.setdefault(_shape_of(record), count - 1)
+        if isinstance(record, dict) and len(columns) < 1000:
+            columns |= dict.fromkeys(record)
+    return Survey(file, count, list(columns), shapes)
+
+
+def _shape_of(value: Any, depth: int = 8) -> Hashable:
+    if depth and isinstance(value, dict):
+        return frozenset((key, _shape_of(item, depth - 1)) for key, item in value.items())
+    if depth and isinstance(value, list):
+        return "list", frozenset(_shape_of(item, depth - 1) for item in value)
+    return type(value).__name__
+
+
+def checksum(file: Path) -> str:
+    """Hash a file's size and both its ends, to tell it from another with the same name."""
+    size = file.stat().st_size
+    with file.open("rb") as stream:
+        head = stream.read(1 << 16)
+        stream.seek(max(size - (1 << 16), 0))
+        return hashlib.sha256(b"%d" % size + head + stream.read()).hexdigest()[:16]

@@ -1,0 +1,97 @@
+"""Mask passwords, tokens and signed URLs before a text is shown or stored."""
+
+import os
+import re
+from collections.abc import Callable, Iterable
+from functools import lru_cache
+from typing import Any, TypeVar
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+T = TypeVar("T")
+MASK = "***"
+# A URL that went through a path library has one slash, or a backslash. `file:` names have no
+# secrets, and may contain `?` and `@`.
+_SCHEME = r"(?:\b(?:https?|s?ftp|s3a?|gc?s|hf):[/\\]+|\b(?!file:)[a-z][a-z0-9+]{1,20}://)"
+_PATTERNS = [
+    re.compile(pattern, re.I)
+    for pattern in (
+        # The user and password. People paste passwords with an unescaped slash, too.
+        rf"({_SCHEME})(?:[^\s/\\?]*|[^\s/\\:@]*:(?!\d+[/\\?])[^\s\"']*?)(?=@[^@/\\\s]*(?![^/\\\s]))",
+        # The query. HTTP libraries also quote it after the bare path.
+        rf"({_SCHEME}(?:[^\s?]*|[^\n\"'?]*(?=\?\S*=))\?|(?:url: |GET |HEAD )/[^\s?]*\?)"
+        r"\S*[^\s\"'),.:;>\]}]",
+        # A secret in a printed configuration or environment.
+        r"((?:api_?key|access_key|secret|secret_key|password|(?:hf|hub|auth|access)_token)"
+        r"(?:=|[\"']: |: (?=\S{8}))[\"']?)[^\s\"',]+",
+    )
+]
+_SECRET_NAME = re.compile(r"(?:key|token|secret|password|passwd|credentials?)$", re.I)
+_SHORTEST_SECRET = 8  # a shorter value may be an ordinary word, so it is masked only after its key
+# The fields of a Result that contain, or lead to, text from a user's data or from a framework.
+_FREE_TEXT = {
+    *("runs", "errors", "surfaces", "not_applicable", "findings", "message", "cause", "reference"),
+    *("expected", "actual", "reason", "advice", "output"),
+    *("audit", "jobs", "left_out", "settings", "notes", "affected", "id"),
+}
+
+
+def masked(text: str, given: Iterable[str] = ()) -> str:
+    """Mask the secrets in a text.
+
+    `given` are command-line words and URLs. Their secrets are found even if quoted in pieces.
+    """
+    return _masker(given)(text)
+
+
+def without_secrets(record: T, given: Iterable[str] = ()) -> T:
+    """Return a Result, or a part of one, with all its free text masked."""
+    return _mapped(record, lru_cache(4096)(_masker(given)))
+
+
+def _masker(given: Iterable[str]) -> Callable[[str], str]:
+    variables = (f"{k}={v}" for k, v in os.environ.items() if _SECRET_NAME.search(k))
+    known = {old: new for word in (*given, *variables) for old, new in _secrets_in(word).items()}
+    longest_first = sorted(known, key=len, reverse=True)
+
+    def mask(text: str) -> str:
+        for secret in longest_first:
+            text = text.replace(secret, known[secret])
+        for pattern in _PATTERNS:
+            text = pattern.sub(rf"\1{MASK}", text)
+        return text
+
+    return mask
+
+
+def _secrets_in(word: str) -> dict[str, str]:
+    """Map each secret piece of a URL or a `key=value` word to what is shown in its place."""
+    if url := re.match(rf"\s*{_SCHEME}(?:[^/:]*:([^/]+)@)?[^?]*(\?.+)?", word, re.I | re.S):
+        pieces = {url[1] and f"{url[1]}@": f"{MASK}@", url[2]: f"?{MASK}"}
+        return {old: new for old, new in pieces.items() if old}
+    key, _, value = word.lstrip("+~-").partition("=")
+    if not value or key.startswith("data.") or os.path.exists(word):  # noqa: PTH110 - any length
+        return {}
+    value = value.strip("\"'")
+    if _SECRET_NAME.search(key) and len(value) >= _SHORTEST_SECRET:
+        return {value: MASK}
+    # Our own options, and a path such as split=train/a.parquet, have to stay readable in an error.
+    is_setting = "." in key or key.isupper() or word.startswith("+")
+    return {word.lstrip("+~"): f"{key}={MASK}"} if is_setting and "/" not in key else {}
+
+
+def _mapped(value: Any, mask: Callable[[str], str]) -> Any:
+    if isinstance(value, str):
+        return mask(value)
+    if isinstance(value, list):
+        return [_mapped(each, mask) for each in value]
+    if isinstance(value, dict):
+        # The first release stored the whole launch command under this key.
+        if isinstance(words := value.get("overrides"), str):
+            value = value | {"overrides": masked(words, re.split(r" (?=[+~\w.]+=)", words))}
+        return {mask(key): _mapped(each, mask) for key, each in value.items()}
+    if isinstance(value, Struct):
+        names = _FREE_TEXT.intersection(value.__struct_fields__)
+        return replace(value, **{name: _mapped(getattr(value, name), mask) for name in names})
+    return value

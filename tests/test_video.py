@@ -288,7 +288,9 @@ def test_a_file_holds_its_frames_and_its_rate_exactly(tmp_path, storage):
     (tmp_path / "clip").write_bytes(video_files.encode_clip(frames, storage, 12.5))
     decoded = [f.to_ndarray(format="rgb24") for f in video_files.decoded_frames(tmp_path / "clip")]
     assert np.array_equal(decoded, frames)
-    assert video_files.rate_of(tmp_path / "clip") == 12.5
+    with pytest.importorskip("av").open(tmp_path / "clip") as container:
+        stream = container.streams.video[0]
+        assert (stream.average_rate or stream.guessed_rate) == 12.5
 
 
 def test_without_an_encoder_files_are_not_applicable(run, monkeypatch, request):

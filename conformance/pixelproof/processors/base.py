@@ -103,10 +103,7 @@ class Processor(ABC):
         sizes: Sequence[Size] = (),
     ) -> Returned:
         """Report one row. A tiling processor needs the `sizes` of the pictures that went in."""
-        found = self._inverted(inputs, sizes)
-        clips, stray = self.invert_clips(inputs or {})
-        tensors = Tensors(tuple(found.features), found.stray_patches or stray, tokens)
-        return _with_clips(Returned(row, found.pictures), tensors, clips)
+        return self.read_batch([row], inputs, [tokens or 0], sizes=sizes)[0]
 
     def read_batch(
         self,

@@ -1,48 +1,20 @@
 """Stage the clips of a scenario, and keep the truth about them."""
 
-from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import lru_cache, partial
 from zlib import crc32
 
-from pixelproof.judge.truth import Readings, TrueClip, TrueImage
+from pixelproof.judge.truth import TrueClip, TrueImage
 from pixelproof.model.forms import FORMS
 from pixelproof.model.job import ClipRef
 from pixelproof.model.resize import Resize, Stretch
 from pixelproof.model.scenario import Scenario, Size, Storage, clips, shard_spans
-from pixelproof.model.video import Options, Sample, Video
+from pixelproof.model.video import Sample, Video
 from pixelproof.staging.files import ImageFiles, stage_picture
 from pixelproof.staging.images import ImageSpec, encoded
 from pixelproof.staging.layout import Layout, picture_of
 from pixelproof.staging.resizes import clip_options, sample_of
 from pixelproof.staging.video_files import encode_clip
-
-
-def true_clip(
-    video: Video,
-    reference: str,
-    *,
-    count: int,
-    rate: float,
-    options: Options,
-    is_list: bool,
-    read: Callable[[list[int]], Mapping[int, Readings]],
-    lossy: bool = False,
-) -> TrueClip | None:
-    """Return the truth about a user's clip, or None if the surface finds its frames too few.
-
-    `read` is given the numbers of the frames that may be due, and returns those frames.
-    """
-    sample = video.sample(count, rate, options, is_list=is_list)
-    if sample is None:
-        return None
-    resize = video.resize(sample, options, is_list=is_list)
-    numbers = sorted({number for each in sample.due for number in each})
-    frames = {
-        number: TrueImage(f"frame {number} of {reference}", readings, frozenset(), resize)
-        for number, readings in read(numbers).items()
-    }
-    return TrueClip(reference, frames, sample, rate, lossy=lossy)
 
 
 def stage_clip(

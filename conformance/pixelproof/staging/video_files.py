@@ -68,15 +68,6 @@ def encoder_objection(storage: str) -> str | None:
     return None
 
 
-def rate_of(path: Path) -> float:
-    """Return a video file's frames a second."""
-    import av
-
-    with path.open("rb") as file, av.open(file) as container:
-        stream = container.streams.video[0]
-        return float(stream.average_rate or stream.guessed_rate or 1)
-
-
 def decoded_frames(path: Path) -> Iterator[Any]:
     """Yield each frame of a video file, as PyAV has it. `to_ndarray` gives its levels."""
     import av

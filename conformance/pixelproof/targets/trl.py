@@ -1,7 +1,6 @@
 """TRL: its vision collators, and GRPO's way of shuffling a batch of pixel values."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from functools import partial
 from typing import Any, Literal
 
@@ -209,96 +208,96 @@ def data_format(surface: str, format: ExampleFormat) -> DataFormat:
 
 
 SFT, DPO = "DataCollatorForVisionLanguageModeling", "DataCollatorForVisionPreference"
+APIS = {
+    "messages": f"{SFT}, messages",
+    "completion": f"{SFT}, completions",
+    "chosen": f"{DPO}, chosen half",
+    "rejected": f"{DPO}, rejected half",
+}
+QWEN_FORMATS: dict[str, ExampleFormat] = {
+    "sft-messages": "messages",
+    "sft-completion": "completion",
+    "dpo-chosen": "chosen",
+    "dpo-rejected": "rejected",
+}
+GEMMA_FORMATS: dict[str, ExampleFormat] = {"sft-gemma": "completion", "dpo-gemma": "rejected"}
 GRPO = "split_pixel_values_by_grid, shuffle_sequence_dict, split_tensor_dict, unsplit"
+IMAGES_KEY = "its docstring: each example has an `images` key that holds a list of images"
+SPLITS = "its docstring: it splits pixel_values into one tensor for each sample"
+PIL_BATCH: dict[str, Any] = {"layer": "batch", "forms": ("pil",), "versions": ">=1"}
 
-SFT_MESSAGES = Surface(
-    name="sft-messages",
-    layer="batch",
-    api=f"{SFT}, messages",
-    connect=partial(collator, QWEN2_5_VL, "messages"),
-    forms=("pil",),
-    claim="its docstring: each example has an `images` key that holds a list of images",
-    versions=">=1",
-    limits=(QWEN_ASPECT,),
-    effort=0.6,
-    crowd=32,
-    processor=QWEN2_5_VL,
-    chat=("messages",),
-    overlong="cuts",
+SURFACES = (
+    *(
+        Surface(
+            name=name,
+            api=APIS[format],
+            connect=partial(collator, QWEN2_5_VL, format),
+            claim=IMAGES_KEY,
+            processor=QWEN2_5_VL,
+            chat=("messages",),
+            overlong="cuts",
+            limits=(QWEN_ASPECT,),
+            effort=0.6,
+            crowd=32,
+            uses=() if format == "messages" else ("prompt collator",),
+            without_sweeps=() if format == "messages" else ("huge",),
+            **PIL_BATCH,
+        )
+        for name, format in QWEN_FORMATS.items()
+    ),
+    # Gemma 3 marks its images in token_type_ids, which the collators handle by other code.
+    *(
+        Surface(
+            name=name,
+            api=f"{APIS[format]}, with Gemma 3",
+            connect=partial(collator, GEMMA3, format),
+            claim=IMAGES_KEY,
+            processor=GEMMA3,
+            chat=("messages",),
+            overlong="cuts",
+            effort=0.3,
+            crowd=8,
+            uses=("prompt collator",),
+            without_sweeps=("looks", "huge"),
+            **PIL_BATCH,
+        )
+        for name, format in GEMMA_FORMATS.items()
+    ),
+    Surface(
+        name="grpo-qwen",
+        api=f"{GRPO}, with a grid",
+        connect=partial(grpo_shuffle, QWEN2_5_VL),
+        claim=SPLITS,
+        resizes={"pil": QWEN2_5_VL.resize},
+        limits=(QWEN_ASPECT,),
+        effort=0.6,
+        crowd=32,
+        without_sweeps=("huge",),
+        **PIL_BATCH,
+    ),
+    Surface(
+        name="grpo-clip",
+        api=f"{GRPO}, without a grid",
+        connect=partial(grpo_shuffle, UNRESIZED_CLIP),
+        claim=SPLITS,
+        limits=(Limit("mixed-sizes", "CLIP without resizing stacks the images of a batch"),),
+        crowd=32,
+        uses=("CLIPImageProcessor",),
+        without_sweeps=("huge",),
+        **PIL_BATCH,
+    ),
+    Surface(
+        name="grpo-tiles",
+        api=f"{GRPO}, with InternVL's tiles",
+        connect=partial(grpo_shuffle, INTERNVL),
+        claim=SPLITS,
+        processor=INTERNVL,
+        effort=0.3,
+        crowd=8,
+        without_sweeps=("looks", "huge"),
+        **PIL_BATCH,
+    ),
 )
-SFT_COMPLETION = replace(
-    SFT_MESSAGES,
-    name="sft-completion",
-    api=f"{SFT}, completions",
-    connect=partial(collator, QWEN2_5_VL, "completion"),
-    uses=("prompt collator",),
-    without_sweeps=("huge",),
-)
-DPO_CHOSEN = replace(
-    SFT_COMPLETION,
-    name="dpo-chosen",
-    api=f"{DPO}, chosen half",
-    connect=partial(collator, QWEN2_5_VL, "chosen"),
-)
-DPO_REJECTED = replace(
-    SFT_COMPLETION,
-    name="dpo-rejected",
-    api=f"{DPO}, rejected half",
-    connect=partial(collator, QWEN2_5_VL, "rejected"),
-)
-# Gemma 3 marks its images in token_type_ids, which the collators handle by other code.
-SFT_GEMMA = replace(
-    SFT_COMPLETION,
-    name="sft-gemma",
-    api=f"{SFT}, completions, with Gemma 3",
-    connect=partial(collator, GEMMA3, "completion"),
-    limits=(),
-    effort=0.3,
-    crowd=8,
-    processor=GEMMA3,
-    without_sweeps=("looks", "huge"),
-)
-DPO_GEMMA = replace(
-    SFT_GEMMA,
-    name="dpo-gemma",
-    api=f"{DPO}, rejected half, with Gemma 3",
-    connect=partial(collator, GEMMA3, "rejected"),
-)
-GRPO_QWEN = replace(
-    SFT_MESSAGES,
-    name="grpo-qwen",
-    api=f"{GRPO}, with a grid",
-    connect=partial(grpo_shuffle, QWEN2_5_VL),
-    claim="its docstring: it splits pixel_values into one tensor for each sample",
-    without_sweeps=("huge",),
-    processor=None,
-    resizes={"pil": QWEN2_5_VL.resize},
-    chat=(),
-    overlong="",
-)
-GRPO_CLIP = replace(
-    GRPO_QWEN,
-    name="grpo-clip",
-    api=f"{GRPO}, without a grid",
-    connect=partial(grpo_shuffle, UNRESIZED_CLIP),
-    resizes={},
-    limits=(Limit("mixed-sizes", "CLIP without resizing stacks the images of a batch"),),
-    effort=1,
-    uses=("CLIPImageProcessor",),
-)
-GRPO_TILES = replace(
-    GRPO_CLIP,
-    name="grpo-tiles",
-    api=f"{GRPO}, with InternVL's tiles",
-    connect=partial(grpo_shuffle, INTERNVL),
-    limits=(),
-    effort=0.3,
-    crowd=8,
-    uses=(),
-    processor=INTERNVL,
-    without_sweeps=("looks", "huge"),
-)
-
 TARGET = Target(
     name="trl",
     module="trl",
@@ -309,8 +308,5 @@ TARGET = Target(
         data_format("sft-completion", "completion"),
         data_format("dpo-chosen", "chosen"),
     ),
-    surfaces=(
-        *(SFT_MESSAGES, SFT_COMPLETION, DPO_CHOSEN, DPO_REJECTED, SFT_GEMMA, DPO_GEMMA),
-        *(GRPO_QWEN, GRPO_CLIP, GRPO_TILES),
-    ),
+    surfaces=SURFACES,
 )

@@ -5,8 +5,7 @@ import inspect
 import json
 import sys
 import tempfile
-from collections.abc import Awaitable, Iterator, Mapping
-from contextlib import suppress
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cache, lru_cache, partial
 from importlib import util
@@ -17,6 +16,7 @@ import numpy as np
 
 from pixelproof import Call, Job, Processor, Returned, RowInput, framework, write_data
 from pixelproof.targets.verl.config import configured, ppo_config
+from pixelproof.targets.verl.event_loop import run_async
 from pixelproof.targets.verl.rl import ROW, item_tokens, rl_record, verl_processor
 from pixelproof.targets.verl.stand_ins import (
     SERVER,
@@ -83,7 +83,7 @@ class Rollouts:
         with framework():
             asked = DataProto.from_single_dict(prompts)
             kept = asked.select(non_tensor_batch_keys=[ROW, "reward_model"], deepcopy=True)
-            return kept.union(run_rollouts(worker.generate_sequences(asked)))
+            return kept.union(run_async(worker.generate_sequences(asked)))
 
     def returned(self, item: Mapping[str, Any]) -> Returned:
         """Report one row of a training batch, padded or not."""
@@ -118,23 +118,6 @@ def reward_of(item: Mapping[str, Any]) -> float:
         return float(item["reward_model"]["ground_truth"])
     mask, scores = item.get("attention_mask"), item["rm_scores"]
     return float(scores[-1 if mask is None else int(mask[-len(scores) :].sum()) - 1])
-
-
-@cache
-def event_loop() -> asyncio.AbstractEventLoop:
-    return asyncio.new_event_loop()
-
-
-def run_rollouts(rollouts: Awaitable[Any]) -> Any:
-    """Run on the one event loop. If a rollout raises, the others must not go on in a later call."""
-    loop = event_loop()
-    try:
-        return loop.run_until_complete(rollouts)
-    finally:
-        for task in asyncio.all_tasks(loop):
-            task.cancel()
-            with suppress(asyncio.CancelledError, Exception):
-                loop.run_until_complete(task)
 
 
 @cache
@@ -252,7 +235,7 @@ def queue_loop(processor: Processor) -> Call:
         SERVER.start(job)
         if prompts is not None:
             with framework():
-                run_rollouts(generate(worker, prompts))
+                run_async(generate(worker, prompts))
         items = [{key: stored[key][0] for key in stored.keys()} for stored in queue.batches]  # noqa: SIM118
         # The queue keeps no order: rollouts arrive as they end.
         return [rollouts.returned(item) for item in sorted(items, key=lambda item: item[ROW])]

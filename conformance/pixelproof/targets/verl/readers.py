@@ -1,6 +1,5 @@
 """A user's files through RLHFDataset or MultiTurnSFTDataset, under the job's own settings."""
 
-import asyncio
 import io
 import os
 import re
@@ -12,6 +11,7 @@ from typing import Any
 from pixelproof import Reader, Returned, framework
 from pixelproof.model.data_format import ROW, JobOptions, Staged, TracedRow
 from pixelproof.targets.qwen_video import fetched_clip
+from pixelproof.targets.verl.event_loop import run_async
 from pixelproof.targets.verl.launch import (
     RL,
     SFT,
@@ -152,7 +152,6 @@ class _RlJob(_Job):
                 f"data.image_patch_size is {self.filter_patch} and the processor's {self.patch}, "
                 f"so the filter miscounts image tokens. Set data.image_patch_size={self.patch}."
             )
-        self.loop = asyncio.new_event_loop()
 
     def batch_size(self) -> int:
         sizes = (given(RL, self.options, f"data.{key}_batch_size") for key in ("gen", "train"))
@@ -228,7 +227,7 @@ class _RlJob(_Job):
         with framework():
             messages = dataset[index]["raw_prompt"]
             opening = self.open_media(messages, patch, dataset.config)
-            images, videos, *_ = self.loop.run_until_complete(opening)
+            images, videos, *_ = run_async(opening)
         returned = Returned(number, images or [], clips=list(map(fetched_clip, videos or ())))
         tokens, in_images = (None, 0) if videos else self._count(dataset, messages, images or [])
         if not (self.limit and tokens and tokens > self.limit):

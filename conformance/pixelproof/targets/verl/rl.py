@@ -1,6 +1,5 @@
 """The image loaders, and RLHFDataset."""
 
-import asyncio
 from collections.abc import Callable, Iterator
 from functools import cache, partial
 from typing import Any
@@ -27,6 +26,7 @@ from pixelproof.model.tensors import Tokens
 from pixelproof.processors.chat import turns_in
 from pixelproof.targets.qwen_video import fetched_clip
 from pixelproof.targets.qwen_vl_utils import QWEN_LIKE_LOADER, message_of, part_of
+from pixelproof.targets.verl.event_loop import run_async
 
 
 @cache
@@ -66,11 +66,11 @@ def vision_reader(method: str = "", patch_size: int = 14) -> Callable[[Any], lis
     read = getattr(
         RLHFDataset, method or ("process_multi_modal_info" if newest else "process_vision_info")
     )
-    loop, config = asyncio.new_event_loop(), OmegaConf.create()
+    config = OmegaConf.create()
 
     def images(messages: Any) -> list[Any]:
         with framework():
-            return loop.run_until_complete(read(messages, patch_size, config))[0] or []
+            return run_async(read(messages, patch_size, config))[0] or []
 
     return images
 

@@ -83,7 +83,7 @@ def test_a_picture_that_arrives_flat_is_damaged(tmp_path, audit):
     drawing(tmp_path / "red.png", ground=(0, 0, 0, 0), ink="red", mode="RGBA")
     names = "clear.png", "deep.png", "floats.tif", "black.png", "opaque.png", "red.png"
     ran = audit(jsonl(tmp_path / "train.jsonl", rows(*names)))
-    expected = dict.fromkeys(range(3), ("wrong", "the picture arrives blank"))
+    expected = dict.fromkeys(range(3), ("wrong", "the image arrives blank"))
     expected[5] = "advisory", "transparency exposes the colours under it"
     assert (ran.code, ran.rows, ran.finding(0)["kind"]) == (1, expected, "blanked"), ran
 

@@ -1,11 +1,14 @@
 """What the worker makes of a call's answer."""
 
+import re
+
 import numpy as np
 import pytest
 from PIL import Image
 
 from pixelproof import Job, Returned, attempt
 from pixelproof.model.errors import UsageError
+from pixelproof.worker import failures
 from pixelproof.worker.client import Worker
 from pixelproof.worker.observe import observe_job
 from tests.support import write
@@ -59,3 +62,16 @@ def test_only_the_workers_own_cache_is_emptied(tmp_path, job, monkeypatch):
     finally:
         worker.close()
     assert (own.exists(), users.exists()) == (False, True)
+
+
+def test_a_traceback_has_the_frameworks_frames_and_the_one_that_raised(job, monkeypatch):
+    source = "def load(library):\n    return library(20)"
+    framework = {}
+    exec(compile(source, "/framework/loader.py", "exec"), framework)
+    monkeypatch.setattr(failures, "FRAMEWORK_FOLDERS", ["/framework"])
+
+    def library(depth):
+        return library(depth - 1) if depth else {}["images"]
+
+    text = observe_job(lambda _: framework["load"](library), job).failure.traceback
+    assert re.findall(r", in (\S+)", text) == ["load", "library"]

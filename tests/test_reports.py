@@ -12,11 +12,14 @@ from PIL import Image
 
 from pixelproof.catalogue.documents import as_json, convert, read_json
 from pixelproof.cli import main
+from pixelproof.model.audit import AffectedRow, Audit, AuditedJob, DataFile
 from pixelproof.model.result import DefectNote, Finding, Result, Run, SurfaceCounts, merge
+from pixelproof.model.scenario import Clip, Operation, Picture, Row, Scenario
 from pixelproof.reporting import junit, markdown, page, terminal
 from pixelproof.reporting.changes import steps
+from pixelproof.reporting.findings import groups
+from pixelproof.reporting.inputs import input_lines
 from pixelproof.reporting.matrix import behaviour_table, law_table
-from pixelproof.reporting.text import groups
 from tests.support import ROOT, write
 
 HOSTILE = "<script>document.title='run'</script>|`` ```]]>\x1b[2J\x00\udce9\u202e\n# [a](b) &amp;"
@@ -144,7 +147,7 @@ def test_runs_of_different_code_are_never_added_up(other):
     runs = merge([searched(CRASH, checksum="a"), searched(**{"checksum": "a", **other})])
     [step] = steps(Result(runs))
     assert [(each.word, each.example) for each in step.changes] == [
-        ("fixed", "before: loader with a.png gives crash: KeyError: 1")
+        ("fixed", "before: loader, given a.png, gives crash: KeyError: 1")
     ]
 
 
@@ -199,6 +202,78 @@ def test_a_report_opens_with_the_verdict_and_the_worst_harm(renderer):
     assert "573" not in text
 
 
+def test_an_earlier_results_harm_is_ranked_and_shown_as_a_crash():
+    notes = {"a": DefectNote("", harm="a loud stop"), "b": DefectNote("", harm="lost rows")}
+    run = searched(
+        *(Finding("loader", "wrong-image", "known", each) for each in notes), defects=notes
+    )
+    assert [(each.heading, each.harm) for each in groups(run)] == [
+        ("b", "lost rows"),
+        ("a", "crash"),
+    ]
+    assert "loud" not in terminal.render(Result([run]), verbose=True)
+
+
+@pytest.mark.parametrize("renderer", [terminal, junit, markdown, page])
+def test_a_new_finding_gives_its_input_then_the_traceback_and_traits_last(renderer):
+    image = Picture("a b.png", form="uri", size=(84, 56))
+    finding = replace(
+        CRASH,
+        scenario=Scenario((Row((image,)), Row()), again="limit-below"),
+        length_limit=41,
+        exception="KeyError",
+        output="rl_dataset.py, line 7",
+        replay="pixelproof run mine",
+        traits="family:uri",
+    )
+    text = renderer.render(Result([searched(finding)]))
+    parts = [
+        "2 rows, with a length limit of 41 tokens",
+        "84x56 named",
+        "as a file URI",
+        "text only",
+    ]
+    parts += ["rl_dataset.py, line 7", "pixelproof run mine", "family:uri"]
+    order = list(map(text.index, parts))
+    assert order == sorted(order)
+
+
+def test_an_input_names_all_that_is_not_the_default():
+    rows = [Row()] * 8 + [Row((Picture(mode="P", max_pixels=9),), clips=(Clip("mkv", frames=5),))]
+    scenario = Scenario(tuple(rows), "jsonl", bom=True, operations=(Operation("select", (2, 0)),))
+    first, *_, shown, rest = input_lines(replace(CRASH, scenario=scenario, row=8))
+    assert first == "9 rows, stored as jsonl, with a byte order mark, then select(2, 0):"
+    assert (shown, rest) == (
+        "row 8: an image of 56x56, in mode P, max_pixels = 9; a 5-frame clip at 2 fps, stored as mkv",
+        "and 5 more",
+    )
+
+
+def audit_of(path, effect="", cause=""):
+    affected = [AffectedRow(path, 0, effect, cause)] if effect else []
+    job = AuditedJob([DataFile(path, 1)], rows=1, affected=affected)
+    return Run("verl", profile="audit", audit=Audit([job]))
+
+
+def test_shards_add_up_before_their_audits_are_compared():
+    runs = [
+        audit_of("a", "lost", "gone"),
+        audit_of("a"),
+        audit_of("b"),
+        audit_of("b", "lost", "cut"),
+    ]
+    assert changes(*steps(Result(merge(runs)))) == ["fixed gone", "broke cut"]
+
+
+def test_a_row_is_not_fixed_by_leaving_it_unchecked_or_by_other_words():
+    before = audit_of("a", "wrong", "the picture arrives blank")
+    assert (
+        changes(*steps(Result([before, audit_of("a", "wrong", "the image arrives blank")]))) == []
+    )
+    [step] = steps(Result([before, audit_of("a", "unchecked", "remote")]))
+    assert {each.word for each in step.changes} == {"changed"}
+
+
 def test_a_green_run_takes_one_screen_and_the_rest_is_a_flag_away(monkeypatch):
     monkeypatch.setenv("COLUMNS", "100")
     brief, whole = (terminal.render(catalogued(30), verbose=each) for each in (False, True))
@@ -206,7 +281,7 @@ def test_a_green_run_takes_one_screen_and_the_rest_is_a_flag_away(monkeypatch):
     assert max(map(len, brief.splitlines())) <= 100
     assert "bug-29" in brief
     assert (whole.count("KNOWN "), "pixelproof repro worst" in whole) == (31, True)
-    assert "    got       crash: KeyError: 1" in terminal.render(catalogued(30, CRASH))
+    assert "    got        crash: KeyError: 1" in terminal.render(catalogued(30, CRASH))
 
 
 def test_seeds_of_one_release_merge():

@@ -55,7 +55,7 @@ def planted(folder, target):
             picture(folder, "turned.jpg", format="JPEG", orientation=3),
             (True, "the EXIF rotation is ignored"),
         ),
-        (picture(folder, "deep.png", mode="I;16"), (False, "the picture arrives blank")),
+        (picture(folder, "deep.png", mode="I;16"), (False, "the image arrives blank")),
         (ramp, (True, "16-bit levels are clipped at 255")),
         (picture(folder, "huge.png", size=(1100, 1000)), (True, "the row is over --max-pixels")),
     ]
@@ -185,9 +185,9 @@ def test_what_belongs_to_a_whole_manifest(tmp_path, target, version, audit_here)
         "block.jsonl": {8: ("crashes", "text rows cannot share a batch with image rows")},
         "sizes.jsonl": dict.fromkeys(range(8) if is_old else (), ("wrong", "unirl-zero-padding")),
         "cr.jsonl": {},
-        "fatal.jsonl": {1: ("stops", "media holds a string; UniRL needs a dict")},
+        "fatal.jsonl": {1: ("stops", "media contains a string; UniRL needs a dict")},
         "skipped.jsonl": dict.fromkeys([1, 2], ("lost", "the row has no prompt")),
-        "clear.jsonl": {0: ("wrong", "the picture arrives blank")},
+        "clear.jsonl": {0: ("wrong", "the image arrives blank")},
         "val.json": {0: ("crashes", "an image file is missing")},
     }
     assert {name: ran.rows_in(name) for name in expected} == expected, ran
@@ -261,7 +261,7 @@ def test_other_frameworks(tmp_path, target, audit_here):
     ran = audit_here(save(tmp_path, target, records), "--write-clean", "clean")
     assert ran.rows == {
         1: ("crashes" if target == "trl" else "lost", "an image file is missing"),
-        2: ("wrong", "the picture arrives blank"),
+        2: ("wrong", "the image arrives blank"),
     }, ran
     assert audit_here("clean").code == 0
 

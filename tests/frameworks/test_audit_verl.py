@@ -67,7 +67,7 @@ def test_rows_that_look_sound(tmp_path, audit):
         5: ("wrong", "verl-uri-escapes"),
         6: ("lost", "Pillow cannot read SVG"),
         7: ("wrong", "the <image> marks do not match the images"),
-        8: ("wrong", "the picture arrives blank"),
+        8: ("wrong", "the image arrives blank"),
     }
     assert (ran.code, ran.run["surfaces"][0]["rows"]) == (1, 14)
     for words in ("A limit of 2725", "train.parquet, row 10", "default of 512 would lose 1 row"):
@@ -94,7 +94,7 @@ def test_a_column_with_the_image_feature(tmp_path, audit):
         table = pyarrow.Table.from_pylist(records, features.arrow_schema)
         pyarrow.parquet.write_table(table, "train.parquet")
         ran = audit("train.parquet")
-    assert (ran.code, ran.rows[0], requests) == (1, ("wrong", "the picture arrives blank"), []), ran
+    assert (ran.code, ran.rows[0], requests) == (1, ("wrong", "the image arrives blank"), []), ran
     assert ran.rows[1][0] == "unchecked"
 
 
@@ -187,7 +187,13 @@ def test_a_launch_command(tmp_path, audit):
     assert effects == {1: "lost", 2: "lost", 3: "unchecked", None: "stops"}, ran
     refused = audit(*launch, "data.no_such_key=1")
     assert (refused.code, "no_such_key" in refused.err) == (2, True), refused
-    for word in ("trainer.mine2=hunter2", "+a.b=hunter2=)", "+a.b=[hunter2", "trainer.x='hunter2'"):
+    for word in (
+        "trainer.mine2=hunter2",
+        "+a.b=hunter2=)",
+        "+a.b=[hunter2",
+        "+a.b='${hunter2'",
+        "trainer.x='hunter2'",
+    ):
         refused = audit(*launch, word)
         assert (refused.code, "hunter2" in refused.err) == (2, False), refused
 

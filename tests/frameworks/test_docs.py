@@ -25,7 +25,7 @@ def test_the_audit_examples(tmp_path, target):
 @pytest.mark.on("agentlightning", "==1.0.2")
 def test_the_readmes_finding_is_what_its_replay_prints(tmp_path):
     [finding] = blocks(ROOT / "README.md", "text")
-    replay = finding.rpartition("pixelproof ")[2].split()
+    replay = finding.rpartition("pixelproof ")[2].splitlines()[0].split()
     assert finding in pixelproof(tmp_path, *replay).out
 
 

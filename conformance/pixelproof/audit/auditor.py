@@ -17,7 +17,7 @@ from typing import TypeVar
 
 import psutil
 
-from pixelproof.audit.batch_check import BatchCheck, Census
+from pixelproof.audit.batch_check import BatchCheck, RowIndex
 from pixelproof.audit.causes import plain_finding
 from pixelproof.audit.chunks import Chunk
 from pixelproof.audit.config import Bounds, WorkerConfig
@@ -102,7 +102,7 @@ class Auditor:
                 for job in self._jobs:
                     for dataset in filter(None, job.part.datasets):
                         self._check(job, dataset, threads, progress)
-            errors += self._unproven()
+            errors += self._reasons_not_to_pass()
             complete = True
         except KeyboardInterrupt:
             pass
@@ -132,7 +132,7 @@ class Auditor:
         names = {surface.name, *format.other_surfaces}
         live = (d for d in defects if identity.release.possibly(d.versions) and fits_machine(d))
         own = [defect for defect in live if names & set(defect.surfaces)]
-        # No witness is run here, so of two that fit, the narrower one is taken.
+        # No witness runs here, so of two defects that match, the narrower one is taken.
         own.sort(key=lambda defect: -len(defect.when.split()))
         limits = tuple(limits_of(self._pool.as_found(surface), identity.version))
         config = replace(part.config, defects=tuple(own), limits=limits)
@@ -143,32 +143,32 @@ class Auditor:
     ) -> None:
         config, pool, tally = job.config, self._pool, job.tally
         companions = companions_of(config, dataset, pool)
-        censuses: dict[Path | None, Census] = {}
-        first_sound: dict[Path, Chunk] = {}
+        indexes: dict[Path | None, RowIndex] = {}
+        first_valid: dict[Path, Chunk] = {}
 
         def check(chunk: Chunk) -> tuple[Chunk, Tally]:
             return chunk, pool.check(config, chunk, companions)
 
         every = (c for each in dataset for c in config.chunks(each.file, self._wanted[each.file]))
         for chunk, part in _in_order((threads.submit(check, c) for c in every), ahead=self._size):
-            if part.sound and chunk.file not in first_sound:
-                first_sound[chunk.file] = chunk.take([chunk.numbers.index(part.sound[0].number)])
-                self._check_path(job, first_sound[chunk.file], companions)
+            if part.valid and chunk.file not in first_valid:
+                first_valid[chunk.file] = chunk.take([chunk.numbers.index(part.valid[0].number)])
+                self._check_path(job, first_valid[chunk.file], companions)
             if job.connected.can_batch:
                 key = None if config.format.joins_files else chunk.file
-                census = censuses.setdefault(key, Census())
-                census.add(chunk.file, part.sound, unique_ids=config.format.unique_ids)
-            tally.add(replace(part, sound=[]))
+                index = indexes.setdefault(key, RowIndex())
+                index.add(chunk.file, part.valid, unique_ids=config.format.unique_ids)
+            tally.add(replace(part, valid=[]))
             progress.update(sum(each.tally.taken for each in self._jobs), self._total)
         if job.connected.can_load:
             StartCheck(config, pool, tally).run(dataset)
-        for census in censuses.values():
-            BatchCheck(config, pool, tally).run(census)
+        for index in indexes.values():
+            BatchCheck(config, pool, tally).run(index)
         if dataset is job.part.datasets[0]:
             self._check_batch_size(job, dataset)
 
-    def _check_path(self, job: _Job, sound: Chunk, companions: Companions) -> None:
-        for finding in check_path(job.config, self._pool, sound, companions):
+    def _check_path(self, job: _Job, valid: Chunk, companions: Companions) -> None:
+        for finding in check_path(job.config, self._pool, valid, companions):
             job.tally.report(finding, "stops")
 
     def _check_batch_size(self, job: _Job, dataset: list[Survey]) -> None:
@@ -181,7 +181,7 @@ class Auditor:
             )
             job.tally.report(finding, "stops")
 
-    def _unproven(self) -> list[str]:
+    def _reasons_not_to_pass(self) -> list[str]:
         """Say why an audit without a finding does not pass."""
         tallies = [job.tally for job in self._jobs]
         affected = [each for tally in tallies for each in tally.affected]

@@ -1,4 +1,4 @@
-"""Which rows cannot share a batch. Training shuffles, so any two of a dataset may meet."""
+"""Find rows that cannot share a batch. Training shuffles, so any two may be in one."""
 
 from array import array
 from collections.abc import Iterable
@@ -15,7 +15,7 @@ from pixelproof.audit.chunks import Chunk
 from pixelproof.audit.config import WorkerConfig
 from pixelproof.audit.pool import WorkerPool
 from pixelproof.audit.rows import Row, records_of, stored_row
-from pixelproof.audit.tally import SoundRow, Tally
+from pixelproof.audit.tally import Tally, ValidRow
 from pixelproof.audit.worker_tasks import Failed
 from pixelproof.model.audit import Effect
 from pixelproof.model.data_format import Flaw
@@ -33,101 +33,101 @@ class Place(NamedTuple):
     number: int
 
 
-class Sort(NamedTuple):
+class RowKind(NamedTuple):
     kind: str
     size: Size | None
     file: Path
 
 
 @dataclass
-class Census:
-    """The sound rows of one dataset, in a few bytes each."""
+class RowIndex:
+    """The valid rows of one dataset, in a few bytes each."""
 
-    rows: dict[Sort, "array[int]"] = field(default_factory=dict)
+    rows: dict[RowKind, "array[int]"] = field(default_factory=dict)
     ids: dict[str, Place] = field(default_factory=dict)
     repeats: dict[Place, Place] = field(default_factory=dict)  # to the first row with that id
 
-    def add(self, file: Path, rows: Iterable[SoundRow], *, unique_ids: bool) -> None:
+    def add(self, file: Path, rows: Iterable[ValidRow], *, unique_ids: bool) -> None:
         for row in rows:
-            self.rows.setdefault(Sort(row.kind, row.size, file), array("q")).append(row.number)
+            self.rows.setdefault(RowKind(row.kind, row.size, file), array("q")).append(row.number)
             if unique_ids and row.id is not None:
                 first = self.ids.setdefault(str(row.id), Place(file, row.number))
                 if first != (file, row.number):
                     self.repeats[Place(file, row.number)] = first
 
-    def first(self, sort: Sort) -> Place:
+    def first(self, sort: RowKind) -> Place:
         return Place(sort.file, self.rows[sort][0])
 
-    def places(self, sorts: Iterable[Sort]) -> list[Place]:
+    def places(self, sorts: Iterable[RowKind]) -> list[Place]:
         return [Place(sort.file, number) for sort in sorts for number in self.rows[sort]]
 
 
 @dataclass(frozen=True)
 class BatchCheck:
-    """Collates a row of each sort beside another, and reports all rows of a sort that fails."""
+    """Collates a row of each kind with another, and reports all rows of a kind that fails."""
 
     config: WorkerConfig
     pool: WorkerPool
     tally: Tally
 
-    def run(self, census: Census) -> None:
-        by_kind: dict[str, list[Sort]] = {}
-        for sort in census.rows:
+    def run(self, index: RowIndex) -> None:
+        by_kind: dict[str, list[RowKind]] = {}
+        for sort in index.rows:
             by_kind.setdefault(sort.kind, []).append(sort)
-        kinds = sorted(by_kind.values(), key=lambda s: -sum(len(census.rows[each]) for each in s))
-        kept: list[list[Sort]] = []
+        kinds = sorted(by_kind.values(), key=lambda s: -sum(len(index.rows[each]) for each in s))
+        kept: list[list[RowKind]] = []
         for sorts in kinds:  # the rarer kind is the one to move
-            if not any(self._kinds_clash(census, common, sorts) for common in kept):
+            if not any(self._kinds_clash(index, common, sorts) for common in kept):
                 kept.append(sorts)
         for sorts in kept:
-            self._check_sizes(census, [each for each in sorts if each.size])
-        if census.repeats:
-            self._check_ids(census)
+            self._check_sizes(index, [each for each in sorts if each.size])
+        if index.repeats:
+            self._check_ids(index)
 
-    def _kinds_clash(self, census: Census, common: list[Sort], rare: list[Sort]) -> bool:
-        one, two = census.first(common[0]), census.first(rare[0])
+    def _kinds_clash(self, index: RowIndex, common: list[RowKind], rare: list[RowKind]) -> bool:
+        one, two = index.first(common[0]), index.first(rare[0])
         reason = f"{rare[0].kind} rows cannot share a batch with {common[0].kind} rows"
         flaw = Flaw(reason, "Put them into a file and a run of their own.", only_explains=True)
         for pair in ([one, two], [two, one]):
             if finding := self._failure(pair, flaw):
-                self._report(finding, "crashes", census.places(rare), one)
+                self._report(finding, "crashes", index.places(rare), one)
                 self._note_clash(flaw)
                 return True
         return False
 
-    def _check_sizes(self, census: Census, sorts: list[Sort]) -> None:
+    def _check_sizes(self, index: RowIndex, sorts: list[RowKind]) -> None:
         sizes = {sort.size: sort for sort in sorts if sort.size}
         if len(sizes) < 2:
             return
         widest, tallest = max(sizes), max(sizes, key=lambda size: size[::-1])
         tried = list(dict.fromkeys([min(sizes, key=prod), widest, tallest]))
-        places = [census.first(sizes[size]) for size in tried]
+        places = [index.first(sizes[size]) for size in tried]
         answer = self._batch(places)
         if isinstance(answer, Failure):
-            usual = max(sorts, key=lambda sort: len(census.rows[sort]))
-            others = census.places(sort for sort in sorts if sort.size != usual.size)
+            usual = max(sorts, key=lambda sort: len(index.rows[sort]))
+            others = index.places(sort for sort in sorts if sort.size != usual.size)
             finding = self._explained(answer, places, _SIZES)
-            self._report(finding, "crashes", others, census.first(usual))
+            self._report(finding, "crashes", others, index.first(usual))
             self._note_clash(_SIZES)
         elif harmed := [each for each in answer.findings if each.status != "advisory"]:
-            smaller = census.places(s for s in sorts if s.size != (widest[0], tallest[1]))
+            smaller = index.places(s for s in sorts if s.size != (widest[0], tallest[1]))
             self._report(harmed[0], "wrong", smaller, places[-1], places[harmed[0].row or 0])
             self._note_clash(_SIZES)
 
     def _note_clash(self, flaw: Flaw) -> None:
         self.tally.batch_clash = f"{flaw.reason}. {flaw.advice}"
 
-    def _check_ids(self, census: Census) -> None:
-        repeat, first = next(iter(census.repeats.items()))
+    def _check_ids(self, index: RowIndex) -> None:
+        repeat, first = next(iter(index.repeats.items()))
         finding = self._failure([first, repeat], _SAME_ID)
         if finding is None:
             actual = "both rows arrive, under one id"
             finding = plain_finding(
                 self.config, first.file, None, _SAME_ID, kind="row-added", actual=actual
             )
-            self._report(changed(finding, status="advisory"), "advisory", [*census.repeats], first)
+            self._report(changed(finding, status="advisory"), "advisory", [*index.repeats], first)
         else:
-            self._report(finding, "crashes", list(census.repeats), first)
+            self._report(finding, "crashes", list(index.repeats), first)
 
     def _rows_at(self, places: list[Place]) -> list[Chunk]:
         return [each for file, number in places for each in self.config.chunks(file, {number})]
@@ -151,12 +151,14 @@ class BatchCheck:
         finding: Finding,
         effect: Effect,
         places: list[Place],
-        mate: Place,
+        partner: Place,
         shown: Place | None = None,
     ) -> None:
-        """Report a finding for each place. Only the row that is `shown` keeps its pictures."""
+        """Report a finding for each place. Only the row that is `shown` keeps its thumbnails."""
         done = {(e.file, e.row) for e in self.tally.affected if e.cause == cause_of(finding)}
-        actual = f"in a batch with a row like row {mate.number} of {mate.file}: {finding.actual}"
+        actual = (
+            f"in a batch with a row like row {partner.number} of {partner.file}: {finding.actual}"
+        )
         alike = changed(finding, actual=actual, message=actual, reference="", pictures=Pictures())
         for file in dict.fromkeys(place.file for place in places):
             numbers = {n for f, n in places if f == file and (str(file), n) not in done}

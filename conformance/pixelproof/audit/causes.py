@@ -1,4 +1,4 @@
-"""Say why a row of a user's dataset is lost or damaged, and the way round it."""
+"""Say why a row of a user's dataset is lost or damaged, and what to do."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -26,23 +26,23 @@ CLASH = Flaw(
     "these rows load apart, but not together",
     "Give these rows the same keys and types, or put them into separate runs.",
 )
-BLANKED = "the picture arrives blank"
-_FLAT, _CONTRAST = 2, 16  # the range of levels in a blank picture, and the least in a visible one
+BLANKED = "the image arrives blank"
+_FLAT, _CONTRAST = 2, 16  # the range of values in a blank image, and the least in a visible one
 _UNEXPLAINED = {
     "row-dropped": "the framework drops the row",
     "crash": "the framework raises an exception",
     "hang": "the framework hangs",
     "pixels-missing": "the row arrives without an image that it names",
     "image-added": "the row arrives with an image that it does not name",
-    "wrong-image": "the row arrives with another picture",
+    "wrong-image": "the row arrives with another image",
     "text-changed": "the row arrives with another text",
     "row-added": "the row arrives more than once",
 }
 _LOOK_INTO_IT = (
     "Nothing is wrong with the row as far as pixelproof can see. Compare it with one that arrives; "
-    "if it is sound, report it upstream."
+    "if it is valid, report it upstream."
 )
-_FLATTEN = "Flatten the image on a ground of another colour beforehand."
+_FLATTEN = "Flatten the image on a background of another colour beforehand."
 _SCALE = "Scale the image to 8 bits beforehand."
 _EXPOSED = "on white", Flaw("transparency exposes the colours under it", _FLATTEN)
 # For each policy that users seldom intend: the one that they do, and what happens.
@@ -68,7 +68,7 @@ def plain_finding(
     status: Status = "new",
     reference: str = "",
 ) -> Finding:
-    """Make a finding that no law of the suite speaks of."""
+    """Make a finding that no law of the suite covers."""
     place = "the whole file" if row is None else f"row {row}"
     return Finding(
         config.surface.name,
@@ -95,7 +95,7 @@ def explained(config: WorkerConfig, violation: Violation, flaws: list[Flaw]) -> 
         return changed(finding, advice=classified.defect.workaround, output="")
     excluding = (e for e in config.limits if e.excludes and meets(violation.traits, e.when))
     limit = classified.limit or next(excluding, None)
-    reason = _UNEXPLAINED.get(violation.kind, "the picture arrives changed")
+    reason = _UNEXPLAINED.get(violation.kind, "the image arrives changed")
     unexplained = f"{reason} ({finding.exception})" if finding.exception else reason
     limits = [Flaw(limit.reason, "Correct or remove the row.")] if limit else []
     flaw = next(iter(certain or flaws or limits), Flaw(unexplained, _LOOK_INTO_IT))
@@ -103,7 +103,7 @@ def explained(config: WorkerConfig, violation: Violation, flaws: list[Flaw]) -> 
 
 
 def _contrast(pixels: Pixels) -> int:
-    # A whole plane at a time is quick, and an alpha plane that was kept shows a picture too.
+    # A whole plane at a time is quick, and an alpha plane that was kept shows an image too.
     planes = np.atleast_3d(pixels).transpose(2, 0, 1)
     return max(int(plane.max()) - int(plane.min()) for plane in planes)
 
@@ -113,7 +113,7 @@ def is_flat(pixels: Pixels) -> bool:
 
 
 def blanked(number: int, source: Source, passed: PassedImage) -> tuple[Violation, Flaw] | None:
-    """Recognise a picture that had contrast and arrives flat, whatever policy made it so."""
+    """Recognise an image that had contrast and arrives flat, whatever policy made it so."""
     if not is_flat(passed.pixels):
         return None
     hidden = {("alpha", "dropped"), ("alpha", "kept")}  # colours that no viewer shows
@@ -127,7 +127,7 @@ def blanked(number: int, source: Source, passed: PassedImage) -> tuple[Violation
     violation = Violation(
         kind="pixels-changed",
         cause="flat",
-        expected="a picture with contrast",
+        expected="an image with contrast",
         actual=f"every pixel arrives as {colour}",
         traits=(),
         row=number,
@@ -138,7 +138,7 @@ def blanked(number: int, source: Source, passed: PassedImage) -> tuple[Violation
 
 
 def _stretched(source: Source) -> list[Image.Image]:
-    """Show a picture of floats or deep integers over its own range, as its viewers do."""
+    """Show an image of floats or deep integers over its own range, as its viewers do."""
     with source.open() as stream, Image.open(stream) as image:
         if not image.mode.startswith(("F", "I")):
             return []
@@ -165,13 +165,14 @@ def advisories(number: int, passed: PassedImage) -> Iterator[tuple[Violation, Fl
 
 
 def in_users_words(violation: Violation, output: str = "") -> Violation:
-    if violation.cause == "silently" and output.strip():  # the suite heeds only some words
+    """Reword a violation of the suite for a row of a user's dataset."""
+    if violation.cause == "silently" and output.strip():  # the suite looks only for certain words
         said = f"no row; the framework said: {output.strip().splitlines()[-1]}"
         violation = replace(violation, cause="with a warning", actual=said)
     actual = violation.actual
     if violation.kind == "row-dropped":
         actual = actual.replace("no row", "dropped", 1)
-    actual = actual.replace("the pixels of the decoy escaped", "the picture in the file")
+    actual = actual.replace("the pixels of the decoy escaped", "the image in the file")
     actual = actual.replace(f", '{ROW}': Value('int64')", "")  # our column is in no user's file
     expected = "the row, with its images" if violation.bad_row else violation.expected
     return replace(violation, actual=actual, expected=expected)

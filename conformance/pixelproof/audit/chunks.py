@@ -75,41 +75,41 @@ def chunks(file: Path, wanted: Wanted, limit: int) -> Iterator[Chunk]:
 
 
 def _text_chunks(file: Path, wanted: Wanted, limit: int) -> Iterator[Chunk]:
-    held: dict[int, Line] = {}
+    pending: dict[int, Line] = {}
     size = 0
     for number, line in enumerate(islice(lines(file, limit), end_of(wanted))):
         if number not in wanted:
             continue
-        if held and (line.text is None or len(held) >= _ROWS or size >= _BYTES):
-            yield Chunk(file, list(held), list(held.values()))
-            held, size = {}, 0
+        if pending and (line.text is None or len(pending) >= _ROWS or size >= _BYTES):
+            yield Chunk(file, list(pending), list(pending.values()))
+            pending, size = {}, 0
         if line.text is None:
             yield Chunk(file, [number], is_too_large=True)
         else:
-            held[number] = line
+            pending[number] = line
             size += len(line.text)
-    if held:
-        yield Chunk(file, list(held), list(held.values()))
+    if pending:
+        yield Chunk(file, list(pending), list(pending.values()))
 
 
 def _parquet_chunks(file: Path, wanted: Wanted, limit: int) -> Iterator[Chunk]:
     import pyarrow
 
     numbers: list[int] = []
-    held: list[Any] = []
+    pending: list[Any] = []
     size = 0
     for some, table in parquet_tables(file, wanted, limit):
-        if held and (table is None or len(numbers) >= _ROWS or size >= _BYTES):
-            yield Chunk(file, numbers, stream=to_stream(pyarrow.concat_tables(held)))
-            numbers, held, size = [], [], 0
+        if pending and (table is None or len(numbers) >= _ROWS or size >= _BYTES):
+            yield Chunk(file, numbers, stream=to_stream(pyarrow.concat_tables(pending)))
+            numbers, pending, size = [], [], 0
         if table is None:
             yield Chunk(file, some, is_too_large=True)
         else:
             numbers += some
-            held.append(table)
+            pending.append(table)
             size += table.nbytes
-    if held:
-        yield Chunk(file, numbers, stream=to_stream(pyarrow.concat_tables(held)))
+    if pending:
+        yield Chunk(file, numbers, stream=to_stream(pyarrow.concat_tables(pending)))
 
 
 def lines(file: Path, limit: int) -> Iterator[Line]:

@@ -30,7 +30,7 @@ _FILES_CLASH = Flaw(
     "Give their columns the same types. If they belong to different jobs, audit them apart.",
     only_explains=True,
 )
-_NO_LOAD = Flaw("the framework cannot load the file", "Write it anew.", only_explains=True)
+_NO_LOAD = Flaw("the framework cannot load the file", "Write it again.", only_explains=True)
 _serial = count()
 
 
@@ -78,7 +78,7 @@ def companions_of(config: WorkerConfig, dataset: list[Survey], pool: WorkerPool)
 
 @dataclass(frozen=True)
 class StartCheck:
-    """Loads copies of whole files, less the rows that are already known to stop the job."""
+    """Loads copies of whole files, without the rows that are already known to stop the job."""
 
     config: WorkerConfig
     pool: WorkerPool
@@ -87,20 +87,20 @@ class StartCheck:
     def run(self, dataset: list[Survey]) -> None:
         groups = [dataset] if self.config.format.joins_files else [[each] for each in dataset]
         for group in groups:
-            # One parquet stands for all that have its schema.
+            # One parquet represents all that have its schema.
             distinct = {_schema(s) if s.file.suffix == ".parquet" else s.file: s for s in group}
             surveys = list(distinct.values())
             failure = self._load(surveys)
             if failure and failure.ending == "hung":
                 raise UsageError(f"{surveys[0].file}: did not load in time; raise --timeout")
             if failure:
-                self._blame(surveys, failure)
+                self._report_files(surveys, failure)
 
-    def _blame(self, surveys: list[Survey], failure: Failure) -> None:
+    def _report_files(self, surveys: list[Survey], failure: Failure) -> None:
         alone = [(s, self._load([s]) if len(surveys) > 1 else failure) for s in surveys]
         for survey, own in alone:
             if own:
-                self._blame_rows(survey, own)
+                self._report_file(survey, own)
         if not any(own for _, own in alone):
             end = bisect_left(
                 range(len(surveys)), True, key=lambda n: self._fails(surveys[: n + 1])
@@ -110,7 +110,7 @@ class StartCheck:
             where = {"file": str(surveys[end].file), "reference": f"beside {others}"}
             self.tally.report(changed(finding, **where), "stops")
 
-    def _blame_rows(self, survey: Survey, failure: Failure) -> None:
+    def _report_file(self, survey: Survey, failure: Failure) -> None:
         flaw, reference = _NO_LOAD, ""
         if survey.file.suffix != ".parquet" and not self._fails([survey], rows=2):
             rows = range(survey.rows)
@@ -135,9 +135,9 @@ class StartCheck:
             files = [copy for survey, copy in pairs if self._copy(survey, copy, rows)]
             if not files:
                 return None
-            patience = 4 + sum(each.stat().st_size for each in files) / _BYTES_IN_A_TIME_OUT
+            timeout_factor = 4 + sum(each.stat().st_size for each in files) / _BYTES_IN_A_TIME_OUT
             return self.pool.ask(
-                worker_tasks.load, self.config, [*map(str, files)], patience=patience
+                worker_tasks.load, self.config, [*map(str, files)], timeout_factor=timeout_factor
             )
         finally:
             shutil.rmtree(folder, ignore_errors=True)
@@ -165,11 +165,11 @@ class StartCheck:
 
 
 def check_path(
-    config: WorkerConfig, pool: WorkerPool, sound: Chunk, companions: Companions
+    config: WorkerConfig, pool: WorkerPool, valid: Chunk, companions: Companions
 ) -> Sequence[Finding]:
-    """Copies have plain names. If the file's own path is awkward, try a sound row under it."""
-    awkward = [part for part in sound.file.absolute().parent.parts if data_path_traits(part)]
-    name = "/".join([*awkward[:1], sound.file.name])
-    found = pool.check(config, sound, companions, name).findings if data_path_traits(name) else []
+    """Copies have plain names. If the file's own path is awkward, try a valid row under it."""
+    unusual = [part for part in valid.file.absolute().parent.parts if data_path_traits(part)]
+    name = "/".join([*unusual[:1], valid.file.name])
+    found = pool.check(config, valid, companions, name).findings if data_path_traits(name) else []
     failing = (each for each in found if each.status != "advisory")
     return [changed(each, row=None, reference="", expected="the file's rows") for each in failing]

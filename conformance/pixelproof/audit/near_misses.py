@@ -1,4 +1,4 @@
-"""Find the file that a reference just misses."""
+"""Find the file that a wrong reference probably means."""
 
 import os
 import unicodedata
@@ -9,11 +9,11 @@ from typing import NamedTuple
 from urllib.parse import unquote
 
 CASE, ACCENTS = "the letter case differs", "the accents are encoded differently (NFC and NFD)"
-EXTENSION, SPACE = "the extension differs", "white space or a line end stands around a name"
+EXTENSION, SPACE = "the extension differs", "white space or a line end surrounds a name"
 MOVED = "the path starts in another folder"
 IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".webp", ".gif", ".bmp", ".tif", ".tiff", ".heic")
 MEDIA_SUFFIXES = (*IMAGE_SUFFIXES, ".mp4", ".mkv", ".mov", ".webm", ".avi")
-_RESPELLINGS: dict[str, Callable[[str], str]] = {
+_CORRECTIONS: dict[str, Callable[[str], str]] = {
     SPACE: str.strip,
     "the reference is in quotes": lambda text: text.strip("\"'"),
     "the reference has backslashes for slashes": lambda text: text.replace("\\", "/"),
@@ -29,14 +29,14 @@ class NearMiss(NamedTuple):
 
 def near_miss(reference: str, start: Path, data_folder: Path) -> NearMiss | None:
     """Look for the file under the fewest changes. The framework starts paths at `start`."""
-    spellings: list[tuple[str, tuple[str, ...]]] = [(reference, ())]
-    for difference, respell in _RESPELLINGS.items():
-        text, differences = spellings[-1]
-        if respell(text) != text:
-            spellings.append((respell(text), (*differences, difference)))
+    candidates: list[tuple[str, tuple[str, ...]]] = [(reference, ())]
+    for difference, correct in _CORRECTIONS.items():
+        text, differences = candidates[-1]
+        if correct(text) != text:
+            candidates.append((correct(text), (*differences, difference)))
     found = [
         NearMiss(near.file, (*differences, *where, *near.differences))
-        for text, differences in spellings
+        for text, differences in candidates
         for path, where in _places(Path(text), start, data_folder)
         if (near := _on_disk(path))
     ]
@@ -57,7 +57,7 @@ def _places(path: Path, start: Path, data_folder: Path) -> Iterator[tuple[Path, 
 
 
 def _on_disk(path: Path) -> NearMiss | None:
-    """Follow an absolute path, taking a like name wherever its own is not there."""
+    """Follow an absolute path, taking a similar name wherever a part is missing."""
     reached, differences = Path(path.anchor), dict[str, None]()
     for at, name in enumerate(path.parts[1:], 2):
         if os.path.exists(reached / name):  # noqa: PTH110

@@ -1,4 +1,4 @@
-"""Keep a worker off the network, whatever a row or a library makes of a reference."""
+"""Keep a worker off the network, however a library reads a reference."""
 
 import re
 import socket
@@ -19,7 +19,7 @@ REFUSAL = "pixelproof keeps the audit offline without --allow-remote"
 
 
 def is_remote(reference: str) -> bool:
-    """Whether a reference may lead to another machine, however it is spelt."""
+    """Whether a reference may lead to another machine, however it is written."""
     if reference.startswith("data:"):
         return False
     # A URL parser drops tabs and line ends, and fsspec follows each link of a chain.

@@ -10,7 +10,7 @@ from pixelproof.audit.parquet import Rows, open_parquet
 from pixelproof.model.errors import UsageError
 
 # Details of how a type was declared, which change no value.
-_SPELLING_KEYS = ("is_from_converted_type", "force_set_converted_type")
+_DECLARATION_KEYS = ("is_from_converted_type", "force_set_converted_type")
 _PLAIN_INTEGERS = [{"Type": "Int", "bitWidth": bits, "isSigned": True} for bits in (32, 64)]
 
 
@@ -55,7 +55,7 @@ def _type_of(column: Any) -> object:
     declared = json.loads(column.logical_type.to_json())
     if declared == {"Type": "None"} or declared in _PLAIN_INTEGERS:
         return column.physical_type
-    return {key: value for key, value in declared.items() if key not in _SPELLING_KEYS}
+    return {key: value for key, value in declared.items() if key not in _DECLARATION_KEYS}
 
 
 def write_parquet(stream: IO[bytes], file: Path, kept: Iterable[Rows], *, has_gaps: bool) -> None:

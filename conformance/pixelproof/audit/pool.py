@@ -1,4 +1,4 @@
-"""The workers of an audit, each of which holds the framework."""
+"""The workers of an audit, each of which imports the framework."""
 
 import os
 import queue
@@ -27,8 +27,8 @@ from pixelproof.model.surface import Surface
 from pixelproof.worker.client import OFFLINE
 
 T = TypeVar("T")
-Company = Callable[[Chunk], Sequence[Chunk]]  # the rows to stage beside a chunk
-_PATIENCE = 4  # a chunk of photos takes longer than a scenario
+Companions = Callable[[Chunk], Sequence[Chunk]]  # the rows to stage beside a chunk
+_TIMEOUT_FACTOR = 4  # a chunk of photos takes longer than a scenario
 _NO_PROCESSOR = (
     "A model that is not in the local cache needs --allow-remote. "
     "--processor takes a folder in its place, or the word stand-in."
@@ -107,16 +107,20 @@ class WorkerPool:
         task: Callable[..., T],
         config: WorkerConfig,
         *arguments: Any,
-        patience: float = _PATIENCE,
+        timeout_factor: float = _TIMEOUT_FACTOR,
     ) -> T | Failure:
         with self._connection() as connection:
             self._ready(connection, config)
-            answer, said = connection.worker.ask(self._timeout * patience, task, config, *arguments)
+            answer, said = connection.worker.ask(
+                self._timeout * timeout_factor, task, config, *arguments
+            )
         failure = answer.failure if isinstance(answer, Failed) else answer
         check_room(self._scratch, said + (failure.summary if isinstance(failure, Failure) else ""))
         return answer
 
-    def check(self, config: WorkerConfig, chunk: Chunk, company: Company, name: str = "") -> Tally:
+    def check(
+        self, config: WorkerConfig, chunk: Chunk, companions: Companions, name: str = ""
+    ) -> Tally:
         tally = Tally()
         if chunk.is_too_large:
             worker_tasks.leave_out(
@@ -125,15 +129,22 @@ class WorkerPool:
             return replace(tally, taken=1)
         while tally.taken < len(chunk.numbers):  # a worker takes as many rows as it has time for
             rest = chunk.take(range(tally.taken, len(chunk.numbers)))
-            tally.add(self._check_some(config, rest, company, name))
+            tally.add(self._check_some(config, rest, companions, name))
         return tally
 
-    def _check_some(self, config: WorkerConfig, chunk: Chunk, company: Company, name: str) -> Tally:
-        """When a whole call fails, halve the chunk until the guilty rows stand alone."""
+    def _check_some(
+        self, config: WorkerConfig, chunk: Chunk, companions: Companions, name: str
+    ) -> Tally:
+        """When a whole call fails, halve the chunk until the failing rows are alone."""
         count = len(chunk.numbers)
-        patience = _PATIENCE if count > 1 else 1
+        timeout_factor = _TIMEOUT_FACTOR if count > 1 else 1
         answer = self.ask(
-            worker_tasks.check, config, chunk, company(chunk), name, patience=patience
+            worker_tasks.check,
+            config,
+            chunk,
+            companions(chunk),
+            name,
+            timeout_factor=timeout_factor,
         )
         if isinstance(answer, Tally):
             return answer
@@ -149,7 +160,7 @@ class WorkerPool:
             self._report(config, tally, chunk, failed, Flaw("", ""))
             return replace(tally, taken=1, rows=1)
         for half in (range(count // 2), range(count // 2, count)):
-            tally.add(self.check(config, chunk.take(half), company, name))
+            tally.add(self.check(config, chunk.take(half), companions, name))
         is_explained = any(
             each.effect in ("stops", "crashes") or each.cause == REMOTE for each in tally.affected
         )

@@ -15,7 +15,7 @@ from pixelproof.audit.config import WorkerConfig
 from pixelproof.audit.network import REFUSAL
 from pixelproof.audit.rows import Row
 from pixelproof.audit.sources import CORRUPT, REMOTE, AnySize, traits_of, true_image
-from pixelproof.audit.tally import SoundRow, Tally
+from pixelproof.audit.tally import Tally, ValidRow
 from pixelproof.audit.videos import (
     NO_DECODER,
     can_decode,
@@ -59,20 +59,20 @@ _EFFECTS: dict[str, Effect] = {
     "row-dropped": "lost",
 }
 _FRAMES_UNREAD = "the row arrives, but we cannot decode its video to compare; pip install av"
-_reported = Counter[str]()  # by this worker; only the first few of a cause get pictures
+_reported = Counter[str]()  # by this worker; only the first few of a cause get thumbnails
 
 
 def context_of(rows: Sequence[Row], files: Sequence[str]) -> frozenset[str]:
     """Return the traits that these rows share, in these files."""
     sources = [source for row in rows for source in row.images]
-    holding = {
+    applies = {
         "mixed-sizes": len({source.size for source in sources}) > 1,
         "alone-in-shard": len(rows) == 1,
         "shards": len(files) > 1,
         "first-row-text-only": bool(rows) and not rows[0].images,
         "legacy-locale": codecs.lookup(locale.getpreferredencoding(False)).name != "utf-8",
     }
-    traits = {trait for trait, holds in holding.items() if holds}
+    traits = {trait for trait, is_true in applies.items() if is_true}
     anywhere = {trait.removeprefix("any:") for source in sources for trait in traits_of(source)}
     traits |= {f"any:{trait}" for trait in anywhere} | (anywhere & {"inline"})
     file = Path(files[0])
@@ -80,16 +80,16 @@ def context_of(rows: Sequence[Row], files: Sequence[str]) -> frozenset[str]:
 
 
 def row_traits(row: Row, context: frozenset[str]) -> frozenset[str]:
-    holding = {"non-ascii": not row.stored.text.isascii(), "many-images": len(row.images) > 1}
+    applies = {"non-ascii": not row.stored.text.isascii(), "many-images": len(row.images) > 1}
     if row.videos:
         entries = (value_at(row.record, place) for place in row.stored.videos)
-        holding["mixed-clip-options"] = any(
+        applies["mixed-clip-options"] = any(
             isinstance(e, dict) and None in e.values() for e in entries
         )
     elif isinstance(row.record, dict) and row.record.get("videos", ()) is None:
-        holding |= {"lacks-clip": True, "blank:none": True}
+        applies |= {"lacks-clip": True, "blank:none": True}
     text_only = () if row.sources else ("text-only", "blank:none", "blank:empty")
-    return context.union(text_only, (trait for trait, holds in holding.items() if holds))
+    return context.union(text_only, (trait for trait, is_true in applies.items() if is_true))
 
 
 class RowJudge:
@@ -132,19 +132,19 @@ class RowJudge:
                 found = []
         if is_kept:
             found += self._of_kept_row(row, traced, is_harmed=bool(found))
-            found += self._of_pictures(row, judgement)
+            found += self._of_images(row, judgement)
         for finding, effect in {cause_of(each[0]): each for each in found}.values():
             self._report(row, finding, effect, traced.tokens)
         self._count(row, traced, judgement)
         if not (traced.overlong or any(effect in FAILING for _, effect in found)):
-            self._note_sound(row)
+            self._note_valid(row)
             if row.videos and not true_row.clips:
                 self._leave_unchecked(row, _FRAMES_UNREAD)
 
     def _with_clips(
         self, row: Row, observed: ObservedRow, true_row: TrueRow
     ) -> tuple[ObservedRow, TrueRow]:
-        """Add the truth of the clips, or else leave out what came back of them."""
+        """Add the expected frames. If we cannot decode them, do not compare the clips."""
         unread = replace(observed, clips=()), true_row
         if not all(can_decode(video[0]) for video in row.videos if is_file(video)):
             return unread
@@ -170,11 +170,11 @@ class RowJudge:
             AffectedRow(str(self._file), row.number, "unchecked", why, row.id)
         )
 
-    def _note_sound(self, row: Row) -> None:
+    def _note_valid(self, row: Row) -> None:
         kind = row.stored.kind or ("image" if row.sources else "text")
         size = row.images[0].size if row.images else None
-        self.tally.sound.append(
-            SoundRow(row.number, kind, size, None if row.stored.id is None else row.id)
+        self.tally.valid.append(
+            ValidRow(row.number, kind, size, None if row.stored.id is None else row.id)
         )
 
     def _count(self, row: Row, traced: TracedRow, judgement: Judgement) -> None:
@@ -193,7 +193,7 @@ class RowJudge:
         return TrueRow(row.stored.text, images, tuple(own) or (traits,))
 
     def _flaws(self, row: Row, traced: TracedRow, true_row: TrueRow) -> list[Flaw]:
-        """List what may explain harm to the row, the likeliest first."""
+        """List what may explain a lost or damaged row, the most likely first."""
         flaws = [row.stored.flaw, self._length_flaw(traced)]
         flaws += [each.flaw._replace(only_explains=False) for each in row.sources if each.flaw]
         flaws.append(CORRUPT if true_row.bad else None)
@@ -272,12 +272,12 @@ class RowJudge:
             actual = f"the row is kept as it is, and arrives with {count or 'no'} image"
             yield finding(flaw, "malformed", actual + ("s" if count > 1 else "")), "wrong"
         elif not flaw and (column := row.unread_column):
-            reason = f"the column {column!r} holds a picture that the framework does not read"
+            reason = f"the column {column!r} has an image that the framework does not read"
             unread = Flaw(reason, "If the model should see it, put it where the format has images.")
             warning = finding(unread, "pixels-missing", "the row arrives as text alone")
             yield changed(warning, status="advisory"), "advisory"
 
-    def _of_pictures(self, row: Row, judgement: Judgement) -> Iterator[tuple[Finding, Effect]]:
+    def _of_images(self, row: Row, judgement: Judgement) -> Iterator[tuple[Finding, Effect]]:
         for (_, position), passed in judgement.passed.items():
             if position >= len(row.images):  # a frame, and a clip may well fade to black
                 continue

@@ -133,7 +133,7 @@ def _inspected(config: WorkerConfig, row: Row, folder: Path) -> Row:
     row = replace(row, images=images, videos=list(map(video, row.stored.videos)))
     if not bounds.allow_remote and any(map(is_remote, _stored_paths(row.record))):
         raise Unchecked("another column has a remote file, which `datasets` would fetch")
-    # A video file is streamed, and never held whole.
+    # A video file is streamed, and never in memory whole.
     if (
         sum(each.length for each in row.sources if "video" not in each.traits)
         > bounds.max_row_bytes

@@ -1,4 +1,4 @@
-"""Find and decode a user's images ourselves, so that the framework has something to differ from."""
+"""Find and decode a user's images ourselves, to compare them with the framework's."""
 
 import base64
 import io
@@ -31,14 +31,14 @@ CORRUPT = Flaw(
 )
 _FILE_URI = re.compile(r"file:(?://(?:localhost)?)?(.*)", re.I | re.S)
 _VALUE_KEYS = ("bytes", "image", "image_url", "video", "url", "uri", "path")
-# A struct has every key that any image of the file has, and so tells of the other rows.
+# A struct has every key that any image of the file has, so its keys describe the other rows too.
 _TRAITS_OF_KEYS = {
     "bytes": "any:family:bytes",
     "image": "any:family:path",
     "max_pixels": "any:max-pixels",
     "resized_height": "any:resize-to",
 }
-# Sound pictures for which Pillow has no decoder, or only with a plugin, by their first bytes.
+# Valid images for which Pillow has no decoder, or only with a plugin, by their first bytes.
 _FOREIGN_FORMATS = {
     "SVG": rb"(?:\xef\xbb\xbf)?\s*(?:<[?!][^>]*>\s*)*<svg\b",
     "AVIF": rb".{4}ftyp(?:avi[fs]|mif1.{4,16}avif)",
@@ -52,7 +52,7 @@ _FOREIGN_FORMATS = {
     "camera raw": rb"II\*\0.{4}CR|.{4}ftypcrx |FUJIFILMCCD-RAW|IIRO|IIU\0",
     "NumPy arrays": rb"\x93NUMPY",
 }
-_NO_PICTURES = {
+_NOT_IMAGES = {
     rb"version https://git-lfs": Flaw("an image is only a Git LFS pointer", "Run git lfs pull."),
     rb"(?i)\s*<(?:!doctype html|html)": Flaw(
         "an image is a web page", "A download saved an error page. Fetch the image again."
@@ -66,12 +66,12 @@ class Unchecked(Exception):
 
 
 class TooLarge(Unchecked):
-    """Likewise, and the row gets an advisory."""
+    """The row is over a size limit. It is not handed over, and gets a warning."""
 
 
 @dataclass(frozen=True)
 class AnySize(Resize):
-    """A user's processor may resize however it likes; the picture has to be the same."""
+    """A user's processor may resize however it likes; the image has to be the same."""
 
     def leaves(self, size: Size) -> bool:
         return False
@@ -138,7 +138,7 @@ def source_at(record: Any, place: Place) -> Source:
 
 
 def _uri_paths(uri: str) -> tuple[Path, Path]:
-    """Return the file that a URI names, and the one that its text spells without decoding."""
+    """Return the file that a URI names, and the one that its text names without decoding."""
     match = _FILE_URI.fullmatch(uri)
     raw = match[1] if match else uri
     raw = raw[1:] if os.name == "nt" and re.match("/[A-Za-z]:", raw) else raw
@@ -150,7 +150,7 @@ def locate(source: Source, bounds: Bounds, start: Path, data_folder: Path) -> So
     value = source.value
     if value is None:
         advice = "Give a path, a URL or bytes in its place, or remove the row."
-        return replace(source, flaw=Flaw("an entry holds no image", advice))
+        return replace(source, flaw=Flaw("an entry has no image", advice))
     if isinstance(value, bytes):
         return replace(source, content=value, length=len(value))
     if source.form == "data-url":
@@ -205,7 +205,7 @@ def _request(url: str) -> Request:
 
 
 def _missing(source: Source, path: str, start: Path, data_folder: Path) -> Source:
-    """A near miss is the truth, should the framework be lenient enough to open it."""
+    """Describe a missing file. If the framework opens a near miss, that file is the truth."""
     missing = "a video file is missing" if "video" in source.traits else "an image file is missing"
     near = near_miss(path, start, data_folder) if len(path) < 5000 else None
     if near is None:
@@ -239,7 +239,7 @@ def _why_unreadable(source: Source) -> Flaw:
     for name, pattern in _FOREIGN_FORMATS.items():
         if re.match(pattern, head, re.S):
             return Flaw(f"Pillow cannot read {name}", "Convert it to PNG or JPEG.")
-    return next((flaw for key, flaw in _NO_PICTURES.items() if re.match(key, head, re.S)), CORRUPT)
+    return next((flaw for key, flaw in _NOT_IMAGES.items() if re.match(key, head, re.S)), CORRUPT)
 
 
 def _readings(source: Source) -> Readings:

@@ -39,7 +39,7 @@ def stage(
 ) -> tuple[list[str], list[int]]:
     """Write a chunk beside rows of the job's other shapes. Return the files, and the rows' order.
 
-    A framework that infers one schema for a job treats a row differently in other company.
+    A framework that infers one schema for a job treats a row differently beside other rows.
     """
     groups = {chunk.file: [chunk]}
     for at, each in enumerate(companions, 1):

@@ -10,7 +10,7 @@ from pixelproof.model.scenario import Size
 from pixelproof.reporting.audit_summary import cause_of
 
 
-class SoundRow(NamedTuple):
+class ValidRow(NamedTuple):
     """What decides whether a row that arrived can share a batch with another."""
 
     number: int
@@ -31,7 +31,7 @@ class Tally:
     longest: tuple[int, str] = (0, "")
     refers_to_images: str = ""  # the first row that does
     batch_clash: str = ""  # why rows that are valid alone fail together, and what to do
-    sound: list[SoundRow] = field(
+    valid: list[ValidRow] = field(
         default_factory=list
     )  # of one chunk; the auditor does not keep them
 
@@ -45,7 +45,7 @@ class Tally:
         self.lengths.update(other.lengths)
         self.longest = max(self.longest, other.longest, key=lambda each: each[0])
         self.refers_to_images = self.refers_to_images or other.refers_to_images
-        self.sound += other.sound
+        self.valid += other.valid
 
     def report(
         self,

@@ -1,4 +1,4 @@
-"""Find the frames of a user's clips ourselves, and set them beside those that came back."""
+"""Find the frames of a user's clips ourselves, and compare them with those that came back."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -25,7 +25,7 @@ from pixelproof.staging.video_files import encoder_objection
 from pixelproof.targets import load_target
 
 NO_DECODER = Flaw(
-    "no video decoder is installed, so even a sound clip cannot be read",
+    "no video decoder is installed, so even a valid clip cannot be read",
     f"Install one where training runs, as {INSTALL} does.",
 )
 _CORRUPT = Flaw("a video is corrupt, or no video at all", "Fetch it again, or remove the row.")
@@ -35,13 +35,13 @@ _THUMBNAIL = (64, 64)
 
 @cache
 def _has_decoder(surface: Surface) -> bool:
-    if encoder_objection("mp4"):  # no sound file can be made to try one on
+    if encoder_objection("mp4"):  # no valid file can be made to try one on
         return any(map(find_spec, ("decord", "torchcodec")))
     return not (surface.video and surface.video.decoder and surface.video.decoder())
 
 
 def lacks_decoder(config: WorkerConfig) -> bool:
-    """Ask the decoder itself: a loader's last fallback complains alike of every bad file."""
+    """Ask the decoder itself: a loader's last fallback gives one error for every bad file."""
     names = config.format.surface, *config.format.other_surfaces
     return not all(
         _has_decoder(s) for s in load_target(config.target).surfaces if s.name in names and s.video
@@ -91,7 +91,7 @@ def _small(pixels: Pixels) -> Pixels:
 
 
 def shrunk(clip: ReturnedClip) -> ReturnedClip:
-    """Keep thumbnails of the frames, and no clock."""
+    """Keep thumbnails of the frames, and no timestamps."""
     return ReturnedClip([_small(frame) for frame in clip.frames])
 
 
@@ -126,7 +126,7 @@ def _as_thumbnails(image: TrueImage) -> TrueImage:
 def _spread(
     total: int, rate: float, count: int, times: Sequence[float] | None
 ) -> list[tuple[int, ...]]:
-    """Return the frames that may stand at each place. Decoders count a frame more or less."""
+    """Return the frames that may be at each position. Decoders count a frame more or less."""
     exact = np.linspace(0, total - 1, count) if times is None else np.multiply(times, rate)
     middles = (min(max(round(each), 0), total - 1) for each in exact.tolist())
     return [tuple(n for n in (at, at - 1, at + 1) if 0 <= n < total) or (0,) for at in middles]

@@ -49,7 +49,7 @@ class Connected(NamedTuple):
 
 @dataclass(frozen=True)
 class Failed:
-    """The framework failed on several rows at once, and it takes fewer to tell why."""
+    """The framework failed on several rows at once, so they must be tried in smaller groups."""
 
     failure: Failure | None  # None if it left out rows that cannot be told apart
     at_start: bool = False
@@ -115,10 +115,10 @@ def check(
     if not rows:
         return tally
     chunk = chunk.take([at for at, number in enumerate(chunk.numbers) if number in rows])
-    company = [*rows.values(), *(row for each in companions for row in rows_of(config, each))]
+    all_rows = [*rows.values(), *(row for each in companions for row in rows_of(config, each))]
     with _staging_folder(config) as folder, _listening() as said:
         files, order = stage(config, folder, chunk, companions, name)
-        context = context_of(company, files) | _marks_of(chunk)
+        context = context_of(all_rows, files) | _marks_of(chunk)
         judge = RowJudge(config, _reader(config.format, config.options), chunk.file, context)
         failed = _read(config, judge, _staged(files, rows.values()), order, rows, said)
     if failed:
@@ -199,7 +199,7 @@ def _read(
         if number in rows:
             judge.judge(rows[number], row_back)
             waiting.pop(number, None)
-    # Positions tell nothing once a row is missing, and output belongs to a row only if it is alone.
+    # Positions are wrong once a row is missing. Output belongs only to a row that is alone.
     is_unclear = by_position or (len(waiting) > 1 and bool(said.getvalue().strip()))
     if waiting and len(rows) > 1 and is_unclear:
         return Failed(None)
@@ -217,7 +217,7 @@ class _Raised:
 def _outcomes(
     config: WorkerConfig, staged: Staged, order: list[int]
 ) -> Iterator[tuple[int, TracedRow, bool] | _Raised]:
-    """Yield each row with its number and whether only its position tells that; or an exception."""
+    """Yield each row, its number, and whether only its position gave that; or an exception."""
     at_start, positions = True, iter(order)
     try:
         rows = _reader(config.format, config.options).read(staged)
@@ -251,7 +251,7 @@ def load(config: WorkerConfig, files: list[str]) -> None:
 def failure_finding(
     config: WorkerConfig, failure: Failure, chunks: Sequence[Chunk], files: list[str], flaw: Flaw
 ) -> Finding:
-    """Explain a failure that no one row caused, going by these rows of the files."""
+    """Explain a failure that no one row caused, from these rows of the files."""
     rows = [row for chunk in chunks for row in rows_of(config, chunk)]
     context = context_of(rows, files) - {"alone-in-shard"}
     traits = [

@@ -55,6 +55,7 @@ def finding_of(
         scenario=scenario,
         pictures=pictures_of(violation) if pictures else Pictures(),
         exception=violation.raised[-1].types[0] if violation.raised else "",
+        length_limit=violation.length_limit,
     )
 
 

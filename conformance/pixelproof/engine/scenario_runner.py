@@ -97,7 +97,7 @@ class ScenarioRunner:
         earlier = len(self.outcome.classified)
         self._trial(with_rows(scenario, measured), list(measured), limit)
         self.outcome.classified[earlier:] = [
-            replace(each, violation=replace(each.violation, under_limit=True))
+            replace(each, violation=replace(each.violation, length_limit=limit.tokens))
             for each in self.outcome.classified[earlier:]
         ]
 

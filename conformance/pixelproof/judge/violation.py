@@ -20,7 +20,7 @@ class Violation:
     output: str = ""
     pictures: tuple[Pixels | None, Pixels | None] = (None, None)  # expected and actual
     bad_row: bool = False
-    under_limit: bool = False  # it comes of a length limit
+    length_limit: int | None = None  # in tokens, if it was found under one
     raised: tuple[Raised, ...] = ()
     manner: str = ""  # how it went wrong, in words that are the same for every input
     other_manners: tuple[str, ...] = ()  # each manner that would give these very pixels
@@ -30,7 +30,7 @@ class Violation:
     def law(self) -> Law:
         if self.bad_row:
             return "bad rows"
-        return "limits" if self.under_limit else LAW_BY_KIND[self.kind]
+        return "limits" if self.length_limit else LAW_BY_KIND[self.kind]
 
 
 def describe_image(image: TrueImage) -> str:

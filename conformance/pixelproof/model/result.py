@@ -1,4 +1,4 @@
-"""The Result: one document that holds all that any report shows."""
+"""The Result: one document that contains all that any report shows."""
 
 import re
 from collections import Counter
@@ -19,7 +19,7 @@ T = TypeVar("T")
 HARMS = {  # worst first
     "wrong-data": "silently wrong data",
     "lost-rows": "lost rows",
-    "loud-stop": "a loud stop",
+    "loud-stop": "crash",
 }
 
 
@@ -55,6 +55,7 @@ class Finding(Record, frozen=True):
     pictures: Pictures = Pictures()
     replay: str = ""
     exception: str = ""  # the type of the exception behind it, if there is one
+    length_limit: int | None = None  # in tokens, if it was found under one
 
 
 class SurfaceCounts(Record, frozen=True):

@@ -7,9 +7,8 @@ from itertools import accumulate, groupby
 
 from pixelproof.model.audit import EFFECTS, FAILING, AffectedRow, AuditedJob, Effect, TokenCounts
 from pixelproof.model.result import Finding, Run
-from pixelproof.reporting.text import EXAMPLES, counted
+from pixelproof.reporting.text import EXAMPLES, Pairs, counted, filled
 
-Pairs = list[tuple[str, str]]
 _MOST_RANGES, _MOST_FILES = 8, 3  # in one cell of the table
 _EFFECT_WORDS: dict[Effect, str] = {
     "stops": "will not start",
@@ -20,8 +19,8 @@ _EFFECT_WORDS: dict[Effect, str] = {
     "advisory": "{rows} with a warning",
 }
 STAND_IN = (
-    "The stand-in tokenizer did the counting: one token for each byte of text, several times what "
-    "a real one makes. Images count as for Qwen."
+    "The stand-in tokenizer counts one token for each byte of text, several times as many as a "
+    "real one. Images count as for Qwen."
 )
 
 
@@ -37,24 +36,24 @@ class Cause:
 
     @property
     def outcome(self) -> str:
-        return spell_effect(self.effect, len(self.rows))
+        return _effect_in_words(self.effect, len(self.rows))
 
     @property
     def places(self) -> str:
         by_file: dict[str, list[int | None]] = {}
         for each in self.rows:
             by_file.setdefault(each.file, []).append(each.row)
-        spelled = [f"{file}: {_spell_rows(rows)}" for file, rows in by_file.items()]
-        more = [counted(len(spelled) - _MOST_FILES, "more file")] if spelled[_MOST_FILES:] else []
-        return "; ".join([*spelled[:_MOST_FILES], *more])
+        places = [f"{file}: {_row_ranges(rows)}" for file, rows in by_file.items()]
+        more = [counted(len(places) - _MOST_FILES, "more file")] if places[_MOST_FILES:] else []
+        return "; ".join([*places[:_MOST_FILES], *more])
 
 
-def spell_effect(effect: Effect, count: int) -> str:
+def _effect_in_words(effect: Effect, count: int) -> str:
     rows, wrong_rows = counted(count, "row"), counted(count, "wrong row")
     return _EFFECT_WORDS[effect].format(count=count, rows=rows, wrong_rows=wrong_rows)
 
 
-def _spell_rows(rows: list[int | None]) -> str:
+def _row_ranges(rows: list[int | None]) -> str:
     numbers = sorted({row for row in rows if row is not None})
     if not numbers:
         return "as a whole"
@@ -93,7 +92,7 @@ def _effect_by_kind(finding: Finding) -> Effect:
 
 
 def causes(run: Run, files: Container[str] | None = None) -> list[Cause]:
-    """Group the affected rows, the worst effect first, and within it the commonest cause."""
+    """Group the affected rows, the worst effect first, and within it the most common cause."""
     grouped: dict[tuple[Effect, str], list[AffectedRow]] = {}
     for each in (each for job in jobs_of(run) for each in job.affected):
         if files is None or each.file in files:
@@ -105,20 +104,18 @@ def causes(run: Run, files: Container[str] | None = None) -> list[Cause]:
         note = run.defects.get(cause)
         heading = f"{note.explanation} ({cause})" if note else cause
         background = (
-            [("bug of", note.owner), ("cause", note.cause), ("upstream", note.link)] if note else []
+            [("component", note.owner), ("cause", note.cause), ("upstream", note.link)]
+            if note
+            else []
         )
-        found.append(Cause(effect, heading, rows, list(filter(None, shown)), _filled(background)))
+        found.append(Cause(effect, heading, rows, list(filter(None, shown)), filled(background)))
     return sorted(found, key=lambda each: (EFFECTS.index(each.effect), -len(each.rows)))
 
 
-def _filled(pairs: Pairs) -> Pairs:
-    return [(label, text) for label, text in pairs if text]
-
-
 def details(finding: Finding) -> Pairs:
-    """Spell one example as labelled lines."""
+    """Describe one example as labelled lines."""
     place = finding.file if finding.row is None else f"{finding.file}, row {finding.row}"
-    return _filled(
+    return filled(
         [
             ("where", place),
             ("refers to", finding.reference),
@@ -128,7 +125,7 @@ def details(finding: Finding) -> Pairs:
     )
 
 
-def worst_of_each_row(affected: Iterable[AffectedRow]) -> list[AffectedRow]:
+def _worst_of_each_row(affected: Iterable[AffectedRow]) -> list[AffectedRow]:
     """Keep one entry for each row: that of its worst effect."""
     worst: dict[tuple[str, int | None], AffectedRow] = {}
     for each in sorted(affected, key=lambda each: EFFECTS.index(each.effect)):
@@ -139,18 +136,18 @@ def worst_of_each_row(affected: Iterable[AffectedRow]) -> list[AffectedRow]:
 def verdict(run: Run, name: str) -> str:
     """Sum an audit up in one line, in the terms of the user's job."""
     jobs = jobs_of(run)
-    tally = Counter(each.effect for job in jobs for each in worst_of_each_row(job.affected))
-    rows, held = sum(job.rows for job in jobs), sum(f.rows for job in jobs for f in job.files)
+    tally = Counter(each.effect for job in jobs for each in _worst_of_each_row(job.affected))
+    rows, total = sum(job.rows for job in jobs), sum(f.rows for job in jobs for f in job.files)
     if not run.audit:
         rows = sum(each.rows for each in run.surfaces)
         tally["unchecked"] += sum(sum(each.not_applicable.values()) for each in run.surfaces)
-    parts = [spell_effect(effect, tally[effect]) for effect in EFFECTS if tally[effect]]
+    parts = [_effect_in_words(effect, tally[effect]) for effect in EFFECTS if tally[effect]]
     if run.complete and not run.errors and not any(tally[effect] for effect in FAILING):
-        is_whole = rows == held and not tally["unchecked"]
+        is_whole = rows == total and not tally["unchecked"]
         parts.insert(
             0, "the data loads, and every row arrives" if is_whole else "every checked row arrives"
         )
-    if run.audit and rows == held == tally["lost"] > 0:
+    if run.audit and rows == total == tally["lost"] > 0:
         parts.append("no row is left to train on")
     if left_out := {file for job in jobs for file in job.left_out}:
         parts.append(f"{counted(len(left_out), 'file')} left out")
@@ -158,14 +155,14 @@ def verdict(run: Run, name: str) -> str:
         parts.append(counted(len(run.errors), "error"))
     if not run.complete:
         parts.append("INCOMPLETE")
-    extent = f"{rows:,} of {counted(held, 'row')}" if rows < held else counted(rows, "row")
+    extent = f"{rows:,} of {counted(total, 'row')}" if rows < total else counted(rows, "row")
     images = counted(run.images_checked, "image")
     parts.append(f"{extent} read, {images} compared in {run.seconds.total:.1f} s")
     return f"{name}: {'; '.join(parts)}"
 
 
 def token_lines(run: Run) -> Iterator[str]:
-    """Describe the rows' lengths, apart for jobs that were counted under other limits."""
+    """Describe the rows' lengths, separately for jobs that were counted under other limits."""
     alike: dict[tuple[int | None, int | None, bool], list[TokenCounts]] = {}
     for each in (job.tokens for job in jobs_of(run) if job.tokens.rows_by_length):
         alike.setdefault((each.limit, each.default_limit, each.stand_in), []).append(each)
@@ -196,8 +193,8 @@ def _percentile(lengths: list[tuple[int, int]], percent: int) -> int:
     return next(length for (length, _), rows in pairs if 100 * rows >= percent * so_far[-1])
 
 
-def echo(run: Run) -> Pairs:
-    """Spell what was read, and under which settings."""
+def settings_of(run: Run) -> Pairs:
+    """List what was read, and under which settings."""
     jobs = jobs_of(run)
     pairs = [("read", f"{f.path} ({counted(f.rows, 'row')})") for job in jobs for f in job.files]
     pairs += [("left out", f"{file}: {why}") for job in jobs for file, why in job.left_out.items()]

@@ -1,5 +1,6 @@
-"""What changed from one run to the next: what was fixed, what broke, what behaves otherwise."""
+"""What changed from one run to the next: what was fixed, what broke, what behaves differently."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
@@ -11,9 +12,17 @@ from pixelproof.model.audit import FAILING, Effect
 from pixelproof.model.laws import LAWS
 from pixelproof.model.result import Finding, Result, Run, compared_no_image, is_audit, shared_files
 from pixelproof.reporting.audit_summary import Cause, causes, jobs_of
-from pixelproof.reporting.text import CauseGroup, example_of, groups, titles
+from pixelproof.reporting.findings import CauseGroup, example_of, groups
+from pixelproof.reporting.text import titles
 
 Word = Literal["broke", "fixed", "changed"]
+# An audit stores its causes in words, and earlier releases used other words for the same causes.
+_SYNONYMS = {
+    r"\ba picture\b": "an image",
+    r"\bpicture\b": "image",
+    r"\bsound\b": "valid",
+    r"\b(?:holds|contains|needs|stands around|surrounds|stands|is)\b": "has",
+}
 _EVERY_SURFACE = set(LAWS) - {"tokens", "limits", "rollout"}  # the laws that need no processor
 
 
@@ -33,7 +42,7 @@ class Step:
 
 
 def release_order(run: Run) -> tuple[str, str, Version, bool]:
-    """Sort by version, with a release before the checkouts that still bear its number."""
+    """Sort by version, with a release before the checkouts that still have its number."""
     try:
         version = Version(run.version)
     except ValueError:
@@ -66,15 +75,14 @@ def _audit_changes(old: Run, new: Run) -> Iterator[Change]:
     """Yield a change for each cause whose rows differ, in the files that both audits read."""
     pairs = shared_files(old, new)
     before, after = (
-        # Earlier releases wrote "picture" for "image".
-        {(each.effect, each.heading.replace("picture", "image")): each for each in found}
+        {(each.effect, _key_of(each.heading)): each for each in found}
         for found in (
             causes(old, {one.path for one, _ in pairs}),
             causes(new, {two.path for _, two in pairs}),
         )
     )
     renamed = {one.path: two.path for one, two in pairs}
-    for key in before | after:
+    for key, cause in (before | after).items():
         (effect, heading), then, now = key, before.get(key), after.get(key)
         rows_then = {(renamed[each.file], each.row) for each in then.rows} if then else set()
         rows_now = {(each.file, each.row) for each in now.rows} if now else set()
@@ -86,7 +94,13 @@ def _audit_changes(old: Run, new: Run) -> Iterator[Change]:
         elif effect in FAILING and not then and _rules_out(old, before, heading, rows_now):
             word = "broke"
         said = (f"{each.outcome} ({each.places})" if each else "none" for each in (then, now))
-        yield Change(word, heading, "before: {}; now: {}".format(*said))
+        yield Change(word, cause.heading, "before: {}; now: {}".format(*said))
+
+
+def _key_of(heading: str) -> str:
+    for pattern, word in _SYNONYMS.items():
+        heading = re.sub(pattern, word, heading)
+    return heading
 
 
 def _rules_out(
@@ -143,7 +157,7 @@ def _gone(one: Run, other: Run) -> Iterator[CauseGroup]:
 
 
 def _is_seen(finding: Finding, one: Run, other: Run) -> bool:
-    """Whether `other` has the finding: under its id, or alike under none or another."""
+    """Whether `other` has the finding: under its id, or a similar one under no id or another."""
     shared = {each.known_id for each in one.findings if each.known_id}
     for each in other.findings:
         if finding.known_id and each.known_id == finding.known_id:
@@ -175,7 +189,7 @@ def _looked(run: Run, *, like: Run, surface: str) -> bool:
 
 
 def _advisory_changes(old: Run, new: Run) -> Iterator[Change]:
-    """Yield a change for each kind of unclaimed input that has begun or ceased to go wrong."""
+    """Yield a change for each kind of unclaimed input that has started or stopped failing."""
     for one, other, how, when in ((new, old, "now", "now"), (old, new, "no longer", "before")):
         seen = {(each.surface, each.reason, each.kind) for each in other.findings}
         differing = {

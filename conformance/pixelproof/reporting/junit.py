@@ -4,6 +4,7 @@ from collections import Counter
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from pixelproof.model.result import Result, Run, compared_no_image, fails
+from pixelproof.reporting.findings import example_of
 from pixelproof.reporting.terminal import describe
 from pixelproof.reporting.text import one_line, printable, title
 
@@ -45,10 +46,10 @@ def _suite(run: Run) -> Element:
         elif not any(fails(each, run.strict) for each in findings):
             add(counts.name, "laws")
         for each in findings:
-            why = each.known_id or each.reason or f"{each.cause} {each.traits}".strip()
+            why = each.known_id or each.reason or each.cause
             outcome = "failure" if fails(each, run.strict) else "skipped"
             text = "\n".join(describe(each, run))
-            add(counts.name, f"{each.status} {each.kind}: {why}", outcome, each.message, text)
+            add(counts.name, f"{each.status} {each.kind}: {why}", outcome, example_of(each), text)
     suite.set("tests", str(len(suite)))
     for total, tag in _TOTALS.items():
         suite.set(total, str(len(suite.findall(f"testcase/{tag}"))))

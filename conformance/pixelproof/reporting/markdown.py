@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from pixelproof.model.result import Result, Run, fails, is_audit
 from pixelproof.reporting import audit
 from pixelproof.reporting.changes import steps
+from pixelproof.reporting.findings import CauseGroup, groups
 from pixelproof.reporting.markup import block, escape, link, prose, table
 from pixelproof.reporting.matrix import Table, behaviour_table, law_table
 from pixelproof.reporting.overview import (
@@ -16,8 +17,8 @@ from pixelproof.reporting.overview import (
     ranking,
     verdicts,
 )
-from pixelproof.reporting.terminal import spelled_out
-from pixelproof.reporting.text import CauseGroup, groups, printable, titles
+from pixelproof.reporting.terminal import in_full
+from pixelproof.reporting.text import printable, titles
 
 
 def render(result: Result) -> str:
@@ -34,7 +35,9 @@ def render(result: Result) -> str:
     parts += (part for run, name in suites for part in _run(run, name))
     parts += (audit.as_markdown(run, name) for run, name in named if is_audit(run))
     if behaviours := behaviour_table(result):
-        parts.append(_folded("The same picture, everywhere", [_plain_table(behaviours)]))
+        parts.append(
+            _folded("What each surface does with the same image", [_plain_table(behaviours)])
+        )
     return "\n\n".join(parts) + "\n"
 
 
@@ -63,7 +66,7 @@ def _cells(row: Ranked) -> list[str]:
         group.harm,
         what + where,
         escape(row.owner),
-        prose(row.way_round),
+        prose(row.workaround),
     ]
 
 
@@ -79,7 +82,7 @@ def _run(run: Run, name: str) -> Iterator[str]:
 
 
 def _group(group: CauseGroup, run: Run) -> str:
-    return block("\n".join(spelled_out(group, run)))
+    return block("\n".join(in_full(group, run)))
 
 
 def _plain_table(rows: Table) -> str:

@@ -17,7 +17,7 @@ def escape(text: str) -> str:
 
 
 def prose(text: str) -> str:
-    """Like `escape`, but keep the `code` spans that can hold nothing else."""
+    """Like `escape`, but keep the `code` spans that can contain no markup."""
     parts = _CODE.split(one_line(text))
     return "".join(part if at % 2 else escape(part) for at, part in enumerate(parts))
 

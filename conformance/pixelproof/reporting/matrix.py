@@ -1,4 +1,4 @@
-"""The wide tables: laws by surface, and what each surface does with the same picture."""
+"""The wide tables: laws by surface, and what each surface does with the same image."""
 
 from pixelproof.model.forms import FORMS
 from pixelproof.model.laws import LAWS
@@ -30,7 +30,7 @@ def _cell(run: Run, counts: SurfaceCounts, law: str) -> str:
 
 
 def behaviour_table(result: Result) -> Table:
-    """Tabulate what each surface does with the same picture. It is empty if no run looked."""
+    """Tabulate what each surface does with the same image. It is empty if no run looked."""
     named = zip(titles(result.runs), result.runs, strict=True)
     seen = [(name, each) for name, run in named for each in run.surfaces if each.behaviours]
     forms = [form for form in FORMS if any(f"form/{form}" in each.behaviours for _, each in seen)]

@@ -15,15 +15,16 @@ from pixelproof.model.result import (
 )
 from pixelproof.model.video import INSTALL
 from pixelproof.reporting import audit_summary
-from pixelproof.reporting.text import CauseGroup, counted, example_of, groups, titles
+from pixelproof.reporting.findings import CauseGroup, example_of, groups
+from pixelproof.reporting.text import counted, titles
 
 WORDS = ("PASS", "FAIL", "ERROR")  # by exit code
-COLUMNS = ("defect", "harm", "what happens", "whose bug", "way round")
+COLUMNS = ("defect", "harm", "what happens", "component", "workaround")
 
 
 @dataclass(frozen=True)
 class Verdict:
-    word: str  # one of WORDS; an audit speaks in its job's terms instead
+    word: str  # one of WORDS; empty for an audit
     line: str
 
     def __str__(self) -> str:
@@ -83,15 +84,15 @@ class Ranked:
     @property
     def owner(self) -> str:
         if self.group.status == "new":
-            return "not catalogued"
+            return "not in the catalogue"
         return (self.group.note and self.group.note.owner) or self.run.target
 
     @property
-    def way_round(self) -> str:
+    def workaround(self) -> str:
         if self.group.status == "new":
             if self.group.findings[0].surface in failed_controls(self.run):
-                return "Mend it: even a plain image fails here."
-            return "Mend it, or record it with --write-known."
+                return "Fix it: even a plain image fails here."
+            return "Fix it, or record it with --write-known."
         return (self.group.note and self.group.note.workaround) or "None is known."
 
 

@@ -8,11 +8,13 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 
 from pixelproof.model.result import Finding, Result, is_audit
-from pixelproof.reporting.audit import as_html
+from pixelproof.reporting import audit_summary
+from pixelproof.reporting.audit import cause_table, more_rows
 from pixelproof.reporting.changes import steps
+from pixelproof.reporting.findings import background, facts, groups
 from pixelproof.reporting.matrix import behaviour_table, law_table
 from pixelproof.reporting.overview import COLUMNS, libraries, notes, origin, ranking, verdicts
-from pixelproof.reporting.text import background, counted, facts, groups, printable, title, titles
+from pixelproof.reporting.text import counted, printable, title, titles
 
 
 def render(result: Result) -> str:
@@ -26,8 +28,9 @@ def render(result: Result) -> str:
         keep_trailing_newline=True,
     )
     helpers = (
-        *(as_html, background, counted, facts, groups, is_audit, is_strip),
+        *(background, counted, facts, groups, is_audit, is_strip),
         *(law_table, libraries, notes, origin, title, with_code),
+        *(cause_table, more_rows, audit_summary.settings_of, audit_summary.token_lines),
     )
     template = environment.get_template(
         "page.html", globals={each.__name__: each for each in helpers}
@@ -36,6 +39,9 @@ def render(result: Result) -> str:
         runs=list(zip(result.runs, titles(result.runs), verdicts(result), strict=True)),
         steps=steps(result),
         columns=COLUMNS,
+        causes_of=audit_summary.causes,
+        audit_notes=audit_summary.notes,
+        row_details=audit_summary.details,
         ranking=ranking(result),
         behaviours=behaviour_table(result),
     )
@@ -47,8 +53,8 @@ def with_code(text: str) -> Markup:
 
 
 def is_strip(finding: Finding) -> bool:
-    """Whether its pictures are rows of frames, which read best one above the other."""
-    try:  # a PNG's width and height stand in its first 24 bytes
+    """Whether its images are rows of frames, which read best one above the other."""
+    try:  # a PNG's width and height are in its first 24 bytes
         width, height = struct.unpack(">16xII", base64.b64decode(finding.pictures.expected[:32]))
     except (ValueError, struct.error):
         return False
@@ -56,5 +62,5 @@ def is_strip(finding: Finding) -> bool:
 
 
 def _printable(value: object) -> object:
-    """Spell out control characters, which escaping would leave in."""
+    """Escape control characters, which HTML escaping leaves in."""
     return value if isinstance(value, Markup) else printable(str(value))

@@ -9,18 +9,11 @@ from pixelproof.model.result import Finding, Result, Run, fails, is_audit
 from pixelproof.model.secrets import without_secrets
 from pixelproof.reporting import audit
 from pixelproof.reporting.changes import steps
+from pixelproof.reporting.findings import CauseGroup, background, facts, groups
 from pixelproof.reporting.overview import Ranked, libraries, notes, origin, ranking, verdicts
-from pixelproof.reporting.text import (
-    CauseGroup,
-    background,
-    facts,
-    groups,
-    one_line,
-    printable,
-    titles,
-)
+from pixelproof.reporting.text import labelled, one_line, printable, titles
 
-_TABLE_LINES = 20  # for known defects; those beyond it are only named
+_TABLE_LINES = 20  # for known defects; the rest are only named
 _WIDTHS = 80, 160
 
 
@@ -45,16 +38,8 @@ def render(result: Result, *, verbose: bool = False) -> str:
 
 
 def describe(finding: Finding, run: Run) -> list[str]:
-    """Spell a finding out, with the framework's own output if it is new."""
-    finding = without_secrets(finding)
-    lines = _labelled(facts(finding, run))
-    if finding.status == "new" and finding.output and not is_audit(run):
-        lines += [f"    | {line}" for line in printable(finding.output).splitlines()[-14:]]
-    return lines
-
-
-def _labelled(pairs: list[tuple[str, str]]) -> list[str]:
-    return [f"    {label:<9} {one_line(text)}" for label, text in pairs]
+    """Return the lines of one finding."""
+    return labelled(facts(without_secrets(finding), run), "    ")
 
 
 def _changes(result: Result) -> Iterator[str]:
@@ -75,9 +60,9 @@ def _table(rows: list[Ranked], width: int, *, verbose: bool) -> Iterator[str]:
     if not rows:
         return
     first = min(max(26, *(len(row.name) for row in rows)), 36)
-    way_round = (width - first - 4) * 2 // 5
-    widths = first, width - first - way_round - 4, way_round
-    yield from _columns([["defect, harm, whose bug"], ["what happens"], ["way round"]], widths)
+    workaround = (width - first - 4) * 2 // 5
+    widths = first, width - first - workaround - 4, workaround
+    yield from _columns([["defect, harm, component"], ["what happens"], ["workaround"]], widths)
     room = _TABLE_LINES
     for at, row in enumerate(rows):
         lines = ["  ".join("-" * each for each in widths), *_columns(_cells(row), widths)]
@@ -95,7 +80,7 @@ def _cells(row: Ranked) -> list[list[str]]:
     name = f"NEW {row.name}" if row.group.status == "new" else row.name
     where = [f"In {row.seen_in}."] if row.seen_in else []
     what = row.what_happens if len(row.what_happens) < 300 else f"{row.what_happens[:290]} ..."
-    return [[name, row.group.harm, row.owner], [what, *where], [row.way_round]]
+    return [[name, row.group.harm, row.owner], [what, *where], [row.workaround]]
 
 
 def _columns(cells: list[list[str]], widths: tuple[int, ...]) -> Iterator[str]:
@@ -116,7 +101,7 @@ def _named(rows: list[Ranked], width: int) -> Iterator[str]:
 
 
 def _details(run: Run, name: str, is_alone: bool, *, verbose: bool) -> Iterator[Iterable[str]]:
-    """Spell out what fails the run or was asked for by name; with `verbose`, everything."""
+    """Give in full what fails the run or was asked for by name; with `verbose`, everything."""
     shown = [
         group
         for group in groups(run)
@@ -127,7 +112,7 @@ def _details(run: Run, name: str, is_alone: bool, *, verbose: bool) -> Iterator[
     if verbose:
         yield [one_line(libraries(run))]
         yield _surfaces(run)
-    yield from (spelled_out(group, run) for group in shown)
+    yield from (in_full(group, run) for group in shown)
 
 
 def _surfaces(run: Run) -> Iterator[str]:
@@ -148,11 +133,11 @@ def _surfaces(run: Run) -> Iterator[str]:
         yield one_line(f"  [{number}] {reason}")
 
 
-def spelled_out(group: CauseGroup, run: Run) -> Iterator[str]:
+def in_full(group: CauseGroup, run: Run) -> Iterator[str]:
     yield one_line(f"{group.status.upper()} {group.heading} ({group.spread})")
-    yield from _labelled(background(group, run))
+    yield from labelled(background(group), "    ")
     is_brief = not fails(group.findings[0], run.strict)
-    for number, finding in enumerate(group.examples(run)[: 1 if is_brief else None]):
+    for number, finding in enumerate(group.examples[: 1 if is_brief else None]):
         if number:
             yield "    --"
         yield from describe(finding, run)

@@ -4,6 +4,7 @@ import traceback
 from pathlib import Path
 
 from pixelproof.model.observation import Failure, Raised
+from pixelproof.model.secrets import masked
 
 FRAMEWORK_FOLDERS: list[str] = []  # set when the framework is imported
 
@@ -15,14 +16,16 @@ def failure_of(error: BaseException) -> Failure:
     if not own and isinstance(error.__cause__, StopIteration):
         return failure_of(error.__cause__)  # a target's generator made a RuntimeError of it
     report = traceback.TracebackException(type(error), error, None, limit=-6)
-    report.stack = traceback.StackSummary.from_list(frames[-6:])
+    # The framework's own frames, and the library call that raised below them.
+    shown = [*own[-5:], *(frames[-1:] if own[-1] is not frames[-1] else [])] if own else frames[-6:]
+    report.stack = traceback.StackSummary.from_list(shown)
     where = f"{Path(own[-1].filename).name}:{own[-1].lineno} {own[-1].name}" if own else ""
     cause = f", from {type(error.__cause__).__name__}: {error.__cause__}" if error.__cause__ else ""
     return Failure(
         ending="raised" if isinstance(error, Exception) else "died",
-        summary=f"{type(error).__name__}: {error}{cause}"[:800],
+        summary=masked(f"{type(error).__name__}: {error}{cause}")[:800],
         where=where,
-        traceback="".join(report.format())[-3000:],
+        traceback=masked("".join(report.format()))[-3000:],
         raised=tuple(map(_raised, _with_causes(error))),
     )
 

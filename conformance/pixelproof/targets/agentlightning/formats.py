@@ -35,7 +35,7 @@ def stored_row(record: Any, options: JobOptions) -> StoredRow:
     parts, text = list(parts_in(record, column)), text_in(record, column)
     types = {str(part.get("type")) for _, part in parts}
     if any("video" in each or "audio" in each for each in types):
-        return StoredRow(unchecked="the row holds video or audio")
+        return StoredRow(unchecked="the row has video or audio")
     images = [(*place, "image_url") for place, part in parts if part.get("type") == "image_url"]
     entries = (value_at(record, place) for place in images)
     urls = [each["url"] if isinstance(each, dict) else each for each in entries]

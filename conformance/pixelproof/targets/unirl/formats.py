@@ -35,7 +35,7 @@ def _media_of(record: Any) -> tuple[_Media, Flaw | None]:
     found: _Media = {}
     for place, item in zip(items_in(record, column), record.get(column) or (), strict=True):
         if not isinstance(item, dict):
-            return found, Flaw(f"{column} holds {type_of(item)}; UniRL needs a dict", _MEDIA)
+            return found, Flaw(f"{column} contains {type_of(item)}; UniRL needs a dict", _MEDIA)
         if item.keys() != {"modality", "role", "uri"} or not all(item.values()):
             return found, Flaw(f"{column} needs exactly modality, role and uri", _MEDIA)
         sort = str(item["modality"]).strip().lower(), str(item["role"]).strip().lower()
@@ -152,16 +152,16 @@ def _rows_of(source: Any, items: list[Any]) -> list[Returned]:
         return together
     alone = [_rows_of(source, [item]) for item in items]
     failed = [row for rows in alone for row in rows if row.error]
-    sound = [
+    valid = [
         item for item, rows in zip(items, alone, strict=True) if not any(r.error for r in rows)
     ]
     if not failed:
         return together
-    return failed + (_rows_of(source, sound) if sound else [])
+    return failed + (_rows_of(source, valid) if valid else [])
 
 
 def prompt_reader(options: JobOptions) -> Reader:
-    import torchvision  # noqa: F401 - or the first row would be charged for it
+    import torchvision  # noqa: F401 - or its import would count as the first row's time
     import unirl.data.data_source  # noqa: F401
 
     def open_items(file: str) -> tuple[Any, list[Any]]:

@@ -22,10 +22,10 @@ from pixelproof.targets.verl.sft import sft_record
 
 _USE_MARKS = 'Write <image> in a plain text, and list the images as [{"image": "a.png"}].'
 _OPENAI = Flaw("an image is an image_url part, which VERL does not read", _USE_MARKS, True)
-_MARK_IN_PART = Flaw("a mark stands in a content part, where VERL leaves it as text", _USE_MARKS)
+_MARK_IN_PART = Flaw("a mark is in a content part, where VERL leaves it as text", _USE_MARKS)
 _STRING = Flaw("an image is a plain string, not a dict", 'Write it as {"image": "a.png"}.', True)
 _PATH_KEY = Flaw("an image has the key path, not image", 'Write it as {"image": "a.png"}.', True)
-_PLACEHOLDER = Flaw("the text holds the model's own placeholder token", _USE_MARKS, True)
+_PLACEHOLDER = Flaw("the text contains the model's own placeholder token", _USE_MARKS, True)
 _NO_ANSWER = Flaw("the conversation has no answer to train on", "Add an assistant's message.")
 
 
@@ -42,7 +42,7 @@ def stored_row(record: Any, options: JobOptions, *, is_sft: bool) -> StoredRow:
         return StoredRow(images, videos=videos, flaw=flaw)
     parts = [part for _, part in parts_in(record, column)]
     if record.get("audios") or any(part.get("audio") for part in parts):
-        return StoredRow(unchecked="the row holds audio")
+        return StoredRow(unchecked="the row has audio")
     plain = "".join(m["content"] for m in record[column] if isinstance(m.get("content"), str))
     flaws = (
         _MARK_IN_PART
@@ -90,7 +90,7 @@ def _needs_dicts() -> bool:
 
 
 def is_for_sft(record: Any, options: JobOptions) -> bool:
-    """Whether a row holds its own answer, and nothing to reward another by."""
+    """Whether a row contains its own answer, and no reward model."""
     column = options.prompt_column or "messages"
     is_for_rl = column == "prompt" or "reward_model" in record
     return not is_for_rl and record[column][-1]["role"] == "assistant"

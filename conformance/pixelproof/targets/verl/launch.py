@@ -54,7 +54,7 @@ def _composed(trainer: Trainer, file: str, words: tuple[str, ...]) -> Any:
 
 
 def data_settings(trainer: Trainer, options: JobOptions) -> dict[str, Any]:
-    """Return the job's `data` section. Our flags come before the launch command."""
+    """Return the job's `data` section. Our flags override the launch command."""
     from omegaconf import OmegaConf
 
     config = _composed(trainer, options.config, options.overrides)
@@ -81,6 +81,8 @@ def given(trainer: Trainer, options: JobOptions, key: str) -> Any:
 
 def compose(trainer: Trainer, options: JobOptions) -> JobOptions:
     """Fill in the options from the launch command. Raise a ValueError if VERL refuses it."""
+    from hydra.errors import OverrideParseException
+    from omegaconf.errors import GrammarParseError
 
     def files(key: str) -> tuple[str, ...]:
         value = given(trainer, options, key) or ()
@@ -100,4 +102,8 @@ def compose(trainer: Trainer, options: JobOptions) -> JobOptions:
         )
     except Exception as error:  # Hydra, OmegaConf and YAML each have their own
         said = " ".join(str(error).strip().splitlines()[:2])
+        if isinstance(error, OverrideParseException | GrammarParseError):
+            # Their messages quote pieces of the value, which may be a secret.
+            key = getattr(error, "override", None) or getattr(error, "full_key", None)
+            said = f"cannot parse the value of {str(key or 'a setting').partition('=')[0]}"
         raise ValueError(f"{trainer.config_name}: {said}") from None

@@ -58,7 +58,7 @@ class _Job:
     def config(self, **settings: Any) -> Any:
         from omegaconf import OmegaConf
 
-        # Rows are cut nowhere, so that the exception tells how long each one is.
+        # No row is truncated, so the exception gives the length of each long one.
         ours = {"filter_overlong_prompts_workers": 0, "use_shm": False, "truncation": "error"}
         return OmegaConf.create(self.data | ours | settings)
 
@@ -140,7 +140,7 @@ class _RlJob(_Job):
             self.kind = rl_dataset.get_dataset_class(self.config()) if is_known else self.kind
             self.notes.append(f"data.custom_cls {custom} was {'used' if is_known else 'not used'}.")
         names = ("process_multi_modal_info", "process_vision_info")
-        # From 0.7 an item holds messages, which the agent loop opens by one of these.
+        # From 0.7 an item contains messages, which the agent loop opens by one of these.
         self.open_media = next(
             (getattr(self.kind, n) for n in names if hasattr(self.kind, n)), None
         )
@@ -294,7 +294,7 @@ class _SftJob(_Job):
 
         try:
             item, too_long = self.tokenized(dataset, index)
-            # Only our own processors can be undone, so take what the user's one is given.
+            # Only our own processors can be inverted, so take what the user's one is given.
             messages = dataset._build_messages(dataset.dataframe.iloc[index].to_dict())
             parts = [
                 part for m in messages if isinstance(m["content"], list) for part in m["content"]
@@ -307,7 +307,7 @@ class _SftJob(_Job):
         return self.measured(Returned(number, images, clips=clips), item, too_long)
 
     def batch(self, staged: Staged) -> list[Returned]:
-        """Only an exception tells: each row's pixels were compared before."""
+        """Only an exception matters: each row's pixels were compared before."""
         dataset = self.open(staged.files)
         with framework():
             self.collate([dataset[index] for index in range(len(dataset))])

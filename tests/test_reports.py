@@ -234,7 +234,7 @@ def test_a_new_finding_gives_its_input_then_the_traceback_and_traits_last(render
         "text only",
     ]
     parts += ["rl_dataset.py, line 7", "pixelproof run mine", "family:uri"]
-    order = list(map(text.index, parts))
+    order = list(map(text.rindex, parts))  # the summary above it may be wrapped
     assert order == sorted(order)
 
 

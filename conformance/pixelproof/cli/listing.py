@@ -11,7 +11,16 @@ from pixelproof.reporting.text import one_line
 from pixelproof.targets import is_installed
 
 _ORIGIN = "Generated from `cases/known/` by `pixelproof list --markdown`."
-_COLUMNS = ("Defect", "Releases", "Bug of", "Harm", "Inputs", "What happens", "Cause", "Way round")
+_COLUMNS = (
+    "Defect",
+    "Releases",
+    "Component",
+    "Harm",
+    "Inputs",
+    "What happens",
+    "Cause",
+    "Workaround",
+)
 
 
 def scope(defect: Defect) -> str:

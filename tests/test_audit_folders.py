@@ -34,8 +34,14 @@ def test_linked_folders_are_read_once(data):
 
 
 @links
+def test_a_link_into_a_hidden_folder_is_read(data):
+    (data / "more").symlink_to(write(data / ".store" / "b.jsonl", "").parent)
+    assert found_in(data) == (["a.jsonl", "b.jsonl"], [])
+
+
+@links
 @pytest.mark.parametrize(
-    ("name", "goal"), [("more", "gone"), ("loop", "loop"), ("up", ".."), ("b.jsonl", "gone")]
+    ("name", "goal"), [("v1.2", "gone"), ("loop", "loop"), ("up", ".."), ("b.jsonl", "gone")]
 )
 def test_a_link_that_cannot_be_followed_is_named(data, name, goal):
     (data / name).symlink_to(goal)

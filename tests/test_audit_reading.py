@@ -79,6 +79,7 @@ def test_a_parquet_row_over_the_limit_comes_alone_and_empty(tmp_path):
         ("a.jsonl", b"\n", "contains no rows"),
         ("a.json", b"[{", "cannot be read as json"),
         ("a.parquet", b'{"prompt": 1}\n', "cannot be read as parquet"),
+        ("a.JSONL", b"{}\n", "in lower case"),
         ("a.csv", b"a,b\n", "wrong kind of file; verl reads .parquet"),
     ],
 )

@@ -54,6 +54,11 @@ def test_known_secrets_are_masked_in_pieces(monkeypatch):
     assert masked(text, [URL, "+a.b=c"]) == "nonnumeric port: '***@host'; '/a?***'; ***; +a.b=***"
 
 
+def test_of_the_datas_settings_only_secrets_are_masked():
+    words = ["data.prompt_key=questions", "+data.mm_processor_kwargs.token=hunter22"]
+    assert masked("questions, {'token': 'hunter22'}", words) == "questions, {'token': '***'}"
+
+
 def test_every_report_of_a_run_is_masked(tmp_path):
     texts = dict.fromkeys(("message", "cause", "reference", "expected", "actual", "output"), URL)
     counts = SurfaceCounts("loader", not_applicable={URL: 1})

@@ -1,16 +1,20 @@
 """Find the data files among the paths that an audit was given."""
 
+import mimetypes
 import os
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from pixelproof.audit.config import suffixes_of
+from pixelproof.audit.near_misses import MEDIA_SUFFIXES
 from pixelproof.audit.survey import survey
 from pixelproof.catalogue.output_files import real_path
 from pixelproof.model.data_format import COMPRESSED_SUFFIXES, DATA_SUFFIXES, ROW_SUFFIXES
 from pixelproof.model.errors import UsageError
 from pixelproof.targets import load_target
+
+_PLAIN_NAME = ", in lower case and not compressed"
 
 
 @dataclass(frozen=True)
@@ -35,7 +39,8 @@ def find(paths: list[Path], name: str, outputs: Collection[Path] = ()) -> Found:
         elif not path.is_file():
             raise UsageError(f"{path}: no such file or folder")
         elif path.suffix not in suffixes:
-            raise UsageError(f"{path}: is the wrong kind of file; {takes}{_its_columns(path)}")
+            why = takes + (_PLAIN_NAME if _has_rows(path) else "") + _its_columns(path)
+            raise UsageError(f"{path}: is the wrong kind of file; {why}")
         else:
             found.files.append(path)
     return found
@@ -44,7 +49,7 @@ def find(paths: list[Path], name: str, outputs: Collection[Path] = ()) -> Found:
 def _add_folder(
     found: Found, folder: Path, suffixes: list[str], takes: str, outputs: Collection[Path]
 ) -> None:
-    inside = [each for each in _walk(folder, folder, found, set()) if _is_data(each)]
+    inside = list(_walk(folder, folder, found, set()))
     saved = {each.parent for each in inside if _is_saved_to_disk(each)}
     cannot = f"this is a save_to_disk folder ({takes}); export it with to_parquet"
     found.unread.update({str(each): cannot for each in sorted(saved) if not _hidden(each, folder)})
@@ -57,7 +62,7 @@ def _add_folder(
         elif path.suffix in suffixes:
             found.unread[str(path)] = "it is a broken link, or not a regular file"
         elif _has_rows(path):
-            found.unread[str(path)] = f"{takes}, in lower case and not compressed"
+            found.unread[str(path)] = takes + _PLAIN_NAME
         else:
             found.left_out[str(path)] = takes
     if not files:
@@ -67,31 +72,35 @@ def _add_folder(
     found.doubtful.update(each for each in files if each.suffix == ".json")
 
 
-def _walk(folder: Path, top: Path, found: Found, seen: set[Path]) -> Iterator[Path]:
-    """Yield the files below a folder. Follow links, and visit each folder once."""
-    real = real_path(folder)
-    if real in seen:
+def _walk(folder: Path, top: Path, found: Found, seen: set[tuple[Path, bool]]) -> Iterator[Path]:
+    """Yield the data files below a folder. Follow links, and visit each folder once."""
+    real, is_hidden = real_path(folder), _hidden(folder, top)
+    if (real, is_hidden) in seen:  # a visible link may lead into a hidden folder
         return
-    seen.add(real)
+    seen.add((real, is_hidden))
     try:
         if real in real_path(top).parents:
             raise OSError(0, "it links to a folder above the audited one")
         with os.scandir(folder) as listing:
             entries = sorted(listing, key=lambda each: each.name)
     except OSError as error:
-        if not _hidden(folder, top):
+        if not is_hidden:
             found.unread[str(folder)] = error.strerror or str(error)
         return
     for entry in entries:
         path = folder / entry.name
-        # A broken link without a suffix probably led to a folder.
-        is_link_to_folder = entry.is_symlink() and (
-            os.path.isdir(path) or not (path.suffix or os.path.exists(path))  # noqa: PTH110, PTH112
-        )
-        if is_link_to_folder or entry.is_dir(follow_symlinks=False):
+        if _may_be_folder(path) if entry.is_symlink() else entry.is_dir():
             yield from _walk(path, top, found, seen)
-        elif path.suffix:
+        elif _is_data(path):
             yield path
+
+
+def _may_be_folder(link: Path) -> bool:
+    """Whether a link leads to a folder. For a broken one, only the name can tell."""
+    if os.path.exists(link):  # noqa: PTH110 - never raises
+        return link.is_dir()
+    is_media = link.suffix.lower() in MEDIA_SUFFIXES
+    return not (is_media or _is_data(link) or link.suffix.lower() in mimetypes.types_map)
 
 
 def _hidden(path: Path, top: Path) -> bool:

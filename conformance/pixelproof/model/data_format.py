@@ -9,7 +9,20 @@ from pixelproof.model.scenario import Size
 
 ROW = "_number_of_row"  # a column of ours, which identifies the rows that come back
 ROW_SUFFIXES = (".parquet", ".pq", ".jsonl", ".jsonlines", ".ndjson", ".json", ".arrow")
-COMPRESSED_SUFFIXES = (".gz", ".gzip", ".zst", ".zstd", ".bz2", ".xz", ".lzma", ".lz4", ".zip")
+COMPRESSED_SUFFIXES = (
+    ".gz",
+    ".gzip",
+    ".zst",
+    ".zstd",
+    ".bz2",
+    ".xz",
+    ".lzma",
+    ".lz4",
+    ".br",
+    ".snappy",
+    ".zip",
+    ".7z",
+)
 DATA_SUFFIXES = (*ROW_SUFFIXES, *COMPRESSED_SUFFIXES, ".csv", ".tsv", ".tar", ".tgz")
 Place = tuple[str | int, ...]  # the keys that lead to a value in a record, such as ("images", 0)
 

@@ -27,7 +27,11 @@ _PATTERNS = [
         r"(?:=|[\"']: |: (?=\S{8}))[\"']?)[^\s\"',]+",
     )
 ]
-_SECRET_NAME = re.compile(r"(?:key|token|secret|password|passwd|credentials?)$", re.I)
+# VERL's data.prompt_key and the like name a column.
+_SECRET_NAME = re.compile(
+    r"^(?!data\.(?!api|access|secret)\w+_key$).*(?:key|token|secret|password|passwd|credentials?)$",
+    re.I,
+)
 _SHORTEST_SECRET = 8  # a shorter value may be an ordinary word, so it is masked only after its key
 # The fields of a Result that contain, or lead to, text from a user's data or from a framework.
 _FREE_TEXT = {
@@ -71,14 +75,15 @@ def _secrets_in(word: str) -> dict[str, str]:
         pieces = {url[1] and f"{url[1]}@": f"{MASK}@", url[2]: f"?{MASK}"}
         return {old: new for old, new in pieces.items() if old}
     key, _, value = word.lstrip("+~-").partition("=")
-    if not value or key.startswith("data.") or os.path.exists(word):  # noqa: PTH110 - any length
+    if not value or os.path.exists(word):  # noqa: PTH110 - any length
         return {}
     value = value.strip("\"'")
     if _SECRET_NAME.search(key) and len(value) >= _SHORTEST_SECRET:
         return {value: MASK}
-    # Our own options, and a path such as split=train/a.parquet, have to stay readable in an error.
+    # The data's settings, our own options and a path such as split=train stay readable.
     is_setting = "." in key or key.isupper() or word.startswith("+")
-    return {word.lstrip("+~"): f"{key}={MASK}"} if is_setting and "/" not in key else {}
+    is_readable = key.startswith("data.") or "/" in key or not is_setting
+    return {} if is_readable else {word.lstrip("+~"): f"{key}={MASK}"}
 
 
 def _mapped(value: Any, mask: Callable[[str], str]) -> Any:

@@ -84,14 +84,14 @@ def chart(path, size, mode="RGB"):
 
 
 @contextmanager
-def serving(picture):
-    """Serve one picture on the loopback, and list the requests."""
+def serving(picture, authorization=None):
+    """Serve one image on the loopback, and list the requests."""
     content, requests = picture.read_bytes(), []
 
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self):
             requests.append(self.path)
-            self.send_response(200)
+            self.send_response(200 if self.headers["Authorization"] == authorization else 401)
             self.end_headers()
             self.wfile.write(content)
 

@@ -98,6 +98,18 @@ def test_a_column_with_the_image_feature(tmp_path, audit):
     assert ran.rows[1][0] == "unchecked"
 
 
+def test_urls_with_a_password_and_a_signature(tmp_path, audit, monkeypatch):
+    monkeypatch.setenv("no_proxy", "*")
+    with serving(picture(tmp_path, "a.png"), "Basic bWU6aHVudGVyMg==") as (host, _):
+        logins = ("me:hunter2", "you:hunter2")
+        urls = [f"http://{login}@{host}/a.png?sig=hunter2" for login in logins]
+        ran = audit(parquet(tmp_path, list(map(row, urls))), "--allow-remote")
+    assert (ran.rows, ran.run["images_checked"]) == ({1: ("lost", "a URL cannot be fetched")}, 1), (
+        ran
+    )
+    assert "hunter2" not in ran.out + ran.err + json.dumps(ran.run)
+
+
 def test_malformed_files_and_files_that_clash(tmp_path, audit):
     image = str(picture(tmp_path, "a.png"))
     inline = [{"type": "image", "image": image}, {"type": "text", "text": "?"}]

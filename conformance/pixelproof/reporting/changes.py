@@ -1,6 +1,5 @@
 """What changed from one run to the next: what was fixed, what broke, what behaves differently."""
 
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
@@ -8,21 +7,12 @@ from typing import Literal
 from msgspec.structs import replace
 from packaging.version import Version
 
-from pixelproof.model.audit import FAILING, Effect
 from pixelproof.model.laws import LAWS
 from pixelproof.model.result import Finding, Result, Run, compared_no_image, is_audit, shared_files
-from pixelproof.reporting.audit_summary import Cause, causes, jobs_of
+from pixelproof.reporting.audit_changes import Word, audit_changes
 from pixelproof.reporting.findings import CauseGroup, example_of, groups
 from pixelproof.reporting.text import titles
 
-Word = Literal["broke", "fixed", "changed"]
-# An audit stores its causes in words, and earlier releases used other words for the same causes.
-_SYNONYMS = {
-    r"\ba picture\b": "an image",
-    r"\bpicture\b": "image",
-    r"\bsound\b": "valid",
-    r"\b(?:holds|contains|needs|stands around|surrounds|stands|is)\b": "has",
-}
 _EVERY_SURFACE = set(LAWS) - {"tokens", "limits", "rollout"}  # the laws that need no processor
 
 
@@ -58,7 +48,7 @@ def steps(result: Result) -> list[Step]:
     for at, (new, after) in enumerate(ordered):
         earlier = [pair for pair in ordered[:at] if _are_comparable(pair[0], new)]
         for old, before in earlier[-1:]:
-            changes = list(_audit_changes(old, new)) if is_audit(new) else _changes(old, new)
+            changes = _changes(old, new)
             found.append(Step(f"From {before} to {after}{_other_libraries(old, new)}", changes))
     return found
 
@@ -69,51 +59,6 @@ def _are_comparable(old: Run, new: Run) -> bool:
     if is_audit(new):
         return bool(shared_files(old, new))
     return bool(old.surfaces and new.surfaces) and old.platform == new.platform
-
-
-def _audit_changes(old: Run, new: Run) -> Iterator[Change]:
-    """Yield a change for each cause whose rows differ, in the files that both audits read."""
-    pairs = shared_files(old, new)
-    before, after = (
-        {(each.effect, _key_of(each.heading)): each for each in found}
-        for found in (
-            causes(old, {one.path for one, _ in pairs}),
-            causes(new, {two.path for _, two in pairs}),
-        )
-    )
-    renamed = {one.path: two.path for one, two in pairs}
-    for key, cause in (before | after).items():
-        (effect, heading), then, now = key, before.get(key), after.get(key)
-        rows_then = {(renamed[each.file], each.row) for each in then.rows} if then else set()
-        rows_now = {(each.file, each.row) for each in now.rows} if now else set()
-        if rows_then == rows_now:
-            continue
-        word: Word = "changed"
-        if effect in FAILING and not now and _rules_out(new, after, heading, rows_then):
-            word = "fixed"
-        elif effect in FAILING and not then and _rules_out(old, before, heading, rows_now):
-            word = "broke"
-        said = (f"{each.outcome} ({each.places})" if each else "none" for each in (then, now))
-        yield Change(word, cause.heading, "before: {}; now: {}".format(*said))
-
-
-def _key_of(heading: str) -> str:
-    for pattern, word in _SYNONYMS.items():
-        heading = re.sub(pattern, word, heading)
-    return heading
-
-
-def _rules_out(
-    run: Run,
-    found: dict[tuple[Effect, str], Cause],
-    heading: str,
-    rows: set[tuple[str, int | None]],
-) -> bool:
-    """Whether an audit checked these rows, and found this cause nowhere."""
-    read_all = all(job.rows == sum(each.rows for each in job.files) for job in jobs_of(run))
-    unchecked = {r.row for each in found.values() if each.effect == "unchecked" for r in each.rows}
-    is_absent = all(heading != other for _, other in found)
-    return run.complete and read_all and is_absent and unchecked.isdisjoint(n for _, n in rows)
 
 
 def _other_libraries(old: Run, new: Run) -> str:
@@ -132,6 +77,8 @@ def _with_current_names(run: Run, retired: dict[str, str]) -> Run:
 
 
 def _changes(old: Run, new: Run) -> list[Change]:
+    if is_audit(new):
+        return [Change(*each) for each in audit_changes(old, new)]
     old, new = _with_current_names(old, new.retired), _with_current_names(new, old.retired)
     return [
         *(_change("broke", group, "now") for group in _gone(new, old)),

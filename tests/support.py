@@ -2,6 +2,7 @@
 
 import json
 import os
+import shlex
 import shutil
 import subprocess
 import sys
@@ -66,6 +67,17 @@ def run(folder, *arguments, target="reference", **extra):
     return pixelproof(
         folder, "run", "--target", target, "--json", "result.json", *arguments, **extra
     )
+
+
+def replay(folder, finding):
+    """Run a finding's replay line."""
+    words = shlex.split(finding["replay"].replace("\\", "/"))
+    return pixelproof(folder, *words[1:], "--json", "result.json")
+
+
+def pytest_in(folder, *arguments, **extra):
+    command = [sys.executable, "-m", "pytest", "-p", "no:cacheprovider", "-rsx"]
+    return execute(folder, [*command, *arguments], **extra)
 
 
 def edit_copy(folder, package, file, old, new):

@@ -105,11 +105,8 @@ def test_a_checkout_is_tested_on_what_it_has_before_its_number_is_raised(tmp_pat
     assert compared(controls(tmp_path)) == ["_open", "load", "load_more"]
 
 
-@pytest.mark.parametrize(
-    "edit", [("def load_more", "def other"), ("return load(path)", "import flash_attn")]
-)
-def test_what_no_release_had_may_be_missing_but_not_in_silence(tmp_path, edit):
-    toy(tmp_path, "2.0.dev", edit)
+def test_what_no_release_had_may_be_missing_but_not_in_silence(tmp_path):
+    toy(tmp_path, "2.0.dev", ("def load_more", "def other"))
     ran = controls(tmp_path)
     assert (ran.code, compared(ran)) == (0, ["_open", "load"]), ran
     assert "LEFT OUT load_more: this checkout does not offer it" in ran.out

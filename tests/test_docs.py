@@ -11,7 +11,7 @@ from pixelproof.cli import main
 from pixelproof.model.forms import FAMILIES
 from pixelproof.model.scenario import Clip, Message, Picture, Row, Scenario
 from tests.docs import PAGES, blocks, commands
-from tests.support import ROOT, execute, pixelproof, run, write
+from tests.support import ROOT, execute, pixelproof, pytest_in, run, write
 from tools import vocabulary
 
 DOCS = ROOT / "docs"
@@ -37,15 +37,9 @@ def test_the_guide_to_a_new_target(tmp_path):
     write(tmp_path / "tinyvlm.py", library.replace('.convert("RGB")', '.convert("L")'))
     ran = run(tmp_path, "-k", "load and sizes", target=words[-1])
     assert "pixels-changed" in ran.kinds("new")
-    script = pixelproof(
-        tmp_path, "repro", ran.findings("new")[0]["replay"].split()[2], "--target", words[-1]
-    )
-    assert (
-        "other pixels"
-        in execute(
-            tmp_path, [sys.executable, write(tmp_path / "s.py", script.out)], TMPDIR=str(tmp_path)
-        ).err
-    )
+    saved = ran.findings("new")[0]["replay"].split()[2]
+    write(tmp_path / "test_it.py", pixelproof(tmp_path, "repro", saved, "--target", words[-1]).out)
+    assert "pixels-changed on load" in pytest_in(tmp_path, "test_it.py").out
 
 
 def test_the_pytest_recipes(tmp_path):
@@ -91,7 +85,8 @@ def test_the_guide_says_what_each_kind_of_reference_holds():
 
 
 def test_the_interface_is_documented():
-    page = (DOCS / "new-target.md").read_text(encoding="utf-8")
+    pages = DOCS / "new-target.md", DOCS / "own-tests.md"
+    page = "".join(each.read_text(encoding="utf-8") for each in pages)
     assert [name for name in package.__all__ if f"`{name}" not in page] == []
 
 

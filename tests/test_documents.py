@@ -42,7 +42,7 @@ def refusal(capsys, *arguments):
 @pytest.mark.parametrize(
     ("text", "words"),
     [
-        ("format = ", ["Invalid value"]),
+        ("format = ", ["line 1"]),
         (GOOD + "rows = = 1", ["line 5"]),
         ("", ["`format`"]),
         (GOOD.replace("format = 1", "format = 2"), ["format 2 is newer"]),

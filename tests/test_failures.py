@@ -10,7 +10,7 @@ import psutil
 import pytest
 
 from pixelproof.worker.failures import failure_of
-from tests.support import COMMAND, break_reference, case_file, environment, run, write
+from tests.support import COMMAND, break_reference, case_file, environment, replay, run
 
 RESIZING = "image = load(source)"
 ENDINGS = {
@@ -33,14 +33,41 @@ def test_the_input_is_named_and_the_run_goes_on(tmp_path, name):
     ]
     assert all(each["images"] for each in ran.run["surfaces"] if each["name"] != "resizer")
     assert ran.run["complete"]
+    assert " --timeout 3" in finding["replay"]
     assert (tmp_path / "junit.xml").exists()
 
 
 def test_the_scenarios_that_wait_behind_a_death_are_left_out(tmp_path):
-    break_reference(tmp_path, RESIZING, f'__import__("sys").exit(3); {RESIZING}')
+    break_reference(tmp_path, RESIZING, f"{RESIZING}; image.size == (1, 1) and os._exit(3)")
     ran = run(tmp_path, "-k", "resizer and sweep_sizes", "-v")
     assert [each["count"] for each in ran.findings("new")] == [1], ran
     assert "after a hang or a death" in ran.out
+
+
+def ending_once(folder, ending):
+    """Python that ends the first call on a 1x1 image, in whichever process that comes."""
+    mark = f"Path({str(folder / 'ended')!r})"
+    return f"image.size == (1, 1) and not {mark}.exists() and ({mark}.touch() or {ending})"
+
+
+@pytest.mark.parametrize("name", ENDINGS)
+def test_a_hang_or_a_death_that_does_not_come_again_is_advisory(tmp_path, name):
+    kind, ending, _ = ENDINGS[name]
+    break_reference(tmp_path, RESIZING, f"{RESIZING}; {ending_once(tmp_path, ending)}")
+    ran = run(tmp_path, "-k", "resizer and sweep_sizes", "--timeout", "5")
+    [finding] = ran.run["findings"]
+    assert (ran.code, finding["kind"], finding["status"]) == (0, kind, "advisory"), ran
+    assert "not again in a new worker" in finding["reason"]
+    assert not any("hang or a death" in why for why in ran.run["surfaces"][0]["not_applicable"])
+
+
+def test_a_death_that_needs_earlier_calls_is_new_and_says_so(tmp_path):
+    leak = 'load.sizes = {*getattr(load, "sizes", ()), image.size}; {(1, 1), (3840, 2160)} <= load.sizes and os._exit(3)'
+    break_reference(tmp_path, RESIZING, f"{RESIZING}; {leak}")
+    ran = run(tmp_path, "-k", "resizer and (sweep_sizes or sweep_huge)")
+    [finding] = ran.findings("new")
+    assert (ran.code, "depends on earlier calls" in finding["advice"]) == (1, True), ran
+    assert replay(tmp_path, finding).code == 1
 
 
 def test_a_generator_of_ours_does_not_disguise_a_stop_iteration():
@@ -63,28 +90,6 @@ def test_a_moved_entry_point_is_named(tmp_path):
         "batch",
         "trainer",
     }
-
-
-NEEDY = """
-from dataclasses import replace
-from pixelproof.targets.reference import TARGET as T
-
-def undeclared():
-    import a_missing_dependency.part
-
-TARGET = replace(T, surfaces=(
-    T.surfaces[0],
-    replace(T.surfaces[1], needs=("pillow>=99", "numpy")),
-    replace(T.surfaces[2], needs=("numpy",), connect=undeclared),
-))
-"""
-
-
-def test_a_surface_that_lacks_a_package_is_not_run_and_says_so(tmp_path):
-    write(tmp_path / "needy.py", NEEDY)
-    ran = run(tmp_path, "-k", "control", target="needy:TARGET")
-    assert ran.code == 0, ran
-    assert ran.out.endswith('2 surfaces NOT RUN: pip install a_missing_dependency "pillow>=99"\n')
 
 
 def test_noise_is_held_back_and_an_open_file_is_cleaned_up(tmp_path):

@@ -1,13 +1,16 @@
 """What a known-defect entry covers, and for how long."""
 
+import re
 import shutil
 import sys
 
 import pytest
+from msgspec.structs import replace
 
 from pixelproof.catalogue.cases import BUNDLED, read_known
 from pixelproof.catalogue.defects import KnownFile
-from tests.support import break_reference, case_file, run, write
+from pixelproof.catalogue.known_file import edited
+from tests.support import break_reference, case_file, replay, run, write
 
 DECODE = "os.fsdecode(unquote_to_bytes(parts.path))"
 KNOWN = """format = 1
@@ -138,6 +141,96 @@ def test_writing_and_refreshing_the_hosts_file(tmp_path):
     assert read_known(known).defects == (foreign,)
 
 
+ENTRY = KNOWN.removeprefix("format = 1\n")
+HEAD = '# Ours.\nformat = 1\nextends   = "bundled"  # aligned\n'
+STAYING = "\n# Ask the data team.\n" + ENTRY.replace("no-decoding", "other").replace(
+    '"reference"', '"verl"'
+).replace('["loader"]', '[ "sft" ]  # only here')
+
+
+@pytest.mark.parametrize("newline", ["\n", "\r\n"])
+def test_a_refreshed_file_keeps_its_comments_and_layout(tmp_path, newline):
+    known = tmp_path / "known.toml"
+    known.write_bytes(
+        f"{HEAD}\n{ENTRY}{STAYING}# The end.\n".replace("\n", newline).encode("utf-8-sig")
+    )
+    break_reference(
+        tmp_path, "image = load(source)", "image = load(source); assert image.width > 1"
+    )
+    ran = run(tmp_path, "-k", "(resizer and sweep_sizes) or witness", "--write-known", known)
+    assert re.search("1 kept, [1-9] added, 1 removed", ran.out), ran
+    kept = f"{HEAD}{STAYING}# The end.\n\n[[defects]]\n".replace("\n", newline)
+    assert known.read_bytes().decode("utf-8-sig").startswith(kept)
+
+
+@pytest.mark.parametrize(
+    "rest",
+    [
+        STAYING,
+        'fixed = [\n  "a",  # since May\n]\n' + STAYING,
+        STAYING + '\n# Too slow.\n[leave_out.verl]\nsft = "why"\n',
+        'defects = [{ id = "a", uses = ["x"], explanation = "", symptoms = [{ kind = "crash" }], witness.rows = [{}] }]  # inline\n',
+    ],
+    ids=["plain", "fixed", "table", "inline"],
+)
+def test_each_layout_of_a_file_can_be_changed(tmp_path, rest):
+    before = read_known(write(tmp_path / "before.toml", HEAD + rest))
+    new = read_known(write(tmp_path / "new.toml", KNOWN)).defects
+    after = replace(before, defects=new, fixed=(*before.fixed, "b"))
+    text = edited(HEAD + rest, before, after)
+    assert read_known(write(tmp_path / "after.toml", text)) == after
+    comments = set(re.findall("#.*", HEAD + rest)) - {"# only here"}  # that goes with its entry
+    assert set(re.findall("#.*", text)) == comments
+
+
+def test_selecting_a_surface_selects_its_witnesses(tmp_path):
+    break_reference(tmp_path, DECODE, "parts.path")
+    both = KNOWN.replace('["loader"]', '["loader", "dataset"]')
+    ran = with_known(tmp_path, "-k", "dataset and not (sweep or law)", known=both)
+    assert (ran.known, [each["name"] for each in ran.run["surfaces"]]) == (
+        {"no-decoding"},
+        ["dataset"],
+    )
+
+
+def test_an_entry_is_not_stale_while_it_shows_on_a_surface_that_is_not_selected(tmp_path):
+    break_reference(
+        tmp_path,
+        "images = [load(",
+        'assert "%" not in str(record), "No such file"; images = [load(',
+    )
+    both = KNOWN.replace('["loader"]', '["loader", "dataset"]')
+    ran = with_known(tmp_path, "-k", "loader and witness", known=both)
+    assert (ran.code, ran.run["fixed"], ran.run["cleared"]) == (0, [], []), ran
+
+
+def test_a_finding_that_is_met_in_a_witness_names_its_own_case(tmp_path):
+    break_reference(tmp_path, DECODE, "parts.path")
+    entry = (
+        ENTRY.replace("no-decoding", "other")
+        .replace("crash", "resized")
+        .replace("wrong-image", "padded")
+    )
+    new = with_known(tmp_path, "-k", "witness", known="format = 1\n" + entry).findings("new")[0]
+    assert "pixelproof-cases" in new["replay"]
+    assert replay(tmp_path, new).kinds("new") == {"crash"}
+    [known] = with_known(tmp_path, "-k", "witness and other", known=KNOWN + entry).findings("known")
+    assert known["replay"].startswith("pixelproof run no-decoding ")
+
+
+def test_an_error_that_depends_on_the_path_is_the_same_in_every_run(tmp_path):
+    fickle = 'raise [KeyError, OSError, TypeError][__import__("zlib").crc32(source.encode()) % 3]'
+    break_reference(
+        tmp_path,
+        "image = load(source)",
+        f"image = load(source)\n    if image.width == 1 and isinstance(source, str): {fickle}",
+    )
+    (tmp_path / "s").mkdir()
+    chosen = "-k", "resizer and (sweep_sizes or witness)", "--scratch", "s"
+    assert run(tmp_path, *chosen, "--write-known", "known.toml").code == 1
+    assert [run(tmp_path, *chosen, "--known", "known.toml").code for _ in range(3)] == [0, 0, 0]
+
+
 def bundle(folder, known=KNOWN):
     """Make this the bundled catalogue of the edited copy."""
     write(folder / "copy" / "pixelproof" / "cases" / "known.toml", known)
@@ -154,7 +247,7 @@ def test_a_hosts_file_builds_on_the_bundled_list_only_if_it_says_so(tmp_path):
     assert "no-decoding is back, which" in back.out
 
 
-def test_a_mended_bundled_defect_is_said_and_then_recorded_as_fixed(tmp_path):
+def test_a_fixed_bundled_defect_is_said_and_then_recorded_as_fixed(tmp_path):
     break_reference(tmp_path, DECODE, DECODE)
     bundle(tmp_path)
     replayed = run(tmp_path, "no-decoding")

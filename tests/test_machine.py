@@ -15,7 +15,6 @@ import pytest
 from pixelproof.cli import main
 from pixelproof.engine import scratch
 from pixelproof.model.errors import UsageError
-from pixelproof.repro import script_for
 from tests.support import COMMAND, break_reference, case_file, environment, execute, run, write
 
 posix = pytest.mark.skipif(sys.platform == "win32", reason="it needs POSIX signals or devices")
@@ -75,7 +74,7 @@ def test_an_odd_temporary_folder_is_no_part_of_a_scenario(tmp_path, name):
 def test_without_a_plain_folder_the_error_names_scratch(tmp_path, monkeypatch):
     odd = tmp_path / "a+[1]"
     odd.mkdir()
-    monkeypatch.setattr(scratch, "_plain_spelling", lambda folder: None)
+    monkeypatch.setattr(scratch, "_plain_path", lambda folder: None)
     with pytest.raises(UsageError, match="give --scratch a folder"):
         scratch.make_scratch([str(odd)])
 
@@ -170,7 +169,7 @@ def test_a_segfault_gives_the_same_findings_with_two_jobs_and_nothing_is_left(tm
     chosen = "-k", "resizer and (control or sweep or test_law)"
     one, two = (run(tmp_path, *chosen, "--jobs", jobs, **folders).run["surfaces"] for jobs in "12")
     assert one == two
-    assert any("after a hang or a death" in why for why in one[0]["not_applicable"])
+    assert any("even a plain image fails" in why for why in one[0]["not_applicable"])
     assert not list((tmp_path / "temporary").iterdir())
 
 
@@ -188,20 +187,6 @@ def test_a_closed_terminal_still_gets_the_report(tmp_path):
     assert (process.wait(), result_in(tmp_path)["complete"]) == (2, False)
     process.stdin.close()
     assert not list((tmp_path / "scratch").iterdir())
-
-
-@posix
-def test_a_script_that_is_told_to_end_leaves_nothing(tmp_path):
-    case = case_file(tmp_path, surfaces='["resizer"]')
-    script = write(tmp_path / "s.py", script_for(str(case), ["reference"], None, None))
-    in_resizer(tmp_path, noting(tmp_path / "pid"), "time.sleep(600)")
-    (tmp_path / "temporary").mkdir()
-    variables = environment(tmp_path) | {"TMPDIR": str(tmp_path / "temporary")}
-    process = psutil.Popen([sys.executable, script], env=variables)
-    pid = pid_in(tmp_path / "pid", process)
-    process.terminate()
-    assert (process.wait() != 0, ends(pid)) == (True, True)
-    assert not list((tmp_path / "temporary").iterdir())
 
 
 @posix
@@ -242,24 +227,6 @@ def test_an_import_that_hangs(tmp_path, target):
     write(connection, connection.read_text(encoding="utf-8") + "_LEAST_SET_UP = 1\n")
     ran = run(tmp_path, "--timeout", "0.3", target=target)
     assert (ran.code, (ran.out + ran.err).count("Timeout: no answer within 3 s")) == (2, 1), ran
-
-
-ENDLESS = """format = 1
-[[defects]]
-id = "slow"
-target = "reference"
-explanation = "x"
-surfaces = ["resizer"]
-symptoms = [{ kind = "crash", match = "(a+)+b" }]
-witness.rows = [{ images = [{}] }]
-"""
-
-
-def test_a_pattern_that_backtracks_without_end(tmp_path):
-    in_resizer(tmp_path, 'raise ValueError("a" * 99)')
-    ran = run(tmp_path, "-k", "resizer", "--known", write(tmp_path / "known.toml", ENDLESS))
-    assert ran.code == 2
-    assert "known.toml: slow: the `match` pattern '(a+)+b' gave no answer" in ran.out
 
 
 def test_a_mistake_in_writing_the_data_is_not_the_frameworks_crash(tmp_path):

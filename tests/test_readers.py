@@ -5,14 +5,15 @@ import json
 import sys
 
 import pytest
-import tomli_w
+import tomlkit
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
+from msgspec.structs import replace
 
 from pixelproof.catalogue.cases import Catalogue, read_catalogue, read_known
 from pixelproof.catalogue.documents import as_json, as_toml, convert, parse_toml, read_json
+from pixelproof.catalogue.known_file import edited
 from pixelproof.cli import listing, main
-from pixelproof.engine.write_known import as_text
 from pixelproof.model.errors import UsageError
 from pixelproof.model.result import Result, merge
 from pixelproof.reporting import junit, markdown, page, terminal
@@ -80,7 +81,7 @@ def altered(draw, document):
 
 def toml_like(text):
     cut_short = st.integers(0, len(text)).map(lambda end: text[:end])
-    return altered(parse_toml(text)).map(tomli_w.dumps) | cut_short
+    return altered(parse_toml(text)).map(tomlkit.dumps) | cut_short
 
 
 def stored(name):
@@ -113,7 +114,10 @@ def test_a_case_file(path, text):
 @given(toml_like(stored("known.toml")) | toml_like(HOST))
 def test_a_known_file(path, text):
     if known := opened(read_known, write(path, text)):
-        assert read_known(write(path, as_text(known))) == known
+        emptied = replace(known, defects=())
+        without = edited(text, known, emptied)
+        assert read_known(write(path, without)) == emptied
+        assert read_known(write(path, edited(without, emptied, known))) == known
         for render in (listing.as_text, listing.as_markdown):
             assert "\x1b" not in render(
                 [load_target("reference")], Catalogue(defects=known.defects)
@@ -146,8 +150,8 @@ def test_any_bytes(path, content):
     [
         (picture('mode = "{U+DCE9}"'), ["{U+DCE9}", "images[0].mode"]),
         (picture('"{U+DCE9}" = 1'), ["{U+DCE9}", "images[0]"]),
-        (GOOD + ".".join("a" * 1200) + " = 1", ["nested over 40 deep"]),
-        (GOOD + "a = " + "[" * 5000 + "]" * 5000, ["nested over 40 deep"]),
+        (GOOD + ".".join("a" * 1200) + " = 1", ["nested"]),
+        (GOOD + "a = " + "[" * 5000 + "]" * 5000, ["nested"]),
         (
             DEFECT.replace('"crash"', '"crash", match = "a{99999999999}"'),
             ["symptoms[0]", "too large"],

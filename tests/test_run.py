@@ -15,6 +15,7 @@ from tests.support import (
     environment,
     execute,
     pixelproof,
+    pytest_in,
     run,
     write,
 )
@@ -72,6 +73,12 @@ def test_deep_draws_a_seed_and_keeps_to_a_budget(tmp_path):
     assert ran.run["images_checked"] > 0
 
 
+def test_a_budget_that_is_used_up_still_does_all_that_ci_does(tmp_path):
+    chosen = "-k", "loader and (test_law_rows or test_law_repeat)"
+    ci = verdicts(run(tmp_path, *chosen))
+    assert verdicts(run(tmp_path, *chosen, "--profile", "deep", "--budget", "0.001")) == ci
+
+
 def test_scratch_space_holds_one_scenario_at_a_time(tmp_path):
     staged = 'len([each for each in Path.cwd().parent.iterdir() if each.name[0] == "s"])'
     break_reference(tmp_path, "    samples = []", f"    assert {staged} == 1\n    samples = []")
@@ -93,6 +100,53 @@ def test_pytest_gives_the_same_verdicts(tmp_path):
     assert done.code == 0, done
     assert f"{ours.run['images_checked']:,} images compared" in done.out
     assert execute(ROOT, [*command[:-1], "nothing"]).code == 2
+
+
+@pytest.mark.parametrize("option", ["--save", "--scratch", "--known"])
+def test_pytest_takes_a_path_that_exists(tmp_path, option):
+    clone = tmp_path / "clone"
+    break_reference(clone, "STEP", "STEP")  # only to copy the package
+    for name in ("conftest.py", "pyproject.toml"):
+        write(clone / name, (ROOT / name).read_text(encoding="utf-8"))
+    write(clone / "place" / "known.toml", "format = 1")
+    path = "place/known.toml" if option == "--known" else "place"
+    chosen = "--target", "reference", "-k", "loader and control"
+    assert "1 passed" in pytest_in(clone, *chosen, option, path).out
+    # pytest looks for its settings beside a path outside the clone, and never reads ours.
+    (clone / "place").rename(tmp_path / "place")
+    assert "1 passed" in pytest_in(clone, *chosen, f"{option}={tmp_path / path}").out
+
+
+def test_a_surface_on_which_a_plain_image_fails_is_one_failure(tmp_path):
+    break_reference(tmp_path, "image = load(source)", "image = load(source).transpose(0)")
+    suite = "-p", "pixelproof.laws.plugin", "--target", "reference", "-k"
+    for chosen in ("resizer", "resizer and test_law"):
+        ran = pytest_in(tmp_path, *suite, chosen)
+        assert (ran.code, " 1 failed, " in ran.out, " passed" in ran.out) == (1, True, False), ran
+        assert "even a plain image fails" in ran.out
+
+
+SLOW = """
+from dataclasses import replace
+from pixelproof.targets.reference import TARGET as T
+TARGET = replace(T, surfaces=(T.surfaces[0], replace(T.surfaces[2], name="slow", layer="trainer")))
+"""
+OF_A_LAYER = """
+import pytest
+
+@pytest.mark.layer("trainer", law="rows")
+def test_twice(pixelproof, target, surface):
+    assert pixelproof.check(target, surface, [surface.control] * 2).images == 2
+"""
+
+
+def test_a_trainer_gets_only_its_control_and_its_own_tests(tmp_path):
+    break_reference(tmp_path, "STEP", "STEP")
+    write(tmp_path / "copy" / "pixelproof" / "laws" / "test_more.py", OF_A_LAYER)
+    write(tmp_path / "mine.py", SLOW)
+    ran = run(tmp_path, "-k", "slow or twice", target="mine:TARGET")
+    tests = {each["name"]: each["tests"] for each in ran.run["surfaces"]}
+    assert (ran.code, tests) == (0, {"slow": ["control", "twice"]}), ran
 
 
 def test_the_host_cannot_reach_us(tmp_path):

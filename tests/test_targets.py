@@ -2,7 +2,7 @@
 
 import sys
 
-from pixelproof.catalogue.documents import tomllib
+from pixelproof.catalogue.documents import parse_toml
 from tests.support import ROOT, execute, pixelproof, write
 
 CHOSEN = "from pixelproof.targets import installed_targets; print(*installed_targets())"
@@ -49,5 +49,5 @@ def test_an_entry_point_adds_a_target(tmp_path):
 
 
 def test_we_register_no_plugin_with_the_hosts_pytest_or_hypothesis():
-    project = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]
+    project = parse_toml((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]
     assert "entry-points" not in project

@@ -82,7 +82,7 @@ def run(tmp_path, monkeypatch):
             return [attempt_row(row.id, lambda row=row: returned(row)) for row in job.rows]
 
         trials = ScenarioRunner(
-            outcome=ScenarioResult(scenario),
+            result=ScenarioResult(scenario),
             surface=surface,
             version="1",
             scratch=(tmp_path,),
@@ -90,7 +90,7 @@ def run(tmp_path, monkeypatch):
             classify=lambda violation: classify(violation, [], [], lambda *_: False),
         )
         trials.run()
-        return trials.outcome
+        return trials.result
 
     return run_scenario
 

@@ -1,18 +1,22 @@
 """`_load_pil_image` does not decode a file URI, so a name with a space leads to another file.
 
-Versions: agentlightning 1.0.2; on Windows the drive letter fails first
+Versions: agentlightning 1.0.2; not on Windows
 Expected: The URI of "a b.png" gives that red picture.
 Actual:   AssertionError: got the colour (0, 0, 255), which is that of "a%20b.png"
 """
 
+import sys
 import tempfile
 from pathlib import Path
+from unittest import SkipTest
 
 from agentlightning.verl.rollout_adapter import _load_pil_image
 from PIL import Image
 
 
 def test_a_file_uri_is_decoded_once(tmp_path):
+    if sys.platform == "win32":
+        raise SkipTest("on Windows the drive letter fails before any escape is read")
     colours = {"a b.png": (255, 0, 0), "a%20b.png": (0, 0, 255)}
     for name, colour in colours.items():
         Image.new("RGB", (56, 56), colour).save(tmp_path / name)

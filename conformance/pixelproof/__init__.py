@@ -1,8 +1,9 @@
-"""Does every row arrive, with its own pixels? These names are all that a target needs."""
+"""Does every row arrive, with its own pixels? A test or a target needs only these names."""
 
 from pixelproof.model.data_format import DataFormat, Flaw, Reader, StoredRow
 from pixelproof.model.job import Call, ClipRef, Job, Ref, Returned, RowInput, chat, column
 from pixelproof.model.resize import Grid
+from pixelproof.model.scenario import Clip, Message, Operation, Picture, Row, Scenario
 from pixelproof.model.surface import Limit, Surface, Target
 from pixelproof.model.tensors import Request, ReturnedClip
 from pixelproof.model.video import EvenSpread, EveryFrame, Video
@@ -21,6 +22,7 @@ __all__ = [
     "QWEN2_5_VL",
     "QWEN3_VL",
     "Call",
+    "Clip",
     "ClipRef",
     "DataFormat",
     "EvenSpread",
@@ -29,13 +31,18 @@ __all__ = [
     "Grid",
     "Job",
     "Limit",
+    "Message",
+    "Operation",
+    "Picture",
     "Processor",
     "Reader",
     "Ref",
     "Request",
     "Returned",
     "ReturnedClip",
+    "Row",
     "RowInput",
+    "Scenario",
     "StoredRow",
     "Surface",
     "Target",

@@ -1,4 +1,4 @@
-"""Each test names the releases that it needs. tox says which framework this environment holds."""
+"""Each test names the releases that it needs. tox says which framework is installed here."""
 
 import os
 import sys
@@ -36,7 +36,7 @@ def pytest_collection_modifyitems(config, items):
     items[:] = [item for item in items if item not in others]
 
 
-@pytest.fixture
+@pytest.fixture(scope="session")
 def target():
     return TARGET
 

@@ -1,4 +1,4 @@
-"""Edits that mend each defect in a copy of the newest release, far enough for its test to pass.
+"""Edits that fix each defect in a copy of the newest release, far enough for its test to pass.
 
 They show that a regression test can pass. They are no patches to send upstream.
 """
@@ -83,3 +83,17 @@ FIXES = {
     "verl-zero-side": [(*QWEN, "return h_bar, w_bar", "return max(h_bar, factor), max(w_bar, factor)")],
 }
 # fmt: on
+
+# Why the others have none. Nothing shows that their tests can pass.
+NO_FIX = {
+    "agl-thin-image-channels": "the fix belongs in Transformers",
+    "verl-clip-whole-seconds": "the fix belongs in Transformers",
+    "verl-text-within-clip": "the fix belongs in Transformers",
+    "verl-loop-clip-rate": "it shows only beside Transformers 4",
+    "verl-video-uri-drive": "it shows only on Windows",
+    "verl-video-cut-short": "it needs a new comparison with the file's header",
+    "unirl-video-cut-short": "it needs a new comparison with the file's header",
+    "unirl-videos-shard-sizes": "it needs another way of storing clips in a batch",
+    "verl-sft-clip-clock": "each clip's metadata has to be carried through the dataset",
+    "verl-sft-qwen3-clip": "it needs Qwen3-VL's own position ids",
+}

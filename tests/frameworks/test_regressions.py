@@ -10,7 +10,7 @@ import pytest
 from pixelproof.catalogue.defects import in_range
 from pixelproof.model.versions import within
 from pixelproof.targets import load_target
-from tests.frameworks.fixes import FIXES
+from tests.frameworks.fixes import FIXES, NO_FIX
 from tests.regressions import NEWEST, REGRESSIONS, defects, file_of, statements
 from tests.support import edit_copy, execute, write
 
@@ -80,12 +80,10 @@ def assert_as_stated(errors, tested, version):
     """Compare with each test's `Actual:`, in which three dots stand for any text."""
     live = {defect.id for defect in tested if in_range(defect, version)}
     if sys.platform == "win32":
-        live.discard("verl-data-file-double-colon")
+        live = {name for name in live if "not on Windows" not in statements(name)["Versions"]}
     assert set(errors) == live, errors
     for name, error in errors.items():
         stated = ".*".join(map(re.escape, statements(name)["Actual"].split("...")))
-        if sys.platform == "win32" and "drive letter fails first" in statements(name)["Versions"]:
-            stated = "'/[A-Z]:/"
         assert re.search(stated, error), f"{name}: {error}"
 
 
@@ -97,14 +95,28 @@ def test_as_scripts(tmp_path, tested, version):
 
 
 @on_newest
+@pytest.mark.essential
 def test_under_pytest(tmp_path, tested, version):
     assert_as_stated(errors_under_pytest(tmp_path, [each.id for each in tested]), tested, version)
 
 
-@on_newest
-def test_they_pass_on_a_mended_copy(tmp_path, tested):
-    names = [defect.id for defect in tested if defect.id in FIXES]
+@pytest.fixture(scope="module")
+def errors_after_the_fixes(tmp_path_factory, target):
+    folder = tmp_path_factory.mktemp("fixed")
+    names = [each.id for each in defects(target) if each.id in REGRESSIONS and each.id in FIXES]
     for package, file, old, new in dict.fromkeys(edit for name in names for edit in FIXES[name]):
-        edit_copy(tmp_path, package, file, old, new)
-    assert names
-    assert errors_as_scripts(tmp_path, names) == {}
+        edit_copy(folder, package, file, old, new)
+    return errors_as_scripts(folder, names)
+
+
+def with_its_marks(name):
+    [target] = (each for each in NEWEST if name in {defect.id for defect in defects(each)})
+    marks = [pytest.mark.on(target, f"=={NEWEST[target]}")]
+    if name not in FIXES:
+        marks.append(pytest.mark.skip(f"fixes.py has no fix for it: {NO_FIX[name]}"))
+    return pytest.param(name, marks=marks)
+
+
+@pytest.mark.parametrize("name", [with_its_marks(name) for name in REGRESSIONS])
+def test_it_passes_on_a_fixed_copy(errors_after_the_fixes, name):
+    assert errors_after_the_fixes.get(name) is None

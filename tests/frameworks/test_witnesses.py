@@ -1,17 +1,16 @@
-"""Each witness, and its standalone script, fails where its entry says and passes elsewhere."""
+"""Each witness, and its test from `repro`, fails where its entry says and passes elsewhere."""
 
-import json
-import sys
+import re
+from xml.etree import ElementTree
 
 import pytest
 
-from pixelproof.catalogue.cases import witness_case
 from pixelproof.catalogue.defects import in_range
 from pixelproof.engine.plan import make_plans
 from pixelproof.engine.settings import Settings
 from pixelproof.model.versions import within
-from tests.support import execute, run, write
-from tests.test_repro import generated
+from pixelproof.repro import repro_for
+from tests.support import pytest_in, run, write
 
 pytestmark = pytest.mark.on("any")
 
@@ -38,21 +37,6 @@ BEHIND_ANOTHER = {
         "verl-video-uri-localhost",
     },
 }
-# One interpreter for all the scripts: each would spend ten seconds on the import.
-DRIVER = """
-import json, locale, os, pathlib, runpy, tempfile, traceback
-home, failed, usual = pathlib.Path.cwd(), [], locale.setlocale(locale.LC_CTYPE)
-for script in sorted(home.glob("scripts/*.py")):
-    compile(script.read_bytes(), script, "exec")  # apart, since Pillow raises SyntaxError too
-    os.chdir(tempfile.mkdtemp())
-    try:
-        runpy.run_path(str(script))["run_case"]()
-    except Exception as error:
-        assert not isinstance(error, (NameError, ImportError)), traceback.format_exc()
-        failed.append(script.stem)
-    locale.setlocale(locale.LC_CTYPE, usual)
-(home / "failed.json").write_text(json.dumps(failed))
-"""
 
 
 def behind_another(target, version):
@@ -81,24 +65,25 @@ def test_witnesses(tmp_path, target, version, applicable):
     assert ran.known == affected - behind_another(target, version)
 
 
-def test_scripts(tmp_path, target, version, applicable):
-    visible = [each for each in applicable if each.id not in behind_another(target, version)]
-    scripts = {defect.id: generated(witness_case(defect).case) for defect in visible}
-    telling = [defect for defect in visible if scripts[defect.id]]
-    for defect in telling:
-        write(tmp_path / "scripts" / f"{defect.id}.py", scripts[defect.id])
-    # A pixelproof that cannot be imported shows that the scripts do without it.
-    write(tmp_path / "copy" / "pixelproof" / "__init__.py", "raise ImportError")
-    done = execute(
-        tmp_path,
-        [sys.executable, "-c", DRIVER],
-        **dict.fromkeys(("TMPDIR", "TEMP", "TMP", "HF_HOME"), str(tmp_path)),
-        PYTHONUTF8="0",
-        LC_ALL="C.UTF-8",
-        HF_HUB_OFFLINE="1",
-    )
-    assert done.code == 0, done
-    failed = json.loads((tmp_path / "failed.json").read_bytes())
-    # A script knows no catalogue, so it fails on any defect that has the same witness.
-    live = {(each.witness, each.surfaces) for each in applicable if in_range(each, version)}
-    assert set(failed) == {each.id for each in telling if (each.witness, each.surfaces) in live}
+def test_the_printed_tests(tmp_path, target, version, applicable):
+    """A test may fail only with a known defect, and must fail with its own while that is live."""
+    [plan] = make_plans(Settings(targets=(target,)))
+    for defect in applicable:
+        offered = [each for each in plan.witness_surfaces(defect) if within(version, each.versions)]
+        for surface in offered:
+            name = f"test_{defect.id}_on_{surface.name}.py".replace("-", "_")
+            write(tmp_path / name, repro_for(defect.id, [target], None, surface.name))
+    done = pytest_in(tmp_path, "--junitxml=junit.xml")
+    assert done.code in (0, 1), done
+    shown = set()
+    for test in ElementTree.parse(tmp_path / "junit.xml").iter("testcase"):
+        for failure in (*test.iter("failure"), *test.iter("error")):
+            message = failure.get("message")
+            ids = re.findall(r"\(known defect ([\w.-]+)\)", message)
+            assert message.startswith("AssertionError: "), message
+            assert ids and "(new finding)" not in message, message
+            shown.update(
+                each for each in ids if f"test_{each.replace('-', '_')}[" in test.get("name")
+            )
+    affected = {defect.id for defect in applicable if in_range(defect, version)}
+    assert shown == affected - behind_another(target, version)

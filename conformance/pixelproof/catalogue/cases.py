@@ -1,4 +1,4 @@
-"""Named cases, and the catalogue of cases and known defects that a folder holds."""
+"""Named cases, and the catalogue of cases and known defects in a folder."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
@@ -111,7 +111,7 @@ def select_cases(
         elif found := every_case(read_catalogue([Path(name)]), targets):
             chosen += found
         else:
-            raise UsageError(f"{name}: holds no case; case files end in .toml")
+            raise UsageError(f"{name}: contains no case; case files end in .toml")
     return tuple(chosen)
 
 

@@ -3,46 +3,52 @@
 import codecs
 import json
 import re
-import sys
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any, TypeVar
 
 import msgspec
-import tomli_w
+import tomlkit
+from tomlkit.exceptions import TOMLKitError
 
 from pixelproof.model.errors import UsageError
 
-if sys.version_info >= (3, 11):
-    import tomllib
-else:
-    import tomli as tomllib
-
-parse_toml = tomllib.loads
 FORMAT = 1
 TOML_MEGABYTES = 16
 JSON_MEGABYTES = 500  # an audit's Result has a finding for each affected row
 _DEEPEST = 40
 T = TypeVar("T")
-# TOML holds no lone surrogate, so it is spelled {U+DC80}; so is a brace that would pass for one.
-_TO_SPELL = re.compile("[\ud800-\udfff]|\\{(?=U\\+[0-9A-F]{4}\\})")
-_SPELLED = re.compile(r"\{U\+([0-9A-F]{4})\}")
+# TOML has no lone surrogates, so one is written {U+DC80}. So is a brace that would look like one,
+# and ESC, which some releases of tomlkit write in a way that other readers refuse.
+_TO_ESCAPE = re.compile("[\x1b\ud800-\udfff]|\\{(?=U\\+[0-9A-F]{4}\\})")
+_ESCAPED = re.compile(r"\{U\+([0-9A-F]{4})\}")
+
+
+def parse_toml(text: str) -> Any:
+    try:
+        return tomlkit.parse(text).unwrap()
+    except TOMLKitError as error:
+        raise ValueError(str(error)) from None
 
 
 def read_toml(path: Path) -> Any:
     document = _read(path, parse_toml, TOML_MEGABYTES)
-    return _map_text(document, lambda text: _SPELLED.sub(lambda hit: chr(int(hit[1], 16)), text))
+    return _map_text(document, lambda text: _ESCAPED.sub(lambda hit: chr(int(hit[1], 16)), text))
 
 
 def read_json(path: Path) -> Any:
     return _read(path, json.loads, JSON_MEGABYTES)
 
 
+def read_text(path: Path, megabytes: int = TOML_MEGABYTES) -> str:
+    content = _read_at_most(path, megabytes)
+    wide = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))  # PowerShell's `>`
+    return content.decode("utf-16" if wide else "utf-8-sig")
+
+
 def _read(path: Path, parse: Callable[[str], Any], megabytes: int) -> Any:
     try:
-        content = _read_at_most(path, megabytes)
-        wide = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))  # PowerShell's `>`
-        document = parse(content.decode("utf-16" if wide else "utf-8-sig"))
+        document = parse(read_text(path, megabytes))
         _check_depth(document, [])
     except OSError as error:
         raise UsageError(f"{path}: cannot be read: {error.strerror}") from None
@@ -56,7 +62,7 @@ def _read(path: Path, parse: Callable[[str], Any], megabytes: int) -> Any:
     if type(found) is int and found > FORMAT:
         raise UsageError(f"{path}: format {found} is newer than this pixelproof reads; upgrade it")
     if type(found) is not int or found != FORMAT:
-        raise UsageError(f"{path}: the top level must hold the key `format`, set to {FORMAT}")
+        raise UsageError(f"{path}: the top level must have the key `format`, set to {FORMAT}")
     return document
 
 
@@ -84,29 +90,34 @@ def convert(document: Any, kind: type[T], path: Path) -> T:
         try:
             return msgspec.convert(document, kind)
         except UnicodeEncodeError as error:
-            # A lone surrogate is no key or choice. Spelled out, it gets an error with its place.
-            msgspec.convert(_map_text(document, _spell), kind)
+            # A lone surrogate is no key or choice. Escaped, it gets an error with its place.
+            msgspec.convert(_map_text(document, _escape), kind)
             raise UsageError(f"{path}: {error.object!r} is not valid Unicode") from None
     except msgspec.ValidationError as error:
         raise UsageError(f"{path}: {error}") from None
 
 
+def as_plain_data(value: object) -> Any:
+    """Return the value as dicts and lists that TOML can store."""
+    return _map_text(msgspec.to_builtins(value), _escape)
+
+
 def as_toml(value: object) -> str:
-    return tomli_w.dumps(_map_text({"format": FORMAT, **msgspec.to_builtins(value)}, _spell))
+    return tomlkit.dumps({"format": FORMAT, **as_plain_data(value)})
 
 
 def dotted_line(keys: Iterable[str], value: str) -> str:
     """Write `a.b = "value"`. Unlike a table's, such a line can be added to a file by hand."""
-    quoted = (tomli_w.dumps({_spell(key): 0}).removesuffix(" = 0\n") for key in keys)
-    return ".".join(quoted) + tomli_w.dumps({"_": _spell(value)}).strip().removeprefix("_")
+    key = ".".join(tomlkit.key(_escape(each)).as_string() for each in keys)
+    return f"{key} = {tomlkit.item(_escape(value)).as_string()}"
 
 
 def as_json(value: object) -> str:
     return json.dumps({"format": FORMAT, **msgspec.to_builtins(value)}, indent=1) + "\n"
 
 
-def _spell(text: str) -> str:
-    return _TO_SPELL.sub(lambda hit: f"{{U+{ord(hit[0]):04X}}}", text)
+def _escape(text: str) -> str:
+    return _TO_ESCAPE.sub(lambda hit: f"{{U+{ord(hit[0]):04X}}}", text)
 
 
 def _map_text(value: Any, change: Callable[[str], str]) -> Any:

@@ -1,6 +1,6 @@
 """Whether a known defect covers a violation.
 
-Two things must hold. The violation has the entry's traits and the fields of one of its symptoms.
+Two things must be true. The violation has the entry's traits and the fields of one of its symptoms.
 And the entry's witness, run here and now, fails in the same way: it has the same fingerprint,
 such as the line that raised. So a half-right fix shows as new, while a reworded message or a
 renamed function changes the witness and the violation alike.
@@ -15,16 +15,11 @@ from pixelproof.model.conditions import meets
 from pixelproof.model.scenario import Scenario
 
 Fingerprints = frozenset[str]
-Search = Callable[[Defect, str, str], bool]  # whether an entry's pattern is found in a text
 ANY_WAY = "any way"  # of a symptom that asks only for the witness to fail
 UNEXPLAINED = "unexplained"  # of a row that was dropped with no exception in the output
 
 
-def found_in(defect: Defect, pattern: str, text: str) -> bool:
-    return bool(re.search(pattern, text))
-
-
-def fingerprints(defect: Defect, violation: Violation, search: Search = found_in) -> Fingerprints:
+def fingerprints(defect: Defect, violation: Violation) -> Fingerprints:
     """Return the ways in which the violation shows the entry's symptoms: none if it does not."""
     if not meets(violation.traits, defect.when):
         return frozenset()
@@ -32,18 +27,16 @@ def fingerprints(defect: Defect, violation: Violation, search: Search = found_in
     symptoms = [
         each
         for each in defect.symptoms
-        if _has_fields(violation, each) and (not each.match or search(defect, each.match, text))
+        if _has_fields(violation, each) and (not each.match or re.search(each.match, text))
     ]
     return frozenset(mark for each in symptoms for mark in _fingerprints_for(each, violation))
 
 
-def witnessed(
-    defect: Defect, run: Callable[[Scenario], Iterable[Violation]], search: Search
-) -> Fingerprints:
+def witnessed(defect: Defect, run: Callable[[Scenario], Iterable[Violation]]) -> Fingerprints:
     """Run the entry's witnesses, and return their fingerprints: none if its own does not fail."""
 
     def shown_by(witness: Scenario) -> Fingerprints:
-        return frozenset().union(*(fingerprints(defect, each, search) for each in run(witness)))
+        return frozenset().union(*(fingerprints(defect, each) for each in run(witness)))
 
     shown = shown_by(defect.witness)
     if not shown:
@@ -52,9 +45,9 @@ def witnessed(
     return shown.union({ANY_WAY}, *others)
 
 
-def resembles(defect: Defect, violation: Violation, search: Search = found_in) -> bool:
+def resembles(defect: Defect, violation: Violation) -> bool:
     """Whether the fields alone fit. This stands in where no witness can be asked."""
-    return bool(fingerprints(defect, violation, search) - {UNEXPLAINED})
+    return bool(fingerprints(defect, violation) - {UNEXPLAINED})
 
 
 def _has_fields(violation: Violation, symptom: Symptom) -> bool:

@@ -9,7 +9,7 @@ from pixelproof.catalogue.documents import convert, read_json
 from pixelproof.catalogue.output_files import check_writable
 from pixelproof.cli import listing
 from pixelproof.cli.outputs import check_destinations, write_reports
-from pixelproof.cli.recording import write_known
+from pixelproof.cli.write_known import write_known
 from pixelproof.engine.plan import catalogue_of
 from pixelproof.engine.settings import DEFAULT_SAVE, Settings, choose_seed
 from pixelproof.model.errors import UsageError
@@ -41,6 +41,7 @@ def run_command(options: Namespace) -> int:
     settings = Settings(
         targets=tuple(options.target),
         cases=tuple(options.cases),
+        select=options.select,
         profile=options.profile,
         seed=choose_seed(options.profile, options.seed),
         strict=options.strict,
@@ -51,7 +52,7 @@ def run_command(options: Namespace) -> int:
         scratch=tuple(options.scratch),
         recording=own is not None,
     )
-    run = partial(launch, select=options.select, processes=options.jobs or 1)
+    run = partial(launch, processes=options.jobs or 1)
     result = run(settings)
     try:
         write_reports(result, destinations)
@@ -97,7 +98,7 @@ def list_command(options: Namespace) -> int:
 
 
 def repro_command(options: Namespace) -> int:
-    from pixelproof.repro import script_for
+    from pixelproof.repro import repro_for
 
-    print(script_for(options.id, options.target, options.known, options.surface), end="")
+    print(repro_for(options.id, options.target, options.known, options.surface), end="")
     return 0

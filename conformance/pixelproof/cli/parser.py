@@ -71,11 +71,13 @@ def _parser() -> argparse.ArgumentParser:
     )
     add_reports(report, "json", "markdown", "html")
     _add_verbose(report)
-    repro = command("repro", "print a test that shows a defect without pixelproof")
+    repro = command("repro", "print a short test that fails while a defect is there")
     repro.add_argument(
         "id", metavar="ID", help="a known defect, a named case, or a saved case's id or file"
     )
-    repro.add_argument("--surface", metavar="NAME", help="default: the first that the release has")
+    repro.add_argument(
+        "--surface", metavar="NAME", help="print a test that checks this surface through pixelproof"
+    )
     listing = command("list", "list targets, surfaces, cases and known defects")
     listing.add_argument(
         "--markdown", action="store_true", help="print the known defects as Markdown"

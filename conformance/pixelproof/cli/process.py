@@ -58,6 +58,6 @@ def survive_the_caller() -> None:
 
 
 def _interrupt_once(*_: object) -> None:
-    for number in _ENDINGS:  # they often come in twos, and the second would spoil the reports
+    for number in _ENDINGS:  # they often come in twos, and the second would corrupt the reports
         signal.signal(number, signal.SIG_IGN)
     raise KeyboardInterrupt

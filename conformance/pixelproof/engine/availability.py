@@ -3,8 +3,8 @@
 A release is known by its number. A checkout's number says little, so there we try the surface.
 """
 
-import re
 import sys
+from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -14,14 +14,9 @@ from pixelproof.engine.plan import TargetPlan
 from pixelproof.engine.scenario_runner import ScenarioResult
 from pixelproof.engine.session import Session
 from pixelproof.model.errors import UsageError
+from pixelproof.model.observation import Failure
 from pixelproof.model.result import install_command
 from pixelproof.model.surface import Surface
-
-# How Python says that a name or a parameter is not where the caller expects it.
-_MOVED = re.compile(
-    "ImportError|ModuleNotFoundError|AttributeError: (?!'NoneType')"
-    "|TypeError: .*(keyword(-only)?|positional) argument"
-)
 
 
 @dataclass(frozen=True)
@@ -44,22 +39,26 @@ def absence_of(session: Session, plan: TargetPlan, surface: Surface) -> Absence 
         return Absence(f"this surface is on {' and '.join(surface.platforms)} only", expected=True)
     if reason := plan.left_out(surface):
         return Absence(f"left out by {session.settings.known}: {reason}")
-    is_due = release.surely(surface.versions)
+    is_required = release.surely(surface.versions)
     try:
         if missing := connection.connect(surface):
-            return Absence(f"not run: {install_command(missing)}", install=tuple(missing))
+            return _lacking(missing)
     except SetUpError as error:
-        is_missing = _is_a_move(error, plan) if is_due else error.failure.ending == "raised"
+        is_missing = _is_a_move(error.failure) if is_required else error.failure.ending == "raised"
         if not is_missing:
             raise UsageError(f"{error}\n{_how_to_go_on(session, plan, surface)}") from None
         problem = error.failure.summary
     else:
         control = session.runner(plan, surface).control()
-        is_seen = not surface.holds or connection.holds(surface, surface.versions, surface.holds)
-        problem = _failure_in(control, is_due=is_due, is_seen=is_seen)
+        if control.missing_packages:
+            return _lacking(control.missing_packages)
+        is_seen = not surface.holds or connection.has_feature(
+            surface, surface.versions, surface.holds
+        )
+        problem = _failure_in(control, is_required=is_required, is_seen=is_seen)
     if not problem:
         return None
-    if not is_due:
+    if not is_required:
         return Absence(f"this checkout does not offer it ({problem})")
     if other := _reached_by(session, plan, surface):
         return Absence(f"its private helper has moved, and {other} still reaches that code")
@@ -69,29 +68,37 @@ def absence_of(session: Session, plan: TargetPlan, surface: Surface) -> Absence 
     )
 
 
-def _is_a_move(error: SetUpError, plan: TargetPlan) -> bool:
-    """Whether the target asked for a name that is not there. An import that breaks is no move."""
-    summary, package = error.failure.summary, plan.target.module.partition(".")[0]
-    is_foreign = summary.startswith("ModuleNotFoundError") and f"'{package}" not in summary
-    return bool(_MOVED.match(summary)) and not (error.failure.where or is_foreign)
+def check_control(surface: Surface, control: ScenarioResult) -> None:
+    """Raise if the control shows that the surface is declared wrongly."""
+    if control.ok and not control.images:
+        raise UsageError(f"the surface {surface.name} compared nothing, even for a plain image")
+    if not control.rows:
+        reasons = ", ".join(control.not_applicable)
+        raise UsageError(f"the surface {surface.name} takes no plain image: {reasons}")
 
 
-def _failure_in(control: ScenarioResult, *, is_due: bool, is_seen: bool) -> str:
+def _lacking(packages: Collection[str]) -> Absence:
+    return Absence(f"not run: {install_command(packages)}", install=tuple(packages))
+
+
+def _is_a_move(failure: Failure) -> bool:
+    """Whether our target used a name that is not there. An error in the framework is no move."""
+    return failure.wrong_name and not failure.where
+
+
+def _failure_in(control: ScenarioResult, *, is_required: bool, is_seen: bool) -> str:
     """Return what went wrong with the control, if that shows the surface to be missing.
 
-    A failure inside the framework is a finding, unless a look at the source found no such feature.
+    A failure inside the framework is a finding, unless the surface's feature check says no.
     """
-    failures = [each.violation for each in control.classified if each.status == "new"]
-    for failure in [] if control.images else failures:
-        is_outside = failure.kind == "crash" and " (in " not in failure.cause
-        if is_due:
-            is_missing = is_outside and bool(_MOVED.match(failure.actual))
-        else:
-            lacks_a_package = failure.cause.startswith("ModuleNotFoundError")
-            is_missing = is_outside or lacks_a_package or not is_seen
-        if is_missing:
-            return failure.actual
-    return ""
+    if control.images or not control.new:
+        return ""
+    if is_required:
+        is_missing = any(map(_is_a_move, control.failures))
+    else:
+        is_outside = any(each.ending == "raised" and not each.where for each in control.failures)
+        is_missing = is_outside or not is_seen
+    return control.new[0].violation.actual if is_missing else ""
 
 
 def _reached_by(session: Session, plan: TargetPlan, surface: Surface) -> str:

@@ -1,4 +1,4 @@
-"""The engine's side of a worker that holds one framework."""
+"""The engine's side of a worker in which one framework is imported."""
 
 import sys
 from collections.abc import Callable, Mapping
@@ -82,7 +82,8 @@ class Connection:
         failures = filter(None, (observation.failure, *(row.failure for row in observation.rows)))
         check_room(self._home, "\n".join([output, *(each.summary for each in failures)]))
         if isinstance(answer, Failure) and answer.ending == "raised":  # outside the framework
-            cause = answer.summary.removeprefix("UsageError: ").partition(", from ")[0]
+            is_ours = UsageError.__name__ in answer.raised[0].types
+            cause = answer.message if is_ours else answer.summary
             raise SetUpError(f"the surface {surface.name} cannot be called: {cause}", answer)
         self.framework_seconds += observation.seconds
         return replace(observation, output=output)
@@ -97,18 +98,19 @@ class Connection:
             self._missing[surface.name] = connected.missing
         return self._missing[surface.name]
 
-    def holds(self, surface: Surface, versions: str, look: Callable[[], bool] | None) -> bool:
-        """Whether what is true of the releases `versions` is true of this code.
+    def has_feature(
+        self, surface: Surface, versions: str, check: Callable[[], bool] | None
+    ) -> bool:
+        """Whether this code behaves like the releases `versions`.
 
-        Where a checkout's number cannot tell, `look` decides; without one, the number does.
+        The version number decides, unless it cannot tell for a checkout and there is a `check`.
         """
         release = self.identity().release
-        if look is None or release.surely(versions) or not release.possibly(versions):
+        if check is None or release.surely(versions) or not release.possibly(versions):
             return within(release.version, versions)
-        place = worker_tasks.looks_of(surface).index(look)
+        position = worker_tasks.feature_checks(surface).index(check)
+        problem = f"feature check {position} of {surface.name}"
         try:
-            return self.set_up(
-                f"look {place} of {surface.name}", "", worker_tasks.look, surface.name, place
-            )
+            return self.set_up(problem, "", worker_tasks.check_feature, surface.name, position)
         except SetUpError:  # what it looks at is not there
             return False

@@ -36,14 +36,18 @@ class TargetPlan:
     def surfaces(self, names: tuple[str, ...] = ()) -> list[Surface]:
         """Return those named, or else all but the costly ones, which run only when named."""
         every = self.target.surfaces
-        return [each for each in every if (each.name in names if names else each.effort)]
+        return [each for each in every if (each.name in names if names else is_searched(each))]
+
+    def surface(self, name: str) -> Surface:
+        _check_surfaces("", (name,), self.target)
+        return self.surfaces(self.target.current_names([name]))[0]
 
     def witness_surfaces(self, defect: Defect) -> list[Surface]:
         """Return the entry's surfaces, without the costly ones if it has others."""
         listed = [each for each in self.target.surfaces if each.name in defect.surfaces]
         has_clips = any(clips(defect.witness))
         listed = [s for s in listed if (s.video if has_clips else s.takes_images)] or listed
-        return [each for each in listed if each.effort] or listed
+        return [each for each in listed if is_searched(each)] or listed
 
     def left_out(self, surface: Surface, *, clips_only: bool = False) -> str:
         """Return the host's reason for not running the surface, or just its clips, if any."""
@@ -65,8 +69,13 @@ class TargetPlan:
         return in_range(defect, release.version)  # a host means the number that its code says
 
     def must_show(self, defect: Defect, release: Release) -> bool:
-        """Whether this code has mended the defect, if its witness passes."""
+        """Whether this code has fixed the defect, if its witness passes."""
         return self.may_show(defect, release) and release.surely(defect.versions)
+
+
+def is_searched(surface: Surface) -> bool:
+    """Whether the surface gets sweeps and searches. A trainer takes seconds for each call."""
+    return bool(surface.effort) and surface.layer != "trainer"
 
 
 def with_built_in(targets: Iterable[Target]) -> list[Target]:
@@ -145,6 +154,5 @@ def _check_surfaces(place: str, names: tuple[str, ...], target: Target) -> None:
     offered = [surface.name for surface in target.surfaces]
     for name in names:
         if name not in offered and name not in target.retired:
-            raise UsageError(
-                f"{place}: {target.name} has no surface {name!r}; it has {', '.join(offered)}"
-            )
+            problem = f"{target.name} has no surface {name!r}; it has {', '.join(offered)}"
+            raise UsageError(f"{place}: {problem}" if place else problem)

@@ -1,4 +1,4 @@
-"""One trial of a scenario: stage its rows, call the surface, judge, and classify."""
+"""Run one scenario: stage its rows, call the surface, judge, and classify."""
 
 from collections import Counter
 from collections.abc import Callable
@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import get_args
 
 from pixelproof.catalogue.classify import Classified
-from pixelproof.engine.scratch import new_folder_name, staging_folders
+from pixelproof.engine.scratch import staging_folders
 from pixelproof.judge.agreement import PassedImages, disagreements
 from pixelproof.judge.judgement import Judgement, judge_calls
 from pixelproof.judge.rows import crash
@@ -27,7 +27,7 @@ from pixelproof.staging.stage import rewritten, stage
 
 @dataclass
 class ScenarioResult:
-    """Row ids are positions in `scenario`, whatever was set aside."""
+    """What came of one scenario. Row ids are positions in it, whichever rows were left out."""
 
     scenario: Scenario
     classified: list[Classified] = field(default_factory=list)
@@ -36,20 +36,32 @@ class ScenarioResult:
     rows: int = 0
     images: int = 0
     checks: Counter[Law] = field(default_factory=Counter)
-    fatal: bool = False  # the worker hung or died
+    failures: list[Failure] = field(default_factory=list)  # of whole calls and of single rows
+    missing_packages: set[str] = field(default_factory=set)
     output: str = ""  # of the last call
+    was_retried: bool = False  # in a new worker, after a hang or a death
+    needs_earlier_calls: bool = False  # to hang or die
 
     @property
-    def sound(self) -> bool:
+    def new(self) -> list[Classified]:
+        return [each for each in self.classified if each.status == "new"]
+
+    @property
+    def fatal(self) -> bool:
+        """Whether the worker hung or died."""
+        return any(each.ending != "raised" for each in self.failures)
+
+    @property
+    def ok(self) -> bool:
         """Whether something was judged, and nothing that is required failed."""
         return bool(self.rows) and all(each.status == "advisory" for each in self.classified)
 
 
 @dataclass(frozen=True)
 class ScenarioRunner:
-    """Runs the trials of one scenario, and records them in `outcome`."""
+    """Runs the trials of one scenario, and records them in `result`."""
 
-    outcome: ScenarioResult
+    result: ScenarioResult
     surface: Surface
     version: str
     scratch: tuple[Path, ...]
@@ -58,47 +70,47 @@ class ScenarioRunner:
 
     def run(self) -> None:
         """Run the first trial, and the second if the scenario has one."""
-        scenario = self.outcome.scenario
+        scenario = self.result.scenario
         ids = list(range(len(scenario.rows)))
         if scenario.again == "rewritten":
             self._run_rewritten(ids)
             return
         first = self._trial(scenario, ids)
-        self.outcome.passed = first.passed
+        self.result.passed = first.passed
         if scenario.again in get_args(LimitTrial):
             self._run_with_limit(first)
         elif scenario.again not in ("", "unchanged") and first.passed:
             kind, changed, ids = second_trial(scenario)
             again = self._trial(changed, ids).passed
-            self.outcome.classified += map(self.classify, disagreements(kind, first.passed, again))
-            self.outcome.checks[LAW_BY_KIND[kind]] += len(first.passed.keys() & again.keys())
+            self.result.classified += map(self.classify, disagreements(kind, first.passed, again))
+            self.result.checks[LAW_BY_KIND[kind]] += len(first.passed.keys() & again.keys())
 
     def _run_rewritten(self, ids: list[int]) -> None:
-        """Run twice on the same paths, with other pictures in them the second time."""
-        scenario, folder = self.outcome.scenario, new_folder_name()
-        first = self._trial(scenario, ids, folder=folder)
-        self.outcome.passed = first.passed
+        """Run twice on the same paths, with other images in them the second time."""
+        scenario = self.result.scenario
+        first = self._trial(scenario, ids)
+        self.result.passed = first.passed
         if first.passed:
-            again = self._trial(scenario, ids, folder=folder, earlier=first.passed)
-            self.outcome.checks["repeat"] += again.rows
+            again = self._trial(scenario, ids, earlier=first.passed)
+            self.result.checks["repeat"] += again.rows
 
     def _run_with_limit(self, first: Judgement) -> None:
         """Run the rows that were right again, under a limit that their own lengths decide."""
-        scenario, faulty = self.outcome.scenario, {each.row for each in first.violations}
+        scenario, faulty = self.result.scenario, {each.row for each in first.violations}
         # A row that resends its history would be shorter without the turns before it.
         right = (row for row in sorted(first.tokens) if row not in faulty)
         measured = {row: first.tokens[row] for row in right if not scenario.rows[row].history}
         limit = choose_limit(scenario.again, measured) if self.surface.overlong else None
         if limit is None:
-            self.outcome.not_applicable["no row's length could set a limit here"] += len(
+            self.result.not_applicable["no row's length could set a limit here"] += len(
                 scenario.rows
             )
             return
-        earlier = len(self.outcome.classified)
+        earlier = len(self.result.classified)
         self._trial(with_rows(scenario, measured), list(measured), limit)
-        self.outcome.classified[earlier:] = [
+        self.result.classified[earlier:] = [
             replace(each, violation=replace(each.violation, length_limit=limit.tokens))
-            for each in self.outcome.classified[earlier:]
+            for each in self.result.classified[earlier:]
         ]
 
     def _trial(
@@ -107,7 +119,6 @@ class ScenarioRunner:
         ids: list[int],
         limit: LengthLimit | None = None,
         *,
-        folder: str = "",
         earlier: PassedImages | None = None,
     ) -> Judgement:
         """Judge the rows, and return the judgement of the first call that returned.
@@ -117,25 +128,29 @@ class ScenarioRunner:
         """
         first: Judgement | None = None
         while ids:
-            with staging_folders(self.scratch, folder or new_folder_name()) as folders:
+            content = self.surface.name, self.result.scenario, scenario, ids, limit
+            with staging_folders(self.scratch, content) as folders:
                 layout, aside = restrict_to_surface(
                     scenario, ids, self.surface, self.version, folders
                 )
-                self.outcome.not_applicable += aside
+                self.result.not_applicable += aside
                 if layout is None:
                     break
                 edition = 1 if earlier else 0
-                specs = image_specs(self.outcome.scenario, edition)
+                specs = image_specs(self.result.scenario, edition)
                 job, truth = stage(layout, specs, self.surface, limit, edition)
                 truth = rewritten(truth, earlier) if earlier else truth
                 observations = [self.observe(job)]
                 if job.watch_inputs and not observations[0].failure:  # for the repeat law
                     observations.append(self.observe(job))
-            self.outcome.output = observations[-1].output
+            self.result.output = observations[-1].output
+            for each in observations:
+                failures = each.failure, *(row.failure for row in each.rows)
+                self.result.failures += filter(None, failures)
             if failure := observations[-1].failure:
-                finished = self._add_failure(failure, self.outcome.output, truth)
+                finished = self._add_failure(failure, self.result.output, truth)
                 if first is None:
-                    self.outcome.rows += len(finished)
+                    self.result.rows += len(finished)
             else:
                 judgement = judge_calls(truth, observations)
                 finished = self._add_judgement(judgement, truth, is_first=first is None)
@@ -148,15 +163,14 @@ class ScenarioRunner:
 
     def _add_failure(self, failure: Failure, output: str, truth: Truth) -> set[int]:
         """Record a call that failed as a whole, and return the rows to blame."""
-        if failure.ending != "raised":
-            self.outcome.fatal = True
-        elif excused := {number for number, row in truth.rows.items() if row.may_be_lost}:
-            self.outcome.checks.update(
+        excused = {number for number, row in truth.rows.items() if row.may_be_lost}
+        if excused and failure.ending == "raised":
+            self.result.checks.update(
                 "bad rows" if truth.rows[n].bad else "limits" for n in excused
             )
             return excused
         classified = self.classify(crash(failure, truth, output=output))
-        self.outcome.classified.append(classified)
+        self.result.classified.append(classified)
         return _rows_to_blame([classified], truth)
 
     def _add_judgement(self, judgement: Judgement, truth: Truth, *, is_first: bool) -> set[int]:
@@ -164,12 +178,12 @@ class ScenarioRunner:
         classified = list(map(self.classify, judgement.violations))
         of_call = [each for each in classified if each.violation.row is None]
         if is_first:
-            self.outcome.classified += classified
-            self.outcome.rows += judgement.rows
-            self.outcome.images += judgement.images
-            self.outcome.checks += judgement.checks
+            self.result.classified += classified
+            self.result.rows += judgement.rows
+            self.result.images += judgement.images
+            self.result.checks += judgement.checks
         else:  # each row has been judged, and counts only once
-            self.outcome.classified += of_call
+            self.result.classified += of_call
         return _rows_to_blame(of_call, truth) or set(truth.rows)
 
 

@@ -1,4 +1,8 @@
-"""The private folders in which a run stages its files."""
+"""The private folders in which a run stages its files.
+
+No name is random, and each kind has one length. A framework may parse a path, as base64 say, and
+then its error depends on every character.
+"""
 
 import ctypes
 import errno
@@ -12,9 +16,9 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cache
-from itertools import count
 from pathlib import Path
 from urllib.parse import quote
+from zlib import crc32
 
 from pixelproof.judge.violation import Violation
 from pixelproof.model.errors import UsageError
@@ -29,7 +33,6 @@ _NO_ROOM = re.compile(
     "|".join(map(os.strerror, (errno.ENOSPC, errno.EFBIG)))
     + "|[Qq]uota exceeded|[Nn]ot enough (disk space|space on the disk)"
 )
-_folder_numbers = count()
 
 
 class NoRoom(UsageError):
@@ -63,13 +66,11 @@ def make_scratch(parents: Sequence[str]) -> tuple[str, ...]:
 
 def _plain_folder(parent: Path, substitutes: list[Path]) -> str:
     """Make a folder in `parent` if that has a plain path, or else in the first substitute."""
-    for place in filter(None, map(_plain_spelling, (parent, *substitutes))):
-        folder = Path(place, f"pixelproof-{os.urandom(4).hex()}")
+    for place in filter(None, map(_plain_path, (parent, *substitutes))):
         try:
-            folder.mkdir(mode=0o700)
-            return str(folder)
+            return str(new_folder(Path(place), "pixelproof-"))
         except OSError as error:
-            if place == _plain_spelling(parent):
+            if place == _plain_path(parent):
                 raise UsageError(f"{parent}: cannot stage files there: {error.strerror}") from None
     raise UsageError(
         f"{parent}: cannot stage files there, since its path would change every scenario; "
@@ -77,7 +78,7 @@ def _plain_folder(parent: Path, substitutes: list[Path]) -> str:
     )
 
 
-def _plain_spelling(folder: Path) -> str | None:
+def _plain_path(folder: Path) -> str | None:
     path = str(folder.resolve())
     if sys.platform == "win32" and not _PLAIN.fullmatch(path):  # such as JOHNSM~1
         short = ctypes.create_unicode_buffer(len(path) + 100)
@@ -112,31 +113,45 @@ def remove_scratch(folders: Sequence[str]) -> None:
     for folder in folders:
         whole = "\\\\?\\" + folder if sys.platform == "win32" and folder[1] == ":" else folder
         for _ in range(20):
-            shutil.rmtree(whole, ignore_errors=True)
-            if not Path(folder).exists():
-                break
-            time.sleep(0.1)
+            try:
+                shutil.rmtree(whole)
+                break  # at once, since another run may now take the name
+            except OSError:
+                if not Path(folder).exists():
+                    break
+                time.sleep(0.1)
 
 
-def new_folder_name() -> str:
-    """Name a call's folder. The cache of `datasets` serves stale rows for a path that it knows."""
-    return f"s{next(_folder_numbers)}"
+def new_folder(parent: Path, prefix: str, number: int = 0) -> Path:
+    """Make a private folder with the first free number, from `number` on."""
+    while True:
+        folder = parent / f"{prefix}{number % 2**32:08x}"
+        try:
+            folder.mkdir(mode=0o700)
+            return folder
+        except FileExistsError:
+            number += 1
 
 
 @contextmanager
-def staging_folders(scratch: tuple[Path, ...], name: str) -> Iterator[tuple[Path, ...]]:
-    """Give a call a folder on each drive, and remove them afterwards."""
+def staging_folders(scratch: tuple[Path, ...], content: object) -> Iterator[tuple[Path, ...]]:
+    """Give a call a folder on each drive, and remove them afterwards.
+
+    The name comes from what the folder will contain. So a replay uses the same path, and other rows
+    get another one: the cache of `datasets` serves stale rows for a path that it knows.
+    """
+    name = new_folder(scratch[0], "s", crc32(ascii(content).encode())).name
     folders = tuple(root / name for root in scratch)
     try:
         yield folders
     finally:
-        for folder in folders:
+        for folder in reversed(folders):
             shutil.rmtree(folder, ignore_errors=True)
 
 
 def without_scratch(violation: Violation, scratch: tuple[Path, ...]) -> Violation:
-    """Shorten the random scratch paths to dots. A drive letter stays: it can be the defect."""
-    folders = _spellings_of(scratch)
+    """Shorten the scratch paths to dots. A drive letter stays: it can be the defect."""
+    folders = _forms_of(scratch)
     return replace(
         violation,
         actual=folders.sub("...", violation.actual),
@@ -146,11 +161,11 @@ def without_scratch(violation: Violation, scratch: tuple[Path, ...]) -> Violatio
 
 
 @cache
-def _spellings_of(scratch: tuple[Path, ...]) -> re.Pattern[str]:
+def _forms_of(scratch: tuple[Path, ...]) -> re.Pattern[str]:
     """Match a scenario's folder in a path, in the repr of one, or in a URI."""
-    spellings = []
+    forms = []
     for root in scratch:
         native = str(root / "s")[len(root.anchor) :]
         posix = native.replace("\\", "/")
-        spellings += [native, repr(native)[1:-1], posix, quote(posix, errors="replace")]
-    return re.compile(f"(?:{'|'.join(map(re.escape, spellings))})[0-9]+")
+        forms += [native, repr(native)[1:-1], posix, quote(posix, errors="replace")]
+    return re.compile(f"(?:{'|'.join(map(re.escape, forms))})[0-9a-f]{{8}}")

@@ -1,76 +1,102 @@
 """Everything that one process keeps open during a run."""
 
-import os
+import time
+from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 
 from pixelproof.engine import worker_tasks
 from pixelproof.engine.connection import Connection, SetUpError
-from pixelproof.engine.new_findings import Shrinker
-from pixelproof.engine.patterns import Patterns
+from pixelproof.engine.new_findings import NewFindings
 from pixelproof.engine.plan import TargetPlan
-from pixelproof.engine.scratch import NoRoom
+from pixelproof.engine.scenario_runner import ScenarioResult
+from pixelproof.engine.scratch import NoRoom, new_folder
 from pixelproof.engine.settings import Settings
 from pixelproof.engine.surface_runner import SurfaceRunner
+from pixelproof.model.scenario import Scenario
 from pixelproof.model.surface import Limit, Surface
 from pixelproof.targets import BUILT_IN, search_here
 from pixelproof.worker.client import OFFLINE
 
+# For trying replays. Each imports the framework again, and a broad fault has a hundred findings.
+_REPLAY_SECONDS = 60.0
+
 
 class Session:
-    """Holds a worker for each target, and a runner and a shrinker for each surface."""
+    """Keeps a worker for each target, and a runner and the new findings of each surface."""
 
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
         # Surfaces on which the worker hung or died. Each further scenario could cost a restart.
         self.abandoned: set[Surface] = set()
+        # Surfaces whose control has been reported, or will be, by one test.
+        self.reported_controls: set[Surface] = set()
+        self.no_room: NoRoom | None = None  # after which no verdict could be trusted
         self._connections: dict[TargetPlan, Connection] = {}
         self._runners: dict[Surface, SurfaceRunner] = {}
-        self._shrinkers: dict[Surface, Shrinker] = {}
-        self._scratch = tuple(Path(root, str(os.getpid())) for root in settings.scratch)
-        self._patterns = Patterns(self._scratch[0] / "patterns", settings.known)
-        self.no_room: NoRoom | None = None  # after which no verdict could be trusted
+        self._new_findings: dict[Surface, NewFindings] = {}
+        self._scratch = tuple(map(Path, settings.scratch))
+        self._replay_seconds = 0.0
 
     def connection(self, plan: TargetPlan) -> Connection:
         if plan not in self._connections:
-            home = self._scratch[0] / f"w{len(self._connections)}"
-            private = {"HF_HOME": str(home / "hub"), "XDG_CACHE_HOME": str(home), **OFFLINE}
-            # Offline, no certificate is needed; httpx would parse all of them for each image.
-            private |= {"SSL_CERT_FILE": "", "SSL_CERT_DIR": str(home)}
-            self._connections[plan] = Connection(plan.spec, home, self.settings.timeout, private)
+            self._connections[plan] = self._new_connection(plan)
         return self._connections[plan]
 
     def runner(self, plan: TargetPlan, surface: Surface) -> SurfaceRunner:
         if surface not in self._runners:
-            connection = self.connection(plan)
-            release = connection.identity().release
-            defects = [defect for defect in plan.defects if plan.may_show(defect, release)]
-            limits = surface.limits
-            if reason := plan.left_out(surface, clips_only=True):
-                limits = (Limit("video", f"left out by {self.settings.known}: {reason}"), *limits)
-            self._runners[surface] = SurfaceRunner(
-                connection,
-                replace(surface, limits=limits),
-                defects,
-                self._scratch,
-                self._patterns.search,
-            )
+            self._runners[surface] = self._new_runner(self.connection(plan), plan, surface)
         return self._runners[surface]
 
-    def shrinker(self, plan: TargetPlan, surface: Surface) -> Shrinker:
-        if surface not in self._shrinkers:
-            runner = self.runner(plan, surface)
-            self._shrinkers[surface] = Shrinker(runner, plan.target.name, self.settings)
-        return self._shrinkers[surface]
+    def new_findings(self, plan: TargetPlan, surface: Surface) -> NewFindings:
+        if surface not in self._new_findings:
+            self._new_findings[surface] = NewFindings(
+                self.runner(plan, surface),
+                plan.target.name,
+                self.settings,
+                replay=lambda scenario: self._replay(plan, surface, scenario),
+            )
+        return self._new_findings[surface]
 
     def close(self) -> None:
-        self._patterns.worker.close()
         for connection in self._connections.values():
             connection.worker.close()
 
+    def _replay(
+        self, plan: TargetPlan, surface: Surface, scenario: Scenario
+    ) -> ScenarioResult | None:
+        """Run a scenario as its replay command would, unless the time for that is used up.
+
+        It gets a worker of its own, so that the run's worker keeps the state that it has built up.
+        """
+        if self._replay_seconds > _REPLAY_SECONDS:
+            return None
+        start, connection = time.monotonic(), self._new_connection(plan)
+        with closing(connection.worker):
+            result = self._new_runner(connection, plan, surface).run_in_new_worker([scenario])
+        self._replay_seconds += time.monotonic() - start
+        return result
+
+    def _new_connection(self, plan: TargetPlan) -> Connection:
+        home = new_folder(self._scratch[0], "w")
+        private = {"HF_HOME": str(home / "hub"), "XDG_CACHE_HOME": str(home), **OFFLINE}
+        # Offline, no certificate is needed; httpx would parse all of them for each image.
+        private |= {"SSL_CERT_FILE": "", "SSL_CERT_DIR": str(home)}
+        return Connection(plan.spec, home, self.settings.timeout, private)
+
+    def _new_runner(
+        self, connection: Connection, plan: TargetPlan, surface: Surface
+    ) -> SurfaceRunner:
+        release = connection.identity().release
+        defects = [defect for defect in plan.defects if plan.may_show(defect, release)]
+        if reason := plan.left_out(surface, clips_only=True):
+            no_clips = Limit("video", f"left out by {self.settings.known}: {reason}")
+            surface = replace(surface, limits=(no_clips, *surface.limits))
+        return SurfaceRunner(connection, surface, defects, self._scratch)
+
 
 def check_targets_load(settings: Settings) -> None:
-    """Import each outside target in a worker first, where a hang or a death has an end."""
+    """Import each outside target in a worker first, where a hang or a crash cannot stop us."""
     for spec in (each for each in settings.targets if each not in BUILT_IN):
         search_here(spec)
         home = Path(settings.scratch[0], "load")
@@ -78,7 +104,7 @@ def check_targets_load(settings: Settings) -> None:
         try:
             connection.set_up(f"the target {spec} cannot be loaded", "", worker_tasks.load)
         except SetUpError as error:
-            if error.failure.ending != "raised":  # `load_target` words those itself
+            if error.failure.ending != "raised":  # `load_target` reports those itself
                 raise
         finally:
             connection.worker.close()

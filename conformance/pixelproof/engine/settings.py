@@ -3,6 +3,7 @@
 import os
 import shlex
 import subprocess
+from pathlib import Path
 
 from msgspec import Struct
 
@@ -14,6 +15,7 @@ DEFAULT_TIMEOUT = 30.0
 class Settings(Struct, frozen=True):
     targets: tuple[str, ...] = ()
     cases: tuple[str, ...] = ()
+    select: str = ""  # the expression after -k
     profile: str = "ci"
     seed: int = 0
     strict: bool = False
@@ -33,7 +35,23 @@ def choose_seed(profile: str, given: int | None) -> int:
 
 
 def replay_command(case: str, spec: str, settings: Settings, *flags: str) -> str:
-    """Return the line that runs a case again, quoted for this platform's shell."""
-    known = ["--known", settings.known] if settings.known else []
-    words = ["pixelproof", "run", case, "--target", spec, *known, *flags]
+    """Return the line that runs one case again."""
+    return _command([case], spec, settings, *flags)
+
+
+def rerun_command(spec: str, settings: Settings) -> str:
+    """Return the line that runs the same tests again, on one target."""
+    flags = ["--profile", settings.profile, "--seed", str(settings.seed)]
+    flags += ["-k", settings.select] if settings.select else []
+    return _command(list(settings.cases), spec, settings, *flags)
+
+
+def _command(cases: list[str], spec: str, settings: Settings, *flags: str) -> str:
+    """Add the options on which a verdict depends, and quote the line for this platform's shell."""
+    words = ["pixelproof", "run", *cases, "--target", spec]
+    words += ["--known", settings.known] if settings.known else []
+    words += ["--timeout", f"{settings.timeout:g}"] if settings.timeout != DEFAULT_TIMEOUT else []
+    for folder in settings.scratch if len(settings.scratch) > 1 else ():
+        words += ["--scratch", str(Path(folder).parent)]
+    words += flags
     return subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)

@@ -1,15 +1,16 @@
 """Run scenarios on one surface, with the known defects and limits that apply to it."""
 
-from collections.abc import Iterable
+from collections import deque
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 
 from pixelproof.catalogue.classify import Classified, Covers, classify
 from pixelproof.catalogue.defects import Defect
-from pixelproof.catalogue.matching import Fingerprints, Search, fingerprints, resembles, witnessed
+from pixelproof.catalogue.matching import Fingerprints, fingerprints, resembles, witnessed
 from pixelproof.engine import worker_tasks
 from pixelproof.engine.connection import Connection, SetUpError
+from pixelproof.engine.missing_packages import package_behind
 from pixelproof.engine.scenario_runner import ScenarioResult, ScenarioRunner
 from pixelproof.engine.scratch import check_room, without_scratch
 from pixelproof.judge.violation import Violation
@@ -17,24 +18,31 @@ from pixelproof.model.errors import UsageError
 from pixelproof.model.job import Job
 from pixelproof.model.observation import Observation
 from pixelproof.model.resize import Grid
+from pixelproof.model.result import install_command
 from pixelproof.model.scenario import Scenario
 from pixelproof.model.surface import Limit, Surface
 from pixelproof.model.traits import Traits
 from pixelproof.model.video import INSTALL
 from pixelproof.staging.applicability import limits_of, restrict_to_surface
+from pixelproof.targets import load_target
+
+_MOST_REPEATED = 200  # earlier scenarios, when a hang or a death does not come again alone
+_ONLY_ONCE = Limit(
+    "", "it happened once, and not again in a new worker; the machine may be busy", advisory=True
+)
 
 
 def as_found(surface: Surface, connection: Connection) -> Surface:
-    """Return the surface with just the limits and resizes that hold for the code at hand."""
+    """Return the surface with just the limits and resizes that apply to the code under test."""
 
     def resolved(grid: Grid) -> Grid:
-        by = grid.by if connection.holds(surface, grid.by_versions, grid.holds) else ""
+        by = grid.by if connection.has_feature(surface, grid.by_versions, grid.holds) else ""
         return replace(grid, by=by, by_versions="", holds=None)
 
     limits = [
         replace(limit, versions="")
         for limit in surface.limits
-        if connection.holds(surface, limit.versions, limit.holds)
+        if connection.has_feature(surface, limit.versions, limit.holds)
     ]
     if problem := _decoder_problem(surface, connection):
         limits.append(Limit("video-file", problem))
@@ -63,28 +71,40 @@ class SurfaceRunner:
         surface: Surface,
         defects: Iterable[Defect],
         scratch: tuple[Path, ...],
-        search: Search,
     ) -> None:
-        self.connection, self._scratch, self._search = connection, scratch, search
+        self.connection, self._scratch = connection, scratch
         self._version = connection.identity().version
         self.surface = as_found(surface, connection)
         self._limits = limits_of(self.surface, self._version)
         self._defects = [defect for defect in defects if surface.name in defect.surfaces]
         self._witnessed: dict[str, Fingerprints] = {}
-        self._witness_outcomes: dict[Scenario, ScenarioResult] = {}
+        self._cached: dict[Scenario, ScenarioResult] = {}
+        self._earlier: deque[Scenario] = deque(maxlen=_MOST_REPEATED)
 
     def control(self) -> ScenarioResult:
         """Run one plain image, which is also the witness of a defect that lets nothing through."""
-        return self.run_witness(self.surface.control)
+        return self.run_cached(self.surface.control)
 
-    def run(self, scenario: Scenario, timeout: float | None = None) -> ScenarioResult:
+    def run(self, scenario: Scenario) -> ScenarioResult:
+        """Run a scenario. A new hang or death counts only if a new worker shows it too."""
+        return self._run_with_retry(scenario, self._covers)
+
+    def run_cached(self, witness: Scenario) -> ScenarioResult:
+        """Like `run`, but without a second call where the witness has run already."""
+        result = self._witness_result(witness)
+        again = [
+            each if each.limit is _ONLY_ONCE else self._classify(each.violation, self._covers)
+            for each in result.classified
+        ]
+        return replace(result, classified=again)
+
+    def run_once(self, scenario: Scenario, timeout: float | None = None) -> ScenarioResult:
+        """Like `run`, but without the second try, which would make shrinking slow."""
         return self._run(scenario, self._covers, timeout)
 
-    def run_witness(self, witness: Scenario) -> ScenarioResult:
-        """Like `run`, but without a second call where the witness has run already."""
-        outcome = self._witness_outcome(witness)
-        again = [self._classify(each.violation, self._covers) for each in outcome.classified]
-        return replace(outcome, classified=again)
+    def run_in_new_worker(self, scenarios: Sequence[Scenario]) -> ScenarioResult:
+        """Run the scenarios as a replay would, after the control, and return the last result."""
+        return self._run_after_control(scenarios, self._covers)
 
     def plain_traits(self) -> Traits:
         """Return the traits of the control, which say nothing about a finding."""
@@ -93,11 +113,39 @@ class SurfaceRunner:
         )
         return layout.traits[0][0] if layout else frozenset()
 
+    def _run_with_retry(self, scenario: Scenario, covers: Covers) -> ScenarioResult:
+        first = self._run(scenario, covers)
+        if not (first.fatal and first.new):
+            self._earlier.append(scenario)
+            return first
+        earlier = [each for each in self._earlier if each != self.surface.control]
+        self._earlier.clear()
+        self.connection.worker.stop()
+        alone = self._run_after_control([scenario], covers)
+        if alone.fatal:
+            return replace(alone, was_retried=True)
+        if earlier:  # a leak, say, shows only after many calls
+            self.connection.worker.stop()
+            if self._run_after_control([*earlier, scenario], covers).fatal:
+                return replace(first, was_retried=True, needs_earlier_calls=True)
+        once = [each.violation for each in first.new if each.violation.kind in ("hang", "crash")]
+        alone.classified += (Classified(each, "advisory", limit=_ONLY_ONCE) for each in once[-1:])
+        return alone
+
+    def _run_after_control(self, scenarios: Sequence[Scenario], covers: Covers) -> ScenarioResult:
+        """Return the result of the last scenario, or of the first that hangs or dies."""
+        if scenarios[0] != self.surface.control:
+            self._run(self.surface.control, resembles)
+        for scenario in scenarios:
+            if (result := self._run(scenario, covers)).fatal and result.new:
+                break
+        return result
+
     def _run(
         self, scenario: Scenario, covers: Covers, timeout: float | None = None
     ) -> ScenarioResult:
-        trials = ScenarioRunner(
-            outcome=ScenarioResult(scenario),
+        runner = ScenarioRunner(
+            result=ScenarioResult(scenario),
             surface=self.surface,
             version=self._version,
             scratch=self._scratch,
@@ -105,18 +153,33 @@ class SurfaceRunner:
             classify=lambda violation: self._classify(violation, covers),
         )
         try:
-            trials.run()
+            runner.run()
         except OSError as error:  # ours: the framework's own come back as observations
             for folder in self._scratch:
                 check_room(folder, str(error))
             raise UsageError(f"cannot stage files: {error}; try another --scratch") from None
-        return trials.outcome
+        self._set_aside_missing_packages(runner.result)
+        return runner.result
+
+    def _set_aside_missing_packages(self, result: ScenarioResult) -> None:
+        """Count the rows that failed for lack of a package as not run, and not as findings."""
+        module, usual = load_target(self.connection.spec).module, self._usual_output()
+        packages = [package_behind(each.violation, module, usual) for each in result.classified]
+        pairs = list(zip(result.classified, packages, strict=True))
+        if rows := {each.violation.row for each, package in pairs if package}:
+            count = result.rows if None in rows else min(len(rows), result.rows)
+            result.classified = [each for each, package in pairs if not package]
+            result.missing_packages = set(filter(None, packages))
+            result.not_applicable[f"not run: {install_command(result.missing_packages)}"] += count
+            result.rows -= count
 
     def _observe(self, job: Job, timeout: float | None) -> Observation:
         observation = self.connection.observe(self.surface, job, timeout)
-        control = self._witness_outcomes.get(self.surface.control)
-        usual = control.output if control and control.sound else ""
-        return replace(observation, usual_output=usual)
+        return replace(observation, usual_output=self._usual_output())
+
+    def _usual_output(self) -> str:
+        control = self._cached.get(self.surface.control)
+        return control.output if control and control.ok else ""
 
     def _classify(self, violation: Violation, covers: Covers) -> Classified:
         shortened = without_scratch(violation, self._scratch)
@@ -124,16 +187,15 @@ class SurfaceRunner:
 
     def _covers(self, defect: Defect, violation: Violation) -> bool:
         """Whether the entry covers the violation. Its witness runs when it is first needed."""
-        marks = fingerprints(defect, violation, self._search)
+        marks = fingerprints(defect, violation)
         if marks and defect.id not in self._witnessed:
-            self._witnessed[defect.id] = witnessed(defect, self._violations_of, self._search)
+            self._witnessed[defect.id] = witnessed(defect, self._violations_of)
         return bool(marks and marks & self._witnessed[defect.id])
 
     def _violations_of(self, witness: Scenario) -> list[Violation]:
-        return [each.violation for each in self._witness_outcome(witness).classified]
+        return [each.violation for each in self._witness_result(witness).classified]
 
-    def _witness_outcome(self, witness: Scenario) -> ScenarioResult:
-        if witness not in self._witness_outcomes:
-            covers = partial(resembles, search=self._search)
-            self._witness_outcomes[witness] = self._run(witness, covers)
-        return self._witness_outcomes[witness]
+    def _witness_result(self, witness: Scenario) -> ScenarioResult:
+        if witness not in self._cached:
+            self._cached[witness] = self._run_with_retry(witness, resembles)
+        return self._cached[witness]

@@ -1,4 +1,4 @@
-"""What the engine asks of its worker: connect to a surface, look at the code, observe a job."""
+"""What runs in the worker: import a surface, check for a feature, call the surface."""
 
 import gc
 import time
@@ -6,11 +6,13 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
 
+from pixelproof.engine.missing_packages import package_for
 from pixelproof.model.job import Call, Job
 from pixelproof.model.observation import Observation
 from pixelproof.model.surface import Surface
 from pixelproof.model.versions import is_met
 from pixelproof.targets import load_target
+from pixelproof.worker.failures import failure_of
 from pixelproof.worker.observe import observe_job
 
 
@@ -30,32 +32,28 @@ def _call(spec: str, name: str) -> Call:
 
 
 def connect(spec: str, name: str) -> Connected:
-    """Import a surface's entry points, unless a package that it `needs` is missing."""
-    start, target = time.perf_counter(), load_target(spec)
-    needs = _surface(spec, name).needs
-    missing = [requirement for requirement in needs if not is_met(requirement)]
+    """Import a surface's entry points, or else report the packages that it lacks."""
+    start = time.perf_counter()
+    missing = [requirement for requirement in _surface(spec, name).needs if not is_met(requirement)]
     try:
         if not missing:
             _call(spec, name)
-    except ModuleNotFoundError as error:
-        # Such a surface reaches deep into its framework, which may import more than it declares.
-        package = (error.name or "").partition(".")[0]
-        if not (needs and package) or package == target.module.partition(".")[0]:
+    except Exception as error:
+        if not (package := package_for(failure_of(error).raised, load_target(spec).module)):
             raise
         missing = [package]
     gc.freeze()  # or every full collection walks the million objects of the framework's import
     return Connected(missing, time.perf_counter() - start)
 
 
-def look(spec: str, name: str, place: int) -> bool:
-    """Ask one of a surface's `holds`. It is sent by its place, since a lambda has no pickle."""
-    holds = looks_of(_surface(spec, name))[place]
-    return bool(holds())
+def check_feature(spec: str, name: str, position: int) -> bool:
+    """Run one of a surface's feature checks. It goes by position: a lambda cannot be pickled."""
+    return bool(feature_checks(_surface(spec, name))[position]())
 
 
-def looks_of(surface: Surface) -> list[Callable[[], bool]]:
+def feature_checks(surface: Surface) -> list[Callable[[], bool]]:
     parts = (surface, *surface.limits, *surface.resizes.values())
-    return [holds for part in parts if (holds := getattr(part, "holds", None))]
+    return [check for part in parts if (check := getattr(part, "holds", None))]
 
 
 def decoder_problem(spec: str, name: str) -> str:

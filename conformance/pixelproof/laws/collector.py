@@ -1,4 +1,4 @@
-"""Gathers each test's share into the Result, in the process that steers the run."""
+"""Gathers each test's share into the Result, in the process that controls the run."""
 
 import json
 import platform
@@ -43,6 +43,7 @@ class Collector:
         self._done = self._total = 0
         self.problems: list[str] = []  # of pixelproof or pytest, not of a framework
         self.interrupted = False
+        self._ran_ours = False
 
     def close(self) -> None:
         remove_scratch(self.settings.scratch)
@@ -82,11 +83,12 @@ class Collector:
         self._total = len(session.items)
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
-        share = getattr(report, "pixelproof", None)
-        part = msgspec.convert(json.loads(share), Run) if share else None
-        if part:
-            self._runs[part.target] = add_runs(self._runs[part.target], part)
-        if report.failed and not getattr(report, "concluded", False):
+        if shares := getattr(report, "pixelproof", None):
+            self._ran_ours = True
+            for part in msgspec.convert(json.loads(shares), Result).runs:
+                self._runs[part.target] = add_runs(self._runs[part.target], part)
+        is_worker_crash = report.when not in ("setup", "call", "teardown")
+        if is_worker_crash or getattr(report, "internal_error", False):
             self.problems.append(f"internal error in {report.head_line}:\n{report.longreprtext}")
         if report.when == "teardown":
             self._done += 1
@@ -103,15 +105,19 @@ class Collector:
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
         """Exit 2 after an error. Otherwise pytest's own code stands, also after -x."""
         result = self.result()
-        if not session.config.option.collectonly and any(run.errors for run in result.runs):
+        if self._has_verdict(session.config) and any(run.errors for run in result.runs):
             session.exitstatus = exit_code(result)
 
     def pytest_terminal_summary(self, terminalreporter: Any, config: pytest.Config) -> None:
-        if not config.option.collectonly:
+        if self._has_verdict(config):
             terminalreporter.write_sep("=", "pixelproof")
             terminalreporter.write_line(
                 terminal.render(self.result(), verbose=config.option.verbose > 0)
             )
+
+    def _has_verdict(self, config: pytest.Config) -> bool:
+        """There is none if pytest only collected, or ran only a user's own tests."""
+        return not config.option.collectonly and (self._ran_ours or not self._done)
 
 
 def _unchecked(run: Run, settings: Settings) -> list[str]:

@@ -20,13 +20,14 @@ from pixelproof.reporting.progress import Progress
 _ISOLATED = {"PYTEST_ADDOPTS": "", "PYTEST_PLUGINS": "", "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
 
 
-def launch(settings: Settings, *, select: str = "", processes: int = 1) -> Result:
+def launch(settings: Settings, *, processes: int = 1) -> Result:
     arguments = [
         *(str(LAWS_FOLDER), f"--rootdir={LAWS_FOLDER}"),
-        *("-c", str(LAWS_FOLDER / "pytest.ini"), "--noconftest", "-p", "pixelproof.laws.plugin"),
+        *("-c", str(LAWS_FOLDER / "pytest.ini"), f"--confcutdir={LAWS_FOLDER}"),
+        *("-p", "pixelproof.laws.plugin", "-k", settings.select),
         *("-p", "no:cacheprovider", "-p", "no:faulthandler", "-p", "no:tmpdir"),
         # importlib mode leaves sys.path alone, and with it the framework that `import` finds.
-        *("--import-mode=importlib", "--assert=plain", "--capture=no", "--color=no", "-k", select),
+        *("--import-mode=importlib", "--assert=plain", "--capture=no", "--color=no", "--tb=short"),
     ]
     if processes > 1:
         if not find_spec("xdist"):

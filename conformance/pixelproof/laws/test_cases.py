@@ -1,20 +1,28 @@
 """What is the same in every run: the control, the named cases and the witnesses."""
 
-from pixelproof.catalogue.cases import NamedCase
-from pixelproof.catalogue.defects import Defect
-from pixelproof.laws.checks import Check
-from pixelproof.model.surface import Surface
+import pytest
 
 
-def test_control(check: Check, surface: Surface) -> None:
-    """One plain image arrives."""
-    check.control(surface)
+@pytest.mark.control
+def test_control(pixelproof, target, surface):
+    """One plain image arrives. If it does not, the surface's other tests are skipped."""
+    pixelproof.check(target, surface, surface.control).assert_ok()
 
 
-def test_case(check: Check, surface: Surface, case: NamedCase) -> None:
-    check.case(surface, case)
+@pytest.mark.case
+def test_case(pixelproof, target, surface, case):
+    """A stored scenario shows nothing new."""
+    outcome = pixelproof.check(target, surface, case.case.scenario)
+    outcome.assert_ok()
+    if outcome.known:
+        pytest.xfail(f"known: {', '.join(sorted(outcome.known))}")
 
 
-def test_witness(check: Check, defect: Defect) -> None:
+@pytest.mark.witness
+def test_witness(pixelproof, target, surface, defect):
     """A known defect shows only its recorded symptom, and not on the releases that fixed it."""
-    check.witness(defect)
+    outcome = pixelproof.check(target, surface, defect.witness)
+    outcome.assert_ok()
+    assert not outcome.stale, f"{defect.id} no longer reproduces: remove its entry"
+    if outcome.known:
+        pytest.xfail(f"known: {', '.join(sorted(outcome.known))}")

@@ -1,52 +1,74 @@
-"""The laws. The judge applies all of them to every scenario; each search aims at one."""
+"""The laws. The judge applies all of them to every scenario; each search aims at one.
+
+`draw` gives random scenarios in which the aspects in `vary` always vary. With `again`, a scenario
+runs a second time in that way, and the two results must agree.
+"""
 
 from typing import get_args
 
-from pixelproof.laws.checks import Check
+import pytest
+
 from pixelproof.model.scenario import LimitTrial
-from pixelproof.model.surface import Surface
 
 
-def test_law_pixels(check: Check, surface: Surface) -> None:
+@pytest.mark.search(law="pixels")
+def test_law_pixels(pixelproof, target, surface, draw):
     """Each image returns bit for bit at its own size, or resized only as the surface declares."""
-    check.search(surface, "pixels", vary={"names", "looks", "contents"})
+    scenarios = draw(vary={"names", "looks", "contents"})
+    pixelproof.check(target, surface, scenarios).assert_ok()
 
 
-def test_law_rows(check: Check, surface: Surface) -> None:
+@pytest.mark.search(law="rows")
+def test_law_rows(pixelproof, target, surface, draw):
     """Each valid row returns once, unflagged, with its own text and its own images in order."""
-    check.search(surface, "rows", vary={"names", "texts"})
+    scenarios = draw(vary={"names", "texts"})
+    pixelproof.check(target, surface, scenarios).assert_ok()
 
 
-def test_law_form(check: Check, surface: Surface) -> None:
-    """One picture gives one result, in whichever form it came."""
-    check.search(surface, "form", vary={"looks"}, again=["form"])
+@pytest.mark.search(law="form")
+def test_law_form(pixelproof, target, surface, draw):
+    """One image gives one result, in whichever form it came."""
+    scenarios = draw(vary={"looks"}, again=["form"])
+    pixelproof.check(target, surface, scenarios).assert_ok()
 
 
-def test_law_company(check: Check, surface: Surface) -> None:
-    """A row's result does not depend on its batch mates, and a batch acts like a list."""
-    check.search(surface, "company", vary={"sizes", "operations"}, again=["reversed", "halved"])
+@pytest.mark.search(law="company")
+def test_law_company(pixelproof, target, surface, draw):
+    """A row's result does not depend on the other rows, and a batch acts like a list."""
+    scenarios = draw(vary={"sizes", "operations"}, again=["reversed", "halved"])
+    pixelproof.check(target, surface, scenarios).assert_ok()
 
 
-def test_law_repeat(check: Check, surface: Surface) -> None:
+@pytest.mark.search(law="repeat")
+def test_law_repeat(pixelproof, target, surface, draw):
     """Asking twice gives the same answer, and leaves the input as it was."""
-    check.search(surface, "repeat", vary=(), again=["unchanged", "unchanged", "rewritten"])
+    scenarios = draw(vary=(), again=["unchanged", "unchanged", "rewritten"])
+    pixelproof.check(target, surface, scenarios).assert_ok()
 
 
-def test_law_bad_rows(check: Check, surface: Surface) -> None:
+@pytest.mark.search(law="bad rows")
+def test_law_bad_rows(pixelproof, target, surface, draw):
     """A missing or corrupt image may raise or be flagged, and harms no other row."""
-    check.search(surface, "bad rows", vary={"damage"})
+    scenarios = draw(vary={"damage"})
+    pixelproof.check(target, surface, scenarios).assert_ok()
 
 
-def test_law_tokens(check: Check, surface: Surface) -> None:
+@pytest.mark.search(law="tokens", needs=lambda surface: surface.processor)
+def test_law_tokens(pixelproof, target, surface, draw):
     """Placeholders, token types and position ids fit the row's own images, in their places."""
-    check.search(surface, "tokens", vary={"sizes", "many-images", "messages"})
+    scenarios = draw(vary={"sizes", "many-images", "messages"})
+    pixelproof.check(target, surface, scenarios).assert_ok()
 
 
-def test_law_limits(check: Check, surface: Surface) -> None:
-    """A row is kept exactly when it fits, and no cut parts an image's tokens from its pixels."""
-    check.search(surface, "limits", vary={"sizes", "tools"}, again=get_args(LimitTrial))
+@pytest.mark.search(law="limits", needs=lambda surface: surface.overlong)
+def test_law_limits(pixelproof, target, surface, draw):
+    """A row is kept exactly when it fits, and a cut never leaves pixels without their tokens."""
+    scenarios = draw(vary={"sizes", "tools"}, again=get_args(LimitTrial))
+    pixelproof.check(target, surface, scenarios).assert_ok()
 
 
-def test_law_rollout(check: Check, surface: Surface) -> None:
-    """The inference server is sent the pictures that training gets."""
-    check.search(surface, "rollout", vary={"many-images", "messages", "tools"})
+@pytest.mark.search(law="rollout", needs=lambda surface: surface.rollout)
+def test_law_rollout(pixelproof, target, surface, draw):
+    """The inference server is sent the images that training gets."""
+    scenarios = draw(vary={"many-images", "messages", "tools"})
+    pixelproof.check(target, surface, scenarios).assert_ok()

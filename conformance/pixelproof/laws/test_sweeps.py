@@ -1,74 +1,78 @@
 """Every class of input, on every surface, before anything is left to chance."""
 
-from collections.abc import Iterator
+import pytest
 
-from pixelproof.engine.scenario_runner import ScenarioResult
-from pixelproof.laws.checks import Check
-from pixelproof.model.forms import FORMS
-from pixelproof.model.surface import Surface
+from pixelproof.laws.behaviours import decoding_policies, whether_the_form_loads
 from pixelproof.strategies import sweeps
 
 
-def test_sweep_names(check: Check, surface: Surface) -> None:
-    check.sweep(surface, "form", sweeps.names(surface, check.drives), _whether_the_form_loads)
+@pytest.mark.sweep("names", law="form", quick=True, behaviours=whether_the_form_loads)
+def test_sweep_names(pixelproof, target, surface, drives):
+    """Each awkward file name loads its own pixels, in each form."""
+    pixelproof.check(target, surface, sweeps.names(surface, drives)).assert_ok()
 
 
-def test_sweep_paths(check: Check, surface: Surface) -> None:
-    check.sweep(surface, "rows", sweeps.paths(surface))
+@pytest.mark.sweep("paths", law="rows")
+def test_sweep_paths(pixelproof, target, surface):
+    """A path may lead through `.`, `..` and symbolic links."""
+    pixelproof.check(target, surface, sweeps.paths(surface)).assert_ok()
 
 
-def test_sweep_looks(check: Check, surface: Surface) -> None:
-    check.sweep(surface, "pixels", sweeps.looks(surface), _policies)
+@pytest.mark.sweep("looks", law="pixels", behaviours=decoding_policies)
+def test_sweep_looks(pixelproof, target, surface):
+    """Each mode, format and rotation keeps its pixels."""
+    pixelproof.check(target, surface, sweeps.looks(surface)).assert_ok()
 
 
-def test_sweep_sizes(check: Check, surface: Surface) -> None:
-    check.sweep(surface, "company", sweeps.sizes(surface))
+@pytest.mark.sweep("sizes", law="company", quick=True)
+def test_sweep_sizes(pixelproof, target, surface):
+    """Each size arrives beside all the others, and with each resize option."""
+    pixelproof.check(target, surface, sweeps.sizes(surface)).assert_ok()
 
 
-def test_sweep_huge(check: Check, surface: Surface) -> None:
-    check.sweep(surface, "pixels", sweeps.huge(surface))
+@pytest.mark.sweep("huge", law="pixels")
+def test_sweep_huge(pixelproof, target, surface):
+    """A 4K screenshot, a 12-megapixel photo and a very long clip arrive."""
+    pixelproof.check(target, surface, sweeps.huge(surface)).assert_ok()
 
 
-def test_sweep_frames(check: Check, surface: Surface) -> None:
-    check.sweep(surface, "pixels", sweeps.frames(surface))
+@pytest.mark.sweep("frames", law="pixels", needs=lambda surface: surface.video, quick=True)
+def test_sweep_frames(pixelproof, target, surface):
+    """Each frame of a clip arrives, in order, at each length and rate."""
+    pixelproof.check(target, surface, sweeps.frames(surface)).assert_ok()
 
 
-def test_sweep_batches(check: Check, surface: Surface) -> None:
-    check.sweep(surface, "company", sweeps.batches(surface))
+@pytest.mark.sweep("batches", law="company")
+def test_sweep_batches(pixelproof, target, surface):
+    """Rows that are alike, or that share their images, are kept apart."""
+    pixelproof.check(target, surface, sweeps.batches(surface)).assert_ok()
 
 
-def test_sweep_layouts(check: Check, surface: Surface) -> None:
-    check.sweep(surface, "rows", sweeps.layouts(surface))
+@pytest.mark.sweep("layouts", law="rows")
+def test_sweep_layouts(pixelproof, target, surface):
+    """Text-only rows, many images, mixed forms and corrupt files lose no other row."""
+    pixelproof.check(target, surface, sweeps.layouts(surface)).assert_ok()
 
 
-def test_sweep_data_files(check: Check, surface: Surface) -> None:
-    check.sweep(surface, "rows", sweeps.data_files(surface))
+@pytest.mark.sweep("data-files", law="rows")
+def test_sweep_data_files(pixelproof, target, surface):
+    """Each kind of data file is read, as people save it and under each awkward name."""
+    pixelproof.check(target, surface, sweeps.data_files(surface)).assert_ok()
 
 
-def test_sweep_operations(check: Check, surface: Surface) -> None:
-    check.sweep(surface, "company", sweeps.operations(surface))
+@pytest.mark.sweep("operations", law="company")
+def test_sweep_operations(pixelproof, target, surface):
+    """Each batch operation acts as it would on a list."""
+    pixelproof.check(target, surface, sweeps.operations(surface)).assert_ok()
 
 
-def test_sweep_conversations(check: Check, surface: Surface) -> None:
-    check.sweep(surface, "tokens", sweeps.conversations(surface))
+@pytest.mark.sweep("conversations", law="tokens", needs=lambda surface: surface.chat)
+def test_sweep_conversations(pixelproof, target, surface):
+    """An image keeps its place in a chat, in a tool's reply and in an agent's turns."""
+    pixelproof.check(target, surface, sweeps.conversations(surface)).assert_ok()
 
 
-def test_sweep_limits(check: Check, surface: Surface) -> None:
-    check.sweep(surface, "limits", sweeps.limits(surface))
-
-
-def _whether_the_form_loads(outcome: ScenarioResult) -> Iterator[tuple[str, str]]:
-    """Say whether the form loads, from the first two rows: a plain name, and one with a space."""
-    plain, spaced = (0, 0) in outcome.passed, (1, 0) in outcome.passed
-    if outcome.rows and outcome.scenario.rows[0].images:
-        form = outcome.scenario.rows[0].images[0].form
-        yield f"form/{form}", "loads" if spaced else "plain names only" if plain else "fails"
-
-
-def _policies(outcome: ScenarioResult) -> Iterator[tuple[str, str]]:
-    for (row, _), passed in outcome.passed.items() if outcome.scenario.rows[0].images else ():
-        picture = outcome.scenario.rows[row].images[0]
-        # Only on noise does each policy give other pixels than the rest.
-        is_telling = picture.content == "noise" and picture.extra == "none"
-        for topic, policy in passed.policy if is_telling else ():
-            yield f"{topic}/{FORMS[picture.form].family}", policy
+@pytest.mark.sweep("limits", law="limits", needs=lambda surface: surface.overlong)
+def test_sweep_limits(pixelproof, target, surface):
+    """A length limit keeps exactly the rows that fit."""
+    pixelproof.check(target, surface, sweeps.limits(surface)).assert_ok()

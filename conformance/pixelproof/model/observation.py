@@ -17,6 +17,7 @@ class Raised:
 
     types: tuple[str, ...]  # the name of its class, then those of the bases
     site: str  # the file and line that raised it, if known; comparable only within one run
+    missing_module: str = ""  # whose failed import is behind it
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,8 @@ class Failure:
     where: str = ""  # the innermost frame of the framework itself
     traceback: str = ""
     raised: tuple[Raised, ...] = ()  # the exception, then its causes
+    message: str = ""  # the exception's own
+    wrong_name: bool = False  # it says that a module, an attribute or a parameter is not there
 
 
 @dataclass(frozen=True)

@@ -121,7 +121,9 @@ class Picture(Data, frozen=True):
 
     def __post_init__(self) -> None:
         _check_names(self.name or "plain", self.folder)
+        check_choice("format", self.format, MODES_BY_FORMAT)
         check_choice(f"the mode of a {self.format}", self.mode, MODES_BY_FORMAT[self.format])
+        check_choice("extra", self.extra, FORMATS_BY_EXTRA)
         if self.mode not in FORMATS_BY_EXTRA[self.extra].get(self.format, ()):
             raise ValueError(f"a {self.format} in mode {self.mode} cannot be {self.extra}")
         if self.orientation != 1:
@@ -159,6 +161,7 @@ class Clip(Data, frozen=True):
 
     def __post_init__(self) -> None:
         _check_names(self.name or "plain", self.folder)
+        check_choice("format", self.format, MODES_BY_FORMAT)
         check_choice(f"the mode of a {self.format}", self.mode, MODES_BY_FORMAT[self.format])
         if self.form != PLAIN:
             check_choice("form", self.form, FORMS)

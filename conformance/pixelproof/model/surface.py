@@ -26,7 +26,7 @@ from pixelproof.model.video import Video
 
 USUAL_CROWD = 64
 PLATFORMS = ("linux", "darwin", "win32")
-Layer = Literal["loader", "dataset", "batch"]
+Layer = Literal["loader", "dataset", "batch", "trainer"]
 Chat = Literal["messages", "inline", "tools", "agents"]
 Overlong = Literal["", "drops", "cuts"]
 # The sweep of forms is the part of the others that tries every way of storing a row.

@@ -1,59 +1,51 @@
-"""A test for an upstream bug report: one written for the defect, or the target's own calls."""
+"""What `pixelproof repro` prints: a defect's hand-written test, or one that uses the fixture."""
 
 import re
 import textwrap
-from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, get_args
 
-import msgspec
+from msgspec import Struct
+from msgspec.structs import fields
 
 from pixelproof.catalogue.cases import Case, NamedCase, regression_test, select_cases
-from pixelproof.engine.plan import catalogue_of, with_built_in
-from pixelproof.engine.settings import DEFAULT_SAVE, Settings, replay_command
-from pixelproof.model.conditions import meets
+from pixelproof.engine.plan import catalogue_of, make_plans, with_built_in
+from pixelproof.engine.settings import DEFAULT_SAVE, Settings
 from pixelproof.model.errors import UsageError
-from pixelproof.model.scenario import LimitTrial
-from pixelproof.model.surface import Surface, Target
-from pixelproof.model.versions import installed_version, within
 from pixelproof.reporting.text import one_line
-from pixelproof.repro.runtime import INSIDE
-from pixelproof.repro.script import Script
-from pixelproof.repro.slicing import CannotSlice
-from pixelproof.staging.applicability import limits_of, restrict_to_surface
-from pixelproof.staging.layout import Layout
 from pixelproof.targets import load_target
 
-# The keys of a case file that a script can stage and judge. Any other, such as `damage`, whose
-# verdict depends on the framework's log, leaves only the replay.
-_SCRIPTED_KEYS = {
-    *("rows", "container", "data_name", "data_folder", "data_decoys", "bom", "crlf"),
-    *("legacy_locale", "shards", "operations", "numbers", "again", "inline"),
-    *("images", "text", "blank", "follows", "messages", "role"),
-    *("name", "folder", "form", "size", "mode", "format", "orientation", "decoys"),
-    *("max_pixels", "resize_to", "content", "extra"),
-}
-_UNSCRIPTED_VALUES = {"again": ("rewritten", *get_args(LimitTrial)), "role": ("tool",)}
+_WIDTH = 100
+_TEST = """\
+{comment}
+import pytest
+
+from pixelproof import {classes}
+
+pytest_plugins = ["pixelproof.pytest_plugin"]
+SURFACES = {surfaces}
 
 
-def script_for(name: str, specs: list[str], known: str | None, surface_name: str | None) -> str:
-    """Return a defect's regression test, or else a script that is made from the case."""
+@pytest.mark.parametrize("surface", SURFACES)
+def test_{name}(pixelproof, surface):
+    scenario = {scenario}
+    pixelproof.check({target}, surface, scenario{known}).assert_ok(strict=True)
+"""
+
+
+def repro_for(name: str, specs: list[str], known: str | None, surface: str | None) -> str:
+    """Return the source of a test that fails while the case shows a defect."""
     named = _find(name, specs, known)
     case = named.case
     if not (specs or case.target):
         raise UsageError(f"{name}: this case is for any target; choose one with --target")
-    spec = specs[0] if specs else case.target
-    target = load_target(spec)
-    is_catalogued = named.handle == case.id and case.target == target.name
-    if is_catalogued and not surface_name and (test := regression_test(case.id, target.cases)):
+    [plan] = make_plans(Settings(targets=(specs[0] if specs else case.target,)))
+    is_catalogued = named.handle == case.id and case.target == plan.target.name
+    if is_catalogued and not surface and (test := regression_test(case.id, plan.target.cases)):
         return test.read_text(encoding="utf-8-sig")
-    try:
-        if key := next(_unscripted(msgspec.to_builtins(case.scenario)), None):
-            raise CannotSlice(f"it cannot stage or judge a case with `{key}`")
-        return _generated(case, target, surface_name)
-    except CannotSlice as error:
-        replay = replay_command(named.handle, spec, Settings(known=known), "--strict")
-        raise UsageError(f"{name}: there is no script, since {error}; run `{replay}`") from None
+    listed = case.surfaces if case.target in ("", plan.target.name) else ()
+    names = [surface] if surface else listed
+    surfaces = [*map(plan.surface, names)] or plan.surfaces()
+    return _test_of(case, plan.spec, [each.name for each in surfaces], known)
 
 
 def _find(name: str, specs: list[str], known: str | None) -> NamedCase:
@@ -62,74 +54,56 @@ def _find(name: str, specs: list[str], known: str | None) -> NamedCase:
     wanted = str(saved) if saved.is_file() else name
     found = select_cases([wanted], catalogue_of(targets, known), with_built_in(targets))
     if len(found) > 1:
-        raise UsageError(f"{name}: holds {len(found)} cases; name one of them")
+        raise UsageError(f"{name}: contains {len(found)} cases; name one of them")
     return found[0]
 
 
-def _unscripted(data: Any) -> Iterator[str]:
-    """Yield each key of a case file, at any depth, that a script cannot honour."""
-    if isinstance(data, dict):
-        for key, value in data.items():
-            if key not in _SCRIPTED_KEYS:
-                yield key
-            elif value in _UNSCRIPTED_VALUES.get(key, ()):
-                yield f"{key} = {value}"
-            yield from _unscripted(value)
-    elif isinstance(data, list | tuple):
-        for each in data:
-            yield from _unscripted(each)
+def _test_of(case: Case, target: str, surfaces: list[str], known: str | None) -> str:
+    # On the first two lines of a file, Python takes "coding:" for a declaration.
+    about = re.sub("coding(?=[:=])", "coding ", one_line(f"{case.id}: {case.description}"))
+    about = about.encode("ascii", "backslashreplace").decode().removesuffix(": ")
+    return _TEST.format(
+        comment=textwrap.fill(about, _WIDTH, initial_indent="# ", subsequent_indent="# "),
+        classes=", ".join(sorted(_classes_in(case.scenario))),
+        surfaces=_source(surfaces, "", len("SURFACES = ")),
+        name=re.sub(r"\W", "_", case.id),
+        scenario=_source(case.scenario, "    ", len("scenario = ")),
+        target=_source(target),
+        known=f", known={_source(known)}" if known else "",
+    )
 
 
-def _generated(case: Case, target: Target, chosen: str | None) -> str:
-    """Make the script for the chosen surface, or for the first to which the case applies."""
-    version = installed_version(target.distribution or target.name) or "newest"
-    listed = case.surfaces if case.target in ("", target.name) else ()
-    (surface, layout), *rest = _layouts(case, target, version, (chosen,) if chosen else listed)
-    untried = [each.name for each, _ in rest if within(version, each.versions)]
-    untried += [f"row {n}" for n in range(len(case.scenario.rows)) if n not in layout.ids]
-    verdict = "Every row arrived, with its own pixels."
-    if untried:
-        verdict = f"No fault on the surface {surface.name}. Not tried: {', '.join(untried)}."
-    test = "test_" + re.sub(r"\W", "_", case.id)
-    script = Script(case.scenario, surface, version).text(test, verdict)
-    text = _heading(case, surface, _excuses(layout, surface, version)) + script
-    return text.encode("ascii", "backslashreplace").decode()  # only in literals and comments
+def _changed_fields(value: Struct) -> dict[str, object]:
+    given = ((field, getattr(value, field.name)) for field in fields(value))
+    return {field.name: item for field, item in given if item != field.default}
 
 
-def _layouts(
-    case: Case, target: Target, version: str, names: tuple[str, ...]
-) -> list[tuple[Surface, Layout]]:
-    """Lay the case out on each surface that takes it, those of this release first."""
-    ids, layouts = list(range(len(case.scenario.rows))), []
-    reasons: list[str] = []
-    names = target.current_names(names)
-    surfaces = [each for each in target.surfaces if each.name in names or not names]
-    for surface in sorted(surfaces, key=lambda each: not within(version, each.versions)):
-        layout, aside = restrict_to_surface(case.scenario, ids, surface, version, (Path.cwd(),))
-        reasons += aside
-        if layout:
-            layouts.append((surface, layout))
-    if not layouts:
-        missing = f"{target.name} has no surface {', '.join(names)}"
-        why = "; ".join(dict.fromkeys(reasons)) or missing
-        raise UsageError(f"{case.id}: applies to no surface here: {why}")
-    return layouts
+def _classes_in(value: object) -> set[str]:
+    if isinstance(value, Struct):
+        return {type(value).__name__} | _classes_in(tuple(_changed_fields(value).values()))
+    return set().union(*map(_classes_in, value)) if isinstance(value, tuple) else set()
 
 
-def _excuses(layout: Layout, surface: Surface, version: str) -> list[str]:
-    """Return the reasons for which the suite would not count a failure of this case."""
-    traits = [each for row in layout.traits for each in row]
-    return [limit.reason for limit in limits_of(surface, version) if meets(traits, limit.when)]
-
-
-def _heading(case: Case, surface: Surface, excuses: list[str]) -> str:
-    paragraphs = [f"{case.id}: {case.description}", f"Calls {surface.api}."]
-    paragraphs += [f"A failure may be no defect: {excuse}." for excuse in excuses]
-    lines = [line for each in paragraphs for line in textwrap.wrap(one_line(each), 96)]
-    # Ours go first: on its first two lines, Python takes "encoding:" for a declaration.
-    lines[:0] = [
-        "This test fails while the defect is there. Run it with python or with pytest.",
-        f"The case is in run_case, at the end. With {INSIDE} it runs in the current folder.",
-        "",
-    ]
-    return "".join(f"# {line}".strip() + "\n" for line in lines)
+def _source(value: object, indent: str = "", taken: int = 0) -> str:
+    """Write a value as Python, in ASCII: on one line if it fits after `taken` characters."""
+    if isinstance(value, Struct):
+        opening, closing = f"{type(value).__name__}(", ")"
+        parts = [(f"{name}=", item) for name, item in _changed_fields(value).items()]
+    elif isinstance(value, list | tuple) and all(isinstance(v, str | Struct) for v in value):
+        opening, closing, parts = "[", "]", [("", item) for item in value]
+    else:
+        has_quotes = isinstance(value, str) and ("'" in value or '"' in value)
+        return ascii(value) if has_quotes else ascii(value).replace("'", '"')
+    inner = indent + "    "
+    items = [label + _source(item, inner, len(label)) for label, item in parts]
+    joined = ", ".join(items)
+    if "\n" not in joined and len(indent + opening + joined) + taken + 2 <= _WIDTH:
+        return opening + joined + closing
+    if len(items) == 1 and items[0].endswith("]"):  # such as Scenario(rows=[...])
+        return opening + parts[0][0] + _source(parts[0][1], indent, _WIDTH) + closing
+    lines = [inner]
+    for item in items:
+        if lines[-1] != inner and ("\n" in lines[-1] + item or len(lines[-1] + item) >= _WIDTH):
+            lines.append(inner)
+        lines[-1] += f"{item}, "
+    return "\n".join([opening, *map(str.rstrip, lines), indent + closing])

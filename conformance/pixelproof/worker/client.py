@@ -22,7 +22,7 @@ from pixelproof.worker.server import CACHE, END_OF_OUTPUT, StillImporting
 
 T = TypeVar("T")
 _KEPT_OUTPUT = 2_000_000  # bytes of one call's output
-_LONGEST_TEMPORARY = 65  # multiprocessing adds 32 characters, and a socket's path holds about 100
+_LONGEST_TEMPORARY = 65  # multiprocessing adds 32 characters, and a socket's path may have 100
 _SLICE = 0.1  # short waits keep Ctrl-C working on Windows
 _SERVE = (
     "import sys; sys.path[:] = sys.argv[1:]; from pixelproof.worker.server import serve; serve()"
@@ -84,14 +84,14 @@ class Worker:
         if self._closed:
             raise InterruptedError("the run was stopped")
         code = process.poll()
-        self._stop()
+        self.stop()
         if code is None:
             return Failure("hung", f"Timeout: no answer within {seconds:g} s"), self._output()
         return Failure("died", f"ProcessDied: the worker ended with code {code}"), self._output()
 
     def close(self) -> None:
         self._closed = True
-        self._stop()
+        self.stop()
 
     def _output(self) -> str:
         with suppress(queue.Empty):
@@ -122,7 +122,8 @@ class Worker:
             threading.Thread(target=read, args=(pipe, into), daemon=True).start()
         return process
 
-    def _stop(self) -> None:
+    def stop(self) -> None:
+        """End the process and its children. The next request starts a new one."""
         process, self._process = self._process, None
         its_guard, self._guard = self._guard, None
         if its_guard is not None:

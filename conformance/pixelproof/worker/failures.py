@@ -1,12 +1,20 @@
 """Turn an exception into plain data."""
 
+import re
 import traceback
 from pathlib import Path
 
 from pixelproof.model.observation import Failure, Raised
 from pixelproof.model.secrets import masked
+from pixelproof.model.versions import installed_version
 
 FRAMEWORK_FOLDERS: list[str] = []  # set when the framework is imported
+NO_MODULE = re.compile(r"No module named \\?'([\w.]+)")
+# How Transformers and `datasets` ask for a package that they have only looked for.
+_INSTALL_HINT = re.compile(
+    r"(?:pip install (?:-\S+ )*|install (?=['`]))['\"`]?([A-Za-z]\w*(?:-\w+)*)"
+)
+_WRONG_ARGUMENTS = re.compile(r"(keyword(-only)?|positional) argument")
 
 
 def failure_of(error: BaseException) -> Failure:
@@ -27,7 +35,17 @@ def failure_of(error: BaseException) -> Failure:
         where=where,
         traceback=masked("".join(report.format()))[-3000:],
         raised=tuple(map(_raised, _with_causes(error))),
+        message=masked(str(error))[:800],
+        wrong_name=_is_wrong_name(error),
     )
+
+
+def _is_wrong_name(error: BaseException) -> bool:
+    if isinstance(error, AttributeError):  # on None it comes of a wrong value
+        return error.obj is not None or error.name is None
+    if isinstance(error, TypeError):  # Python has no class for a call that does not fit
+        return bool(_WRONG_ARGUMENTS.search(str(error)))
+    return isinstance(error, ImportError)
 
 
 def _with_causes(error: BaseException) -> list[BaseException]:
@@ -40,4 +58,41 @@ def _with_causes(error: BaseException) -> list[BaseException]:
 def _raised(error: BaseException) -> Raised:
     frames = traceback.walk_tb(error.__traceback__)
     sites = [f"{frame.f_code.co_filename}:{line}" for frame, line in frames]
-    return Raised(tuple(base.__name__ for base in type(error).__mro__), sites[-1] if sites else "")
+    types = tuple(base.__name__ for base in type(error).__mro__)
+    return Raised(types, sites[-1] if sites else "", _missing_module(error))
+
+
+def _missing_module(error: BaseException) -> str:
+    """Name the module whose failed import is behind the error, however that is wrapped."""
+    chain = [error]
+    while (inner := _wrapped_by(chain[-1])) and inner not in chain:
+        chain.append(inner)
+    for each in reversed(chain):
+        if isinstance(each, ModuleNotFoundError) and each.name:
+            # `import utils` in place of `from . import utils` is the framework's own mistake.
+            importer = Path(_last_frame(each).filename)
+            sibling = importer.parent / f"{each.name}.py"
+            return "" if sibling != importer and sibling.is_file() else each.name
+        # A DataLoader's process hands only the text of its exception back.
+        if found := NO_MODULE.search(str(each)):
+            return found[1]
+        hint = _INSTALL_HINT.search(str(each)) if isinstance(each, ImportError) else None
+        if hint and not installed_version(hint[1]):
+            return hint[1]
+    return ""
+
+
+def _wrapped_by(error: BaseException) -> BaseException | None:
+    """Return the exception that this one stands for. A fallback that crashes stands for none."""
+    if error.__cause__ or not (handled := error.__context__):
+        return error.__cause__
+    frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
+    is_in_handler = handled.__traceback__ and frames[-1:] == [handled.__traceback__.tb_frame]
+    return (
+        handled if is_in_handler and (_last_frame(error).line or "").startswith("raise") else None
+    )
+
+
+def _last_frame(error: BaseException) -> traceback.FrameSummary:
+    frames = traceback.extract_tb(error.__traceback__, limit=-1)
+    return frames[0] if frames else traceback.FrameSummary("", 0, "")

@@ -1,0 +1,72 @@
+"""The arguments of the suite's tests."""
+
+import time
+from collections.abc import Callable, Collection, Iterator, Sequence
+from itertools import takewhile
+from math import ceil
+
+import pytest
+
+from pixelproof.engine.settings import EXAMPLES
+from pixelproof.laws.selection import parameters, purpose_of
+from pixelproof.laws.suite import SUITE, SuiteChecker, suite_marker
+from pixelproof.model.scenario import Scenario
+from pixelproof.model.surface import Surface
+from pixelproof.pytest_plugin import Checker
+from pixelproof.strategies import scenarios
+from pixelproof.strategies.aspects import Again, Aspect
+from pixelproof.strategies.draw import examples
+
+
+def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
+    """Give a marked test its `target` and `surface`, and its `case` or `defect`."""
+    if marker := suite_marker(metafunc.definition):
+        suite = metafunc.config.stash.get(SUITE, None)  # there is none without --target
+        plans = suite.plans.values() if suite else ()
+        found = [
+            each for plan in plans if suite for each in parameters(marker, plan, suite.settings)
+        ]
+        further = {"case": ["case"], "witness": ["defect"]}.get(marker.name, [])
+        metafunc.parametrize(["target", "surface", *further], found)
+
+
+@pytest.fixture
+def pixelproof(pixelproof: Checker, request: pytest.FixtureRequest) -> Checker:
+    """The public fixture. In a marked test it also shrinks, saves and reports its findings."""
+    if not (marker := suite_marker(request.node)):
+        return pixelproof
+    suite, params = request.config.stash[SUITE], request.node.callspec.params
+    plan = suite.plans[params["target"]]
+    return SuiteChecker(suite, purpose_of(marker, request.node.originalname, plan, params))
+
+
+@pytest.fixture
+def drives(request: pytest.FixtureRequest) -> int:
+    """The number of drives that have a --scratch folder."""
+    return len(request.config.stash[SUITE].settings.scratch)
+
+
+@pytest.fixture
+def draw(
+    request: pytest.FixtureRequest, surface: Surface, drives: int
+) -> Callable[..., Iterator[Scenario]]:
+    """Draw random scenarios for the surface: as many as the profile or the budget allows."""
+    suite, law = request.config.stash[SUITE], suite_marker(request.node).kwargs["law"]
+    settings = suite.settings
+
+    def drawn(*, vary: Collection[Aspect], again: Sequence[Again] = ("",)) -> Iterator[Scenario]:
+        strategy = scenarios(surface, vary=vary, again=again, drives=drives)
+
+        def search(seed: int, profile: str | None) -> Iterator[Scenario]:
+            total = ceil(EXAMPLES[profile] * surface.effort) if profile else None
+            return examples(strategy, f"{seed} {surface.name} {law}", total)
+
+        if settings.deadline is None:
+            yield from search(settings.seed, settings.profile)
+        else:
+            stop = time.monotonic() + suite.seconds_for(request.node)
+            yield from search(0, "ci")  # however little time is left
+            if time.monotonic() < stop:
+                yield from takewhile(lambda _: time.monotonic() < stop, search(settings.seed, None))
+
+    return drawn

@@ -1,0 +1,82 @@
+"""The markers of the suite's tests: on which surfaces each test runs, and what it is for."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import pytest
+
+from pixelproof.engine.plan import TargetPlan, is_searched
+from pixelproof.engine.settings import Settings
+from pixelproof.engine.surface_check import Purpose
+from pixelproof.model.surface import Surface
+
+# In the order in which they run on a surface.
+MARKERS = {
+    "control": ": one plain image, on every surface",
+    "case": ": each named case, on its surfaces",
+    "sweep": "(name, law, needs=None, quick=False, behaviours=None): a fixed list of scenarios",
+    "search": "(law, needs=None): random scenarios",
+    "layer": "(name, law, needs=None, quick=False): a test for the surfaces of one layer",
+    "witness": ": each known defect's witness, on its surfaces",
+}
+
+
+def marker_of(marks: Iterable[pytest.Mark]) -> pytest.Mark | None:
+    return next((mark for mark in marks if mark.name in MARKERS), None)
+
+
+def parameters(marker: pytest.Mark, plan: TargetPlan, settings: Settings) -> Iterator[Any]:
+    """Yield `(target, surface)` for each run of a test, with its case or defect if it has one."""
+    for surface in plan.target.surfaces:
+        if settings.surfaces and surface.name not in settings.surfaces:
+            continue
+        name = f"{plan.target.name}-{surface.name}"
+        # One process runs a surface's tests, so that a crash stops the same ones under any --jobs.
+        group = pytest.mark.xdist_group(name)
+        for suffix, values in _runs_on(surface, marker, plan, settings):
+            yield pytest.param(plan.spec, surface, *values, id=name + suffix, marks=group)
+
+
+def _runs_on(
+    surface: Surface, marker: pytest.Mark, plan: TargetPlan, settings: Settings
+) -> list[tuple[str, list[object]]]:
+    """List a test's runs on one surface: the end of each one's id, and its further arguments."""
+    cases = [each for each in plan.cases if surface in plan.surfaces(each.case.surfaces)]
+    # A replay runs only its cases, and `quick` leaves out the costly surfaces.
+    is_in_profile = not settings.cases and (is_searched(surface) or settings.profile != "quick")
+    if marker.name == "case":
+        return [(f"-{each.case.id}", [each]) for each in cases]
+    if marker.name == "witness":
+        defects = [each for each in plan.defects if surface in plan.witness_surfaces(each)]
+        return [(f"-{each.id}", [each]) for each in defects if is_in_profile]
+    if marker.name == "control":
+        return [("", [])] if cases or is_in_profile else []
+    return [("", [])] if not settings.cases and _suits(surface, marker, settings.profile) else []
+
+
+def _suits(surface: Surface, marker: pytest.Mark, profile: str) -> bool:
+    """Whether a sweep, a search or a layer's test is for this surface."""
+    needs = marker.kwargs.get("needs")
+    if needs and not needs(surface):
+        return False
+    if profile == "quick" and (not marker.kwargs.get("quick") or surface.layer == "dataset"):
+        return False
+    if marker.name == "layer":
+        return surface.layer == marker.args[0]
+    is_left_out = marker.name == "sweep" and marker.args[0] in surface.without_sweeps
+    return is_searched(surface) and not is_left_out
+
+
+def purpose_of(marker: pytest.Mark, function: str, plan: TargetPlan, params: Any) -> Purpose:
+    """Say what a test is for, from its marker and its parameters."""
+    test = function.removeprefix("test_")
+    if marker.name == "control":
+        return Purpose("control", test, law="control")
+    if marker.name == "witness":
+        return Purpose("witness", f"{test} {params['defect'].id}", defect=params["defect"])
+    if marker.name == "case":
+        named = params["case"]
+        defect = next((each for each in plan.defects if each.id == named.handle), None)
+        return Purpose("case", f"{test} {named.case.id}", case=named.handle, defect=defect)
+    law, behaviours = marker.kwargs["law"], marker.kwargs.get("behaviours")
+    return Purpose("generated", test, law, behaviours=behaviours)

@@ -1,0 +1,92 @@
+"""A package that the machine lacks is never a finding. A framework's broken import is one."""
+
+import textwrap
+
+import pytest
+
+from tests.support import break_reference, case_file, run, write
+
+RESIZING = "image = load(source)"
+TWO_ROWS = "rows = [{ images = [{}] }, { images = [{ size = [84, 84] }] }]"
+CATCHING = "try:\n    import flash_attn\nexcept ImportError as error:\n    "
+LACKING = {
+    "an import": "from flash_attn.bert_padding import unpad_input",
+    "with a cause": CATCHING + "raise RuntimeError('no kernel') from error",
+    "raised in the handler": CATCHING + "raise RuntimeError('no kernel') from None",
+    "as text": "raise RuntimeError(\"Caught in worker 0: No module named 'flash_attn'\")",
+    "looked for": "raise ImportError('It needs a kernel: `pip install flash_attn`.')",
+}
+BROKEN = {
+    "its own module": "import pixelproof.targets.reference.gone",
+    "its own name": "from pixelproof.targets.reference.library import gone",
+    "a sibling without its package": "import training",
+    "a part of an installed package": "import numpy.gone",
+    "a module of another platform": "__import__('fcntl' if os.name == 'nt' else 'winreg')",
+    "a fallback that crashes": CATCHING + "image.size[2]",
+}
+
+
+def second_row_runs(folder, code):
+    lines = f"{RESIZING}\n    if image.width == 84:\n{textwrap.indent(code, ' ' * 8)}"
+    break_reference(folder, RESIZING, lines)
+    return run(folder, case_file(folder, TWO_ROWS, '["resizer"]'))
+
+
+@pytest.mark.parametrize("name", LACKING)
+def test_a_row_that_lacks_a_package_is_not_run(tmp_path, name):
+    ran = second_row_runs(tmp_path, LACKING[name])
+    [counts] = ran.run["surfaces"]
+    assert (ran.code, ran.run["findings"], counts["laws"]["cases"]) == (0, [], 1), ran
+    assert counts["not_applicable"] == {"not run: pip install flash_attn": 1}
+    assert ran.out.endswith("pip install flash_attn\n")
+
+
+@pytest.mark.parametrize("name", BROKEN)
+def test_a_broken_import_is_a_finding(tmp_path, name):
+    ran = second_row_runs(tmp_path, BROKEN[name])
+    assert (ran.code, ran.kinds("new")) == (1, {"crash"}), ran
+
+
+def test_a_row_that_is_dropped_for_lack_of_a_package_is_not_run(tmp_path):
+    dropping = """try:
+            records[1:] and __import__("flash_attn")
+        except ImportError as error:
+            print(f"skipping a row: {error}")
+            del records[1:]
+        samples +="""
+    break_reference(tmp_path, "samples +=", dropping)
+    ran = run(tmp_path, case_file(tmp_path, TWO_ROWS, '["dataset"]'))
+    assert (ran.code, ran.out.endswith("pip install flash_attn\n")) == (0, True), ran
+
+
+def test_a_warning_about_an_optional_package_excuses_no_lost_row(tmp_path):
+    warning = """print("failed: No module named 'flash_attn'"); del records[1:]; samples +="""
+    break_reference(tmp_path, "samples +=", warning)
+    assert run(tmp_path, case_file(tmp_path, TWO_ROWS, '["dataset"]')).kinds("new") == {
+        "row-dropped"
+    }
+
+
+NEEDY = """
+from dataclasses import replace
+from pixelproof.targets.reference import TARGET as T
+
+def undeclared():
+    import a_missing_dependency.part
+
+TARGET = replace(T, surfaces=(
+    T.surfaces[0],
+    replace(T.surfaces[1], needs=("pillow>=99", "numpy")),
+    replace(T.surfaces[2], connect=undeclared),
+    replace(T.surfaces[3], connect=lambda: lambda job: __import__("yet_another")),
+))
+"""
+
+
+def test_a_surface_that_lacks_a_package_is_not_run_and_says_so(tmp_path):
+    write(tmp_path / "needy.py", NEEDY)
+    ran = run(tmp_path, "-k", "control", target="needy:TARGET")
+    assert ran.code == 0, ran
+    assert ran.out.endswith(
+        '3 surfaces NOT RUN: pip install a_missing_dependency "pillow>=99" yet_another\n'
+    )

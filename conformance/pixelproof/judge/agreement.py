@@ -1,4 +1,4 @@
-"""The form, company and repeat laws: two trials of one picture give the same pixels."""
+"""The form, company and repeat laws: two trials of one image give the same pixels."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass

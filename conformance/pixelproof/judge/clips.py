@@ -1,14 +1,14 @@
-"""Judge the clips of one row: their frames, their clocks, and what the server was sent."""
+"""Judge the clips of one row: their frames, their timing, and what the server was sent."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 from pixelproof.judge.agreement import PassedImage
 from pixelproof.judge.diagnosis import mismatch
-from pixelproof.judge.frames import check_frames, from_bad_file, identify, is_as_due
+from pixelproof.judge.frames import are_expected_frames, check_frames, from_bad_file, identify
 from pixelproof.judge.pixels import match
 from pixelproof.judge.strips import strips
-from pixelproof.judge.timing import check_timing, has_clock
+from pixelproof.judge.timing import check_timing, has_timing
 from pixelproof.judge.truth import TrueClip, Truth
 from pixelproof.judge.violation import Violation, of_clip, of_row
 from pixelproof.model.observation import ObservedRow
@@ -25,7 +25,7 @@ class ClipJudgement:
 def judge_clips(
     truth: Truth, row: int, clips: Sequence[TrueClip], observed: ObservedRow
 ) -> ClipJudgement:
-    """Judge a kept row that has as many clips as are due."""
+    """Judge a kept row that has the expected number of clips."""
     judged = ClipJudgement()
     for clip, returned in zip(clips, observed.clips, strict=True):
         if not clip.frames:
@@ -39,7 +39,7 @@ def judge_clips(
             else None
             for pixels, (number, fit) in zip(returned.frames, found, strict=True)
         )
-        if is_as_due(clip, found) and has_clock(returned):
+        if are_expected_frames(clip, found) and has_timing(returned):
             judged.violations += check_timing(row, clip, returned)
             judged.clocks += 1
     if observed.request:
@@ -63,7 +63,7 @@ def _check_sent(
     sent: Sequence[ReturnedClip],
     trained: Sequence[ReturnedClip],
 ) -> Iterator[Violation]:
-    """The rollout law: the server is sent the frames that training gets, with the clip's clock."""
+    """The rollout law: the server is sent the frames that training gets, with the clip's timing."""
     if len(sent) != len(trained):
         expected = f"the {len(trained)} clips that training gets"
         actual = f"{len(sent)} clips sent to the server"

@@ -1,4 +1,4 @@
-"""Name the damage to an image that broke the pixels law."""
+"""Describe the damage to an image that broke the pixels law."""
 
 import math
 from collections.abc import Iterable, Iterator
@@ -12,9 +12,9 @@ from pixelproof.judge.pixels import (
     along,
     colour_gap,
     distance,
+    format_size,
     match,
     size_of,
-    spell_size,
 )
 from pixelproof.judge.truth import Readings, TrueImage, Truth, as_rgb, mean_colour
 from pixelproof.judge.violation import Violation, describe_image
@@ -22,13 +22,13 @@ from pixelproof.model.laws import Kind
 from pixelproof.model.observation import Pixels
 from pixelproof.model.resize import Chain, Resize
 
-# Only words a finding, never passes one: how close a picture must be to be recognised.
+# How close an image must be to be recognised. It changes a finding's text, never the verdict.
 RECOGNISABLE = 16.0
 
 
 @dataclass(frozen=True)
 class Diagnosis:
-    """The parts of a Violation that say what happened to the picture."""
+    """The parts of a Violation that say what happened to the image."""
 
     kind: Kind
     cause: str
@@ -47,7 +47,7 @@ def mismatch(truth: Truth, number: int, image: TrueImage, pixels: Pixels) -> Vio
         wanted = next(iter(image.readings.values())) if only else nearest(image.readings, pixels)
         resized = image.resize and not image.resize.leaves(size_of(wanted))
         how = "resized to the patch grid" if resized else "bit for bit"
-        expected = f"the {spell_size(wanted)} picture, {how}"
+        expected = f"the {format_size(wanted)} image, {how}"
     return Violation(
         kind=diagnosis.kind,
         cause=diagnosis.cause,
@@ -79,12 +79,12 @@ def _is_resized_twice(image: TrueImage, pixels: Pixels, processor: Resize | None
 
 
 def damaged_copy(number: int, image: TrueImage, picture: Pixels, copy: Pixels) -> Violation:
-    """Describe a picture that is right, beside a second frame or a thumbnail that is not."""
+    """Describe an image that is right, beside a second frame or a thumbnail that is not."""
     what = "second frame" if copy.shape == picture.shape else "thumbnail"
     return Violation(
         kind="pixels-changed",
         cause=f"other {what}",
-        expected=f"the same picture in its {what}",
+        expected=f"the same image in its {what}",
         actual=f"a {what} that is {distance(picture, copy):.1f} levels from it on average",
         traits=(image.traits,),
         row=number,
@@ -96,13 +96,13 @@ def damaged_copy(number: int, image: TrueImage, picture: Pixels, copy: Pixels) -
 def diagnose(
     image: TrueImage, actual: Pixels, others: Iterable[tuple[str, TrueImage]]
 ) -> Diagnosis:
-    """Try each explanation in turn: a decoy, a border, another image, a known slip."""
+    """Try each explanation in turn: a decoy, a border, another image, a common mistake."""
     if not actual.size:
-        return Diagnosis("pixels-missing", "empty image", f"an image of {spell_size(actual)}")
+        return Diagnosis("pixels-missing", "empty image", f"an image of {format_size(actual)}")
     own = match(image.readings, actual, image.resize)
 
     def fit(readings: Readings, resize: Resize | None) -> float:
-        """Return the gap to another picture, if that fits better than the image's own truth."""
+        """Return the gap to another image, if that fits better than the image's own truth."""
         found = match(readings, actual, resize)
         return found.gap if found and (own is None or found.gap < own.gap) else math.inf
 
@@ -119,17 +119,17 @@ def diagnose(
         if routes and routes[0][-1].crop:  # only the part that is kept can be recognised
             truth = along(routes[0], truth)
     is_near = truth is not None and distance(truth, actual) <= RECOGNISABLE
-    # A tiny picture that is a little off can equal another one by chance.
+    # A tiny image that is a little off can equal another one by chance.
     if not (is_near and truth is not None and truth.size < 64):
         for description, other in _likeliest(others, actual):
             if other is not image and fit(other.readings, other.resize) < math.inf:
                 return Diagnosis("wrong-image", "another image", f"the pixels of {description}")
     if truth is None:
-        detail = f"a {spell_size(actual)} picture, from a file that is missing or corrupt"
+        detail = f"a {format_size(actual)} image, from a file that is missing or corrupt"
         return Diagnosis("wrong-image", "picture from a bad file", detail)
-    for slip, slipped in _slips(truth):
-        if distance(slipped, actual) < min(TOLERANCE, distance(truth, actual) / 4):
-            return Diagnosis("pixels-changed", slip, f"the picture {slip}")
+    for mistake, changed in _common_mistakes(truth):
+        if distance(changed, actual) < min(TOLERANCE, distance(truth, actual) / 4):
+            return Diagnosis("pixels-changed", mistake, f"the image {mistake}")
     return _damage(truth, actual, image.resize)
 
 
@@ -151,7 +151,7 @@ def nearest(readings: Readings, actual: Pixels) -> Pixels:
 
 
 def _padding(image: TrueImage, actual: Pixels) -> Diagnosis | None:
-    """Recognise a border of one colour around an otherwise correct picture."""
+    """Recognise a border of one colour around an otherwise correct image."""
     colour = actual[-1, -1]
     inside = (actual != colour).reshape(*actual.shape[:2], -1).any(axis=2)
     rows, columns = np.flatnonzero(inside.any(axis=1)), np.flatnonzero(inside.any(axis=0))
@@ -168,7 +168,7 @@ def _padding(image: TrueImage, actual: Pixels) -> Diagnosis | None:
         if plain_border and match(image.readings, inner, image.resize) is not None:
             shade = "black" if not np.any(colour) else "plain"
             widths = ", ".join(f"{n} px wide at the {side}" for side, n in sides.items() if n)
-            detail = f"{spell_size(actual)} with a {shade} border {widths}"
+            detail = f"{format_size(actual)} with a {shade} border {widths}"
             manner = "around the picture" if left or top else "after the picture"
             return Diagnosis("padded", f"{shade} border", detail, manner)
     return None
@@ -178,16 +178,16 @@ def _damage(truth: Pixels, actual: Pixels, resize: Resize | None) -> Diagnosis:
     gap = distance(truth, actual)
     size, result = size_of(truth), size_of(actual)
     right_size = resize.permits(size, result) if resize else size == result
-    # Fine lines do not survive a wrong resize, so the picture is recognised from afar.
-    if not right_size and distance(truth, from_afar(actual)) <= RECOGNISABLE:
+    # Fine lines do not survive a wrong resize, so the image is recognised from afar.
+    if not right_size and distance(truth, thumbnail_of(actual)) <= RECOGNISABLE:
         if size == result:
-            return Diagnosis("resized", "resize skipped", f"{spell_size(actual)}, not resized")
-        return Diagnosis("resized", "wrong size", f"the picture resized to {spell_size(actual)}")
+            return Diagnosis("resized", "resize skipped", f"{format_size(actual)}, not resized")
+        return Diagnosis("resized", "wrong size", f"the image resized to {format_size(actual)}")
     if not right_size:
-        return Diagnosis("pixels-changed", "other size", f"other pixels, {spell_size(actual)}")
+        return Diagnosis("pixels-changed", "other size", f"other pixels, {format_size(actual)}")
     cause = "other levels" if gap <= RECOGNISABLE else "other picture"
     if truth.shape != actual.shape:
-        detail = f"{spell_size(actual)}, {gap:.1f} levels from the resized picture on average"
+        detail = f"{format_size(actual)}, {gap:.1f} levels from the resized image on average"
         if gap <= TOLERANCE:
             detail += ", and far from it in places"
         return Diagnosis("pixels-changed", cause, f"{detail} (tolerance {TOLERANCE})")
@@ -196,11 +196,11 @@ def _damage(truth: Pixels, actual: Pixels, resize: Resize | None) -> Diagnosis:
     return Diagnosis("pixels-changed", cause, detail)
 
 
-def from_afar(pixels: Pixels) -> Pixels:
+def thumbnail_of(pixels: Pixels) -> Pixels:
     return np.asarray(as_rgb(pixels).resize((12, 12), Image.Resampling.BICUBIC))
 
 
-def _slips(truth: Pixels) -> Iterator[tuple[str, Pixels]]:
+def _common_mistakes(truth: Pixels) -> Iterator[tuple[str, Pixels]]:
     rgb = np.asarray(as_rgb(truth))
     yield "with red and blue swapped", rgb[..., ::-1]
     yield "flipped left to right", rgb[:, ::-1]

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pixelproof.judge.diagnosis import RECOGNISABLE, from_afar, mismatch
+from pixelproof.judge.diagnosis import RECOGNISABLE, mismatch, thumbnail_of
 from pixelproof.judge.pixels import Match, distance, match, size_of
 from pixelproof.judge.strips import strips
 from pixelproof.judge.truth import TrueClip, TrueImage, Truth
@@ -26,7 +26,7 @@ class Found(NamedTuple):
 
 
 def identify(clip: TrueClip, frames: Sequence[Pixels]) -> list[Found]:
-    """Find each frame in the clip, whether or not it is where it is due."""
+    """Find each frame in the clip, also if it is in the wrong place."""
     due, looks = clip.sample.due, dict[int, list[Pixels]]()
 
     def find(pixels: Pixels, expected: tuple[int, ...]) -> Found:
@@ -37,7 +37,7 @@ def identify(clip: TrueClip, frames: Sequence[Pixels]) -> list[Found]:
             return Found(None)
         if not looks:
             looks.update({number: _looks(each) for number, each in clip.frames.items()})
-        look = from_afar(pixels).astype(int)
+        look = thumbnail_of(pixels).astype(int)
         gaps = {n: min(np.abs(look - each).mean() for each in own) for n, own in looks.items()}
         closest = min(gaps, key=gaps.__getitem__)
         if found := _match(clip, clip.frames[closest], pixels):
@@ -48,7 +48,7 @@ def identify(clip: TrueClip, frames: Sequence[Pixels]) -> list[Found]:
 
 
 def _looks(frame: TrueImage) -> list[Pixels]:
-    return list(map(from_afar, frame.readings.values()))
+    return list(map(thumbnail_of, frame.readings.values()))
 
 
 def _match(clip: TrueClip, frame: TrueImage, pixels: Pixels) -> Match | None:
@@ -62,7 +62,7 @@ def _match(clip: TrueClip, frame: TrueImage, pixels: Pixels) -> Match | None:
     return Match(policy, gap) if is_right_size and gap <= LOSSY_TOLERANCE else None
 
 
-def is_as_due(clip: TrueClip, found: Sequence[Found]) -> bool:
+def are_expected_frames(clip: TrueClip, found: Sequence[Found]) -> bool:
     due = clip.sample.due
     pairs = zip(found, due, strict=False)
     return len(found) == len(due) and all(each.number in numbers for each, numbers in pairs)
@@ -82,12 +82,12 @@ def check_frames(
         damage = mismatch(truth, row, clip.frames[number], pixels)
         is_unexplained = damage.cause in ("other picture", "other size") and not is_all_strange
         if each.number is None and (is_unexplained or damage.cause == "another image"):
-            continue  # a stranger among the frames, and no damage to one of them
+            continue  # a frame from elsewhere, and not a damaged one of this clip
         found[at] = Found(number)
         damage = replace(damage, actual=f"{damage.actual}, as frame {at} of the clip")
         damages.setdefault((damage.kind, damage.cause), damage)
     yield from damages.values()
-    if not is_as_due(clip, found):
+    if not are_expected_frames(clip, found):
         yield _changed(row, clip, frames, [each.number for each in found])
 
 
@@ -100,11 +100,11 @@ def _changed(
         clip,
         "frames-changed",
         cause=_cause(due, numbers),
-        expected=spell_frames(due),
-        actual=spell_frames(numbers),
+        expected=format_frames(due),
+        actual=format_frames(numbers),
     )
     labels = [["?" if each is None else f"#{each}" for each in own] for own in (due, numbers)]
-    return replace(violation, pictures=strips(due_frames(clip), labels[0], frames, labels[1]))
+    return replace(violation, pictures=strips(expected_frames(clip), labels[0], frames, labels[1]))
 
 
 def _cause(due: Sequence[int], numbers: Sequence[int | None]) -> str:
@@ -117,14 +117,14 @@ def _cause(due: Sequence[int], numbers: Sequence[int | None]) -> str:
     return "repeated frames" if len(set(numbers)) < len(set(due)) else "other frames"
 
 
-def spell_frames(numbers: Sequence[int | None]) -> str:
+def format_frames(numbers: Sequence[int | None]) -> str:
     listed = ["one from elsewhere" if each is None else str(each) for each in numbers[:_LISTED]]
     more = ", ..." if len(numbers) > _LISTED else ""
     counted = "1 frame" if len(numbers) == 1 else f"{len(numbers)} frames"
     return f"{counted} ({', '.join(listed)}{more})" if numbers else "no frame"
 
 
-def due_frames(clip: TrueClip) -> list[Pixels]:
+def expected_frames(clip: TrueClip) -> list[Pixels]:
     return [next(iter(clip.frames[each[0]].readings.values())) for each in clip.sample.due]
 
 

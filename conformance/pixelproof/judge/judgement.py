@@ -46,7 +46,7 @@ def judge(truth: Truth, observation: Observation, *, excuse_bad_rows: bool = Tru
     if any(number >= DECOY_ROWS for number in order):
         judgement.violations.append(_decoy_data_file(truth))
         return judgement
-    # A bad row may be left out, but not without a word.
+    # A corrupt row may be skipped, but the log has to say so.
     unmentioned = {n for n in excused - set(order) if _vanished(truth, n, observation)}
     judgement.violations += check_presence(truth, order, excused - unmentioned, observation.output)
     if observation.mutation:
@@ -77,7 +77,7 @@ def judge_calls(truth: Truth, observations: list[Observation]) -> Judgement:
 
 
 def _ids_of(rows: Sequence[ObservedRow], truth: Truth) -> list[int]:
-    """Give each row without an id the next one that is due.
+    """Give each row without an id the next expected one.
 
     If rows are missing, those that may be lost are taken to be the ones that were skipped.
     """

@@ -23,7 +23,7 @@ def check_overlong(truth: Truth, number: int, observed: ObservedRow) -> Iterator
 
 
 def images_after_cut(row: TrueRow, images: Sequence[Pixels]) -> Sequence[TrueImage]:
-    """Return the images that a cut row should hold: its first ones, or else its last."""
+    """Return the images that a cut row should contain: its first ones, or else its last."""
     first, last = row.images[: len(images)], row.images[max(len(row.images) - len(images), 0) :]
     pairs = zip(first, images, strict=False)
     return first if all(match(true.readings, each, true.resize) for true, each in pairs) else last

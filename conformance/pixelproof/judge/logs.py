@@ -57,7 +57,7 @@ def complaints_about(truth: Truth, number: int, output: str) -> list[Complaint]:
 def is_mentioned(row: TrueRow, observation: Observation) -> bool:
     """Whether the output names one of the row's files, or has a warning that may be about it.
 
-    A deprecation is not, and neither is a line that a sound row gets too.
+    A deprecation is not, and neither is a line that a valid row gets too.
     """
     if any(marker in observation.output for marker in row.markers):
         return True

@@ -12,7 +12,7 @@ from pixelproof.model.observation import Pixels
 from pixelproof.model.resize import Resize, Route, Square, Unchanged
 from pixelproof.model.scenario import Size
 
-# How far a resized picture may be from the declared resize of the truth, in levels of 255: on
+# How far a resized image may be from the declared resize of the truth, in levels of 255: on
 # average over the whole of it, and over each block of 4 x 4 pixels.
 TOLERANCE = 2.0
 LOCAL_TOLERANCE = 12.0
@@ -24,7 +24,7 @@ def size_of(pixels: Pixels) -> Size:
     return pixels.shape[1], pixels.shape[0]
 
 
-def spell_size(pixels: Pixels) -> str:
+def format_size(pixels: Pixels) -> str:
     return "{}x{}".format(*size_of(pixels))
 
 
@@ -39,7 +39,7 @@ def distance(truth: Pixels, actual: Pixels) -> float:
 
 
 def worst_block(gaps: Pixels, enlarged: float) -> float:
-    """Return the mean of the worst block. A block grows with a picture that was `enlarged`."""
+    """Return the mean of the worst block. A block grows with an image that was `enlarged`."""
     blocks = Image.fromarray(gaps).reduce(round(BLOCK * max(enlarged, 1)))
     return float(np.asarray(blocks).mean(axis=2).max())
 
@@ -92,11 +92,11 @@ def colour_gap(image: TrueImage, colour: Colour) -> float:
 def has_better_rival(
     image: TrueImage, mates: Iterable[TrueImage], actual: Pixels, gap: float
 ) -> bool:
-    """Whether `actual` fits a decoy or a batch mate clearly better than its own truth."""
+    """Whether `actual` fits a decoy or another image of the batch clearly better than its own truth."""
     if gap < _ROUNDING:
         return False
     colour = mean_colour(actual)
-    # Only a picture of much the same colour can fit better, and that is quick to rule out.
+    # Only an image of much the same colour can fit better, and that is quick to rule out.
     near = (m for m in mates if colour_gap(m, colour) <= 8)
     rivals = [(mate.readings, mate.resize) for mate in near if mate is not image]
     rivals += [(readings, image.resize) for readings in image.decoys().values()]

@@ -1,11 +1,11 @@
-"""The rollout law: the inference server is sent the pictures that training gets."""
+"""The rollout law: the inference server is sent the images that training gets."""
 
 from collections.abc import Iterator, Sequence
 
 from PIL import Image
 
-from pixelproof.judge.pixels import match, spell_size
-from pixelproof.judge.tokens import Fault, holds_turns, spell_turns, without_marks
+from pixelproof.judge.pixels import format_size, match
+from pixelproof.judge.tokens import Fault, contains_turns, format_turns, without_marks
 from pixelproof.judge.truth import readings_of
 from pixelproof.model.observation import Pixels
 from pixelproof.model.resize import Resize
@@ -21,8 +21,8 @@ def check_request(
     """
     prompt = [turn for turn in turns if turn.role != "tool"]
     asked = [turn for turn in request.turns if turn.role != "tool"]
-    if prompt and not holds_turns(without_marks(asked), without_marks(prompt)):
-        expected, actual = f"the answer to {spell_turns(prompt)}", spell_turns(asked)
+    if prompt and not contains_turns(without_marks(asked), without_marks(prompt)):
+        expected, actual = f"the answer to {format_turns(prompt)}", format_turns(asked)
         yield Fault("text-changed", "another row's answer", expected, f"the answer to {actual}")
     elif len(request.images) != len(trained):
         expected = f"the {len(trained)} images that training gets"
@@ -33,6 +33,6 @@ def check_request(
             readings = readings_of(Image.fromarray(sent))
             # Whether the size is right is for the pixels law to say.
             if not (match(readings, pixels, None) or match(readings, pixels, resize)):
-                expected = f"as image {position}, the {spell_size(pixels)} one that training gets"
-                actual = f"another picture, of {spell_size(sent)}, sent to the server"
+                expected = f"as image {position}, the {format_size(pixels)} one that training gets"
+                actual = f"another image, of {format_size(sent)}, sent to the server"
                 yield Fault("rollout-differs", "other picture", expected, actual)

@@ -1,4 +1,4 @@
-"""The rows law: each row returns as often as it is due, with its own text and all its images."""
+"""The rows law: each row returns as often as expected, with its own text and all its images."""
 
 import re
 from collections import Counter
@@ -30,7 +30,7 @@ def crash(failure: Failure, truth: Truth, row: int | None = None, output: str = 
 def check_presence(
     truth: Truth, order: list[int], excused: set[int], output: str
 ) -> Iterator[Violation]:
-    """Check that each row came as often as it is due, in the order that the operations give."""
+    """Check that each row came as often as expected, in the order that the operations give."""
     due, came = Counter(truth.order), Counter(order)
     for number in due - came:
         if number not in excused:

@@ -1,4 +1,4 @@
-"""Draw the frames that were due and those that came back as two strips, for a report."""
+"""Draw the expected and the returned frames as two strips, for a report."""
 
 from collections.abc import Sequence
 

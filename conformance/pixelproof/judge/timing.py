@@ -1,4 +1,4 @@
-"""The clock of a clip: frame times, rates, time stamps and temporal positions follow its rate."""
+"""The timing of a clip: frame times, rates, time stamps and temporal positions follow its rate."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pixelproof.judge.frames import due_frames
+from pixelproof.judge.frames import expected_frames
 from pixelproof.judge.strips import strips
 from pixelproof.judge.truth import TrueClip
 from pixelproof.judge.violation import Violation, of_clip
@@ -18,8 +18,8 @@ _STAMP_ROUNDING = 0.05  # a stamp has one decimal
 _LISTED = 8
 
 
-class Slip(NamedTuple):
-    """One way in which a clip's clock is off."""
+class Deviation(NamedTuple):
+    """One way in which a clip's timing is off."""
 
     cause: str
     expected: str
@@ -30,29 +30,29 @@ class Slip(NamedTuple):
 
 
 def check_timing(row: int, clip: TrueClip, returned: ReturnedClip) -> Iterator[Violation]:
-    """Check every reading of the clock that came with a clip, whose frames are as due."""
+    """Check all timing data that came with a clip, whose frames are the expected ones."""
     for check in (_check_times, _check_rate, _check_stamps, _check_positions):
-        if slip := check(clip, returned):
+        if deviation := check(clip, returned):
             violation = of_clip(
                 row,
                 clip,
                 "timing-wrong",
-                cause=slip.cause,
-                expected=slip.expected,
-                actual=slip.actual,
+                cause=deviation.cause,
+                expected=deviation.expected,
+                actual=deviation.actual,
             )
             count = len(returned.frames)
-            due, found = _labels(slip.due, count), _labels(slip.found, count)
-            pictures = strips(due_frames(clip), due, returned.frames, found)
-            yield replace(violation, pictures=pictures, manner=slip.manner)
+            due, found = _labels(deviation.due, count), _labels(deviation.found, count)
+            pictures = strips(expected_frames(clip), due, returned.frames, found)
+            yield replace(violation, pictures=pictures, manner=deviation.manner)
 
 
-def has_clock(returned: ReturnedClip) -> bool:
+def has_timing(returned: ReturnedClip) -> bool:
     readings = returned.times, returned.rate, returned.stamps, returned.positions
     return any(each is not None for each in readings)
 
 
-def _due_times(clip: TrueClip) -> tuple[list[float], list[float]]:
+def _expected_times(clip: TrueClip) -> tuple[list[float], list[float]]:
     """Return the earliest and the latest time of each frame. A repeat may take the next slot."""
     due, repeats = clip.sample.due, clip.sample.repeats
     later = [0] * (len(due) - repeats) + list(range(1, repeats + 1))
@@ -70,15 +70,15 @@ def _are_within(
     )
 
 
-def _check_times(clip: TrueClip, returned: ReturnedClip) -> Slip | None:
-    earliest, latest = _due_times(clip)
+def _check_times(clip: TrueClip, returned: ReturnedClip) -> Deviation | None:
+    earliest, latest = _expected_times(clip)
     if returned.times is None or _are_within(returned.times, earliest, latest):
         return None
-    expected, actual = (f"frames at {_spell(each)} s" for each in (earliest, returned.times))
-    return Slip("frame times", expected, actual, earliest, returned.times)
+    expected, actual = (f"frames at {_format(each)} s" for each in (earliest, returned.times))
+    return Deviation("frame times", expected, actual, earliest, returned.times)
 
 
-def _check_rate(clip: TrueClip, returned: ReturnedClip) -> Slip | None:
+def _check_rate(clip: TrueClip, returned: ReturnedClip) -> Deviation | None:
     due, rate = clip.sample.rate, returned.rate
     if rate is None or math.isclose(rate, due, rel_tol=PRECISION):
         return None
@@ -86,27 +86,27 @@ def _check_rate(clip: TrueClip, returned: ReturnedClip) -> Slip | None:
     slots = range(len(returned.frames))
     times = [[at / each if each else math.inf for at in slots] for each in (due, rate)]
     # A default in place of the clip's rate is the same number for every clip.
-    return Slip("rate", expected, actual, times[0], times[1], manner=f"{rate:.4g}")
+    return Deviation("rate", expected, actual, times[0], times[1], manner=f"{rate:.4g}")
 
 
-def _check_stamps(clip: TrueClip, returned: ReturnedClip) -> Slip | None:
+def _check_stamps(clip: TrueClip, returned: ReturnedClip) -> Deviation | None:
     """A stamp lies midway between the frames of its step."""
     if returned.stamps is None:
         return None
     step = returned.frames_per_step
     earliest, latest = (
         [float(np.mean(times[at : at + step])) for at in range(0, len(times), step)]
-        for times in _due_times(clip)
+        for times in _expected_times(clip)
     )
     if _are_within(returned.stamps, earliest, latest, _STAMP_ROUNDING + 1e-6):
         return None
-    expected, actual = (f"time stamps of {_spell(each)} s" for each in (earliest, returned.stamps))
+    expected, actual = (f"time stamps of {_format(each)} s" for each in (earliest, returned.stamps))
     # Stamps that count the frames at one fixed rate start with the same value for every clip.
-    manner = _spell(returned.stamps[:1])
-    return Slip("time stamps", expected, actual, earliest, returned.stamps, manner)
+    manner = _format(returned.stamps[:1])
+    return Deviation("time stamps", expected, actual, earliest, returned.stamps, manner)
 
 
-def _check_positions(clip: TrueClip, returned: ReturnedClip) -> Slip | None:
+def _check_positions(clip: TrueClip, returned: ReturnedClip) -> Deviation | None:
     """A step's temporal position counts the ticks since the clip's start, rounded down."""
     found, ticks = returned.positions, returned.ticks_per_second
     if found is None:
@@ -126,11 +126,11 @@ def _check_positions(clip: TrueClip, returned: ReturnedClip) -> Slip | None:
         ],
     }
     cause = next((name for name, each in explanations.items() if each == list(found)), "positions")
-    expected = f"temporal positions {_spell(highs)}, at {seconds:.4g} s a step"
-    return Slip(cause, expected, f"temporal positions {_spell(found)}", highs, found)
+    expected = f"temporal positions {_format(highs)}, at {seconds:.4g} s a step"
+    return Deviation(cause, expected, f"temporal positions {_format(found)}", highs, found)
 
 
-def _spell(values: Sequence[float]) -> str:
+def _format(values: Sequence[float]) -> str:
     listed = ", ".join(f"{each:.4g}" for each in values[:_LISTED])
     return f"[{listed}{', ...' if len(values) > _LISTED else ''}]"
 

@@ -51,15 +51,15 @@ def check_tensors(tensors: Tensors, turns: Sequence[Turn], *, cut: bool = False)
 
 def check_turns(expected: Sequence[Turn], actual: Sequence[Turn]) -> Iterator[Fault]:
     """Check that the messages came in order, with each image where its message put it."""
-    if holds_turns(actual, expected):
+    if contains_turns(actual, expected):
         return
-    moved = holds_turns(without_marks(actual), without_marks(expected))
+    moved = contains_turns(without_marks(actual), without_marks(expected))
     kind: Kind = "image-moved" if moved else "text-changed"
     cause = "other place in the chat" if moved else "other messages"
-    yield Fault(kind, cause, spell_turns(expected), spell_turns(actual))
+    yield Fault(kind, cause, format_turns(expected), format_turns(actual))
 
 
-def holds_turns(actual: Sequence[Turn], expected: Sequence[Turn]) -> bool:
+def contains_turns(actual: Sequence[Turn], expected: Sequence[Turn]) -> bool:
     """Whether `actual` is `expected`, plus what a template or the model may add."""
     due = _with_clips_joined(expected)
     for turn in _with_clips_joined(actual):
@@ -79,7 +79,7 @@ def without_marks(turns: Sequence[Turn]) -> list[Turn]:
     return [Turn(turn.role, re.sub(f"{MARK}|{CLIP_MARK}", "", turn.content)) for turn in turns]
 
 
-def spell_turns(turns: Sequence[Turn]) -> str:
+def format_turns(turns: Sequence[Turn]) -> str:
     return ", ".join(f"{turn.role} {turn.content!r}" for turn in turns) or "no message"
 
 

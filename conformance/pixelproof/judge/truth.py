@@ -130,7 +130,7 @@ def read(content: bytes) -> Readings:
 
 
 def _orientation(image: Image.Image) -> int:
-    """Return the EXIF orientation. Damaged metadata has none, and leaves the picture sound."""
+    """Return the EXIF orientation. Damaged metadata has none, and the image stays valid."""
     with suppress(Exception):  # Pillow's parser raises all kinds
         return image.getexif().get(ExifTags.Base.Orientation, 1)
     return 1

@@ -1,8 +1,8 @@
 """The grammar of `when`, in which limits and known defects name their inputs.
 
-condition = term term ...          all must hold
-term      = test | test | ...      one must hold
-test      = [not:] [any:] trait    any: it holds somewhere in the scenario
+condition = term term ...          all must be true
+term      = test | test | ...      one must be true
+test      = [not:] [any:] trait    any: it is true somewhere in the scenario
 """
 
 import re
@@ -19,7 +19,7 @@ class TraitTest:
     negated: bool
     anywhere: bool
 
-    def holds(self, traits: Traits) -> bool:
+    def is_true(self, traits: Traits) -> bool:
         present = self.trait in traits or (self.anywhere and f"any:{self.trait}" in traits)
         return present != self.negated
 
@@ -46,5 +46,6 @@ def meets(trait_sets: Iterable[Traits], when: str) -> bool:
     """Whether one of the sets meets the whole condition."""
     condition = parse_condition(when)
     return any(
-        all(any(test.holds(traits) for test in term) for term in condition) for traits in trait_sets
+        all(any(test.is_true(traits) for test in term) for term in condition)
+        for traits in trait_sets
     )

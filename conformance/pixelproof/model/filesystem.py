@@ -1,4 +1,4 @@
-"""Which names a platform's usual file system can hold."""
+"""Which names a platform's usual file system allows."""
 
 import re
 import sys
@@ -10,18 +10,18 @@ WINDOWS_MAX_PATH = 259
 
 
 def is_undecodable(name: str) -> bool:
-    """Whether the name holds bytes that are not UTF-8, which Python spells as lone surrogates."""
+    """Whether the name contains bytes that are not UTF-8, which Python decodes as lone surrogates."""
     return bool(_SURROGATE.search(name))
 
 
 def name_objection(name: str, platform: str = sys.platform) -> str | None:
-    """Why `platform` cannot hold a file of this name, or None if it can."""
+    """Why `platform` cannot store a file of this name, or None if it can."""
     if name in ("", ".", "..") or "\0" in name:
         return "not a file name"
     try:
         length = len(name.encode("utf-8", "surrogateescape" if platform == "linux" else "strict"))
     except UnicodeEncodeError:
-        return "this file system holds only valid Unicode names"
+        return "this file system allows only valid Unicode names"
     if length > 255:
         return "the name is longer than 255 bytes"
     if platform == "win32":
@@ -35,7 +35,7 @@ def name_objection(name: str, platform: str = sys.platform) -> str | None:
 
 
 def path_objection(root: str, relative: str, platform: str = sys.platform) -> str | None:
-    """Why `platform` cannot hold the slash-separated path `relative` under `root`."""
+    """Why `platform` cannot store the slash-separated path `relative` under `root`."""
     for name in relative.split("/"):
         if objection := name_objection(name, platform):
             return objection

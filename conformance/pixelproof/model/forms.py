@@ -1,4 +1,4 @@
-"""The ways to hand one picture to a framework."""
+"""The ways to pass one image to a framework."""
 
 import os
 import re
@@ -79,10 +79,10 @@ def redirected_url_path(path: Path) -> str:
 
 @dataclass(frozen=True)
 class Form:
-    """One way to hand a picture over. A surface claims whole families of them."""
+    """One way to pass an image. A surface claims whole families of them."""
 
     family: str
-    spell: Callable[[Path], str] | None = None  # None where no path is handed over
+    reference_to: Callable[[Path], str] | None = None  # None where no path is passed
     windows_only: bool = False
     advisory: bool = False
 

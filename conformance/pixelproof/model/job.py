@@ -1,4 +1,4 @@
-"""What a surface is handed, and what it hands back."""
+"""What a surface is given, and what it returns."""
 
 import re
 from collections.abc import Callable, Iterable, Sequence
@@ -24,7 +24,7 @@ class ClipRef(NamedTuple):
     value: Any  # the path or URL of a file, or a list with the value of each frame
     size: tuple[int, int]
     frames: int
-    options: dict[str, float]  # as Qwen's content parts spell them
+    options: dict[str, float]  # with the keys of Qwen's content parts
 
 
 class RowInput(NamedTuple):
@@ -33,7 +33,7 @@ class RowInput(NamedTuple):
     id: int
     text: str
     images: list[Ref]
-    blank: str  # how a text-only row spells its images: empty, none or absent
+    blank: str  # how a text-only row says that it has no images: empty, none or absent
     conversation: int  # rows with the same number are turns of one conversation
     messages: tuple[Turn, ...] = ()  # the same text and images, as a chat
     ending: str = "answered"  # what the inference server makes of it
@@ -47,7 +47,7 @@ class RowInput(NamedTuple):
 
     @property
     def reward(self) -> float:
-        """A whole number that even bfloat16 holds exactly."""
+        """A whole number that is exact even in bfloat16."""
         return 1.0 + self.conversation % 200
 
 

@@ -1,4 +1,4 @@
-"""The ways a name gets misread. A decoy is another picture, stored under the misread name."""
+"""The ways a name gets misread. A decoy is another image, stored under the misread name."""
 
 import posixpath
 import re

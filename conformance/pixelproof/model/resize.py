@@ -1,4 +1,4 @@
-"""Resizing by design: the ways in which a loader or a processor may change a picture's size."""
+"""Resizing by design: the ways in which a loader or a processor may change an image's size."""
 
 import math
 from collections.abc import Callable
@@ -30,7 +30,7 @@ Route = tuple[Resizing, ...]
 
 
 class Resize:
-    """A declared resize. A subclass lists the routes by which a picture may arrive."""
+    """A declared resize. A subclass lists the routes by which an image may arrive."""
 
     def routes(self, size: Size) -> list[Route]:
         """List the permitted routes from `size`, the likeliest first."""
@@ -63,7 +63,7 @@ class Grid(Resize):
     by_versions: str = ""  # the releases in which it differs
     wanted: Size | None = None  # a size that the caller asked for
     resample: Resampler | None = None  # if it is not declared, bicubic or Lanczos
-    holds: Callable[[], bool] | None = None  # sees `by` in a checkout, where its number cannot tell
+    holds: Callable[[], bool] | None = None  # detects `by` when the version number is not enough
     least_steps: int = 0  # the fewest steps that a side is rounded to, before the area is tested
 
     def __post_init__(self) -> None:
@@ -115,7 +115,7 @@ def grid_sizes(grid: Grid, size: Size) -> list[Size]:
     # A side cannot go below one step, so a strip may have to stay too large.
     is_strip = bool(scales) and min(size) * min(scales) < grid.step
     strips = [each for each in scaled if is_strip and prod(each) > grid.max_pixels]
-    # Bounds so tight that no size near the picture's shape meets them leave only Qwen's own answer.
+    # Bounds so tight that no size near the image's shape meets them leave only Qwen's own answer.
     sizes = dict.fromkeys([*near, *filter(grid.fits, scaled), *strips] or [grid.rounded(size)])
     return sorted(sizes, key=lambda each: math.dist(each, grid.rounded(size)))
 
@@ -130,7 +130,7 @@ def sizes_near(width: float, height: float, step: int) -> list[Size]:
 
 @dataclass(frozen=True)
 class Unchanged(Resize):
-    """Every picture keeps its size."""
+    """Every image keeps its size."""
 
     def routes(self, size: Size) -> list[Route]:
         return [(Resizing(size),)]
@@ -138,7 +138,7 @@ class Unchanged(Resize):
 
 @dataclass(frozen=True)
 class Square(Resize):
-    """Every picture is stretched to one square, or if `crop` cut to it around its middle."""
+    """Every image is stretched to one square, or if `crop` cut to it around its middle."""
 
     side: int
     resample: Resampler = "bicubic"
@@ -166,7 +166,7 @@ class Stretch(Resize):
 
 @dataclass(frozen=True)
 class Tiling(Resize):
-    """A picture is stretched over at most `most` square tiles, in the shape nearest to its own."""
+    """An image is stretched over at most `most` square tiles, in the shape nearest to its own."""
 
     side: int
     most: int
@@ -176,7 +176,7 @@ class Tiling(Resize):
         shapes = sorted(((a, b) for a in counts for b in counts if a * b <= self.most), key=prod)
         nearest = min(abs(size[0] / size[1] - a / b) for a, b in shapes)
         first, *larger = (s for s in shapes if abs(size[0] / size[1] - s[0] / s[1]) == nearest)
-        # Of shapes that are as near, a larger one wins if the picture fills over half of it.
+        # Of shapes that are as near, a larger one wins if the image fills over half of it.
         filled = [shape for shape in larger if 2 * prod(size) > prod(shape) * self.side**2]
         across, down = filled[-1] if filled else first
         return [(Resizing((across * self.side, down * self.side)),)]

@@ -30,7 +30,7 @@ Extra = Literal[
 ]
 Via = Literal["direct", "dot", "dot-dot", "link", "link-dot-dot"]
 Damage = Literal["none", "missing", "empty", "truncated"]
-# A list of pictures, a video file, or an array of frames.
+# A list of images, a video file, or an array of frames.
 Storage = Literal["plain", "frames", "mkv", "mp4", "mov", "npy", "npz"]
 Blank = Literal["empty", "none", "absent"]
 Container = Literal["plain", "memory", "parquet", "json", "jsonl"]
@@ -71,7 +71,7 @@ MODES_BY_FORMAT: dict[Format, tuple[Mode, ...]] = {
     "AVIF": ("RGB",),
     "MPO": ("RGB",),
 }
-# The formats that can hold each extra, with the modes in which they can.
+# The formats that can store each extra, with the modes in which they can.
 FORMATS_BY_EXTRA: dict[Extra, dict[Format, tuple[Mode, ...]]] = {
     "none": MODES_BY_FORMAT,
     "animated": {"GIF": ("P",), "PNG": ("RGB",), "WEBP": ("RGB",), "TIFF": ("RGB",)},
@@ -92,13 +92,13 @@ class Data(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
 def _check_names(*names: str) -> None:
     """Refuse all but single path components, so that a case cannot leave its folder."""
     for name in names:
-        # A backslash is a letter like any other on Linux, but must not spell a way out elsewhere.
+        # A backslash is allowed on Linux, but `..\` must not leave the folder on Windows.
         if "/" in name or "\0" in name or name in ("", ".") or ".." in name.split("\\"):
             raise ValueError(f"{name!r} is not a single file or folder name")
 
 
 class Picture(Data, frozen=True):
-    """One image: its content, where it is stored and how it is handed over."""
+    """One image: its content, where it is stored and how it is passed."""
 
     name: str = ""  # left empty, it gets a plain name of its own
     folder: str = "images"
@@ -115,9 +115,9 @@ class Picture(Data, frozen=True):
     content: Content = "noise"
     extra: Extra = "none"
     via: Via = "direct"  # how the path leads to the file
-    same: Annotated[int, Meta(ge=0)] = 0  # pictures with one number, but for 0, hold equal levels
-    same_file: bool = False  # and if they are alike in all else, are one file
-    overwrites: bool = False  # it is saved over the first picture of the previous turn
+    same: Annotated[int, Meta(ge=0)] = 0  # images with the same non-zero number are identical
+    same_file: bool = False  # such images also share a file, if all else is equal
+    overwrites: bool = False  # it is saved over the first image of the previous turn
 
     def __post_init__(self) -> None:
         _check_names(self.name or "plain", self.folder)
@@ -127,7 +127,7 @@ class Picture(Data, frozen=True):
         if self.mode not in FORMATS_BY_EXTRA[self.extra].get(self.format, ()):
             raise ValueError(f"a {self.format} in mode {self.mode} cannot be {self.extra}")
         if self.orientation != 1:
-            check_choice("the format of a rotated picture", self.format, ROTATABLE_FORMATS)
+            check_choice("the format of a rotated image", self.format, ROTATABLE_FORMATS)
         if self.form != PLAIN:
             check_choice("form", self.form, FORMS)
         for decoy in self.decoys:
@@ -207,11 +207,11 @@ class Row(Data, frozen=True):
     def __post_init__(self) -> None:
         marks = sum(message.content.count(MARK) for message in self.messages)
         if self.messages and marks != len(self.images):
-            raise ValueError(f"the messages hold {marks} {MARK} for {len(self.images)} images")
+            raise ValueError(f"the messages contain {marks} {MARK} for {len(self.images)} images")
         asked = (message for message in self.messages if message.role != "tool")
         marks = sum(message.content.count(CLIP_MARK) for message in asked)
         if self.messages and self.clips and marks != len(self.clips):
-            raise ValueError(f"the prompt holds {marks} {CLIP_MARK} for {len(self.clips)} clips")
+            raise ValueError(f"the prompt contains {marks} {CLIP_MARK} for {len(self.clips)} clips")
         roles = " ".join(message.role for message in self.messages)
         if not re.fullmatch("|(system )?(user (assistant )?)*user( tool)*", roles):
             raise ValueError(
@@ -228,7 +228,7 @@ class Operation(Data, frozen=True):
 
 
 class Scenario(Data, frozen=True):
-    """Rows, the files that hold them, and what to do with the batch."""
+    """Rows, the files that contain them, and what to do with the batch."""
 
     rows: Annotated[tuple[Row, ...], Meta(min_length=1, max_length=MAX_ROWS)]
     container: Container = "plain"
@@ -252,11 +252,11 @@ class Scenario(Data, frozen=True):
             check_choice("a decoy", decoy, MISREADINGS)
         pixels = sum(map(pixels_in, self.rows))
         if pixels > MAX_PIXELS:
-            raise ValueError(f"the images hold {pixels:,} pixels; the limit is {MAX_PIXELS:,}")
+            raise ValueError(f"the images contain {pixels:,} pixels; the limit is {MAX_PIXELS:,}")
 
 
 def pixels_in(row: Row) -> int:
-    """Count the pixels of a row's pictures and frames, their decoys and the sizes asked for."""
+    """Count the pixels of a row's images and frames, their decoys and the sizes asked for."""
     still = sum(prod(p.size) * (1 + len(p.decoys)) + prod(p.resize_to or [0]) for p in row.images)
     moving = (max(prod(c.size), c.min_pixels) * c.frames * (1 + len(c.decoys)) for c in row.clips)
     return still + sum(moving)
@@ -300,7 +300,7 @@ def tool_images(row: Row) -> range:
 
 
 def overwrites(earlier: Row, row: Row) -> bool:
-    """Whether a turn saves its first picture over that of the turn before, as a file can be."""
+    """Whether a turn saves its first image over that of the turn before, as a file can be."""
     if not (row.follows and earlier.images and row.images and row.images[0].overwrites):
         return False
     old, new = earlier.images[0], row.images[0]
@@ -309,12 +309,12 @@ def overwrites(earlier: Row, row: Row) -> bool:
 
 
 def stored_pictures(scenario: Scenario) -> Iterator[Picture]:
-    """Yield the pictures that the dataset holds: all but those that tools reply with."""
+    """Yield the images that the dataset contains: all but those that tools reply with."""
     return (picture for row in scenario.rows for picture in row.images[: tool_images(row).start])
 
 
 def with_form(scenario: Scenario, form: str) -> Scenario:
-    """Return the scenario with its clips in this form, or if it has none its pictures."""
+    """Return the scenario with its clips in this form, or if it has none its images."""
     if any(clips(scenario)):
         return map_clips(scenario, lambda clip: replace(clip, form=form))
     return map_pictures(scenario, lambda picture: replace(picture, form=form))

@@ -58,7 +58,7 @@ class DeclaredProcessor(Protocol):
 class Limit:
     """Inputs with the traits `when` are not applicable, or else advisory.
 
-    `refusal` is a pattern for the exception with which the framework turns them down on purpose.
+    `refusal` is a pattern for the exception with which the framework rejects them on purpose.
     Inputs that it may refuse are otherwise required.
     """
 
@@ -68,7 +68,7 @@ class Limit:
     advisory: bool = False
     refusal: str = ""
     versions: str = ""
-    holds: Callable[[], bool] | None = None  # looks at a checkout, where `versions` cannot tell
+    holds: Callable[[], bool] | None = None  # a feature check, when `versions` is not enough
 
     def __post_init__(self) -> None:
         parse_condition(self.when)
@@ -110,7 +110,7 @@ class Surface:
     platforms: tuple[str, ...] = ()  # if not all
     without_sweeps: tuple[Sweep, ...] = ()  # those that another surface runs on the same code
     reached_by: tuple[str, ...] = ()  # if it is a private helper: the surfaces that also run it
-    holds: Callable[[], bool] | None = None  # sees it in a checkout, where `versions` cannot tell
+    holds: Callable[[], bool] | None = None  # a feature check, when `versions` is not enough
     video: Video | None = None  # the clips that it takes
 
     @property

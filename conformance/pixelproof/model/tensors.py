@@ -1,4 +1,4 @@
-"""What a model is given for one row, beside the pictures themselves."""
+"""What a model is given for one row, beside the images themselves."""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -20,7 +20,7 @@ class Features(NamedTuple):
 
 
 class ReturnedClip(NamedTuple):
-    """One clip as the framework gave it back, with whatever came along of its clock."""
+    """One clip as the framework gave it back, with any timing data."""
 
     frames: Sequence[Any]  # PIL images or uint8 arrays, height first
     times: Sequence[float] | None = None  # of each frame, in seconds from the clip's start
@@ -50,7 +50,7 @@ class Tensors(NamedTuple):
     features: tuple[Features, ...]
     stray_patches: int = 0  # those that no grid accounts for; negative if some are missing
     tokens: Tokens | None = None
-    clip_features: tuple[Features, ...] = ()  # one for each span that is due: a clip, or its steps
+    clip_features: tuple[Features, ...] = ()  # one for each expected span: a clip, or its steps
 
 
 class Request(NamedTuple):

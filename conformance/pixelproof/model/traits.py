@@ -42,7 +42,7 @@ T = TypeVar("T")
 @dataclass(frozen=True)
 class Trait(Generic[T]):
     meaning: str
-    holds: Callable[[T], object] = lambda value: False  # the default is for staging to add
+    is_true: Callable[[T], object] = lambda value: False  # the default is for staging to add
 
 
 _OF_PICTURE: dict[str, Trait[Picture]] = {
@@ -57,15 +57,19 @@ _OF_PICTURE: dict[str, Trait[Picture]] = {
     "resize-to": Trait("It asks for a size.", lambda picture: picture.resize_to),
     "oblong": Trait("It is not square.", lambda picture: _aspect(picture) > 1),
     "narrow": Trait("One side is over 4 times the other.", lambda picture: _aspect(picture) > 4),
-    "aspect-over-200": Trait("Likewise, 200 times.", lambda picture: _aspect(picture) > 200),
+    "aspect-over-200": Trait(
+        "One side is over 200 times the other.", lambda picture: _aspect(picture) > 200
+    ),
     "photo": Trait("It has 50,000 pixels or more.", lambda picture: prod(picture.size) >= 50_000),
     "huge": Trait("It has 5 million pixels or more.", lambda picture: prod(picture.size) >= 5e6),
     "thin": Trait("It is 1 or 3 pixels high.", lambda picture: picture.size[1] in (1, 3)),
-    "same-picture": Trait("Its levels may come again elsewhere.", lambda picture: picture.same),
-    "same-file": Trait("So may its file.", lambda picture: picture.same and picture.same_file),
+    "same-picture": Trait("The same pixels may appear elsewhere.", lambda picture: picture.same),
+    "same-file": Trait(
+        "The same file may appear elsewhere.", lambda picture: picture.same and picture.same_file
+    ),
     "other-drive": Trait("It is on the second drive.", lambda picture: picture.other_drive),
 }
-# A clip also has the traits of a picture like its frames, but for `image`.
+# A clip also has the traits of an image like its frames, but for `image`.
 _OF_CLIP: dict[str, Trait[Clip]] = {
     "video": Trait("It is a clip.", lambda clip: True),
     "video-file": Trait("It needs a decoder.", lambda clip: clip.storage in VIDEO_FILES),
@@ -76,7 +80,7 @@ _OF_CLIP: dict[str, Trait[Clip]] = {
     ),
     "odd-frames": Trait("It has an odd number of frames.", lambda clip: clip.frames % 2),
     "over-2-frames": Trait("It has three frames or more.", lambda clip: clip.frames > 2),
-    "other-rate": Trait("It has not 2 frames a second.", lambda clip: clip.rate != 2),
+    "other-rate": Trait("Its rate is not 2 frames a second.", lambda clip: clip.rate != 2),
     "asks-for-frames": Trait(
         "It sets the number, rate or section to sample.", lambda clip: clip.asks_for_frames
     ),
@@ -85,9 +89,11 @@ _OF_CLIP: dict[str, Trait[Clip]] = {
     ),
 }
 _OF_REFERENCE: dict[str, Trait[str]] = {
-    "escapes": Trait("Its reference holds a percent escape.", re.compile("%[0-9A-Fa-f]{2}").search),
+    "escapes": Trait(
+        "Its reference contains a percent escape.", re.compile("%[0-9A-Fa-f]{2}").search
+    ),
     "non-ascii": Trait("Its reference is not ASCII.", lambda text: not text.isascii()),
-    "double-colon": Trait("Its reference holds `::`.", lambda text: "::" in text),
+    "double-colon": Trait("Its reference contains `::`.", lambda text: "::" in text),
 }
 _OF_RELATIVE_PATH: dict[str, Trait[str]] = {
     "like-a-url": Trait(
@@ -107,7 +113,7 @@ _OF_ROW: dict[str, Trait[Row]] = {
     "row-mixed-sizes": Trait(
         "The row's images differ in size.", lambda row: _differ(p.size for p in row.images)
     ),
-    "over-9-images": Trait("The row has ten or more.", lambda row: len(row.images) > 9),
+    "over-9-images": Trait("The row has ten or more images.", lambda row: len(row.images) > 9),
     "text-only": Trait("The row has no image or clip.", lambda row: not (row.images or row.clips)),
     "many-clips": Trait("The row has several clips.", lambda row: len(row.clips) > 1),
     "clip-without-image": Trait(
@@ -133,7 +139,7 @@ _OF_POSITION: dict[str, Trait[tuple[Scenario, int]]] = {
         "A later turn of its conversation has the same text.", lambda row: _is_repeated(*row)
     ),
     "overwritten": Trait(
-        "The next turn saves a picture over its first one.", lambda row: _is_overwritten(*row)
+        "The next turn saves an image over its first one.", lambda row: _is_overwritten(*row)
     ),
     "lacks-clip": Trait("The row has no clip, and another has.", lambda row: _lacks_clip(*row)),
     "alone-in-shard": Trait("The row is alone in its shard.", lambda row: _is_alone(*row)),
@@ -141,10 +147,10 @@ _OF_POSITION: dict[str, Trait[tuple[Scenario, int]]] = {
 _OF_DATA_PATH: dict[str, Trait[str]] = {
     "data-glob": Trait("The data file's path reads as a glob.", re.compile(r"[*?]|\[.*\]").search),
     "data-variable": Trait(
-        "The data file's path seems to hold an environment variable.",
+        "The data file's path seems to contain an environment variable.",
         re.compile(r"\$[\w{$]|%.*%").search,
     ),
-    "data-double-colon": Trait("The data file's path holds `::`.", lambda path: "::" in path),
+    "data-double-colon": Trait("The data file's path contains `::`.", lambda path: "::" in path),
     "data-undecodable": Trait("The data file's path is not UTF-8.", is_undecodable),
 }
 _OF_SCENARIO: dict[str, Trait[Scenario]] = {
@@ -177,9 +183,9 @@ _OF_SCENARIO: dict[str, Trait[Scenario]] = {
 # These depend on the surface or on the trial, so staging adds them.
 _OF_TRIAL: dict[str, Trait[None]] = {
     "from-tool": Trait("A tool replies with this image."),
-    "equal-lengths": Trait("All rows come to the same number of tokens."),
+    "equal-lengths": Trait("All rows have the same number of tokens."),
     "length-limit": Trait("A length limit is set."),
-    "rewritten": Trait("Its file held another picture in the call before."),
+    "rewritten": Trait("Its file contained another image in the call before."),
     "overlong": Trait("The row is over the limit."),
     "too-short": Trait("The clip has fewer frames than the surface samples."),
     "off-double-grid": Trait("The frames would not fit a grid with steps twice as long."),
@@ -258,8 +264,8 @@ def _is_alone(scenario: Scenario, position: int) -> bool:
     return range(position, position + 1) in shard_spans(scenario)
 
 
-def _holding(table: Mapping[str, Trait[T]], value: T) -> set[str]:
-    return {name for name, trait in table.items() if trait.holds(value)}
+def _true_traits(table: Mapping[str, Trait[T]], value: T) -> set[str]:
+    return {name for name, trait in table.items() if trait.is_true(value)}
 
 
 def picture_traits(picture: Picture, reference: str) -> set[str]:
@@ -267,22 +273,22 @@ def picture_traits(picture: Picture, reference: str) -> set[str]:
     traits = {f"form:{picture.form}", f"family:{form.family}"}
     traits |= {f"mode:{picture.mode}", f"format:{picture.format}"}
     traits |= {f"content:{picture.content}", f"extra:{picture.extra}", f"via:{picture.via}"}
-    traits |= _holding(_OF_PICTURE, picture)
-    if form.spell:
-        traits |= _holding(_OF_REFERENCE, reference)
-        traits |= _holding(_OF_NAME, picture.name) | _holding(_OF_NAME, picture.folder)
+    traits |= _true_traits(_OF_PICTURE, picture)
+    if form.reference_to:
+        traits |= _true_traits(_OF_REFERENCE, reference)
+        traits |= _true_traits(_OF_NAME, picture.name) | _true_traits(_OF_NAME, picture.folder)
     if form.family == "relative":
-        traits |= _holding(_OF_RELATIVE_PATH, reference)
+        traits |= _true_traits(_OF_RELATIVE_PATH, reference)
     return traits
 
 
 def clip_traits(clip: Clip, frame: Picture, reference: str) -> set[str]:
-    own = _holding(_OF_CLIP, clip) | {f"storage:{clip.storage}"}
+    own = _true_traits(_OF_CLIP, clip) | {f"storage:{clip.storage}"}
     return own | picture_traits(frame, reference) - {"image"}
 
 
 def data_path_traits(path: str) -> set[str]:
-    return _holding(_OF_DATA_PATH, path)
+    return _true_traits(_OF_DATA_PATH, path)
 
 
 def traits_by_row(
@@ -293,16 +299,16 @@ def traits_by_row(
 ) -> list[tuple[Traits, ...]]:
     """Return a set of traits for each image of each row, then for each clip, or else one set."""
     own = []
-    for position, (row, spelled) in enumerate(zip(scenario.rows, references, strict=True)):
-        of_row = _holding(_OF_ROW, row) | _holding(_OF_POSITION, (scenario, position))
-        of_images = list(map(picture_traits, row.images, spelled))
+    for position, (row, written) in enumerate(zip(scenario.rows, references, strict=True)):
+        of_row = _true_traits(_OF_ROW, row) | _true_traits(_OF_POSITION, (scenario, position))
+        of_images = list(map(picture_traits, row.images, written))
         of_images = of_images + (of_clips[position] if of_clips else []) or [set()]
-        if tool_images(row).start == 0 or "lacks-clip" in of_row:  # a column holds nothing for it
+        if tool_images(row).start == 0 or "lacks-clip" in of_row:  # one of its columns is empty
             of_row.add(f"blank:{row.blank}")
         for at in tool_images(row):
             of_images[at].add("from-tool")
         own.append([traits | of_row | {f"ending:{row.ending}"} for traits in of_images])
-    shared = _holding(_OF_SCENARIO, scenario) | data_path_traits(data_path)
+    shared = _true_traits(_OF_SCENARIO, scenario) | data_path_traits(data_path)
     shared |= {f"container:{scenario.container}"}
     shared |= {f"operation:{operation.name}" for operation in scenario.operations}
     shared |= {f"any:{trait}" for row in own for traits in row for trait in traits}

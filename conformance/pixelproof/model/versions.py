@@ -64,7 +64,7 @@ def last_release(version: str, releases: Iterable[str] = ()) -> str:
 
 @dataclass(frozen=True)
 class Release:
-    """What its number says of some code. Of a checkout it says little."""
+    """What a version number says about the code. For a checkout, that is only a lower bound."""
 
     version: str
     follows: str = ""  # in a checkout, the newest release that it surely follows
@@ -73,7 +73,7 @@ class Release:
         return within(self.version, versions) and within(self.follows or self.version, versions)
 
     def possibly(self, versions: str) -> bool:
-        """Whether it may hold code of those releases. A checkout may, of any from `follows` on."""
+        """Whether it may contain code of those releases: for a checkout, any from `follows` on."""
         if not self.follows:
             return within(self.version, versions)
         oldest = release_of(self.follows)

@@ -11,13 +11,13 @@ from pixelproof.model.resize import Chain, Either, Grid, Resize
 from pixelproof.model.scenario import Storage
 
 INSTALL = 'pip install "pixelproof[video]"'  # ends each reason that sets all video files aside
-Options = Mapping[str, float]  # of one clip, as Qwen's content parts spell them
+Options = Mapping[str, float]  # of one clip, with the keys of Qwen's content parts
 
 
 class Sample(NamedTuple):
-    """The frames that are due of one clip."""
+    """The frames that a surface should take from one clip."""
 
-    places: tuple[float, ...]  # frame numbers; at a fraction the nearest frame is due
+    places: tuple[float, ...]  # frame numbers; a fraction means the nearest frame
     rate: float  # of these frames, per second of the clip
     repeats: int = 0  # how often the last one comes again
 

@@ -29,7 +29,7 @@ NORMALISING = {"image_mean": [0.5] * 3, "image_std": [0.5] * 3}
 
 
 class Inverted(NamedTuple):
-    """The pictures that were found in a processor's tensors."""
+    """The images that were found in a processor's tensors."""
 
     pictures: list[Pixels]
     features: list[Features]
@@ -44,7 +44,7 @@ class Processor(ABC):
     @property
     @abstractmethod
     def resize(self) -> Resize:
-        """How it resizes a picture."""
+        """How it resizes an image."""
 
     @abstractmethod
     def files(self) -> dict[str, Any]:
@@ -52,11 +52,11 @@ class Processor(ABC):
 
     @abstractmethod
     def count_tokens(self, size: Size) -> int:
-        """Count the placeholders that a picture of this size gets."""
+        """Count the placeholders that an image of this size gets."""
 
     @abstractmethod
     def invert(self, inputs: Mapping[str, Any], sizes: Sequence[Size]) -> Inverted:
-        """Turn `pixel_values` back into pictures. All 256 levels come back exactly."""
+        """Turn `pixel_values` back into images. All 256 levels come back exactly."""
 
     def invert_clips(self, inputs: Mapping[str, Any]) -> tuple[list[InvertedClip], int]:
         """Turn `pixel_values_videos` back into clips, and count the patches that are left over."""
@@ -102,7 +102,7 @@ class Processor(ABC):
         *,
         sizes: Sequence[Size] = (),
     ) -> Returned:
-        """Report one row. A tiling processor needs the `sizes` of the pictures that went in."""
+        """Report one row. A tiling processor needs the `sizes` of the images that went in."""
         return self.read_batch([row], inputs, [tokens or 0], sizes=sizes)[0]
 
     def read_batch(
@@ -190,5 +190,5 @@ def levels(pixel_values: Any) -> Pixels:
 
 
 def planes(pixel_values: Any) -> list[Pixels]:
-    """Turn a stack of images with their channels first into pictures."""
+    """Turn a stack of images with their channels first into images."""
     return list(levels(pixel_values).transpose(0, 2, 3, 1))

@@ -51,8 +51,8 @@ def byte_vocabulary() -> dict[str, int]:
 
 def tokenizer_files(vision_start: str = "<|vision_start|>", **named_tokens: str) -> dict[str, Any]:
     """Return the tokenizer's files. A processor may look special tokens up by other names."""
-    spellings = dict(enumerate(SPECIAL_TOKENS, PAD)) | {VISION_START: vision_start}
-    added = {token: {"content": text, "special": True} for token, text in spellings.items()}
+    texts = dict(enumerate(SPECIAL_TOKENS, PAD)) | {VISION_START: vision_start}
+    added = {token: {"content": text, "special": True} for token, text in texts.items()}
     config = {
         "tokenizer_class": "Qwen2Tokenizer",
         "added_tokens_decoder": added,

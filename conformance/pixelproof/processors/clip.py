@@ -1,4 +1,4 @@
-"""CLIP: one embedding for each picture, with no grid."""
+"""CLIP: one embedding for each image, with no grid."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -13,7 +13,7 @@ from pixelproof.processors.chat import byte_vocabulary
 
 @dataclass(frozen=True)
 class Clip(Processor):
-    """It crops the middle square of each picture. Without a `side` it leaves each as it is."""
+    """It crops the middle square of each image. Without a `side` it leaves each as it is."""
 
     side: int | None = 224
 

@@ -1,4 +1,4 @@
-"""Clips as they are found in a processor's tensors, and their clocks in a row's tokens."""
+"""Clips as they are found in a processor's tensors, and their timing in a row's tokens."""
 
 from collections.abc import Sequence
 from itertools import accumulate

@@ -1,4 +1,4 @@
-"""Gemma 3: every picture becomes one square, with a fixed number of tokens."""
+"""Gemma 3: every image becomes one square, with a fixed number of tokens."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -10,7 +10,7 @@ from pixelproof.model.tensors import Features
 from pixelproof.processors.base import NORMALISING, Inverted, Processor, planes
 from pixelproof.processors.chat import chat_template, tokenizer_files
 
-# Gemma's own spelling. Transformers 4 uses it as a regular expression, so it cannot hold a `|`.
+# Gemma's own token. Transformers 4 uses it as a regular expression, so it cannot contain a `|`.
 START_OF_IMAGE = "<start_of_image>"
 
 

@@ -1,4 +1,4 @@
-"""InternVL: a picture becomes square tiles, followed by a thumbnail if there are several."""
+"""InternVL: an image becomes square tiles, followed by a thumbnail if there are several."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass

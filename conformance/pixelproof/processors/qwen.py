@@ -1,4 +1,4 @@
-"""Qwen2.5-VL and Qwen3-VL: a grid of patches that follows the picture's size."""
+"""Qwen2.5-VL and Qwen3-VL: a grid of patches that follows the image's size."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass

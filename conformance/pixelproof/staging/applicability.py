@@ -55,7 +55,7 @@ from pixelproof.staging.video_files import encoder_objection
 WINDOWS = sys.platform == "win32"
 _LEGACY_CODE_PAGE = WINDOWS and locale.getpreferredencoding(False).lower() != "cp65001"
 _PROTOCOL = re.compile("[a-z][a-z0-9+]+[:,]")  # as FFmpeg names its own
-_HELD_BY = {
+_FORMS_BY_CONTAINER = {
     "parquet": set(FORMS) - {"pil"},
     **dict.fromkeys(("json", "jsonl"), set(FORMS) - {"pil", "bytes", *FEATURE_FAMILIES}),
 }
@@ -77,8 +77,8 @@ def limits_of(surface: Surface, version: str) -> list[Limit]:
     return [each for each in (*surface.limits, *COMMON_LIMITS) if within(version, each.versions)]
 
 
-def can_hold(container: str, form: str) -> bool:
-    return form in _HELD_BY.get(container, FORMS)
+def can_store(container: str, form: str) -> bool:
+    return form in _FORMS_BY_CONTAINER.get(container, FORMS)
 
 
 def apply_defaults(scenario: Scenario, surface: Surface) -> Scenario:
@@ -119,7 +119,7 @@ def _clip_with_defaults(clip: Clip, video: Video) -> Clip:
 
 
 def _with_tool_images_in_memory(row: Row) -> Row:
-    """A tool hands its images over as PIL objects, whatever the form of the others."""
+    """A tool passes its images as PIL objects, whatever the form of the others."""
     start = tool_images(row).start
     if start == len(row.images):
         return row
@@ -131,7 +131,7 @@ def _with_tool_images_in_memory(row: Row) -> Row:
 
 
 def _named_like_overwritten(earlier: Row, row: Row) -> Row:
-    """Give a picture that is saved over another that one's name, and with it that name's traits."""
+    """Give an image that is saved over another that one's name, and with it that name's traits."""
     if not overwrites(earlier, row):
         return row
     old = earlier.images[0]
@@ -185,7 +185,7 @@ def _scenario_objection(scenario: Scenario, surface: Surface, folder: Path) -> s
         return "clips are not tried as content parts"
     are_lists = {clip.storage == "frames" for clip in clips(scenario)}
     if len(are_lists) > 1 and scenario.container != "memory":
-        return "one column cannot hold both lists of frames and files"
+        return "one column cannot store both lists of frames and files"
     featured = {FORMS[each.form].family in FEATURE_FAMILIES for each in stored_pictures(scenario)}
     if len(featured) > 1:
         return "the Image feature covers a whole column, so it mixes with no other form"
@@ -206,12 +206,12 @@ def _row_objection(
     if (row.history or row.ending != "answered") and "agents" not in surface.chat:
         return "no agent's requests are recorded here"
     if row.history and any(picture.overwrites for picture in row.images):
-        return "a picture that is saved anew cannot be sent again as it was"
+        return "an image that is saved anew cannot be sent again as it was"
     if objection := _video_objection(row, scenario, surface, folders):
         return objection
     stored, replies = row.images[: tool_images(row).start], row.images[tool_images(row).start :]
     if any(picture.damage != "none" for picture in replies):
-        return "an image held in memory cannot be spoilt that way"
+        return "an image in memory cannot be corrupted that way"
     objections = (_picture_objection(each, scenario, surface, folders) for each in stored)
     return next(filter(None, objections), None)
 
@@ -229,7 +229,7 @@ def _video_objection(
     ):
         return f"{CLIP_MARK} in a row's text would count as a clip"
     for clip in row.clips:
-        # Each frame is handed over as a picture would be, in the forms that clips may have.
+        # Each frame is passed like an image, in the forms that clips may have.
         for_clips = dataclasses.replace(surface, forms=video.forms_of(clip.storage))
         frame = picture_of(clip, clip.frames // 2)
         objection = _clip_objection(clip, video) or _picture_objection(
@@ -275,11 +275,11 @@ def _picture_objection(
     if form.family not in surface.forms:
         return f"the {form.family} form is not claimed here"
     if form.windows_only and not WINDOWS:
-        return "drive letters and their spellings exist only on Windows"
-    if not can_hold(scenario.container, picture.form):
-        return f"{scenario.container} cannot hold the {form.family} form"
+        return "drive letters and their forms exist only on Windows"
+    if not can_store(scenario.container, picture.form):
+        return f"{scenario.container} cannot store the {form.family} form"
     if scenario.inline and form.family in ("bytes", *FEATURE_FAMILIES):
-        return "a content part holds a reference, not bytes"
+        return "a content part contains a reference, not bytes"
     if picture.max_pixels or picture.resize_to:
         resized = form.family in surface.resizes and form.family not in FEATURE_FAMILIES
         if not (surface.resize_options and resized):
@@ -287,18 +287,18 @@ def _picture_objection(
     if not can_encode(picture.format, picture.extra):
         return f"this Pillow cannot write this kind of {picture.format}"
     if picture.overwrites and "agents" not in surface.chat:
-        return "no agent saves pictures between its turns here"
+        return "no agent saves images between its turns here"
     if picture.via != "direct" and (objection := _via_objection(picture)):
         return objection
-    if not form.spell:
+    if not form.reference_to:
         impossible = picture.damage == "missing" or (
             picture.damage != "none" and form.family == "pil"
         )
-        return "an image held in memory cannot be spoilt that way" if impossible else None
+        return "an image in memory cannot be corrupted that way" if impossible else None
     if picture.other_drive and (len(folders) < 2 or form.family in ("relative", "http")):
         return "another drive takes an absolute reference and a second --scratch folder"
     if scenario.container != "memory" and is_undecodable(picture.folder + picture.name):
-        return "a data file holds only valid Unicode"
+        return "a data file stores only valid Unicode"
     # Leave room for the longest marker, and for the folders of a link.
     longest = "row999-15" if picture.via == "direct" and not picture.same else "m" * 32
     anchor = anchor_of(picture, scenario, surface, folders)

@@ -26,7 +26,7 @@ def stage_clip(
     traits = layout.traits[position][len(row.images) + at]
     seeds = (crc32(repr((number, at, n, edition)).encode()) for n in range(clip.frames))
     specs = tuple(ImageSpec(seed, clip.size, clip.mode, clip.format) for seed in seeds)
-    is_list, is_named = clip.storage == "frames", FORMS[clip.form].spell is not None
+    is_list, is_named = clip.storage == "frames", FORMS[clip.form].reference_to is not None
     if is_list:
         contents = [encoded(spec).content for spec in specs]
     else:

@@ -1,4 +1,4 @@
-"""Save test pictures in each format, with the extras that real files have."""
+"""Save test images in each format, with the extras that real files have."""
 
 import base64
 import io
@@ -24,7 +24,7 @@ def encode(
     extra: str = "none",
     painted_as: Size | None = None,
 ) -> bytes:
-    """Return an image file. With `painted_as`, it holds the levels of a picture of that shape."""
+    """Return an image file. With `painted_as`, it contains the levels of an image of that shape."""
     image = paint(seed, painted_as or size, mode, content)
     if image.size != size:
         image = Image.frombytes(mode, size, image.tobytes())
@@ -33,7 +33,7 @@ def encode(
         exif = Image.Exif()
         exif[ExifTags.Base.Orientation] = orientation
         options["exif"] = exif.tobytes()
-    if format == "MPO":  # a phone's photo, with a second picture after the first
+    if format == "MPO":  # a phone's photo, with a second image after the first
         options |= options_for("animated", image, seed)
     quality = {} if format == "TIFF" else {"quality": 90}
     file = io.BytesIO()
@@ -75,5 +75,5 @@ def data_url(content: bytes, format: str) -> str:
     return f"data:image/{subtype};base64,{base64.b64encode(content).decode('ascii')}"
 
 
-def spoil(content: bytes, damage: str) -> bytes:
+def corrupted(content: bytes, damage: str) -> bytes:
     return {"empty": b"", "truncated": content[: len(content) // 2]}.get(damage, content)

@@ -12,13 +12,13 @@ from pixelproof.model.filesystem import path_objection
 from pixelproof.model.forms import FORMS, url_path
 from pixelproof.model.misreadings import MISREADINGS, misread
 from pixelproof.model.scenario import Picture
-from pixelproof.staging.encoding import data_url, spoil
+from pixelproof.staging.encoding import corrupted, data_url
 from pixelproof.staging.images import ImageSpec, encoded
 from pixelproof.staging.layout import Place
 
 
 class Decoy(NamedTuple):
-    """Another picture, stored where a misreading of a name leads."""
+    """Another image, stored where a misreading of a name leads."""
 
     path: str
     misreading: str
@@ -63,7 +63,7 @@ class ImageFiles:
             self.folders.add(place.anchor / place.folder)
 
     def decoys_near(self, picture: Picture, place: Place) -> dict[str, Readings]:
-        """Read the decoys to which a misreading of this path leads, whichever picture put them."""
+        """Read the decoys to which a misreading of this path leads, whichever image put them."""
         folder, found = place.relative.rpartition("/")[0] + "/", {}
         for path, way in misread(place.relative, (*picture.decoys, *MISREADINGS)).items():
             if spec := self.decoys.get((place.anchor, path)):
@@ -74,7 +74,7 @@ class ImageFiles:
 
     def write(self) -> None:
         for address, content in self.real.items():
-            with suppress(FileExistsError):  # one shared picture, under names that fold together
+            with suppress(FileExistsError):  # one shared image, under names that fold together
                 _create(Path(*address), content)
         for folder in (*self.folders, *(link.parent for link in self.links)):
             folder.mkdir(parents=True, exist_ok=True)
@@ -84,7 +84,7 @@ class ImageFiles:
             try:
                 _create(Path(*address), encoded(spec).content)
             except OSError as error:
-                # A file system that folds case or normalisation cannot hold this decoy apart.
+                # A file system that folds case or normalisation cannot store this decoy as a separate file.
                 if error.errno in (errno.ENOSPC, errno.EFBIG, errno.EDQUOT):
                     raise
         for address in self.missing:  # written first, so that no decoy takes its place
@@ -97,9 +97,9 @@ class ImageFiles:
 
 
 def stage_picture(picture: Picture, content: bytes, place: Place, files: ImageFiles) -> str | bytes:
-    """Add the picture to `files` if its form names a file, and return what is handed over."""
-    form, content = FORMS[picture.form], spoil(content, picture.damage)
-    if form.spell:
+    """Add the image to `files` if its form names a file, and return what is passed."""
+    form, content = FORMS[picture.form], corrupted(content, picture.damage)
+    if form.reference_to:
         files.add(picture, place, content)
         return place.reference
     return data_url(content, picture.format) if form.family == "data-url" else content

@@ -1,4 +1,4 @@
-"""Give each picture of a scenario content of its own."""
+"""Give each image of a scenario content of its own."""
 
 from collections import Counter
 from dataclasses import dataclass
@@ -38,9 +38,9 @@ class EncodedImage:
 
 
 def image_specs(scenario: Scenario, edition: int = 0) -> list[list[ImageSpec]]:
-    """Return a spec for each picture of each row. Another `edition` has other content throughout.
+    """Return a spec for each image of each row. Another `edition` has other content throughout.
 
-    Only pictures with the same `same` are alike. Otherwise a seed counts the earlier pictures of
+    Only images with the same `same` are alike. Otherwise a seed counts the earlier images of
     the same size and type, so that specs recur between scenarios and are found in the cache.
     """
     earlier = Counter[ImageSpec]()
@@ -48,7 +48,7 @@ def image_specs(scenario: Scenario, edition: int = 0) -> list[list[ImageSpec]]:
     def spec(picture: Picture) -> ImageSpec:
         unseeded = unseeded_spec(picture)
         if picture.same:
-            # In RGB, a picture and its transposed size hold the same bytes.
+            # In RGB, an image and its transposed size contain the same bytes.
             shape = (min(picture.size), max(picture.size)) if picture.mode == "RGB" else None
             return unseeded._replace(seed=_seed("same", picture.same, edition), painted_as=shape)
         earlier[unseeded] += 1

@@ -1,4 +1,4 @@
-"""Decide where each picture of a scenario is stored, and how it is referred to."""
+"""Decide where each image of a scenario is stored, and how it is referred to."""
 
 import os
 import re
@@ -17,11 +17,11 @@ from pixelproof.staging.resizes import are_equally_long, clip_options, fits_doub
 
 @dataclass(frozen=True)
 class Place:
-    """Where one picture is stored, and how it is referred to."""
+    """Where one image is stored, and how it is referred to."""
 
     anchor: Path
-    relative: str  # as the reference spells it
-    marker: str  # the part of its path that no other picture has
+    relative: str  # as written in the reference
+    marker: str  # the part of its path that no other image has
     reference: str
     stored: str  # where its bytes are
     link: tuple[str, str] | None = None  # a symbolic link on the way, and where that leads
@@ -30,7 +30,7 @@ class Place:
 
 @dataclass(frozen=True)
 class Layout:
-    """A Scenario that applies in full, with a place for each of its pictures."""
+    """A Scenario that applies in full, with a place for each of its images."""
 
     scenario: Scenario
     ids: list[int]
@@ -48,7 +48,7 @@ def data_stem(scenario: Scenario) -> str:
 def anchor_of(
     picture: Picture, scenario: Scenario, surface: Surface, folders: tuple[Path, ...]
 ) -> Path:
-    """Return the folder that the picture's relative path starts from."""
+    """Return the folder that the image's relative path starts from."""
     if picture.form == "relative" and surface.relative_to == "data":
         return (folders[0] / data_stem(scenario)).parent
     return folders[-1 if picture.other_drive else 0]
@@ -93,7 +93,7 @@ def lay_out(
 
 
 def picture_of(clip: Clip, frame: int = 0) -> Picture:
-    """Describe a frame of a list as a picture, or a clip's file as if it were one."""
+    """Describe a frame of a list as an image, or a clip's file as if it were one."""
     is_list = clip.storage == "frames"
     name = clip.name if is_list else f"{clip.name.removesuffix('.png') or 'clip'}.{clip.storage}"
     return Picture(
@@ -135,7 +135,7 @@ def _clip_traits(
             "mixed-clip-options": are_mixed,
         }
         found = clip_traits(clip, picture_of(clip, clip.frames // 2), own[0].reference)
-        return found | {name for name, holds in of_trial.items() if holds}
+        return found | {name for name, is_true in of_trial.items() if is_true}
 
     return [
         list(map(traits, row.clips, own)) for row, own in zip(scenario.rows, places, strict=True)
@@ -143,7 +143,7 @@ def _clip_traits(
 
 
 def relative_path(picture: Picture, marker: str) -> str:
-    """Return a picture's path. A named one gets a folder of its own, so that names can repeat."""
+    """Return an image's path. A named one gets a folder of its own, so that names can repeat."""
     if picture.name:
         return f"{picture.folder}/{marker}/{picture.name}"
     # The three usual formats all get .png, as misnamed files often do.
@@ -164,7 +164,7 @@ def _place(picture: Picture, marker: str, anchor: Path) -> Place:
     side = f"{top}/by-{marker}"
     relative = f"{side}/../{rest}" if picture.via.endswith("dot-dot") else direct
     path = Path(relative) if form.family in ("relative", "http") else anchor / relative
-    reference = form.spell(path) if form.spell else f"<{picture.form}>"
+    reference = form.reference_to(path) if form.reference_to else f"<{picture.form}>"
     place = Place(anchor, relative, marker, reference, stored=direct)
     match picture.via:
         case "dot":  # pathlib drops a single dot, so it goes into the text

@@ -1,4 +1,4 @@
-"""Seeded test pictures, with the kinds of content that datasets hold."""
+"""Seeded test images, with the kinds of content that datasets contain."""
 
 import random
 

@@ -1,4 +1,4 @@
-"""Work out how a surface may resize each picture, and to how many tokens a row then comes."""
+"""Work out how a surface may resize each image, and how many tokens a row then has."""
 
 from dataclasses import replace
 from math import prod
@@ -11,14 +11,14 @@ from pixelproof.model.video import Sample, Video
 
 
 def options_of(picture: Picture) -> dict[str, int]:
-    """Return a picture's resize options, as Qwen's content parts spell them."""
+    """Return an image's resize options, with the keys of Qwen's content parts."""
     if picture.resize_to:
         return {"resized_width": picture.resize_to[0], "resized_height": picture.resize_to[1]}
     return {"max_pixels": picture.max_pixels} if picture.max_pixels else {}
 
 
 def resize_of(picture: Picture, surface: Surface) -> Resize | None:
-    """Return the loader's resize under the picture's options, followed by the processor's."""
+    """Return the loader's resize under the image's options, followed by the processor's."""
     loader = surface.resizes.get(FORMS[picture.form].family)
     processor = surface.processor_resize
     if loader is None:
@@ -35,11 +35,11 @@ def resize_of(picture: Picture, surface: Surface) -> Resize | None:
 
 
 def clip_options(clip: Clip, video: Video) -> dict[str, float]:
-    """Return a clip's options, as Qwen's content parts spell them."""
+    """Return a clip's options, with the keys of Qwen's content parts."""
     if video.grid is None:
         return {}
     options = {
-        "sample_fps": clip.rate if clip.storage == "frames" else 0,  # a file holds its own rate
+        "sample_fps": clip.rate if clip.storage == "frames" else 0,  # a file has its own rate
         "min_pixels": clip.min_pixels,
         "max_pixels": clip.max_pixels,
         "nframes": clip.take_frames,
@@ -56,7 +56,7 @@ def sample_of(clip: Clip, video: Video) -> Sample | None:
 
 
 def plain_frame_size(video: Video) -> Size:
-    """Return the least square that holds four tokens."""
+    """Return the smallest square with four tokens."""
     side = 2 * video.grid.images.step if video.grid else 56
     return side, side
 
@@ -70,7 +70,7 @@ def fits_double_grid(clip: Clip, video: Video) -> bool:
 
 
 def are_equally_long(scenario: Scenario, surface: Surface) -> bool:
-    """Whether every row comes to the same number of tokens, at one for each byte of text."""
+    """Whether every row has the same number of tokens, at one for each byte of text."""
     processor = surface.processor
     if processor is None or any(clips(scenario)):
         return False

@@ -19,7 +19,7 @@ from pixelproof.model.tensors import Turn
 from pixelproof.model.traits import Traits
 from pixelproof.model.video import Video
 from pixelproof.staging.clips import stage_clip, with_traits
-from pixelproof.staging.encoding import spoil
+from pixelproof.staging.encoding import corrupted
 from pixelproof.staging.files import ImageFiles, stage_picture
 from pixelproof.staging.images import EncodedImage, ImageSpec, encoded
 from pixelproof.staging.layout import Layout, Place, data_stem
@@ -41,7 +41,7 @@ def stage(
 ) -> tuple[Job, Truth]:
     """Write the image files, and return the job with its truth.
 
-    `specs` is indexed by row id, so that a row keeps its pictures in whatever company it runs.
+    `specs` is indexed by row id, so that a row keeps its images in whatever company it runs.
     `edition` is that of the specs, for the frames of clips.
     """
     scenario, on_disk, on_server = layout.scenario, ImageFiles(), ImageFiles()
@@ -162,13 +162,13 @@ def _under(limit: LengthLimit | None, row: StagedRow) -> TrueRow:
 def _true_image(
     picture: Picture, image: EncodedImage, place: Place, traits: Traits, surface: Surface
 ) -> TrueImage:
-    is_file = FORMS[picture.form].spell is not None
+    is_file = FORMS[picture.form].reference_to is not None
 
     return TrueImage(
         reference=place.reference,
         readings=image.readings
         if picture.damage == "none"
-        else _readings_of_spoilt(picture, image),
+        else _readings_of_corrupted(picture, image),
         traits=traits,
         resize=resize_of(picture, surface),
         marker=place.marker if is_file else "",
@@ -176,12 +176,12 @@ def _true_image(
     )
 
 
-def _readings_of_spoilt(picture: Picture, image: EncodedImage) -> Readings:
-    """Return no reading, unless half a file still holds its first frame or all its pixels."""
+def _readings_of_corrupted(picture: Picture, image: EncodedImage) -> Readings:
+    """Return no reading, unless half a file still contains its first frame or all its pixels."""
     if picture.damage != "truncated":
         return {}
     with suppress(Exception):  # Pillow's decoders raise all kinds
-        return read(spoil(image.content, picture.damage))
+        return read(corrupted(image.content, picture.damage))
     return {}
 
 
@@ -214,7 +214,7 @@ def job_of(layout: Layout, rows: list[RowInput], steps: list[Any], served: dict[
 
 
 def rewritten(truth: Truth, earlier: PassedImages) -> Truth:
-    """Return the truth about files that were written anew, with their old pictures as decoys."""
+    """Return the truth about files that were written anew, with their old images as decoys."""
     before = {each.image.origin: each.image.readings for each in earlier.values()}
 
     def with_stale_decoy(image: TrueImage) -> TrueImage:

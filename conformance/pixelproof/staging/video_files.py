@@ -1,4 +1,4 @@
-"""Write frames as a file that holds them bit for bit, and read a video file's frames."""
+"""Write frames as a file that contains them bit for bit, and read a video file's frames."""
 
 import io
 from collections.abc import Iterator, Sequence

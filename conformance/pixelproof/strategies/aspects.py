@@ -8,7 +8,7 @@ from pixelproof.model.forms import FORMS
 from pixelproof.model.scenario import PLAIN, SecondTrial
 
 Aspect = Literal[
-    # Of a picture
+    # Of an image
     "names",
     "sizes",
     "large",

@@ -34,9 +34,9 @@ def by_hypothesis(draw: st.DrawFn) -> Choose:
 
 
 def seeded_by(choose: Choose) -> Choose:
-    """Make choices with a seeded Random, for the rows of a crowd.
+    """Make choices with a seeded Random, for the rows of a large scenario.
 
-    Hypothesis takes nearly as long to draw a picture as a framework takes to load it.
+    Hypothesis takes nearly as long to draw an image as a framework takes to load it.
     """
     return Random(choose(range(_WIDEST_DRAW**4))).choice
 

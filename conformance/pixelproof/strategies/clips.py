@@ -50,7 +50,7 @@ def named_clip(clip: Clip, name: str, folder: str) -> Clip:
 def choose_template(
     choose: Choose, video: Video, storage: Any, forms: Sequence[str], vary: Collection[Aspect]
 ) -> Clip:
-    """Choose what all clips of a scenario share, since one column of a data file holds them."""
+    """Choose what all clips of a scenario share, since one column of a data file contains them."""
     clip = Clip(
         storage, form=choose((forms[0], choose(forms))), size=choose(frame_sizes(video)[:3])
     )
@@ -66,7 +66,7 @@ def choose_clip(choose: Choose, video: Video, template: Clip, vary: Collection[A
     clip = replace(template, frames=choose(counts), rate=choose(RATES))
     if "sizes" in vary:
         clip = replace(clip, size=choose((*frame_sizes(video), *OFF_GRID[:3])))
-    if "names" in vary and FORMS[clip.form].spell and choose((True, False)):
+    if "names" in vary and FORMS[clip.form].reference_to and choose((True, False)):
         folder = choose(("videos", "videos", None)) or choose_name(choose, as_folder=True)
         clip = named_clip(replace(clip, frames=min(clip.frames, 8)), choose_name(choose), folder)
     if "looks" in vary and clip.storage == "frames":

@@ -1,4 +1,4 @@
-"""Pictures: their sizes, their looks, and where they are stored."""
+"""Images: their sizes, their looks, and where they are stored."""
 
 import math
 from collections.abc import Collection, Sequence
@@ -115,10 +115,10 @@ def choose_picture(
     vary: Collection[Aspect],
     sizes: Sequence[Size] = ((56, 56),),
 ) -> Picture:
-    """Choose a picture. It has one of `sizes`, unless sizes vary."""
+    """Choose an image. It has one of `sizes`, unless sizes vary."""
     fields: dict[str, Any] = {"form": choose(forms)}
     fields["size"] = _choose_size(choose, "large" in vary) if "sizes" in vary else choose(sizes)
-    if "names" in vary and (fields["form"] == PLAIN or FORMS[fields["form"]].spell):
+    if "names" in vary and (fields["form"] == PLAIN or FORMS[fields["form"]].reference_to):
         place = choose(_PLACES)
         name = choose_name(choose) if place in ("file", "both") else ""
         folder = choose_name(choose, as_folder=True) if place in ("folder", "both") else "images"
@@ -144,7 +144,7 @@ def choose_picture(
 def pictures(
     *, forms: Sequence[str] = (PLAIN,), vary: Collection[Aspect] = PICTURE_ASPECTS
 ) -> st.SearchStrategy[Picture]:
-    """Draw a picture in one of `forms`. `vary` also takes options, damage and drives."""
+    """Draw an image in one of `forms`. `vary` also takes options, damage and drives."""
     check_forms(forms)
     check_aspects(vary)
     return strategy_of(lambda choose: choose_picture(choose, tuple(forms), vary))

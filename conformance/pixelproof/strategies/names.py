@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from pixelproof.model.filesystem import name_objection
 from pixelproof.strategies.choices import Choose, by_hypothesis
 
-# One file name for each class. Random text almost never spells a valid escape, so we do.
+# One file name for each class. Random text almost never contains a valid escape.
 NAME_CLASSES = {
     "plain": "image.png",
     "space": "a b.png",
@@ -119,7 +119,7 @@ def stem(name: str) -> str:
 
 
 def is_name(name: str, platform: str = sys.platform) -> bool:
-    """Whether the platform's file system holds this as one name, and a case file may."""
+    """Whether the platform's file system allows this as one name, and a case file may."""
     return "/" not in name and ".." not in name.split("\\") and not name_objection(name, platform)
 
 
@@ -155,7 +155,7 @@ def choose_name(choose: Choose, *, as_folder: bool = False) -> str:
 
 
 def file_names(*, platform: str = sys.platform) -> st.SearchStrategy[str]:
-    """Draw any name that the platform's file system can hold, and often an awkward one."""
+    """Draw any name that the platform's file system allows, and often an awkward one."""
     letters = st.characters(codec="utf-8").filter(lambda each: is_name(f"a{each}b", platform))
 
     @st.composite

@@ -120,7 +120,7 @@ def rows(
     vary: Collection[Aspect] = ROW_ASPECTS,
     size: Size = (56, 56),
 ) -> st.SearchStrategy[tuple[Row, ...]]:
-    """Draw `count` rows. `vary` takes the aspects of pictures and of rows."""
+    """Draw `count` rows. `vary` takes the aspects of images and of rows."""
     check_forms(forms)
     check_aspects(vary)
     return strategy_of(lambda choose: choose_rows(choose, count, tuple(forms), vary, [size]))

@@ -13,7 +13,7 @@ from pixelproof.model.errors import check_choice
 from pixelproof.model.forms import FEATURE_FAMILIES, FORMS
 from pixelproof.model.scenario import Clip, Row, Scenario, Size, pixels_in
 from pixelproof.model.surface import USUAL_CROWD, Chat, Surface
-from pixelproof.staging.applicability import WINDOWS, can_hold
+from pixelproof.staging.applicability import WINDOWS, can_store
 from pixelproof.strategies.aspects import Again, Aspect, check_aspects
 from pixelproof.strategies.choices import Choose, seeded_by, strategy_of
 from pixelproof.strategies.clips import choose_clip, choose_template
@@ -49,7 +49,7 @@ _CHANCES: dict[Aspect, int] = {
 }
 _FEW_ROWS = (1, 2, 3, 6)
 _SHARES_OF_A_CROWD = (3 / 8, 1 / 2, 1 / 2, 3 / 4, 3 / 4, 1)
-CROWD_PIXELS = 2_000_000  # the most in a crowd, which bounds memory and scratch space
+CROWD_PIXELS = 2_000_000  # the most in a large scenario, to bound memory and scratch space
 
 
 def scenarios(
@@ -98,7 +98,7 @@ def _choose_scenario(
         sizes = choose(list(uniform_sizes(choose(on_grid_sizes(surface)[1:5])).values()))
         counts = [choose((1, 2, 3)) if "many-images" in varied else 1]
         varied -= {"sizes", "texts"}
-    # A large crowd spreads the cost of a call, which is small beside a request for each image.
+    # Many rows share the cost of one call. That gains little if each image needs a request.
     fetched = all(map(_is_fetched, forms)) or _is_fetched(second)
     crowd = min(surface.crowd, USUAL_CROWD) if fetched else surface.crowd
     count = choose((*_FEW_ROWS, *(ceil(crowd * share) for share in _SHARES_OF_A_CROWD)))
@@ -108,7 +108,7 @@ def _choose_scenario(
         # A large image costs a hundred small ones, and as much again in each row padded to it.
         rows = choose_rows(choose, count, forms, {*varied, "large"}, sizes, counts)
     else:
-        # A crowd of rows that may all be refused shows no more than a few of them do.
+        # A large batch of rows that may all be refused shows no more than a few of them do.
         refused = {limit.when for limit in surface.limits if limit.refusal}
         in_crowd = {aspect for aspect in varied if aspect in vary or aspect not in refused}
         counts = counts if "many-images" in in_crowd else [1 for _ in counts]
@@ -124,7 +124,7 @@ def _choose_scenario(
     )
     if count in _FEW_ROWS:
         return scenario
-    # Each decoy data file holds the rows once more.
+    # Each decoy data file contains the rows once more.
     return replace(scenario, rows=_cut_to_size(rows, copies=1 + len(scenario.data_decoys)))
 
 
@@ -141,7 +141,7 @@ def _choose_rows_with_clips(
     assert video
     images, clips = [0], [1, 1]
     if any(limit.refusal for limit in surface.limits) or not video.images:
-        # Such a surface may refuse a batch whose rows differ in what they hold.
+        # Such a surface may refuse a batch whose rows differ in what they contain.
         images = [choose((0, 1)) if video.images else 0]
     else:
         images += [0, 1, 2] if "many-images" in vary else []
@@ -194,7 +194,7 @@ def forms_for(surface: Surface, container: str, clip: Clip | None = None) -> tup
         for family in families_for(surface, clip)
         for name, form in FORMS.items()
         if form.family == family
-        and can_hold(container, name)
+        and can_store(container, name)
         and (WINDOWS or not form.windows_only)
         and not (clip and form.advisory)
     )

@@ -137,7 +137,7 @@ def names(surface: Surface, drives: int = 1) -> Iterator[Scenario]:
             is_main = name in families if every_form else name == families[0]
             # Clips are slow, so they get the next shorter list, except as a loader's plain path.
             shorter = bool(clip) and not (every_form and name == "path")
-            listed = name_lists[(not is_main) + shorter][: None if form.spell else 2]
+            listed = name_lists[(not is_main) + shorter][: None if form.reference_to else 2]
             yield _one_each(_named(item, each, form=name) for each in listed)
             if drives > 1 and name in ("path", "uri") and not clip:
                 far = (_named(item, each, form=name, other_drive=True) for each in name_lists[1])
@@ -385,7 +385,7 @@ def _written_chats(form: str = PLAIN) -> tuple[Row, ...]:
         _chat(("user", "<image>First."), _ANSWER, ("user", "And now?"), form=form),
         _chat(_SYSTEM, ("user", "Hello."), _ANSWER, ("user", "<image>Second."), form=form),
         _chat(("user", "<image>One."), _ANSWER, ("user", "Two.<image>"), form=form),
-        _chat(_SYSTEM, ("user", "No picture."), _ANSWER, ("user", "Still none.")),
+        _chat(_SYSTEM, ("user", "No image."), _ANSWER, ("user", "Still none.")),
     )
 
 

@@ -24,7 +24,7 @@ def messages_flaw(record: Any, column: str, framework: str) -> Flaw | None:
         return Flaw(f"{column} is empty; {needs}", advice)
     for message in messages:
         if not isinstance(message, dict):
-            return Flaw(f"{column} holds {type_of(message)} as a message; {needs}", advice)
+            return Flaw(f"{column} contains {type_of(message)} as a message; {needs}", advice)
         if not isinstance(message.get("role"), str):
             return Flaw(f"a message of {column} has no role; {needs}", advice)
         if not (isinstance(message.get("content"), str | list) or message.get("tool_calls")):
@@ -58,7 +58,7 @@ def marks_flaw(marks: int, count: int, medium: str = "image") -> Flaw | None:
 
 
 def items_in(record: Any, column: str) -> list[Place]:
-    """Return the place of each item of a column, if it holds a list."""
+    """Return the place of each item of a column, if it contains a list."""
     value = record.get(column)
     return [(column, at) for at in range(len(value))] if isinstance(value, list) else []
 

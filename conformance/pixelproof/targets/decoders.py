@@ -39,10 +39,10 @@ _DECODERS: dict[str, Callable[[str], int]] = {
 
 
 def decoder_problem(*names: str) -> str:
-    """Say why none of these decoders reads a sound file, or return "" if one does."""
+    """Say why none of these decoders reads a valid file, or return "" if one does."""
     if objection := encoder_objection("mp4"):
         return objection
-    path = Path(tempfile.mkdtemp(), "sound.mp4")
+    path = Path(tempfile.mkdtemp(), "valid.mp4")
     path.write_bytes(encode_clip([np.zeros((64, 64, 3), np.uint8)] * _FRAMES, "mp4", rate=2))
     failures = []
     for name in dict.fromkeys(names):

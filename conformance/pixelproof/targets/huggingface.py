@@ -109,7 +109,7 @@ TARGET = Target(
             forms=STORED,
             claim=FEATURE,
             uses=("datasets.Image", "datasets.Image.decode_example"),
-            limits=(RELATIVE, Limit("undecodable", "Arrow holds only valid Unicode")),
+            limits=(RELATIVE, Limit("undecodable", "Arrow stores only valid Unicode")),
             effort=2,
         ),
     ),

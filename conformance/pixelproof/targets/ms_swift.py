@@ -80,7 +80,7 @@ def dataset_to_template() -> Call:
         return row if row.error else row._replace(text=text)
 
     def call(job: Job) -> Iterator[Returned]:
-        # A column holds strings or structs, not both.
+        # A column contains strings or structs, not both.
         structs = any("bytes" in i.kind or "hf" in i.kind for row in job.rows for i in row.images)
         files = write_data(job, partial(record, structs=structs))
         with framework():
@@ -92,7 +92,7 @@ def dataset_to_template() -> Call:
 
 def stored_row(record: Any, options: JobOptions) -> StoredRow:
     if record.get("videos") or record.get("audios"):
-        return StoredRow(unchecked="the row holds video or audio")
+        return StoredRow(unchecked="the row contains video or audio")
     column = "images" if "images" in record else "image"
     is_single = isinstance(record.get(column), str | dict)
     images: list[Place] = [(column,)] if is_single else items_in(record, column)

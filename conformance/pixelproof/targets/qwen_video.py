@@ -43,7 +43,7 @@ def clip_part(clip: ClipRef) -> dict[str, Any]:
 
 
 def fetched_clip(video: Any, rate: float | None = None) -> ReturnedClip:
-    """Report what `fetch_video` gave: levels with their channels first, and perhaps metadata."""
+    """Report what `fetch_video` gave: levels with channels first, and any metadata."""
     levels, metadata = video if isinstance(video, tuple) else (video, None)
     frames = np.rint(np.asarray(levels)).clip(0, 255).astype(np.uint8).transpose(0, 2, 3, 1)
     if metadata is None:

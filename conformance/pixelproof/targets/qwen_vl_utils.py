@@ -22,7 +22,7 @@ from pixelproof.processors.qwen import QWEN_ASPECT
 from pixelproof.targets.qwen_video import QWEN_CLIPS, clip_part, fetched_clip, qwen_video
 from pixelproof.worker.calls import attempt_row
 
-# It rounds a side of a few pixels up to one step, where Transformers enlarges the whole picture.
+# It rounds a side of a few pixels up to one step, where Transformers enlarges the whole image.
 QWEN_GRID = Grid(step=28, min_pixels=3136, max_pixels=12_845_056, resample="bicubic", least_steps=1)
 QWEN3_GRID = replace(QWEN_GRID, step=32, min_pixels=4096, max_pixels=16_777_216)  # patch 16
 # A processor with the loader's own bounds, so that it adds no second resize.

@@ -41,7 +41,7 @@ ExampleFormat = Literal["messages", "completion", "chosen", "rejected"]
 
 
 def example(row: RowInput, format: ExampleFormat) -> dict[str, Any]:
-    """Spell a row. TRL puts the images before a plain text, and elsewhere where parts say so."""
+    """Write a row. TRL puts the images before a plain text, and elsewhere where parts say so."""
     is_plain = [turn.content for turn in row.messages] == [MARK * len(row.images) + row.text]
     prompt = (
         [{"role": "user", "content": row.text}]
@@ -85,7 +85,7 @@ def collator(processor: Processor, format: ExampleFormat) -> Call:
         with framework(examples):
             batch = kind(loaded, **{"max_length": limit} if limit else {})(examples)
         tokens = [tokens_of(batch, index) for index in range(len(batch["input_ids"]))]
-        # A preference batch holds each row twice: all the chosen, then all the rejected.
+        # A preference batch contains each row twice: all the chosen, then all the rejected.
         given = rows * 2 if is_paired else rows
         if limit:  # a cut may take the answer or a span, and then only places tell the rows apart
             found = processor.read_batch(
@@ -180,7 +180,9 @@ def audit_reader(options: JobOptions, *, is_paired: bool) -> Reader:
         except Exception as error:
             return TracedRow(Returned(number, error=error))
         images = QWEN2_5_VL.read(number, batch).images
-        own = images[: len(images) // 2] if is_paired else images  # a pair holds each image twice
+        own = (
+            images[: len(images) // 2] if is_paired else images
+        )  # a pair contains each image twice
         return TracedRow(Returned(number, own), batch["input_ids"].shape[1])
 
     def read(staged: Staged) -> Iterator[TracedRow]:
@@ -222,7 +224,7 @@ QWEN_FORMATS: dict[str, ExampleFormat] = {
 }
 GEMMA_FORMATS: dict[str, ExampleFormat] = {"sft-gemma": "completion", "dpo-gemma": "rejected"}
 GRPO = "split_pixel_values_by_grid, shuffle_sequence_dict, split_tensor_dict, unsplit"
-IMAGES_KEY = "its docstring: each example has an `images` key that holds a list of images"
+IMAGES_KEY = "its docstring: each example has an `images` key that contains a list of images"
 SPLITS = "its docstring: it splits pixel_values into one tensor for each sample"
 PIL_BATCH: dict[str, Any] = {"layer": "batch", "forms": ("pil",), "versions": ">=1"}
 

@@ -20,7 +20,7 @@ DATASET_LIMITS = (
         "rows with different keys are not claimed",
         advisory=True,
     ),
-    Limit("undecodable", "Arrow holds only valid Unicode"),
+    Limit("undecodable", "Arrow stores only valid Unicode"),
 )
 RETRY = Limit(
     "repeated-turn text-only", "the server takes a repeated request for a retry", advisory=True

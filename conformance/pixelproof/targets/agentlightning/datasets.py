@@ -10,7 +10,7 @@ from PIL import Image
 from pixelproof import Call, Job, Returned, RowInput, attempt, column, each_image, framework
 from pixelproof.targets.agentlightning.server import rollout_manager
 
-URL_SAFE = str.maketrans("-_", "+/")  # JSON holds bytes as base64, in either alphabet
+URL_SAFE = str.maketrans("-_", "+/")  # JSON contains bytes as base64, in either alphabet
 
 
 def load_pil_image() -> Call:

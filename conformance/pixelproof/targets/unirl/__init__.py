@@ -51,7 +51,7 @@ VIDEO_FILES: dict[str, Any] = {
     "decoder": partial(decoder_problem, "av"),
 }
 ONE_EACH = tuple(
-    Limit(when, "Images holds one image for each row") for when in ("many-images", "text-only")
+    Limit(when, "Images contains one image for each row") for when in ("many-images", "text-only")
 )
 FROM_MANIFEST: dict[str, Any] = {
     "forms": LOCAL,
@@ -231,7 +231,7 @@ TARGET = Target(
                     "shards of different sizes may be refused, loudly",
                     refusal="(?i)(Value|NotImplemented)Error: .*(size|shape|resolution)",
                 ),
-                Limit("many-clips", "Videos holds one clip for each row"),
+                Limit("many-clips", "Videos contains one clip for each row"),
                 Limit("bad", "Videos is given tensors, not files"),
             ),
             without_sweeps=("names",),

@@ -122,7 +122,7 @@ def supervised_dataset() -> Call:
     read = supervised_reader()
 
     def record(row: RowInput) -> dict[str, Any]:
-        """Spell one image in the prompt schema, and several in the chat schema."""
+        """Write one image in the prompt schema, and several in the chat schema."""
         if len(row.images) < 2:
             return {**manifest_record(row), "response": "Yes."}
         parts = [{"type": "image", "image": image.value} for image in row.images]
@@ -264,7 +264,7 @@ def images_batch(*, to_pils: bool) -> Call:
     operations = operations_of(Images)
 
     def image_of(row: RowInput) -> Any:
-        """Make the public primitive, as a pipeline does with a picture of its own."""
+        """Make the public primitive, as a pipeline does with an image of its own."""
         with PIL.Image.open(row.images[0].value) as picture:
             return Image(pixels=to_tensor(picture.convert("RGB")))
 

@@ -1,4 +1,4 @@
-"""What a checkout's number cannot tell, and its source can."""
+"""Feature checks that read a checkout's source, when its version number is not enough."""
 
 import inspect
 from importlib import import_module

@@ -36,7 +36,7 @@ SFT_PARTS = (
     ),
     Limit(
         "inline image not:mode:RGB|not:extra:none",
-        "as a content part, only a plain RGB picture is claimed",
+        "as a content part, only a plain RGB image is claimed",
         advisory=True,
     ),
 )

@@ -60,7 +60,7 @@ def proto_micro_batches(processor: Processor) -> Call:
 
     def call(job: Job) -> list[Returned]:
         batch = rollouts.batch(job)
-        if not job.steps:  # operations are held to the order of the rows
+        if not job.steps:  # operations are checked against the order of the rows
             batch = balanced(batch)
         with framework():
             for _, indices in job.steps:
@@ -145,7 +145,7 @@ def engine_micro_batches(processor: Processor, *, dynamic: bool) -> Call:
 
     def call(job: Job) -> list[Returned]:
         batch = rollouts.batch(job)
-        if not job.steps:  # operations are held to the order of the rows
+        if not job.steps:  # operations are checked against the order of the rows
             batch = balanced(batch)
         with framework():
             data = left_right_2_no_padding(batch.to_tensordict())

@@ -23,7 +23,7 @@ def proto_operations() -> dict[str, Callable[[Any, Any], Any]]:
         return batch.union(batch.pop([ROW], ["multi_modal_inputs"]))
 
     def union_arrays(batch: Any, _: None) -> Any:
-        """Join two batches that both hold the row ids, and an equal array of boxes."""
+        """Join two batches that both contain the row ids, and an equal array of boxes."""
         batch.non_tensor_batch["boxes"] = np.zeros((len(batch), 2, 4))
         return batch.union(batch.select([ROW], ["boxes"], deepcopy=True))
 

@@ -41,7 +41,7 @@ def verl_processor(folder: str = "", **options: bool) -> Any:
 
 
 def entry(image: Ref) -> Any:
-    """Spell an image as an item of the `images` column."""
+    """Write an image as an item of the `images` column."""
     if image.kind == "pil":
         return image.value
     if image.kind == "hf-bytes":
@@ -87,15 +87,15 @@ def vision_info(method: str) -> Call:
 
 
 def rl_record(
-    row: RowInput, spell: Callable[[Ref], Any] = entry, *, inline: bool = False
+    row: RowInput, entry_of: Callable[[Ref], Any] = entry, *, inline: bool = False
 ) -> dict[str, Any]:
-    """Spell a row for a data file. What tools reply is no part of it."""
+    """Write a row for a data file. Tool replies are left out."""
     prompt = [each for each in chat(row, part_of if inline else None) if each["role"] != "tool"]
     stored = sum(turn.content.count(MARK) for turn in row.messages if turn.role != "tool")
     images = (
         {}
         if inline or "images" not in row.media
-        else column(row, "images", list(map(spell, row.images[:stored])))
+        else column(row, "images", list(map(entry_of, row.images[:stored])))
     )
     clips = [{"video": clip.value, **clip.options} for clip in row.clips]
     videos = column(row, "videos", clips) if "videos" in row.media else {}
@@ -138,7 +138,7 @@ def text_in(item: Any) -> str:
 def rl_item_reader(rollout: bool = False, folder: str = "") -> Callable[[Any], Returned]:
     """Make the function that reports a dataset's item.
 
-    Up to 0.6 an item holds its pixels. From 0.7 it holds messages, which are opened later.
+    Up to 0.6 an item contains its pixels. From 0.7 it contains messages, which are opened later.
     """
     from verl.utils.dataset.rl_dataset import RLHFDataset
 
@@ -165,7 +165,9 @@ def rlhf(*, filter: bool, rollout: bool = False, strings: bool = False) -> Call:
     open_dataset, returned = rl_dataset_opener(), rl_item_reader(rollout)
 
     def call(job: Job) -> Iterator[Returned]:
-        files = write_data(job, partial(rl_record, spell=(lambda i: i.value) if strings else entry))
+        files = write_data(
+            job, partial(rl_record, entry_of=(lambda i: i.value) if strings else entry)
+        )
         dataset = open_dataset(
             files,
             filter_overlong_prompts=filter,

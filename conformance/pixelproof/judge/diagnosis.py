@@ -178,7 +178,7 @@ def _damage(truth: Pixels, actual: Pixels, resize: Resize | None) -> Diagnosis:
     gap = distance(truth, actual)
     size, result = size_of(truth), size_of(actual)
     right_size = resize.permits(size, result) if resize else size == result
-    # Fine lines do not survive a wrong resize, so the image is recognised from afar.
+    # Fine lines do not survive a wrong resize, so the image is recognised by its thumbnail.
     if not right_size and distance(truth, thumbnail_of(actual)) <= RECOGNISABLE:
         if size == result:
             return Diagnosis("resized", "resize skipped", f"{format_size(actual)}, not resized")

@@ -92,7 +92,7 @@ def colour_gap(image: TrueImage, colour: Colour) -> float:
 def has_better_rival(
     image: TrueImage, mates: Iterable[TrueImage], actual: Pixels, gap: float
 ) -> bool:
-    """Whether `actual` fits a decoy or another image of the batch clearly better than its own truth."""
+    """Whether `actual` is clearly closer to a decoy or another image than to its own truth."""
     if gap < _ROUNDING:
         return False
     colour = mean_colour(actual)

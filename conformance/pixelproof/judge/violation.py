@@ -24,7 +24,7 @@ class Violation:
     raised: tuple[Raised, ...] = ()
     manner: str = ""  # how it went wrong, in words that are the same for every input
     other_manners: tuple[str, ...] = ()  # each manner that would give these very pixels
-    strips: bool = False  # whether the images are strips of frames
+    strips: bool = False  # whether `pictures` are strips of frames
 
     @property
     def law(self) -> Law:

@@ -10,7 +10,7 @@ WINDOWS_MAX_PATH = 259
 
 
 def is_undecodable(name: str) -> bool:
-    """Whether the name contains bytes that are not UTF-8, which Python decodes as lone surrogates."""
+    """Whether the name has bytes that are not UTF-8, which Python decodes as lone surrogates."""
     return bool(_SURROGATE.search(name))
 
 

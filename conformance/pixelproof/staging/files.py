@@ -84,7 +84,7 @@ class ImageFiles:
             try:
                 _create(Path(*address), encoded(spec).content)
             except OSError as error:
-                # A file system that folds case or normalisation cannot store this decoy as a separate file.
+                # Where case or normalisation is ignored, the decoy may have the real file's name.
                 if error.errno in (errno.ENOSPC, errno.EFBIG, errno.EDQUOT):
                     raise
         for address in self.missing:  # written first, so that no decoy takes its place

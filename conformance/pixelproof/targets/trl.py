@@ -180,9 +180,7 @@ def audit_reader(options: JobOptions, *, is_paired: bool) -> Reader:
         except Exception as error:
             return TracedRow(Returned(number, error=error))
         images = QWEN2_5_VL.read(number, batch).images
-        own = (
-            images[: len(images) // 2] if is_paired else images
-        )  # a pair contains each image twice
+        own = images[: len(images) // 2] if is_paired else images  # a pair has each image twice
         return TracedRow(Returned(number, own), batch["input_ids"].shape[1])
 
     def read(staged: Staged) -> Iterator[TracedRow]:

@@ -41,6 +41,13 @@ def test_every_entry_is_narrow_and_explained(defect):
     assert len(defect.witness.rows) <= 3
 
 
+def test_a_surface_that_takes_frames_as_uris_can_run_the_witnesses_of_their_defects():
+    surfaces = (each for target in with_built_in([]) for each in target.surfaces)
+    with_uris = [each for each in surfaces if each.video and "uri" in each.video.frame_forms]
+    assert with_uris
+    assert [each.name for each in with_uris if "uri" not in each.forms] == []
+
+
 def test_the_docs_table_is_current(capsys):
     main(["list", "--markdown"])
     page = (ROOT / "docs" / "known-defects.md").read_text(encoding="utf-8")

@@ -53,7 +53,7 @@ TRAINING_SURFACES = (
         crowd=16,
         uses=(*RL_DATASET, "length filter", "fetch_video"),
         without_sweeps=("names", "paths", "looks", "data-files", "forms"),
-        **fetched(("path", "bytes"), limits=CLIPS),
+        **fetched(("path", "bytes", "uri"), limits=CLIPS),
     ),
     Surface(
         name="agent-loop",
@@ -72,7 +72,7 @@ TRAINING_SURFACES = (
         crowd=16,
         uses=(*AGENT_LOOP, "fetch_video"),
         without_sweeps=("names", "paths", "data-files", "forms"),
-        **fetched(TRAINED, limits=CLIPS),
+        **fetched((*TRAINED, "uri"), limits=CLIPS),
     ),
     Surface(
         name="agent-loop-filter",
@@ -105,7 +105,7 @@ TRAINING_SURFACES = (
         uses=(*AGENT_LOOP, "length filter", "fetch_video"),
         without_sweeps=(*LOADING, "batches"),
         **LOOP,
-        **fetched(("hf-bytes", "path"), QWEN3_GRID, limits=CLIPS),
+        **fetched(("hf-bytes", "path", "uri"), QWEN3_GRID, limits=CLIPS),
     ),
     Surface(
         name="tool-loop",
@@ -137,7 +137,7 @@ TRAINING_SURFACES = (
         uses=(*AGENT_LOOP, "ToolAgentLoop", "fetch_video"),
         without_sweeps=(*LOADING, "sizes"),
         **LOOP,
-        **fetched(("hf-bytes", "path"), limits=CLIPS),
+        **fetched(("hf-bytes", "path", "uri"), limits=CLIPS),
     ),
     Surface(
         name="dynamic-batch",
@@ -153,7 +153,7 @@ TRAINING_SURFACES = (
         uses=(*AGENT_LOOP, "fetch_video"),
         without_sweeps=(*LOADING, "sizes"),
         **LOOP,
-        **fetched(("hf-bytes",), limits=CLIPS),
+        **fetched(("hf-bytes", "path", "uri"), limits=CLIPS),
     ),
     *(
         Surface(
@@ -206,7 +206,7 @@ TRAINING_SURFACES = (
         uses=(*SFT_DATASET, "fetch_video"),
         without_sweeps=(*LOADING, "batches"),
         **SFT,
-        **fetched(("path",), QWEN3_GRID, limits=SFT_CLIPS),
+        **fetched(("path", "uri"), QWEN3_GRID, limits=SFT_CLIPS),
     ),
     *(
         Surface(

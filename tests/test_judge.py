@@ -176,11 +176,6 @@ def test_resizing_is_allowed_only_off_the_grid_and_only_to_it(staged):
     ) == ["pixels-changed"]
 
 
-def test_another_resizer_counts_only_in_its_releases():
-    other = Grid(28, 3136, 12_845_056, by="processor", by_versions="<0.7")
-    assert other.in_release("0.6.1") != GRID == other.in_release("0.7.0")
-
-
 def test_the_tolerance_parts_a_good_filter_from_a_lossy_copy():
     truth = np.asarray(paint(1, (57, 85), "RGB"))
     file = io.BytesIO()

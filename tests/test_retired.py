@@ -64,6 +64,7 @@ def entry(surfaces, witness, when=""):
 def test_a_stored_case_runs_on_the_successor(run_cases):
     ran = run_cases("clips")
     assert (media(ran, "new"), ran.findings("new")[0]["surface"]) == ({"clips"}, "load"), ran
+    assert ran.findings("new")[0]["traits"] == "video"
 
 
 @pytest.mark.parametrize(

@@ -79,7 +79,8 @@ class NewFindings:
         return self._with_replay(finding, result, case)
 
     def _finding(self, classified: Classified, scenario: Scenario) -> Finding:
-        return finding_of(classified, self._runner.surface, scenario, self._runner.plain_traits())
+        plain = self._runner.plain_traits(scenario)
+        return finding_of(classified, self._runner.surface, scenario, plain)
 
     def _with_replay(self, finding: Finding, result: ScenarioResult, case: str = "") -> Finding:
         """Add the command that shows the finding again, with a note if it may not."""

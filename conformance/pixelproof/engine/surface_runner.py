@@ -19,7 +19,7 @@ from pixelproof.model.job import Job
 from pixelproof.model.observation import Observation
 from pixelproof.model.resize import Grid
 from pixelproof.model.result import install_command
-from pixelproof.model.scenario import Scenario
+from pixelproof.model.scenario import CLIP_CONTROL, CONTROL, Scenario, clips, pictures
 from pixelproof.model.surface import Limit, Surface
 from pixelproof.model.traits import Traits
 from pixelproof.model.video import INSTALL
@@ -106,12 +106,11 @@ class SurfaceRunner:
         """Run the scenarios as a replay would, after the control, and return the last result."""
         return self._run_after_control(scenarios, self._covers)
 
-    def plain_traits(self) -> Traits:
-        """Return the traits of the control, which say nothing about a finding."""
-        layout, _ = restrict_to_surface(
-            self.surface.control, [0], self.surface, self._version, self._scratch
-        )
-        return layout.traits[0][0] if layout else frozenset()
+    def plain_traits(self, like: Scenario) -> Traits:
+        """Return the traits of a plain image or clip, which say nothing about a finding."""
+        plain = CLIP_CONTROL if any(clips(like)) and not any(pictures(like)) else CONTROL
+        layout, _ = restrict_to_surface(plain, [0], self.surface, self._version, self._scratch)
+        return layout.traits[0][0] - {"video"} if layout else frozenset()
 
     def _run_with_retry(self, scenario: Scenario, covers: Covers) -> ScenarioResult:
         first = self._run(scenario, covers)

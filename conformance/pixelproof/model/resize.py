@@ -2,14 +2,13 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import KW_ONLY, dataclass, replace
+from dataclasses import KW_ONLY, dataclass
 from functools import lru_cache
 from math import prod
 from typing import Literal, NamedTuple, get_args
 
 from pixelproof.model.errors import check_choice
 from pixelproof.model.scenario import Size
-from pixelproof.model.versions import within
 
 Resampler = Literal["nearest", "box", "bilinear", "hamming", "bicubic", "lanczos"]
 
@@ -69,10 +68,6 @@ class Grid(Resize):
     def __post_init__(self) -> None:
         if self.resample is not None:
             check_choice("resample", self.resample, get_args(Resampler))
-
-    def in_release(self, version: str) -> "Grid":
-        by = self.by if within(version, self.by_versions) else ""
-        return replace(self, by=by, by_versions="", holds=None)
 
     def routes(self, size: Size) -> list[Route]:
         filters: list[Resampler] = [self.resample] if self.resample else ["bicubic", "lanczos"]

@@ -38,7 +38,7 @@ def test_a_row_that_lacks_a_package_is_not_run(tmp_path, name):
     [counts] = ran.run["surfaces"]
     assert (ran.code, ran.run["findings"], counts["laws"]["cases"]) == (0, [], 1), ran
     assert counts["not_applicable"] == {"not run: pip install flash_attn": 1}
-    assert ran.out.endswith("pip install flash_attn\n")
+    assert ran.out.endswith("1 surface NOT RUN in full: pip install flash_attn\n")
 
 
 @pytest.mark.parametrize("name", BROKEN)

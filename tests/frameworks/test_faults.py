@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.frameworks.edits import CORRECT, decode_uris_by
+from tests.frameworks.edits import CORRECT, decode_uris_by, fault_on
 from tests.support import edit_copy, run
 
 WRONG_FIXES = {
@@ -60,9 +60,7 @@ FAULTS = {
 }  # fmt: skip
 
 
-@pytest.mark.parametrize(
-    "name", [pytest.param(name, marks=pytest.mark.on(*fault[0])) for name, fault in FAULTS.items()]
-)
+@pytest.mark.parametrize("name", [fault_on(name, fault[0]) for name, fault in FAULTS.items()])
 def test_the_fault_is_found(tmp_path, target, name):
     _, tests, kind, file, line, slip = FAULTS[name]
     edit_copy(tmp_path, *file.split("/", 1), line, slip)

@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.frameworks.edits import fault_on
 from tests.frameworks.training_faults import FAULTS
 from tests.support import case_file, edit_copy, run, write
 
@@ -51,9 +52,7 @@ def test_each_fault_is_selected_or_not_covered():
     assert SELECTED.keys() | NOT_COVERED == FAULTS.keys()
 
 
-@pytest.mark.parametrize(
-    "name", [pytest.param(name, marks=on(*FAULTS[name][0])) for name in SELECTED]
-)
+@pytest.mark.parametrize("name", [fault_on(name, FAULTS[name][0]) for name in SELECTED])
 def test_a_seeded_fault_is_new(tmp_path, target, name):
     _, file, line, slip = FAULTS[name]
     edit_copy(tmp_path, *file.split("/", 1), line, slip)

@@ -1,4 +1,4 @@
-"""Turn a classified violation into a Finding, with its pictures."""
+"""Turn a classified violation into a Finding, with its thumbnails."""
 
 import base64
 import io

@@ -164,7 +164,7 @@ def _simpler_pictures(picture: Picture) -> Iterator[Picture]:
     yield from _changed(picture, format="PNG", mode="RGB", extra="none", orientation=1)
     if picture.size != (56, 56):
         yield replace(picture, size=(84, 84))
-    if picture.size not in ((56, 56), (84, 84)):  # oblong only where a square will not do
+    if picture.size not in ((56, 56), (84, 84)):  # a square reads better
         yield replace(picture, size=(84, 56))
     for decoys in _shorter(picture.decoys):
         yield replace(picture, decoys=decoys)

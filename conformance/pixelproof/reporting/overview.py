@@ -56,7 +56,8 @@ def _verdict(run: Run, name: str) -> Verdict:
         parts.append(f"{counted(len(left_out), 'surface')} LEFT OUT")
     if not_run := [each for each in run.surfaces if each.install]:
         command = install_command(package for each in not_run for package in each.install)
-        parts.append(f"{counted(len(not_run), 'surface')} NOT RUN: {command}")
+        extent = " in full" if any(each.rows for each in not_run) else ""
+        parts.append(f"{counted(len(not_run), 'surface')} NOT RUN{extent}: {command}")
     reasons = (reason for each in run.surfaces for reason in each.not_applicable)
     if reason := next((each for each in reasons if each.endswith(INSTALL)), None):
         parts.append(f"VIDEO FILES NOT TRIED, since {reason}")

@@ -71,7 +71,7 @@ def attempt(row: int, load: Callable[[], Sequence[Any]], text: str | None = None
 
 
 def attempt_row(row: int, load: Callable[[], Returned]) -> Returned:
-    """Like `attempt`, for a row that holds more than images."""
+    """Like `attempt`, for a row that has more than images."""
     earlier = len(METER.mutations)
     try:
         returned = load()

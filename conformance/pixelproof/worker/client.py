@@ -78,7 +78,7 @@ class Worker:
         with suppress(OSError):  # a dead worker is noticed below
             pickle.dump((task, arguments), process.stdin, pickle.HIGHEST_PROTOCOL)
             process.stdin.flush()
-        # Asking after the process also sees a death whose pipes a child holds open.
+        # Polling the process also notices a death when a child keeps the pipes open.
         with suppress(queue.Empty):
             return _receive(self._answers, seconds, process), self._output()
         if self._closed:

@@ -29,7 +29,7 @@ _origin = cache(loopback.start_server)
 
 
 def observe_job(call: Call, job: Job, least_area: int = 0) -> Observation:
-    """Make the call. `least_area` is that to which the surface may enlarge a picture."""
+    """Make the call. The surface may enlarge an image to `least_area` pixels."""
     most_pixels = _most_pixels(job, least_area)
     loopback.SERVED.clear()
     loopback.SERVED.update(job.served)

@@ -62,5 +62,5 @@ def serve() -> None:
         sys.stderr.flush()
         output.write(END_OF_OUTPUT)
         send(answer)
-        del answer, arguments  # or two calls' pictures would be held at once
+        del answer, arguments  # or two calls' images would be in memory at once
     os._exit(0)

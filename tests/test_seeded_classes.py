@@ -124,6 +124,7 @@ def test_a_slip_on_the_training_path(tmp_path, name):
     edit_copy(tmp_path, "pixelproof", "targets/reference/training.py", line, slip)
     ran = run(tmp_path, "-k", f"trainer and sweep_{sweep}")
     assert (law, kind) in {(each["law"], each["kind"]) for each in ran.findings("new")}, ran
+    assert ("with a length limit of" in ran.out) == (law == "limits"), ran
     replay = next(each for each in ran.findings("new") if each["kind"] == kind)["replay"]
     assert kind in run(tmp_path, replay.split()[2]).kinds("new")
 

@@ -108,9 +108,7 @@ def diagnose(
 
     decoys = {name: fit(readings, image.resize) for name, readings in image.decoys().items()}
     if min(decoys.values(), default=math.inf) < math.inf:
-        name = min(decoys, key=decoys.__getitem__)
-        way = name.partition(" ")[0]
-        return Diagnosis("wrong-image", f"decoy {way}", f"the pixels of the decoy {name}")
+        return _decoy(min(decoys, key=decoys.__getitem__))
     if padding := _padding(image, actual):
         return padding
     truth = nearest(image.readings, actual) if image.readings else None
@@ -124,6 +122,10 @@ def diagnose(
         for description, other in _likeliest(others, actual):
             if other is not image and fit(other.readings, other.resize) < math.inf:
                 return Diagnosis("wrong-image", "another image", f"the pixels of {description}")
+    for name, readings in () if is_near else image.decoys().items():
+        # A second fault may have given the decoy a wrong size.
+        if any(distance(each, actual) <= RECOGNISABLE / 2 for each in readings.values()):
+            return _decoy(name)
     if truth is None:
         detail = f"a {format_size(actual)} image, from a file that is missing or corrupt"
         return Diagnosis("wrong-image", "picture from a bad file", detail)
@@ -131,6 +133,11 @@ def diagnose(
         if distance(changed, actual) < min(TOLERANCE, distance(truth, actual) / 4):
             return Diagnosis("pixels-changed", mistake, f"the image {mistake}")
     return _damage(truth, actual, image.resize)
+
+
+def _decoy(name: str) -> Diagnosis:
+    way = name.partition(" ")[0]
+    return Diagnosis("wrong-image", f"decoy {way}", f"the pixels of the decoy {name}")
 
 
 def _likeliest(

@@ -175,7 +175,7 @@ def test_two_states_of_one_checkout_are_compared_and_not_added_up(tmp_path):
     )
     report = pixelproof(tmp_path, "report", "before.json", "result.json").out
     assert "  fixed   pixels-changed" in report
-    assert "before: load_more with " in report
+    assert "before: load_more, given " in report
     # The tag says that this is 2.0 or later, whatever its number says.
     toy(tmp_path, "2.0.dev", ("def load_more", "def other"))
     assert controls(tmp_path).code == 2

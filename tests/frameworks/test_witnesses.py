@@ -18,6 +18,7 @@ pytestmark = pytest.mark.on("any")
 BEHIND_ANOTHER = {
     ("agentlightning", "1.0.1"): {"agl-uri-drive", "agl-uri-escapes", "agl-uri-localhost"},
     ("verl", "0.5.0"): {"verl-bytes-input-mutated", "verl-null-bytes"},
+    ("verl", "0.6.0"): {"verl-null-bytes"},
     ("verl", "0.6.1"): {"verl-null-bytes"},
     ("verl", "0.7.0"): {
         "verl-alpha-dataset",

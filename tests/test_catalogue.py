@@ -6,6 +6,7 @@ from pixelproof.catalogue.cases import BUNDLED, every_case, read_catalogue
 from pixelproof.cli import main
 from pixelproof.engine.plan import make_plans, with_built_in
 from pixelproof.engine.settings import Settings
+from pixelproof.model.training import STAGE_NAMES
 from pixelproof.targets import BUILT_IN
 from tests.support import ROOT
 
@@ -37,7 +38,8 @@ def test_every_entry_is_narrow_and_explained(defect):
     assert all((defect.owner, defect.harm, defect.inputs))
     for symptom in defect.symptoms:
         assert symptom.exception or symptom.cause or symptom.decoys or symptom.like_witness
-        assert not symptom.match  # a message can be reworded
+        # A framework's message can be reworded. The names of a job's stages are our own.
+        assert symptom.match in ("", *(f"at {stage}" for stage in STAGE_NAMES.values()))
     assert len(defect.witness.rows) <= 3
 
 

@@ -11,6 +11,7 @@ from pixelproof.catalogue.cases import BUNDLED, every_case, read_catalogue
 from pixelproof.engine.plan import with_built_in
 from pixelproof.pytest_plugin import _validated
 from pixelproof.repro import repro_for
+from pixelproof.targets import load_target
 from tests.regressions import NEWEST, REGRESSIONS, defects, file_of, live_defects, statements
 from tests.support import ROOT, break_reference, case_file, pixelproof, pytest_in, write
 from tests.test_known import DECODE, KNOWN
@@ -86,7 +87,13 @@ def test_every_case_and_defect_has_a_short_test_with_its_scenario(monkeypatch):
 
 
 def test_every_live_defect_has_a_regression_test():
-    live = {each.id for name in NEWEST for each in live_defects(name)}
+    """A job needs our stand-ins, so for a defect that only trainers show, `repro` prints a test."""
+    live = {
+        defect.id
+        for name in NEWEST
+        for defect in live_defects(name)
+        if any(s.name in defect.surfaces and not s.trainer for s in load_target(name).surfaces)
+    }
     missing = [f"cases/regressions/{file_of(each).name}" for each in live - set(REGRESSIONS)]
     assert not missing, (
         f"write {', '.join(sorted(missing))}, after the pattern of verl_zero_side.py. "

@@ -126,29 +126,6 @@ def test_a_surface_on_which_a_plain_image_fails_is_one_failure(tmp_path):
         assert "even a plain image fails" in ran.out
 
 
-SLOW = """
-from dataclasses import replace
-from pixelproof.targets.reference import TARGET as T
-TARGET = replace(T, surfaces=(T.surfaces[0], replace(T.surfaces[2], name="slow", layer="trainer")))
-"""
-OF_A_LAYER = """
-import pytest
-
-@pytest.mark.layer("trainer", law="rows")
-def test_twice(pixelproof, target, surface):
-    assert pixelproof.check(target, surface, [surface.control] * 2).images == 2
-"""
-
-
-def test_a_trainer_gets_only_its_control_and_its_own_tests(tmp_path):
-    break_reference(tmp_path, "STEP", "STEP")
-    write(tmp_path / "copy" / "pixelproof" / "laws" / "test_more.py", OF_A_LAYER)
-    write(tmp_path / "mine.py", SLOW)
-    ran = run(tmp_path, "-k", "slow or twice", target="mine:TARGET")
-    tests = {each["name"]: each["tests"] for each in ran.run["surfaces"]}
-    assert (ran.code, tests) == (0, {"slow": ["control", "twice"]}), ran
-
-
 def test_the_host_cannot_reach_us(tmp_path):
     for name in ("conftest.py", "conformance/__init__.py", "cases/conftest.py", "plug.py"):
         write(tmp_path / name, "raise SystemExit('the host was imported')")

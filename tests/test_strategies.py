@@ -323,7 +323,7 @@ CLIPS = {
 
 @pytest.mark.parametrize("name", CLIPS)
 def test_clips_reach(name):
-    assert first(CLIPS[name], strategies.scenarios(SURFACES["queue-loop"]))
+    assert first(CLIPS[name], strategies.scenarios(SURFACES["trainer"]))
 
 
 def test_a_surface_for_clips_alone_gets_no_image():

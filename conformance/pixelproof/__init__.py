@@ -3,7 +3,7 @@
 from pixelproof.model.data_format import DataFormat, Flaw, Reader, StoredRow
 from pixelproof.model.job import Call, ClipRef, Job, Ref, Returned, RowInput, chat, column
 from pixelproof.model.resize import Grid
-from pixelproof.model.scenario import Clip, Message, Operation, Picture, Row, Scenario
+from pixelproof.model.scenario import Clip, Message, Operation, Picture, Row, Scenario, Training
 from pixelproof.model.surface import Limit, Surface, Target
 from pixelproof.model.tensors import Request, ReturnedClip
 from pixelproof.model.video import EvenSpread, EveryFrame, Video
@@ -46,6 +46,7 @@ __all__ = [
     "StoredRow",
     "Surface",
     "Target",
+    "Training",
     "Video",
     "attempt",
     "chat",

@@ -4,7 +4,7 @@ A release is known by its number. A checkout's number says little, so there we t
 """
 
 import sys
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -44,6 +44,8 @@ def absence_of(session: Session, plan: TargetPlan, surface: Surface) -> Absence 
         if missing := connection.connect(surface):
             return _lacking(missing)
     except SetUpError as error:
+        if limit := _stand_in_limit([error.failure]):
+            return limit
         is_missing = _is_a_move(error.failure) if is_required else error.failure.ending == "raised"
         if not is_missing:
             raise UsageError(f"{error}\n{_how_to_go_on(session, plan, surface)}") from None
@@ -52,6 +54,8 @@ def absence_of(session: Session, plan: TargetPlan, surface: Surface) -> Absence 
         control = session.runner(plan, surface).control()
         if control.missing_packages:
             return _lacking(control.missing_packages)
+        if limit := _stand_in_limit(control.failures):
+            return limit
         is_seen = not surface.holds or connection.has_feature(
             surface, surface.versions, surface.holds
         )
@@ -79,6 +83,12 @@ def check_control(surface: Surface, control: ScenarioResult) -> None:
 
 def _lacking(packages: Collection[str]) -> Absence:
     return Absence(f"not run: {install_command(packages)}", install=tuple(packages))
+
+
+def _stand_in_limit(failures: Iterable[Failure]) -> Absence | None:
+    """Return why a stand-in cannot work here, if one cannot. That is no fault of the framework."""
+    ours = (each for each in failures if each.raised and "StandInError" in each.raised[0].types)
+    return next((Absence(f"not run: {each.message}") for each in ours), None)
 
 
 def _is_a_move(failure: Failure) -> bool:

@@ -28,6 +28,7 @@ _SHRINK_SECONDS = 25.0
 _SHRINK_TIMEOUT = 5.0  # while shrinking a hang, a call this slow counts as one
 _MOST_SHRUNK = 8  # on one surface; past that, a fault is broad and one more case adds little
 _MOST_RECORDED = 40
+_JOB_SHRINK_SECONDS, _MOST_JOBS_SHRUNK = 60.0, 1  # each try is a whole job
 _NEEDS_EARLIER_CALLS = (
     "This input passes alone in a new process, so the fault depends on earlier calls or on chance. "
     "The replay repeats the whole run, and may pass."
@@ -56,7 +57,8 @@ class NewFindings:
         """Return an earlier finding that explains the violation, or else shrink and save it."""
         violation = classified.violation
         alike = [f for f in self._found if (f.kind, f.cause) == (violation.kind, violation.cause)]
-        full = len(self._found) >= (_MOST_RECORDED if self._settings.recording else _MOST_SHRUNK)
+        most = _MOST_JOBS_SHRUNK if self._runner.surface.trainer else _MOST_SHRUNK
+        full = len(self._found) >= (_MOST_RECORDED if self._settings.recording else most)
         for finding in alike:
             if full or meets(violation.traits, finding.traits):
                 return finding
@@ -105,7 +107,9 @@ class NewFindings:
 
     def _shrink(self, classified: Classified, result: ScenarioResult) -> Finding:
         seconds, timeout = _SHRINK_SECONDS, None
-        if result.fatal:
+        if self._runner.surface.trainer:  # an idle job ends by itself
+            seconds = _JOB_SHRINK_SECONDS
+        elif result.fatal:
             # Each call that hangs takes its whole time-out, which grows with its rows.
             seconds *= max(1, len(result.scenario.rows) / USUAL_CROWD)
             timeout = min(_SHRINK_TIMEOUT, self._settings.timeout)

@@ -43,11 +43,11 @@ class TargetPlan:
         return self.surfaces(self.target.current_names([name]))[0]
 
     def witness_surfaces(self, defect: Defect) -> list[Surface]:
-        """Return the entry's surfaces, without the costly ones if it has others."""
+        """Return the entry's surfaces, without the costly ones, or else the first of those."""
         listed = [each for each in self.target.surfaces if each.name in defect.surfaces]
         has_clips = any(clips(defect.witness))
         listed = [s for s in listed if (s.video if has_clips else s.takes_images)] or listed
-        return [each for each in listed if is_searched(each)] or listed
+        return [each for each in listed if is_searched(each)] or listed[:1]
 
     def left_out(self, surface: Surface, *, clips_only: bool = False) -> str:
         """Return the host's reason for not running the surface, or just its clips, if any."""

@@ -11,6 +11,7 @@ from pixelproof.engine.scratch import staging_folders
 from pixelproof.judge.agreement import PassedImages, disagreements
 from pixelproof.judge.judgement import Judgement, judge_calls
 from pixelproof.judge.rows import crash
+from pixelproof.judge.serving import visits_in, with_awaited_row
 from pixelproof.judge.truth import Truth
 from pixelproof.judge.violation import Violation
 from pixelproof.model.conditions import meets
@@ -148,7 +149,7 @@ class ScenarioRunner:
                 failures = each.failure, *(row.failure for row in each.rows)
                 self.result.failures += filter(None, failures)
             if failure := observations[-1].failure:
-                finished = self._add_failure(failure, self.result.output, truth)
+                finished = self._add_failure(failure, observations[-1], truth)
                 if first is None:
                     self.result.rows += len(finished)
             else:
@@ -161,7 +162,7 @@ class ScenarioRunner:
             scenario, ids = with_rows(layout.scenario, staying), [layout.ids[at] for at in staying]
         return first or Judgement()
 
-    def _add_failure(self, failure: Failure, output: str, truth: Truth) -> set[int]:
+    def _add_failure(self, failure: Failure, observation: Observation, truth: Truth) -> set[int]:
         """Record a call that failed as a whole, and return the rows to blame."""
         excused = {number for number, row in truth.rows.items() if row.may_be_lost}
         if excused and failure.ending == "raised":
@@ -169,7 +170,11 @@ class ScenarioRunner:
                 "bad rows" if truth.rows[n].bad else "limits" for n in excused
             )
             return excused
-        classified = self.classify(crash(failure, truth, output=output))
+        violation = crash(failure, truth, output=observation.output)
+        if truth.schedule and failure.ending == "hung":
+            visits = visits_in(observation.rows, truth)
+            violation = with_awaited_row(violation, truth, truth.schedule, visits)
+        classified = self.classify(violation)
         self.result.classified.append(classified)
         return _rows_to_blame([classified], truth)
 

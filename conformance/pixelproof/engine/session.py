@@ -3,6 +3,7 @@
 import time
 from contextlib import closing
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from pixelproof.engine import worker_tasks
@@ -50,11 +51,11 @@ class Session:
 
     def new_findings(self, plan: TargetPlan, surface: Surface) -> NewFindings:
         if surface not in self._new_findings:
+            runner = self.runner(plan, surface)
+            # Each job has a new process anyway.
+            replay = runner.run_once if surface.trainer else partial(self._replay, plan, surface)
             self._new_findings[surface] = NewFindings(
-                self.runner(plan, surface),
-                plan.target.name,
-                self.settings,
-                replay=lambda scenario: self._replay(plan, surface, scenario),
+                runner, plan.target.name, self.settings, replay
             )
         return self._new_findings[surface]
 

@@ -95,6 +95,8 @@ def _simpler_scenarios(scenario: Scenario) -> Iterator[Scenario]:
         yield replace(scenario, rows=rows)
     for operations in _each(scenario.operations, _defaults):
         yield replace(scenario, operations=operations)
+    for training in _defaults(scenario.training):
+        yield replace(scenario, training=training)
     for decoys in _shorter(scenario.data_decoys):
         yield replace(scenario, data_decoys=decoys)
     yield from _shorter_names(scenario, "data_name", "data_folder")

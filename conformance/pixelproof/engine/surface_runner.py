@@ -117,10 +117,13 @@ class SurfaceRunner:
         if not (first.fatal and first.new):
             self._earlier.append(scenario)
             return first
-        earlier = [each for each in self._earlier if each != self.surface.control]
-        self._earlier.clear()
-        self.connection.worker.stop()
-        alone = self._run_after_control([scenario], covers)
+        if self.surface.trainer:  # each job has a new process
+            earlier, alone = [], self._run(scenario, covers)
+        else:
+            earlier = [each for each in self._earlier if each != self.surface.control]
+            self._earlier.clear()
+            self.connection.worker.stop()
+            alone = self._run_after_control([scenario], covers)
         if alone.fatal:
             return replace(alone, was_retried=True)
         if earlier:  # a leak, say, shows only after many calls

@@ -9,16 +9,19 @@ from pixelproof.judge.agreement import PassedImage, PassedImages, disagreements
 from pixelproof.judge.clips import judge_clips
 from pixelproof.judge.diagnosis import damaged_copy, mismatch
 from pixelproof.judge.limits import check_overlong, images_after_cut
-from pixelproof.judge.logs import is_mentioned
+from pixelproof.judge.logs import is_mentioned, unusual_output
+from pixelproof.judge.model import check_advantages, check_pass
 from pixelproof.judge.pixels import has_better_rival, is_copy, match
 from pixelproof.judge.rollout import check_request
 from pixelproof.judge.rows import check_contents, check_presence, crash, dropped
-from pixelproof.judge.tokens import check_tensors
+from pixelproof.judge.serving import check_serving, visits_in
+from pixelproof.judge.tokens import Fault, check_tensors
 from pixelproof.judge.truth import TrueClip, TrueImage, Truth
 from pixelproof.judge.violation import Violation, of_call, of_row
 from pixelproof.model.laws import Law
 from pixelproof.model.observation import DECOY_ROWS, Observation, ObservedRow
 from pixelproof.model.tensors import Tokens
+from pixelproof.model.training import Visit
 
 
 @dataclass
@@ -48,13 +51,24 @@ def judge(truth: Truth, observation: Observation, *, excuse_bad_rows: bool = Tru
         return judgement
     # A corrupt row may be skipped, but the log has to say so.
     unmentioned = {n for n in excused - set(order) if _vanished(truth, n, observation)}
-    judgement.violations += check_presence(truth, order, excused - unmentioned, observation.output)
+    may_be_absent, output = excused - unmentioned, observation.output
+    if truth.schedule:
+        visits, output = visits_in(observation.rows, truth), unusual_output(observation)
+        judgement.violations += check_serving(truth, truth.schedule, visits, may_be_absent, output)
+        if truth.schedule.training.epochs == 1:  # or a row's samples are of several groups
+            judgement.violations += check_advantages(truth, visits)
+    else:
+        judgement.violations += check_presence(truth, order, may_be_absent, output)
     if observation.mutation:
         judgement.violations.append(_mutated(truth, None, observation.mutation))
     for number, observed in zip(order, observation.rows, strict=True):
         lost = observed.failure or observed.dropped
-        if number in truth.rows and not (lost and number in excused):
-            _judge_row(truth, number, observed, observation.output, judgement)
+        if number not in truth.rows or (lost and number in excused):
+            continue
+        if observed.visit:
+            _judge_visit(truth, number, observed, observed.visit, judgement)
+        else:
+            _judge_row(truth, number, observed, output, judgement)
     return judgement
 
 
@@ -110,6 +124,27 @@ def _judge_row(
         _judge_kept_row(truth, number, observed, judgement)
 
 
+def _judge_visit(
+    truth: Truth, number: int, observed: ObservedRow, visit: Visit, judgement: Judgement
+) -> None:
+    """Judge one sample at one stage of a job, like a row that an API returns."""
+    row, earlier = truth.rows[number], len(judgement.violations)
+    if visit.sample and row.later_samples:
+        row = replace(row, images=row.later_samples[visit.sample - 1])
+    if not visit.sees_images:
+        row = replace(row, images=(), clips=())
+    elif visit.stage == "reward":  # no processor comes before it
+        row = replace(row, images=tuple(replace(image, resize=None) for image in row.images))
+    _judge_kept_row(replace(truth, rows={**truth.rows, number: row}), number, observed, judgement)
+    judgement.violations += (_of_fault(truth, number, each) for each in check_pass(visit))
+    judgement.checks["model"] += visit.alone is not None
+    found = judgement.violations[earlier:]
+    if any(each.law == "pixels" for each in found):  # which the server's images need not equal
+        found = [each for each in found if each.kind != "rollout-differs"]
+    at_place = (replace(each, actual=f"{each.actual}, at {visit.place}") for each in found)
+    judgement.violations[earlier:] = at_place
+
+
 def _judge_kept_row(truth: Truth, number: int, observed: ObservedRow, judgement: Judgement) -> None:
     row, tensors = truth.rows[number], observed.tensors
     images = images_after_cut(row, observed.images) if row.overlong else row.images
@@ -130,12 +165,12 @@ def _judge_kept_row(truth: Truth, number: int, observed: ObservedRow, judgement:
                 observed.request, turns, observed.images, truth.processor_resize
             )
             judgement.checks["rollout"] += 1
-    judgement.violations += (
-        of_row(
-            truth, number, each.kind, cause=each.cause, expected=each.expected, actual=each.actual
-        )
-        for each in faults
-    )
+    judgement.violations += (_of_fault(truth, number, each) for each in faults)
+
+
+def _of_fault(truth: Truth, number: int, fault: Fault) -> Violation:
+    kind, cause, expected, actual = fault
+    return of_row(truth, number, kind, cause=cause, expected=expected, actual=actual)
 
 
 def _judge_images(

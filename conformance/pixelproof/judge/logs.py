@@ -65,6 +65,13 @@ def is_mentioned(row: TrueRow, observation: Observation) -> bool:
     return any(map(_WARNING.search, unusual))
 
 
+def unusual_output(observation: Observation) -> str:
+    """Return a job's output without its configuration, and the lines that every job prints."""
+    usual = _lines_of(observation.usual_output)
+    lines = (line for line in observation.output.splitlines() if not line.startswith("{"))
+    return "\n".join(line for line in lines if _TIME_STAMP.sub("", line) not in usual)
+
+
 def _lines_of(output: str) -> set[str]:
     return set(_TIME_STAMP.sub("", _DEPRECATION.sub("", output)).splitlines())
 

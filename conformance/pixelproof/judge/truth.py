@@ -5,13 +5,16 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from PIL import ExifTags, Image, ImageOps
 
 from pixelproof.model.observation import Pixels
 from pixelproof.model.resize import Resize
+from pixelproof.model.scenario import Training
 from pixelproof.model.tensors import Turn
+from pixelproof.model.training import Trainer
 from pixelproof.model.video import Sample
 
 Policy = tuple[tuple[str, str], ...]  # such as (("alpha", "on white"), ("exif", "ignored"))
@@ -65,6 +68,8 @@ class TrueRow:
     reward: float | None = None
     overlong: bool = False
     clips: tuple[TrueClip, ...] = ()
+    validation: bool = False
+    later_samples: tuple[tuple[TrueImage, ...], ...] = ()  # where tools reply with other images
 
     @property
     def bad(self) -> bool:
@@ -81,6 +86,13 @@ class TrueRow:
         return self.bad or self.overlong
 
 
+class Schedule(NamedTuple):
+    """What says how often a training job is due to serve each row."""
+
+    training: Training
+    trainer: Trainer
+
+
 @dataclass(frozen=True)
 class Truth:
     rows: Mapping[int, TrueRow]
@@ -89,6 +101,7 @@ class Truth:
     limit: int | None = None  # of a row's tokens
     cuts: bool = False  # whether a longer row may be cut to fit
     processor_resize: Resize | None = None  # all that may lie between the rollout and training
+    schedule: Schedule | None = None
 
 
 def as_pixels(image: Image.Image) -> Pixels:

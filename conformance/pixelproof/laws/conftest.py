@@ -6,6 +6,7 @@ from itertools import takewhile
 from math import ceil
 
 import pytest
+from hypothesis.strategies import SearchStrategy
 
 from pixelproof.engine.settings import EXAMPLES
 from pixelproof.laws.selection import parameters, purpose_of
@@ -16,6 +17,7 @@ from pixelproof.pytest_plugin import Checker
 from pixelproof.strategies import scenarios
 from pixelproof.strategies.aspects import Again, Aspect
 from pixelproof.strategies.draw import examples
+from pixelproof.strategies.jobs import jobs
 
 
 def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
@@ -51,22 +53,34 @@ def draw(
     request: pytest.FixtureRequest, surface: Surface, drives: int
 ) -> Callable[..., Iterator[Scenario]]:
     """Draw random scenarios for the surface: as many as the profile or the budget allows."""
-    suite, law = request.config.stash[SUITE], suite_marker(request.node).kwargs["law"]
-    settings = suite.settings
 
     def drawn(*, vary: Collection[Aspect], again: Sequence[Again] = ("",)) -> Iterator[Scenario]:
         strategy = scenarios(surface, vary=vary, again=again, drives=drives)
-
-        def search(seed: int, profile: str | None) -> Iterator[Scenario]:
-            total = ceil(EXAMPLES[profile] * surface.effort) if profile else None
-            return examples(strategy, f"{seed} {surface.name} {law}", total)
-
-        if settings.deadline is None:
-            yield from search(settings.seed, settings.profile)
-        else:
-            stop = time.monotonic() + suite.seconds_for(request.node)
-            yield from search(0, "ci")  # however little time is left
-            if time.monotonic() < stop:
-                yield from takewhile(lambda _: time.monotonic() < stop, search(settings.seed, None))
+        return _examples(request, surface, strategy, suite_marker(request.node).kwargs["law"])
 
     return drawn
+
+
+@pytest.fixture
+def random_jobs(request: pytest.FixtureRequest, surface: Surface) -> Iterator[Scenario]:
+    """Random jobs for a trainer, in the same way."""
+    return _examples(request, surface, jobs(surface), "jobs")
+
+
+def _examples(
+    request: pytest.FixtureRequest, surface: Surface, strategy: SearchStrategy[Scenario], name: str
+) -> Iterator[Scenario]:
+    suite = request.config.stash[SUITE]
+    settings = suite.settings
+
+    def search(seed: int, profile: str | None) -> Iterator[Scenario]:
+        total = ceil(EXAMPLES[profile] * surface.effort) if profile else None
+        return examples(strategy, f"{seed} {surface.name} {name}", total)
+
+    if settings.deadline is None:
+        yield from search(settings.seed, settings.profile)
+    else:
+        stop = time.monotonic() + suite.seconds_for(request.node)
+        yield from search(0, "ci")  # however little time is left
+        if time.monotonic() < stop:
+            yield from takewhile(lambda _: time.monotonic() < stop, search(settings.seed, None))

@@ -16,7 +16,7 @@ MARKERS = {
     "case": ": each named case, on its surfaces",
     "sweep": "(name, law, needs=None, quick=False, behaviours=None): a fixed list of scenarios",
     "search": "(law, needs=None): random scenarios",
-    "layer": "(name, law, needs=None, quick=False): a test for the surfaces of one layer",
+    "job": "(name=None): a standard job, for the trainers that name it, or else random jobs",
     "witness": ": each known defect's witness, on its surfaces",
 }
 
@@ -32,7 +32,8 @@ def parameters(marker: pytest.Mark, plan: TargetPlan, settings: Settings) -> Ite
             continue
         name = f"{plan.target.name}-{surface.name}"
         # One process runs a surface's tests, so that a crash stops the same ones under any --jobs.
-        group = pytest.mark.xdist_group(name)
+        # The trainers share one, since each process would import them and their stand-ins anew.
+        group = pytest.mark.xdist_group(f"{plan.target.name}-trainers" if surface.trainer else name)
         for suffix, values in _runs_on(surface, marker, plan, settings):
             yield pytest.param(plan.spec, surface, *values, id=name + suffix, marks=group)
 
@@ -55,14 +56,14 @@ def _runs_on(
 
 
 def _suits(surface: Surface, marker: pytest.Mark, profile: str) -> bool:
-    """Whether a sweep, a search or a layer's test is for this surface."""
+    """Whether a sweep, a search or a job is for this surface."""
     needs = marker.kwargs.get("needs")
     if needs and not needs(surface):
         return False
     if profile == "quick" and (not marker.kwargs.get("quick") or surface.layer == "dataset"):
         return False
-    if marker.name == "layer":
-        return surface.layer == marker.args[0]
+    if marker.name == "job":
+        return bool(surface.trainer and set(marker.args) <= set(surface.trainer.jobs))
     is_left_out = marker.name == "sweep" and marker.args[0] in surface.without_sweeps
     return is_searched(surface) and not is_left_out
 
@@ -78,5 +79,7 @@ def purpose_of(marker: pytest.Mark, function: str, plan: TargetPlan, params: Any
         named = params["case"]
         defect = next((each for each in plan.defects if each.id == named.handle), None)
         return Purpose("case", f"{test} {named.case.id}", case=named.handle, defect=defect)
+    if marker.name == "job":
+        return Purpose("generated", test, law="model")
     law, behaviours = marker.kwargs["law"], marker.kwargs.get("behaviours")
     return Purpose("generated", test, law, behaviours=behaviours)

@@ -49,7 +49,10 @@ class Suite:
         ours = [item for item in items if suite_marker(item) and _surface_of(item)]
         items[:] = others + sorted(ours, key=self._position)
         yield
-        self._searches = _marked(items, "search")
+        self._searches = _marked(items, "search") + [
+            item for item in _marked(items, "job") if not suite_marker(item).args
+        ]
+        self._searches.sort(key=items.index)
         self.session.reported_controls.update(map(_surface_of, _marked(items, "control")))
 
     def _position(self, item: Any) -> tuple[int, int, int]:

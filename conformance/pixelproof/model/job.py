@@ -4,8 +4,9 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple, Protocol
 
-from pixelproof.model.scenario import MARK
+from pixelproof.model.scenario import MARK, Training
 from pixelproof.model.tensors import Request, ReturnedClip, Tensors, Turn
+from pixelproof.model.training import Visit
 
 
 class Ref(NamedTuple):
@@ -40,6 +41,8 @@ class RowInput(NamedTuple):
     saves: tuple[tuple[str, bytes], ...] = ()  # files that the agent writes just before this turn
     clips: tuple[ClipRef, ...] = ()
     media: tuple[str, ...] = ("images",)  # what its data file has a column for: images, videos
+    validation: bool = False  # a trainer finds it in the last data file
+    later_samples: tuple[list[Ref], ...] = ()  # its images again, with other replies of tools
 
     @property
     def answer(self) -> str:
@@ -67,6 +70,7 @@ class Job(NamedTuple):
     served: dict[str, bytes]  # by URL path
     limit: int | None = None  # of a row's tokens
     inline: bool = False  # whether images go into the messages, as content parts
+    training: Training = Training(samples=1)  # of a trainer, with no 0 left for "all"
 
 
 class Returned(NamedTuple):
@@ -85,6 +89,7 @@ class Returned(NamedTuple):
     request: Request | None = None
     reward: float | None = None
     clips: Sequence[ReturnedClip] = ()
+    visit: Visit | None = None  # a trainer reports a row each time that it is seen
 
 
 class Call(Protocol):

@@ -3,7 +3,16 @@
 from typing import Literal, get_args
 
 Law = Literal[
-    "pixels", "rows", "form", "company", "repeat", "bad rows", "tokens", "limits", "rollout"
+    "pixels",
+    "rows",
+    "form",
+    "company",
+    "repeat",
+    "bad rows",
+    "tokens",
+    "limits",
+    "rollout",
+    "model",
 ]
 Kind = Literal[
     "crash",
@@ -31,6 +40,7 @@ Kind = Literal[
     "rollout-differs",
     "frames-changed",
     "timing-wrong",
+    "log-probs-differ",
 ]
 
 LAWS: tuple[Law, ...] = get_args(Law)
@@ -60,4 +70,5 @@ LAW_BY_KIND: dict[Kind, Law] = {
     "rollout-differs": "rollout",
     "frames-changed": "pixels",
     "timing-wrong": "tokens",
+    "log-probs-differ": "model",
 }

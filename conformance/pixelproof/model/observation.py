@@ -6,6 +6,7 @@ from typing import Any, Literal
 from numpy.typing import NDArray
 
 from pixelproof.model.tensors import Request, ReturnedClip, Tensors
+from pixelproof.model.training import Visit
 
 Pixels = NDArray[Any]  # height first
 DECOY_ROWS = 1_000_000_000  # added to the ids of the rows in a decoy data file
@@ -47,6 +48,7 @@ class ObservedRow:
     request: Request | None = None
     reward: float | None = None
     clips: tuple[ReturnedClip, ...] = ()
+    visit: Visit | None = None
 
 
 @dataclass(frozen=True)

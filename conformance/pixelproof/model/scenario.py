@@ -21,6 +21,7 @@ PLAIN = "plain"  # stands for the first form, container or storage that the surf
 PLAIN_SIZE = (0, 0)  # stands for a small size of frame that the surface leaves as it is
 
 Size = tuple[int, int]  # width first
+Count = Annotated[int, Meta(ge=0)]
 Side = Annotated[int, Meta(ge=1, le=16_000)]
 Mode = Literal["RGB", "L", "P", "RGBA", "LA", "CMYK", "I;16", "1", "I", "F"]
 Format = Literal["PNG", "JPEG", "WEBP", "GIF", "BMP", "TIFF", "PPM", "JPEG2000", "AVIF", "MPO"]
@@ -203,6 +204,7 @@ class Row(Data, frozen=True):
     history: bool = False  # as a later turn, it sends the earlier ones again
     ending: Ending = "answered"  # what the inference server makes of it
     clips: Annotated[tuple[Clip, ...], Meta(max_length=8)] = ()
+    validation: bool = False  # a trainer finds it in the validation file
 
     def __post_init__(self) -> None:
         marks = sum(message.content.count(MARK) for message in self.messages)
@@ -227,6 +229,23 @@ class Operation(Data, frozen=True):
     numbers: Annotated[tuple[Annotated[int, Meta(ge=0)], ...], Meta(max_length=64)] = ()
 
 
+class Training(Data, frozen=True):
+    """The settings of a training job. A trainer leaves out those that it does not have."""
+
+    batch: Count = 0  # rows in a training step; 0 for all
+    mini_batch: Count = 0  # rows in an update; 0 for the whole batch
+    micro_batch: Count = 0  # samples in a forward pass; 0 for a dynamic number
+    validation_batch: Count = 0  # 0 for all validation rows
+    samples: Annotated[int, Meta(ge=1, le=8)] = 2  # of each training row
+    ranks: Annotated[int, Meta(ge=1, le=2)] = 1
+    workers: Annotated[int, Meta(ge=1, le=4)] = 1  # that run the agent loops
+    epochs: Annotated[int, Meta(ge=1, le=3)] = 1
+    passes: Annotated[int, Meta(ge=1, le=3)] = 1  # over each batch, as in `ppo_epochs`
+    packed: bool = True  # whether padding is removed
+    reference: bool = False  # whether a reference model scores each sample too
+    equal_answers: bool = False  # otherwise each further sample of a row is one token longer
+
+
 class Scenario(Data, frozen=True):
     """Rows, the files that contain them, and what to do with the batch."""
 
@@ -243,6 +262,7 @@ class Scenario(Data, frozen=True):
     # A SecondTrial or a form, whose result must agree with that of the first trial.
     again: str = ""
     inline: bool = False  # images are content parts of the messages, not a column beside them
+    training: Training = Training()  # for trainer surfaces
 
     def __post_init__(self) -> None:
         _check_names(self.data_name, self.data_folder)

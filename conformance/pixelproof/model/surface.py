@@ -22,6 +22,7 @@ from pixelproof.model.scenario import (
     Scenario,
     Size,
 )
+from pixelproof.model.training import Trainer
 from pixelproof.model.video import Video
 
 USUAL_CROWD = 64
@@ -112,6 +113,7 @@ class Surface:
     reached_by: tuple[str, ...] = ()  # if it is a private helper: the surfaces that also run it
     holds: Callable[[], bool] | None = None  # a feature check, when `versions` is not enough
     video: Video | None = None  # the clips that it takes
+    trainer: Trainer | None = None  # what its jobs do with a row, if its layer is `trainer`
 
     @property
     def takes_images(self) -> bool:

@@ -132,6 +132,7 @@ _OF_ROW: dict[str, Trait[Row]] = {
         "A tool replies with several images.",
         lambda row: any(reply.count(MARK) > 1 for reply in _contents(row, "tool")),
     ),
+    "validation": Trait("It is in the validation file.", lambda row: row.validation),
     "history": Trait("It sends the earlier turns again.", lambda row: row.follows and row.history),
 }
 _OF_POSITION: dict[str, Trait[tuple[Scenario, int]]] = {
@@ -183,13 +184,24 @@ _OF_SCENARIO: dict[str, Trait[Scenario]] = {
 # These depend on the surface or on the trial, so staging adds them.
 _OF_TRIAL: dict[str, Trait[None]] = {
     "from-tool": Trait("A tool replies with this image."),
-    "equal-lengths": Trait("All rows have the same number of tokens."),
+    "equal-lengths": Trait("All rows have the same number of tokens, or in a job all of one rank."),
     "length-limit": Trait("A length limit is set."),
     "rewritten": Trait("Its file contained another image in the call before."),
     "overlong": Trait("The row is over the limit."),
     "too-short": Trait("The clip has fewer frames than the surface samples."),
     "off-double-grid": Trait("The frames would not fit a grid with steps twice as long."),
     "mixed-clip-options": Trait("The clips differ in which options they set."),
+}
+_OF_JOB: dict[str, Trait[None]] = {
+    "only-validation": Trait("The job has no training row."),
+    "two-ranks": Trait("The job runs on two ranks."),
+    "padded": Trait("The job does not remove padding."),
+    "static-micro-batches": Trait("Each micro-batch has a fixed number of samples."),
+    "uneven-ranks": Trait("The ranks cannot share a batch or a mini-batch in whole micro-batches."),
+    "uneven-rows": Trait("The ranks cannot share a batch's rows equally."),
+    "uneven-mini-batches": Trait("The mini-batch does not divide the batch."),
+    "uneven-workers": Trait("The workers cannot share a batch's samples equally."),
+    "short-validation-batch": Trait("The validation row comes after the last whole batch."),
 }
 TRAIT_TABLES: tuple[Mapping[str, Trait[Any]], ...] = (
     _OF_PICTURE,
@@ -202,6 +214,7 @@ TRAIT_TABLES: tuple[Mapping[str, Trait[Any]], ...] = (
     _OF_DATA_PATH,
     _OF_SCENARIO,
     _OF_TRIAL,
+    _OF_JOB,
 )
 # Traits that are written `key:value`.
 TRAIT_VALUES: dict[str, Iterable[str]] = {

@@ -2,7 +2,9 @@
 
 from collections.abc import Sequence
 from itertools import accumulate
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from pixelproof.judge.tokens import step_positions
 from pixelproof.model.tensors import Features, ReturnedClip, Tokens
@@ -35,3 +37,15 @@ def clips_due(found: Sequence[InvertedClip], tokens: Tokens | None) -> int:
     """Count the first clips, as many as a row has spans for."""
     spans_taken = accumulate(len(each.features) for each in found)
     return sum(1 for taken in spans_taken if tokens and taken <= len(tokens.clip_spans))
+
+
+def fetched_clip(video: Any, rate: float | None = None) -> ReturnedClip:
+    """Report what `fetch_video` gave: levels with their channels first, and perhaps metadata."""
+    levels, metadata = video if isinstance(video, tuple) else (video, None)
+    frames = np.rint(np.asarray(levels)).clip(0, 255).astype(np.uint8).transpose(0, 2, 3, 1)
+    if metadata is None:
+        return ReturnedClip(list(frames), rate=rate)
+    numbers, own_rate = metadata["frames_indices"], metadata["fps"]
+    if rate is None:  # as Transformers works it out
+        rate = len(numbers) / metadata["total_num_frames"] * own_rate
+    return ReturnedClip(list(frames), [int(number) / own_rate for number in numbers], rate)

@@ -140,4 +140,6 @@ def _rate(seconds_of_step: float) -> float:
 # The bounds are the defaults of Transformers' class, and those that Qwen3-VL is published with.
 QWEN2_5_VL = Qwen("qwen2_5_vl", patch=14, min_pixels=3136, max_pixels=1_003_520)
 QWEN3_VL = Qwen("qwen3_vl", patch=16, min_pixels=65_536, max_pixels=16_777_216)
+# For whole jobs: at its least area of 256 x 256, images would take most of their time.
+SMALL_QWEN3_VL = Qwen("qwen3_vl", patch=16, min_pixels=4096, max_pixels=16_777_216)
 QWEN_ASPECT = Limit("aspect-over-200", "Qwen takes no aspect ratio over 200")

@@ -44,6 +44,19 @@ _WORDS = {
     "legacy_locale": "under a locale that is not UTF-8",
     "shards": "in {} shards",
     "inline": "with the images inside the messages",
+    "validation": "in the validation file",
+    "batch": "in batches of {}",
+    "mini_batch": "in mini-batches of {}",
+    "micro_batch": "in micro-batches of {}",
+    "validation_batch": "in validation batches of {}",
+    "samples": "each sampled {} times",
+    "ranks": "on {} ranks",
+    "workers": "with {} workers",
+    "epochs": "for {} epochs",
+    "passes": "with {} passes over each batch",
+    "packed": "without padding removal",
+    "reference": "with a reference model",
+    "equal_answers": "with equally long answers",
 }
 _SECOND_RUNS = {
     "unchanged": "run twice",
@@ -60,7 +73,8 @@ def input_lines(finding: Finding) -> list[str]:
         return []
     count = len(scenario.rows)
     whole = [f"{count:,} rows" if count > 1 else "1 row"]
-    whole += _changed(scenario, {"rows", "operations", "again"})
+    whole += _changed(scenario, {"rows", "operations", "again", "training"})
+    whole += _changed(scenario.training, set())
     whole += (
         f"then {each.name}({', '.join(map(str, each.numbers))})" for each in scenario.operations
     )

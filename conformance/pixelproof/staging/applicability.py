@@ -69,6 +69,7 @@ COMMON_LIMITS = (
     Limit(
         "undecodable|data-undecodable", "names that are not UTF-8 are not claimed", advisory=True
     ),
+    Limit("only-validation", "a job needs a training row"),
     Limit("bom", "a byte order mark is not claimed", advisory=True),
 )
 
@@ -90,6 +91,8 @@ def apply_defaults(scenario: Scenario, surface: Surface) -> Scenario:
         )
     if surface.video:
         scenario = map_clips(scenario, partial(_clip_with_defaults, video=surface.video))
+    if surface.trainer and not surface.trainer.training:
+        scenario = replace(scenario, rows=tuple(replace(r, validation=True) for r in scenario.rows))
     scenario = replace(scenario, rows=tuple(map(_with_tool_images_in_memory, scenario.rows)))
     scenario = replace(scenario, rows=tuple(accumulate(scenario.rows, _named_like_overwritten)))
     container = surface.containers[0] if scenario.container == PLAIN else scenario.container

@@ -13,6 +13,7 @@ from pixelproof.model.traits import Traits, clip_traits, traits_by_row
 from pixelproof.staging.encoding import extension_of
 from pixelproof.staging.images import unseeded_spec
 from pixelproof.staging.resizes import are_equally_long, clip_options, fits_double_grid, sample_of
+from pixelproof.staging.training import job_traits, short_validation_batch
 
 
 @dataclass(frozen=True)
@@ -78,8 +79,13 @@ def lay_out(
     traits = traits_by_row(
         scenario, references, data_path, _clip_traits(scenario, surface, clip_places)
     )
-    if are_equally_long(scenario, surface):
-        traits = [tuple(each | {"equal-lengths"} for each in row) for row in traits]
+    if surface.trainer:
+        shared = job_traits(scenario, surface, surface.trainer)
+        for at in short_validation_batch(scenario, surface.trainer):
+            traits[at] = tuple(each | {"short-validation-batch"} for each in traits[at])
+    else:
+        shared = {"equal-lengths"} if are_equally_long(scenario, surface) else set()
+    traits = [tuple(each | shared for each in row) for row in traits]
     openers = [ids[position] for position in conversations(scenario)]
     return Layout(
         scenario,

@@ -70,19 +70,21 @@ def fits_double_grid(clip: Clip, video: Video) -> bool:
 
 
 def are_equally_long(scenario: Scenario, surface: Surface) -> bool:
-    """Whether every row has the same number of tokens, at one for each byte of text."""
-    processor = surface.processor
-    if processor is None or any(clips(scenario)):
+    """Whether every row comes to the same number of tokens."""
+    if surface.processor is None or any(clips(scenario)):
         return False
+    return len({token_count(row, surface) for row in scenario.rows}) == 1
+
+
+def token_count(row: Row, surface: Surface) -> int:
+    """Count a row's tokens without its clips, at one for each byte of text."""
 
     def tokens(picture: Picture) -> int:
         resize = resize_of(picture, surface)
-        return processor.count_tokens(resize.likeliest(picture.size) if resize else picture.size)
+        size = resize.likeliest(picture.size) if resize else picture.size
+        return surface.processor.count_tokens(size) if surface.processor else 0
 
-    def length(row: Row) -> int:
-        turns = turns_of(row)
-        text = "".join(turn.role + turn.content.replace(MARK, "") for turn in turns)
-        # Four tokens go round each message, and two round each image.
-        return len(text.encode()) + 4 * len(turns) + sum(2 + tokens(each) for each in row.images)
-
-    return len(set(map(length, scenario.rows))) == 1
+    turns = turns_of(row)
+    text = "".join(turn.role + turn.content.replace(MARK, "") for turn in turns)
+    # Four tokens go round each message, and two round each image.
+    return len(text.encode()) + 4 * len(turns) + sum(2 + tokens(each) for each in row.images)

@@ -13,7 +13,14 @@ from pixelproof.model.job import Job, Ref, RowInput
 from pixelproof.model.misreadings import misread
 from pixelproof.model.observation import DECOY_ROWS
 from pixelproof.model.operations import plan_steps
-from pixelproof.model.scenario import Picture, Scenario, overwrites, shard_spans, turns_of
+from pixelproof.model.scenario import (
+    Picture,
+    Scenario,
+    overwrites,
+    shard_spans,
+    tool_images,
+    turns_of,
+)
 from pixelproof.model.surface import Surface
 from pixelproof.model.tensors import Turn
 from pixelproof.model.traits import Traits
@@ -25,6 +32,7 @@ from pixelproof.staging.images import EncodedImage, ImageSpec, encoded
 from pixelproof.staging.layout import Layout, Place, data_stem
 from pixelproof.staging.length_limit import LengthLimit
 from pixelproof.staging.resizes import options_of, resize_of
+from pixelproof.staging.training import as_training_job, sample_specs, tagged
 
 
 class StagedRow(NamedTuple):
@@ -47,7 +55,11 @@ def stage(
     scenario, on_disk, on_server = layout.scenario, ImageFiles(), ImageFiles()
     staged: list[StagedRow] = []
     for position, row in enumerate(scenario.rows):
-        own = _stage_row(layout, position, specs[layout.ids[position]], surface, on_disk, on_server)
+        stage_row = partial(_stage_row, layout, position, surface, on_disk, on_server)
+        own = stage_row(specs[layout.ids[position]])
+        if surface.trainer and tool_images(row):
+            others = sample_specs(row, specs[layout.ids[position]], scenario.training.samples)
+            own = _with_samples(own, list(map(stage_row, others)))
         if surface.video:
             own = _with_clips(own, layout, position, surface.video, (on_disk, on_server), edition)
         staged.append(_after(staged[-1], own) if staged and row.follows and row.history else own)
@@ -64,18 +76,22 @@ def stage(
         cuts=surface.overlong == "cuts",
         processor_resize=surface.processor_resize,
     )
-    return job._replace(limit=truth.limit), truth
+    job = job._replace(limit=truth.limit)
+    return (
+        as_training_job(job, truth, scenario, surface.trainer) if surface.trainer else (job, truth)
+    )
 
 
 def _stage_row(
     layout: Layout,
     position: int,
-    specs: list[ImageSpec],
     surface: Surface,
     on_disk: ImageFiles,
     on_server: ImageFiles,
+    specs: list[ImageSpec],
 ) -> StagedRow:
     number, row = layout.ids[position], layout.scenario.rows[position]
+    row = tagged(row, number) if surface.trainer else row
     places, traits = layout.places[position], layout.traits[position]
     refs, images = [], []
     for at, picture in enumerate(row.images):
@@ -94,13 +110,22 @@ def _stage_row(
         conversation=layout.conversations[position],
         messages=turns_of(row),
         ending=row.ending,
+        validation=row.validation,
     )
     if "overwritten" in traits[0] or (
         position and overwrites(layout.scenario.rows[position - 1], row)
     ):
         path = places[0].anchor / places[0].stored
         given = given._replace(saves=((str(path), encoded(specs[0]).content),))
-    return StagedRow(given, TrueRow(row.text, tuple(images), traits, given.messages, given.reward))
+    truth = TrueRow(row.text, tuple(images), traits, given.messages, given.reward)
+    return StagedRow(given, replace(truth, validation=row.validation))
+
+
+def _with_samples(first: StagedRow, later: list[StagedRow]) -> StagedRow:
+    return StagedRow(
+        first.given._replace(later_samples=tuple(each.given.images for each in later)),
+        replace(first.truth, later_samples=tuple(each.truth.images for each in later)),
+    )
 
 
 def _with_clips(

@@ -2,9 +2,7 @@
 
 from typing import Any
 
-import numpy as np
-
-from pixelproof import ClipRef, Grid, Limit, ReturnedClip
+from pixelproof import ClipRef, Grid, Limit
 from pixelproof.model.video import EvenSpread, EveryFrame, FrameGrid, Video
 from pixelproof.targets.decoders import decoder_problem
 
@@ -40,15 +38,3 @@ def qwen_video(images: Grid, frame_forms: tuple[str, ...] = STORED_FRAMES) -> Vi
 
 def clip_part(clip: ClipRef) -> dict[str, Any]:
     return {"type": "video", "video": clip.value, **clip.options}
-
-
-def fetched_clip(video: Any, rate: float | None = None) -> ReturnedClip:
-    """Report what `fetch_video` gave: levels with channels first, and any metadata."""
-    levels, metadata = video if isinstance(video, tuple) else (video, None)
-    frames = np.rint(np.asarray(levels)).clip(0, 255).astype(np.uint8).transpose(0, 2, 3, 1)
-    if metadata is None:
-        return ReturnedClip(list(frames), rate=rate)
-    numbers, own_rate = metadata["frames_indices"], metadata["fps"]
-    if rate is None:  # as Transformers works it out
-        rate = len(numbers) / metadata["total_num_frames"] * own_rate
-    return ReturnedClip(list(frames), [int(number) / own_rate for number in numbers], rate)

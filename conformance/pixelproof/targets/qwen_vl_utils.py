@@ -18,8 +18,9 @@ from pixelproof import (
     framework,
 )
 from pixelproof.model.surface import Successor
+from pixelproof.processors.clips import fetched_clip
 from pixelproof.processors.qwen import QWEN_ASPECT
-from pixelproof.targets.qwen_video import QWEN_CLIPS, clip_part, fetched_clip, qwen_video
+from pixelproof.targets.qwen_video import QWEN_CLIPS, clip_part, qwen_video
 from pixelproof.worker.calls import attempt_row
 
 # It rounds a side of a few pixels up to one step, where Transformers enlarges the whole image.

@@ -17,7 +17,21 @@ _INSTALL_HINT = re.compile(
 _WRONG_ARGUMENTS = re.compile(r"(keyword(-only)?|positional) argument")
 
 
+class Failed(Exception):
+    """Carries the failure of another process."""
+
+    def __init__(self, failure: Failure) -> None:
+        super().__init__(failure.summary)
+        self.failure = failure
+
+
+class StandInError(Exception):
+    """A stand-in cannot be set up beside these libraries, so its surfaces are not run."""
+
+
 def failure_of(error: BaseException) -> Failure:
+    if isinstance(error, Failed):
+        return error.failure
     # Frames without columns: finding those costs more than loading an image, for each lost row.
     frames = traceback.StackSummary.extract(traceback.walk_tb(error.__traceback__))
     own = [frame for frame in frames if frame.filename.startswith(tuple(FRAMEWORK_FOLDERS))]

@@ -34,16 +34,17 @@ def observe_job(call: Call, job: Job, least_area: int = 0) -> Observation:
     loopback.SERVED.clear()
     loopback.SERVED.update(job.served)
     METER.seconds, METER.mutations, METER.watching = 0.0, [], job.watch_inputs
-    opened = _opened(job)
+    opened, rows = _opened(job), list[ObservedRow]()
     try:
         # Python shows a warning once, unless this makes it forget; a dropped row needs its own.
         with _in_folder_and_locale(job), warnings.catch_warnings():
-            rows = tuple(observed_row(each, most_pixels) for each in call(opened))
+            rows += (observed_row(each, most_pixels) for each in call(opened))
     except UsageError:  # our own trouble, such as a full disk, and no fault of the framework
         raise
     except BaseException as error:  # sys.exit is one more way for a framework to crash
-        return Observation(failure=failure_of(error), seconds=METER.seconds)
-    return Observation(rows, mutation=next(iter(METER.mutations), ""), seconds=METER.seconds)
+        return Observation(tuple(rows), failure_of(error), seconds=METER.seconds)
+    mutation = next(iter(METER.mutations), "")
+    return Observation(tuple(rows), mutation=mutation, seconds=METER.seconds)
 
 
 def _most_pixels(job: Job, least_area: int) -> int:
@@ -75,6 +76,7 @@ def observed_row(returned: Returned, most_pixels: int = MOST_PIXELS) -> Observed
         request=request,
         reward=None if returned.reward is None else float(returned.reward),
         clips=tuple(map(_observed_clip, returned.clips)),
+        visit=returned.visit,
     )
 
 
@@ -132,7 +134,14 @@ def _opened(job: Job) -> Job:
         return tuple(clip._replace(value=value(clip.kind, clip.value)) for clip in row.clips)
 
     def rows(given: list[RowInput]) -> list[RowInput]:
-        return [row._replace(images=list(map(ref, row.images)), clips=clips(row)) for row in given]
+        return [
+            row._replace(
+                images=list(map(ref, row.images)),
+                clips=clips(row),
+                later_samples=tuple(list(map(ref, images)) for images in row.later_samples),
+            )
+            for row in given
+        ]
 
     shards = [rows(shard) for shard in job.shards]
     return job._replace(

@@ -10,6 +10,7 @@ from pixelproof.processors.qwen import QWEN_ASPECT
 from pixelproof.targets.agentlightning.batches import through_server, train_batch
 from pixelproof.targets.agentlightning.datasets import agent_task, load_pil_image, loaded_dataset
 from pixelproof.targets.agentlightning.formats import FORMATS
+from pixelproof.targets.agentlightning.trainer import TRAINER
 
 URLS = ("data-url", "uri", "http")
 BRANCHES = "_load_pil_image has a branch for data:, file:// and http(s) URLs"
@@ -153,5 +154,6 @@ TARGET = Target(
             without_sweeps=("huge", "forms"),
             **BATCH,
         ),
+        TRAINER,
     ),
 )

@@ -10,19 +10,21 @@ from typing import Any, NamedTuple
 
 from pixelproof import Processor, RowInput, chat, framework
 
+KEY = "pixelproof"
+
 
 @cache
 def server_url() -> str:
+    proxy = {"model_name": "m", "train": {"temperature": 1}, "val": {"temperature": 1}}
+    return start_server({"key": KEY, "default_proxy": proxy | {"include_log_probs": False}})
+
+
+def start_server(config: Any) -> str:
+    """Serve Agent Lightning's application on a free port, and return its URL."""
     import uvicorn
     from agentlightning.server.app import create_app
 
-    proxy = {"model_name": "m", "include_log_probs": False, "include_routed_experts": False}
-    app = create_app(
-        {
-            "key": "k",
-            "default_proxy": {**proxy, "train": {"temperature": 1}, "val": {"temperature": 1}},
-        }
-    )
+    app = create_app(config)
     listener = socket.create_server(("127.0.0.1", 0))
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     server = uvicorn.Server(uvicorn.Config(app, log_level="error", timeout_keep_alive=3600))
@@ -38,7 +40,7 @@ def server_url() -> str:
 def rollout_manager() -> Any:
     from agentlightning.verl.agl_rollout_manager import AglRolloutManager
 
-    return AglRolloutManager(agl_base_url=server_url(), agl_key="k", model="m", step=0)
+    return AglRolloutManager(agl_base_url=server_url(), agl_key=KEY, model="m", step=0)
 
 
 def model_request(messages: Any, prompt_ids: list[int], answer: str) -> dict[str, Any]:

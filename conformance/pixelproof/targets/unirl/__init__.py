@@ -18,6 +18,7 @@ from pixelproof.targets.unirl.calls import (
     supervised_dataset,
 )
 from pixelproof.targets.unirl.formats import FORMATS
+from pixelproof.targets.unirl.trainers import TRAINERS
 from pixelproof.targets.unirl.video import condition_videos, source_lacks_videos, videos_batch
 
 LOCAL = ("path", "relative")
@@ -236,6 +237,7 @@ TARGET = Target(
             ),
             without_sweeps=("names",),
         ),
+        *TRAINERS,
     ),
     retired={
         "video-source": Successor("data-source", clips_only=True),

@@ -4,6 +4,7 @@ from pixelproof import Target
 from pixelproof.model.surface import Successor
 from pixelproof.targets.verl.formats import FORMATS
 from pixelproof.targets.verl.loading import LOADING_SURFACES
+from pixelproof.targets.verl.trainers import RL_TRAINERS, SFT_TRAINERS
 from pixelproof.targets.verl.training import TRAINING_SURFACES
 
 TARGET = Target(
@@ -13,14 +14,19 @@ TARGET = Target(
     formats=FORMATS,
     # No patch releases: main says 0.8.0.dev from 0.7.0 on, so that number does not promise 0.7.1.
     releases=("0.5.0", "0.6.0", "0.7.0", "0.8.0", "0.9.0"),
-    surfaces=(*LOADING_SURFACES, *TRAINING_SURFACES),
+    surfaces=(*LOADING_SURFACES, *TRAINING_SURFACES, *RL_TRAINERS, *SFT_TRAINERS),
     retired={
         "rlhf-tokens-video": Successor("rlhf-tokens", clips_only=True),
         "agent-loop-video": Successor("agent-loop", clips_only=True),
         "agent-loop-qwen3-video": Successor("agent-loop-qwen3", clips_only=True),
-        "queue-loop-video": Successor("queue-loop", clips_only=True),
-        "dynamic-batch-video": Successor("dynamic-batch", clips_only=True),
+        "queue-loop-video": Successor("trainer", clips_only=True),
+        "dynamic-batch-video": Successor("trainer", clips_only=True),
         "sft-video": Successor("sft", clips_only=True),
         "sft-qwen3-video": Successor("sft-qwen3", clips_only=True),
+        "queue-loop": Successor("trainer"),
+        "dynamic-batch": Successor("trainer"),
+        "engine-static": Successor("trainer"),
+        "engine-dynamic": Successor("trainer"),
+        "sft-micro-batch": Successor("sft-trainer"),
     },
 )

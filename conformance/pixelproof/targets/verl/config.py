@@ -1,10 +1,14 @@
 """The trainers' own configuration, composed by Hydra from VERL's defaults."""
 
 import copy
+import json
+import tempfile
 from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
 from typing import Any
+
+from pixelproof.stand_ins.answers import TOOL
 
 
 def config_folder() -> Path:
@@ -30,6 +34,22 @@ def configured(config: Any, settings: Mapping[str, Any]) -> Any:
     for key, value in settings.items():
         OmegaConf.update(config, key, value)
     return config
+
+
+@cache
+def tool_file() -> str:
+    """Write the configuration of the scripted tool, in VERL's own format."""
+    rollout = {"type": "string", "description": "Its name."}
+    parameters = {"type": "object", "properties": {"rollout": rollout}, "required": []}
+    function = {"name": TOOL, "description": "Looks.", "parameters": parameters}
+    tool = {
+        "class_name": "pixelproof.stand_ins.verl_tool.ScriptedTool",
+        "config": {"type": "native"},
+        "tool_schema": {"type": "function", "function": function},
+    }
+    file = Path(tempfile.mkdtemp(), "tools.yaml")
+    file.write_text(json.dumps({"tools": [tool]}), encoding="utf-8")
+    return str(file)
 
 
 def ppo_config() -> Any:

@@ -62,7 +62,7 @@ AGENT_LOOP_NEEDS = ("cachetools", "fastapi", "uvicorn")
 QWEN3_NEEDS = "transformers>=4.57"
 # The sweeps that a surface leaves to the loaders and datasets, which open its files.
 LOADING: tuple[Sweep, ...] = ("names", "paths", "looks", "huge", "data-files", "forms")
-STAND_INS = "with stand-ins for the inference server and the reward worker"
+STAND_INS = "with a stand-in for the inference server"
 
 
 def fetched(

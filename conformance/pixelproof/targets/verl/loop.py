@@ -1,30 +1,22 @@
 """From a data file through the agent loop, which makes the model's input from 0.7 on."""
 
-import asyncio
-import inspect
-import json
-import sys
-import tempfile
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cache, lru_cache, partial
-from importlib import util
-from pathlib import Path
-from typing import Any, Literal, NamedTuple, cast
+from importlib.util import find_spec
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from pixelproof import Call, Job, Processor, Returned, RowInput, framework, write_data
-from pixelproof.targets.verl.config import configured, ppo_config
+from pixelproof import Call, Job, Processor, Request, Returned, RowInput, framework, write_data
+from pixelproof.model.tensors import Turn
+from pixelproof.processors.chat import decode
+from pixelproof.stand_ins.answers import ANSWER, SCRIPT, TOOL, tool_replies
+from pixelproof.stand_ins.ray_in_place import actors_in_place
+from pixelproof.stand_ins.verl_server import Server
+from pixelproof.targets.verl.config import configured, ppo_config, tool_file
 from pixelproof.targets.verl.event_loop import run_async
 from pixelproof.targets.verl.rl import ROW, item_tokens, rl_record, verl_processor
-from pixelproof.targets.verl.stand_ins import (
-    SERVER,
-    TOOL,
-    QueueService,
-    reward_service,
-    tool_replies,
-)
 
 Limited = Literal["prompt", "filter", "response"]  # what `Job.limit` is given to
 SHORT_RESPONSE = 16  # ample without tools
@@ -79,7 +71,7 @@ class Rollouts:
         if prompts is None:
             return None
         worker = agent_loop_worker(self.settings(job))
-        SERVER.start(job)
+        SCRIPT.start(job)
         with framework():
             asked = DataProto.from_single_dict(prompts)
             kept = asked.select(non_tensor_batch_keys=[ROW, "reward_model"], deepcopy=True)
@@ -93,7 +85,8 @@ class Rollouts:
         row = self.processor.read(
             item[ROW], item["multi_modal_inputs"], tokens._replace(limited=limited)
         )
-        return row._replace(request=SERVER.request_for(item["responses"]), reward=reward_of(item))
+        reward = float(item["reward_model"]["ground_truth"])
+        return row._replace(request=request_for(item["responses"]), reward=reward)
 
 
 class WorkerSettings(NamedTuple):
@@ -112,12 +105,11 @@ def loop_record(row: RowInput, *, inline: bool) -> dict[str, Any]:
     }
 
 
-def reward_of(item: Mapping[str, Any]) -> float:
-    """Return the score on the row's last token, or where there is none yet its ground truth."""
-    if "rm_scores" not in item:
-        return float(item["reward_model"]["ground_truth"])
-    mask, scores = item.get("attention_mask"), item["rm_scores"]
-    return float(scores[-1 if mask is None else int(mask[-len(scores) :].sum()) - 1])
+def request_for(response_ids: Any) -> Request:
+    """Return what the server was last sent in the rollout that this response names."""
+    name = ANSWER.match(decode(response_ids.tolist()))
+    unknown = Request((Turn("user", "nothing that the server was asked"),), ())
+    return SCRIPT.requests.get(name[1], unknown) if name else unknown
 
 
 @cache
@@ -127,22 +119,6 @@ def data_config() -> Any:
     return OmegaConf.create(OmegaConf.to_container(ppo_config().data, resolve=True))
 
 
-@cache
-def tool_file() -> str:
-    """Write the tool's configuration in VERL's own format."""
-    serial = {"type": "string", "description": "The rollout."}
-    parameters = {"type": "object", "properties": {"serial": serial}, "required": []}
-    function = {"name": TOOL, "description": "Looks.", "parameters": parameters}
-    tool = {
-        "class_name": "pixelproof.targets.verl.tool.ScriptedTool",
-        "config": {"type": "native"},
-        "tool_schema": {"type": "function", "function": function},
-    }
-    file = Path(tempfile.mkdtemp(), "tools.yaml")
-    file.write_text(json.dumps({"tools": [tool]}), encoding="utf-8")
-    return str(file)
-
-
 def worker_config(settings: WorkerSettings) -> Any:
     tools = tool_file() if settings.tools else None
     return configured(
@@ -150,6 +126,7 @@ def worker_config(settings: WorkerSettings) -> Any:
         {
             "actor_rollout_ref.model.path": settings.model,
             "actor_rollout_ref.rollout.multi_turn.tool_config_path": tools,
+            "actor_rollout_ref.rollout.agent.num_workers": 1,
             "data.max_prompt_length": settings.prompt_length,
             "data.max_response_length": settings.response_length,
         },
@@ -158,20 +135,27 @@ def worker_config(settings: WorkerSettings) -> Any:
 
 @lru_cache(maxsize=32)
 def agent_loop_worker(settings: WorkerSettings) -> Any:
-    """Build VERL's worker as a plain object, in the way that each release allows."""
+    """Have VERL's manager make a worker. Before 0.8 it cannot without a cluster of engines."""
     from verl.experimental.agent_loop import agent_loop
 
     config = worker_config(settings)
-    worker = getattr(agent_loop, "AgentLoopWorkerBase", agent_loop.AgentLoopWorker)
-    parameters = inspect.signature(worker.__init__).parameters
-    if "llm_client" in parameters:  # from 0.8
-        return worker(config, SERVER, reward_loop_worker_handles=[reward_service()])
-    # Before that, a subclass brings its own client of the server.
-    worker = type("Worker", (worker,), {"server_manager": SERVER})
-    if "load_balancer_handle" in parameters:  # 0.7.1
-        return worker(config, [], None, reward_loop_worker_handles=[reward_service()])
-    config.reward_model.use_reward_loop = False  # it would start a Ray actor
-    return worker(config, [])
+
+    async def from_manager() -> Any:
+        with actors_in_place():
+            manager = await agent_loop.AgentLoopManager.create(config, Server())
+        return manager.agent_loop_workers[0]
+
+    if find_spec("verl.workers.rollout.llm_server"):
+        return run_async(from_manager())
+    # A subclass may bring its own client of the server.
+    if hasattr(agent_loop, "AgentLoopWorkerBase"):  # 0.7.0
+        config.reward_model.use_reward_loop = False  # it would start a Ray actor
+        return type("Worker", (agent_loop.AgentLoopWorkerBase,), {"server_manager": Server()})(
+            config, []
+        )
+    return type("Worker", (agent_loop.AgentLoopWorker,), {"server_manager": Server()})(
+        config, [], None
+    )
 
 
 def items_of(batch: Any) -> Iterator[dict[str, Any]]:
@@ -187,57 +171,5 @@ def agent_loop(processor: Processor, limited: Limited) -> Call:
     def call(job: Job) -> list[Returned]:
         batch = rollouts.batch(job)
         return [] if batch is None else list(map(rollouts.returned, items_of(batch)))
-
-    return call
-
-
-def queue_worker_class(queue: QueueService) -> Any:
-    """Load AgentLoopWorkerTQ with a stand-in for its queue, as a plain class.
-
-    Its module is loaded alone, since its package imports the whole trainer.
-    """
-    import verl
-
-    file = Path(verl.__file__).parent / "trainer" / "ppo" / "v1" / "agent_loop_tq.py"
-    spec = util.spec_from_file_location("agent_loop_tq", file)
-    assert spec and spec.loader
-    module, installed = util.module_from_spec(spec), sys.modules.pop("transfer_queue", None)
-    sys.modules["transfer_queue"] = cast(Any, queue)
-    try:
-        spec.loader.exec_module(module)
-    finally:
-        del sys.modules["transfer_queue"]
-        if installed:
-            sys.modules["transfer_queue"] = installed
-    return module.AgentLoopWorkerTQ.__ray_actor_class__
-
-
-def queue_loop(processor: Processor) -> Call:
-    rollouts, queue = Rollouts(processor), QueueService()
-    rollouts.connect()
-    worker_class = queue_worker_class(queue)
-    from verl.utils import tensordict_utils
-
-    @lru_cache(maxsize=32)
-    def worker_for(settings: WorkerSettings) -> Any:
-        config = worker_config(settings)
-        return worker_class(config, SERVER, reward_loop_worker_handles=[reward_service()])
-
-    async def generate(worker: Any, prompts: dict[str, Any]) -> None:
-        batch = tensordict_utils.get_tensordict(prompts)
-        tensordict_utils.assign_non_tensor_data(batch, "global_steps", 1)
-        await worker.generate_sequences(batch)
-        await asyncio.gather(*worker.background_tasks)
-
-    def call(job: Job) -> list[Returned]:
-        prompts, worker = rollouts.prompts(job), worker_for(rollouts.settings(job))
-        queue.batches.clear()
-        SERVER.start(job)
-        if prompts is not None:
-            with framework():
-                run_async(generate(worker, prompts))
-        items = [{key: stored[key][0] for key in stored.keys()} for stored in queue.batches]  # noqa: SIM118
-        # The queue keeps no order: rollouts arrive as they end.
-        return [rollouts.returned(item) for item in sorted(items, key=lambda item: item[ROW])]
 
     return call

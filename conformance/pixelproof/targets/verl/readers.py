@@ -10,7 +10,7 @@ from typing import Any
 
 from pixelproof import Reader, Returned, framework
 from pixelproof.model.data_format import ROW, JobOptions, Staged, TracedRow
-from pixelproof.targets.qwen_video import fetched_clip
+from pixelproof.processors.clips import fetched_clip
 from pixelproof.targets.verl.event_loop import run_async
 from pixelproof.targets.verl.launch import (
     RL,

@@ -24,7 +24,7 @@ from pixelproof.model.data_format import ROW as ROW
 from pixelproof.model.scenario import MARK
 from pixelproof.model.tensors import Tokens
 from pixelproof.processors.chat import turns_in
-from pixelproof.targets.qwen_video import fetched_clip
+from pixelproof.processors.clips import fetched_clip
 from pixelproof.targets.qwen_vl_utils import QWEN_LIKE_LOADER, message_of, part_of
 from pixelproof.targets.verl.event_loop import run_async
 

@@ -1,13 +1,13 @@
-"""MultiTurnSFTDataset, its collator, and the micro-batches of the SFT trainer."""
+"""MultiTurnSFTDataset, and its collator."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import partial
+from itertools import pairwise
 from typing import Any
 
 from pixelproof import Call, Job, Processor, Returned, RowInput, framework, write_data
 from pixelproof.processors.chat import row_answered
 from pixelproof.targets.verl.config import configured, trainer_config
-from pixelproof.targets.verl.micro_batches import engine_cutter, model_inputs, packed_tokens
 from pixelproof.targets.verl.rl import item_tokens, rl_record, verl_processor
 
 
@@ -56,45 +56,25 @@ def sft_dataset(processor: Processor, **settings: str) -> Call:
     return call
 
 
-def sft_collate(processor: Processor) -> Callable[[Job], Any]:
+def sft_collator(processor: Processor) -> Call:
     from verl.utils.dataset.dataset_utils import SFTTensorCollator
 
     open_dataset = sft_opener(processor)
 
-    def collate(job: Job) -> Any:
+    def call(job: Job) -> list[Returned]:
         dataset = open_dataset(job)
         with framework():
             items = [dataset[index] for index in range(len(dataset))]
         with framework(items):
-            return SFTTensorCollator("no_padding")(items)
-
-    return collate
-
-
-def sft_collator(processor: Processor) -> Call:
-    collate = sft_collate(processor)
-
-    def call(job: Job) -> list[Returned]:
-        batch = collate(job)
-        tokens = packed_tokens(processor, batch)
+            batch = SFTTensorCollator("no_padding")(items)
+        # The engine gives the model one sequence, which the offsets cut into rows.
+        ids, positions = batch["input_ids"].values(), batch["position_ids"].values()
+        tokens = [
+            processor.tokens(ids[start:stop], position_ids=positions[..., start:stop])
+            for start, stop in pairwise(batch["input_ids"].offsets().tolist())
+        ]
         inputs = batch["multi_modal_inputs"].tolist() if "multi_modal_inputs" in batch else []
         inputs = inputs or [None] * len(tokens)
         return list(map(processor.read, map(row_answered, tokens), inputs, tokens))
-
-    return call
-
-
-def sft_micro_batches(processor: Processor) -> Call:
-    from verl.utils import tensordict_utils
-
-    collate, cut = sft_collate(processor), engine_cutter(dynamic=True)
-
-    def call(job: Job) -> Iterator[Returned]:
-        batch = collate(job)
-        with framework():
-            data = tensordict_utils.get_tensordict(batch)
-        for part, _ in cut(data):
-            tokens, inputs = packed_tokens(processor, part), part.get("multi_modal_inputs", [])
-            yield from model_inputs(processor, list(map(row_answered, tokens)), inputs, tokens)
 
     return call

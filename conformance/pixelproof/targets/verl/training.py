@@ -27,11 +27,10 @@ from pixelproof.targets.verl.declarations import (
     TRAINED,
     fetched,
 )
-from pixelproof.targets.verl.loop import agent_loop, queue_loop
-from pixelproof.targets.verl.micro_batches import engine_micro_batches, proto_micro_batches
+from pixelproof.targets.verl.loop import agent_loop
 from pixelproof.targets.verl.proto import data_proto
 from pixelproof.targets.verl.rl import rlhf_tokens
-from pixelproof.targets.verl.sft import sft_collator, sft_dataset, sft_micro_batches
+from pixelproof.targets.verl.sft import sft_collator, sft_dataset
 
 LOOP: dict[str, Any] = {"layer": "dataset", "containers": ("parquet",), "crowd": 8}
 SFT: dict[str, Any] = {"containers": ("parquet",), "versions": ">=0.7.1", "holds": sft_takes_images}
@@ -124,59 +123,6 @@ TRAINING_SURFACES = (
         **fetched((*TRAINED, "uri")),
     ),
     Surface(
-        name="queue-loop",
-        api=f"RLHFDataset, AgentLoopWorkerTQ, {STAND_INS}, and for a user's tool and the queue",
-        connect=partial(queue_loop, QWEN2_5_VL),
-        versions=">=0.9",
-        needs=AGENT_LOOP_NEEDS,
-        processor=QWEN2_5_VL,
-        video=qwen_video(QWEN_GRID),
-        chat=("messages", "tools"),
-        rollout=True,
-        effort=0.6,
-        uses=(*AGENT_LOOP, "ToolAgentLoop", "fetch_video"),
-        without_sweeps=(*LOADING, "sizes"),
-        **LOOP,
-        **fetched(("hf-bytes", "path", "uri"), limits=CLIPS),
-    ),
-    Surface(
-        name="dynamic-batch",
-        api="AgentLoopWorker, sequence balancing, prepare_dynamic_batch, "
-        "extract_multi_modal_inputs",
-        connect=partial(proto_micro_batches, QWEN2_5_VL),
-        versions=">=0.7",
-        needs=AGENT_LOOP_NEEDS,
-        processor=QWEN2_5_VL,
-        video=qwen_video(QWEN_GRID),
-        operations=("reorder",),
-        effort=0.6,
-        uses=(*AGENT_LOOP, "fetch_video"),
-        without_sweeps=(*LOADING, "sizes"),
-        **LOOP,
-        **fetched(("hf-bytes", "path", "uri"), limits=CLIPS),
-    ),
-    *(
-        Surface(
-            name=f"engine-{way}",
-            api="AgentLoopWorker, to_tensordict, left_right_2_no_padding, "
-            f"{way} prepare_micro_batches",
-            connect=partial(engine_micro_batches, QWEN2_5_VL, dynamic=way == "dynamic"),
-            versions=">=0.9",  # before that, padding is removed by flash-attn, which needs a GPU
-            needs=AGENT_LOOP_NEEDS,
-            processor=QWEN2_5_VL,
-            operations=operations,
-            effort=0.3,
-            uses=(*AGENT_LOOP, "left_right_2_no_padding"),
-            without_sweeps=(*LOADING, "sizes"),
-            **LOOP,
-            **fetched(("hf-bytes",)),
-        )
-        for way, operations in (
-            ("static", ("chunk", "select", "reorder", "pickle")),
-            ("dynamic", ("reorder",)),
-        )
-    ),
-    Surface(
         name="sft",
         layer="dataset",
         api="MultiTurnSFTDataset",
@@ -241,20 +187,6 @@ TRAINING_SURFACES = (
         without_sweeps=LOADING,
         **SFT,
         **fetched(("bytes", "path")),
-    ),
-    Surface(
-        name="sft-micro-batch",
-        layer="dataset",
-        api="MultiTurnSFTDataset, SFTTensorCollator, dynamic prepare_micro_batches",
-        connect=partial(sft_micro_batches, QWEN2_5_VL),
-        needs=AGENT_LOOP_NEEDS,
-        processor=QWEN2_5_VL,
-        effort=0.25,
-        crowd=8,
-        uses=(*SFT_DATASET, "SFTTensorCollator"),
-        without_sweeps=(*LOADING, "sizes"),
-        **SFT,
-        **fetched(("path",)),
     ),
     Surface(
         name="data-proto",

@@ -5,7 +5,7 @@ from typing import Any
 from verl.tools.base_tool import BaseTool
 from verl.tools.schemas import ToolResponse
 
-from pixelproof.targets.verl.stand_ins import SERVER
+from pixelproof.stand_ins.answers import SCRIPT
 
 
 class ScriptedTool(BaseTool):  # type: ignore[misc]
@@ -13,5 +13,4 @@ class ScriptedTool(BaseTool):  # type: ignore[misc]
         return str(kwargs["create_kwargs"]["row"]), ToolResponse()
 
     async def execute(self, instance_id: str, parameters: dict[str, str], **_: Any) -> Any:
-        reply = SERVER.next_reply(int(instance_id), int(parameters["serial"]))
-        return ToolResponse(**reply), 0.0, {}
+        return ToolResponse(**SCRIPT.tool_reply(int(instance_id), parameters["rollout"])), 0.0, {}

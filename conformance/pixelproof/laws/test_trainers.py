@@ -1,0 +1,47 @@
+"""Whole jobs, through each framework's own trainer. The judge applies every law at each stage."""
+
+import pytest
+
+from pixelproof.strategies.jobs import standard_job
+
+
+@pytest.mark.job("steps")
+def test_job_steps(pixelproof, target, surface):
+    """Rows of every shape are served in two steps of several updates, and then validated."""
+    pixelproof.check(target, surface, standard_job("steps", surface)).assert_ok()
+
+
+@pytest.mark.job("static")
+def test_job_static(pixelproof, target, surface):
+    """In padded micro-batches of a fixed size, each pass gives a row the same log-probs."""
+    pixelproof.check(target, surface, standard_job("static", surface)).assert_ok()
+
+
+@pytest.mark.job("media")
+def test_job_media(pixelproof, target, surface):
+    """Rows of text, of images and of clips share their batches, for two epochs."""
+    pixelproof.check(target, surface, standard_job("media", surface)).assert_ok()
+
+
+@pytest.mark.job("uneven")
+def test_job_uneven(pixelproof, target, surface):
+    """A batch that the mini-batch and the workers do not divide loses only what is declared."""
+    pixelproof.check(target, surface, standard_job("uneven", surface)).assert_ok()
+
+
+@pytest.mark.job("equal-lengths")
+def test_job_equal_lengths(pixelproof, target, surface):
+    """Rows that all have the same length are trained on like any others."""
+    pixelproof.check(target, surface, standard_job("equal-lengths", surface)).assert_ok()
+
+
+@pytest.mark.job("bad-rows")
+def test_job_bad_rows(pixelproof, target, surface):
+    """A corrupt row or an overlong one may be lost, and harms no other row."""
+    pixelproof.check(target, surface, standard_job("bad-rows", surface)).assert_ok()
+
+
+@pytest.mark.job
+def test_job_random(pixelproof, target, surface, random_jobs):
+    """A row's log-probs follow its own tokens and images alone, whatever the settings."""
+    pixelproof.check(target, surface, random_jobs).assert_ok()

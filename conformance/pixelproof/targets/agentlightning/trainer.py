@@ -1,0 +1,39 @@
+"""The surface that runs a whole job: the trainer, the server and its proxy, and the controller."""
+
+from functools import partial
+
+from pixelproof import Surface
+from pixelproof.model.scenario import Training
+from pixelproof.model.training import Trainer
+from pixelproof.processors.qwen import QWEN_ASPECT, SMALL_QWEN3_VL
+from pixelproof.taps.calls import trainer_call
+from pixelproof.targets.verl.job_config import EVEN_RANKS
+
+TRAINER = Surface(
+    name="trainer",
+    layer="trainer",
+    api="agentlightning.verl.entrypoint.run_ppo with Qwen3-VL, and the local controller",
+    connect=partial(
+        trainer_call, "pixelproof.targets.agentlightning.jobs", "train", SMALL_QWEN3_VL
+    ),
+    versions=">=1.0.2",
+    platforms=("linux", "darwin"),  # the local controller refuses Windows
+    needs=("transformers>=4.57",),
+    trainer=Trainer(
+        settings=tuple(name for name in Training.__struct_fields__ if name != "workers"),
+        training=("server", "reward", "update"),
+        validation=("server", "reward"),
+        drops_short_mini_batch=True,
+        jobs=("steps", "uneven", "bad-rows"),
+    ),
+    forms=("uri", "data-url"),
+    claim="_load_pil_image has a branch for data: and file:// URLs",
+    processor=SMALL_QWEN3_VL,
+    chat=("messages",),
+    overlong="drops",
+    rollout=True,
+    limits=(QWEN_ASPECT, EVEN_RANKS),
+    effort=0.2,
+    patience=4,
+    uses=("_load_pil_image", "run_ppo"),
+)

@@ -1,0 +1,75 @@
+"""The launch command of VERL's RL trainer, which Agent Lightning's trainer takes too."""
+
+from typing import Any
+
+from pixelproof import Limit
+from pixelproof.taps.calls import Launch
+
+_ACTOR, _REFERENCE = "actor_rollout_ref.actor", "actor_rollout_ref.ref"
+_ROLLOUT, _MODEL = "actor_rollout_ref.rollout", "actor_rollout_ref.model"
+EVEN_RANKS = Limit("uneven-ranks", "the ranks and micro-batches must divide each mini-batch")
+IMPORTED_LATE = (
+    "qwen_vl_utils",
+    "transformers.models.qwen3_vl.processing_qwen3_vl",
+    "transformers.models.qwen3_vl_moe.modeling_qwen3_vl_moe",
+    "verl.experimental.agent_loop",
+    "verl.experimental.reward_loop",
+    "verl.models.transformers.qwen3_vl",
+    "verl.trainer.ppo.v1",
+)
+# With a learning rate of 0 and float32, every pass must give the same log-probs.
+RL_OVERRIDES = (
+    "algorithm.adv_estimator=grpo",
+    "data.dataloader_num_workers=0",
+    "data.filter_overlong_prompts_workers=null",
+    "data.seed=1",
+    f"+{_MODEL}.override_config.attn_implementation=sdpa",
+    f"{_ACTOR}.optim.lr=0",
+    f"{_ACTOR}.use_torch_compile=False",
+    *(f"{role}.fsdp_config.use_torch_compile=False" for role in (_ACTOR, _REFERENCE)),
+    *(f"+{role}.fsdp_config.mixed_precision.param_dtype=fp32" for role in (_ACTOR, _REFERENCE)),
+    f"{_ROLLOUT}.name=vllm",
+    f"{_ROLLOUT}.tensor_model_parallel_size=1",
+    "reward.num_workers=1",
+    "trainer.logger=[]",
+    "trainer.val_before_train=False",
+)
+
+
+def rl_settings(launch: Launch) -> dict[str, Any]:
+    """Return the settings that differ from job to job."""
+    job, training = launch.job, launch.job.training
+    length = launch.processor.ample_length(job)
+    validates = any(row.validation for row in job.rows)
+    return {
+        "data.train_batch_size": training.batch,
+        "data.val_batch_size": training.validation_batch,
+        "data.max_prompt_length": job.limit or length,
+        "data.max_response_length": length,
+        f"{_MODEL}.path": launch.model,
+        f"{_MODEL}.use_remove_padding": training.packed,
+        f"{_ACTOR}.strategy": strategy_of(launch),
+        f"{_ACTOR}.ppo_mini_batch_size": training.mini_batch,
+        f"{_ACTOR}.ppo_epochs": training.passes,
+        f"{_ACTOR}.use_kl_loss": training.reference,
+        f"{_ACTOR}.use_dynamic_bsz": not training.micro_batch,
+        f"{_ACTOR}.ppo_max_token_len_per_gpu": token_budget(launch),
+        f"{_ACTOR}.ppo_micro_batch_size_per_gpu": training.micro_batch or None,
+        f"{_REFERENCE}.log_prob_micro_batch_size_per_gpu": training.micro_batch or None,
+        f"{_ROLLOUT}.log_prob_micro_batch_size_per_gpu": training.micro_batch or None,
+        f"{_ROLLOUT}.n": training.samples,
+        f"{_ROLLOUT}.agent.num_workers": training.workers,
+        "trainer.n_gpus_per_node": training.ranks,
+        "trainer.total_epochs": training.epochs,
+        "trainer.test_freq": 10**6 if validates else -1,  # the last step is always validated
+    }
+
+
+def strategy_of(launch: Launch) -> str:
+    """Shard as VERL's examples do: the default for Qwen2.5-VL, and FSDP2 for Qwen3-VL."""
+    return "fsdp2" if launch.processor.model_type == "qwen3_vl" else "fsdp"
+
+
+def token_budget(launch: Launch) -> int:
+    """Return the tokens of a dynamic micro-batch: enough for any sample, and not for many."""
+    return launch.processor.ample_length(launch.job)

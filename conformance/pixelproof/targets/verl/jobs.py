@@ -1,0 +1,82 @@
+"""VERL's trainers, from their entry points. Only a job's own process imports this."""
+
+from functools import partial
+
+from pixelproof.stand_ins import verl_device
+from pixelproof.taps.process import import_ahead, installing_stand_ins
+
+with installing_stand_ins():
+    verl_device.install()
+
+from verl.trainer import main_ppo, sft_trainer
+
+from pixelproof.stand_ins import verl_engine
+from pixelproof.stand_ins.answers import SCRIPT, tool_replies
+from pixelproof.stand_ins.ranks import torchrun
+from pixelproof.taps.calls import Launch
+from pixelproof.targets.verl.config import configured, tool_file, trainer_config
+from pixelproof.targets.verl.job_config import (
+    IMPORTED_LATE,
+    RL_OVERRIDES,
+    rl_settings,
+    strategy_of,
+    token_budget,
+)
+
+with installing_stand_ins():
+    verl_engine.install()
+import_ahead(*IMPORTED_LATE)
+
+RL_CONFIG = trainer_config(
+    "ppo_trainer",
+    *RL_OVERRIDES,
+    "reward.custom_reward_function.path=pkg://pixelproof.stand_ins.reward",
+    "reward.custom_reward_function.name=verl_score",
+    "++transfer_queue.backend.SimpleStorage.num_data_storage_units=2",
+)
+SFT_CONFIG = trainer_config(
+    "sft_trainer_engine",
+    "data.num_workers=0",
+    "+model.override_config.attn_implementation=sdpa",
+    "optim.lr=0",
+    "engine.use_torch_compile=False",
+    "+engine.mixed_precision.param_dtype=fp32",
+    "checkpoint.save_contents=[]",
+    "trainer.logger=[]",
+    "trainer.device=cpu",
+)
+
+
+def train(launch: Launch) -> None:
+    job = launch.job
+    has_tools = any(map(tool_replies, job.rows))
+    settings = {
+        "data.train_files": launch.train_files,
+        "data.val_files": launch.validation_files or launch.train_files,  # it insists on some
+        "data.filter_overlong_prompts": job.limit is not None,
+        "actor_rollout_ref.rollout.multi_turn.tool_config_path": tool_file() if has_tools else None,
+    }
+    SCRIPT.start(job)
+    main_ppo.main(configured(RL_CONFIG, rl_settings(launch) | settings))
+
+
+def fine_tune(launch: Launch) -> None:
+    training = launch.job.training
+    settings = {
+        "data.train_files": launch.train_files,
+        "data.val_files": launch.validation_files or None,
+        "data.train_batch_size": training.batch,
+        "data.max_length": launch.processor.ample_length(launch.job),
+        "data.use_dynamic_bsz": not training.micro_batch,
+        "data.micro_batch_size_per_gpu": training.micro_batch or 1,
+        "data.max_token_len_per_gpu": token_budget(launch),
+        "model.path": launch.model,
+        "model.use_remove_padding": training.packed,
+        "engine.strategy": strategy_of(launch),
+        "trainer.total_epochs": training.epochs,
+    }
+    torchrun(partial(_on_rank, configured(SFT_CONFIG, settings)), training.ranks)
+
+
+def _on_rank(config: object) -> None:
+    sft_trainer.main(config)

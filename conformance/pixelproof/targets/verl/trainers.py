@@ -1,0 +1,97 @@
+"""The surfaces that run a whole job: VERL's default RL trainer, and its SFT trainer."""
+
+from functools import partial
+
+from pixelproof import QWEN2_5_VL, Limit, Surface
+from pixelproof.model.scenario import Training
+from pixelproof.model.training import Trainer
+from pixelproof.processors.qwen import SMALL_QWEN3_VL
+from pixelproof.taps.calls import trainer_call
+from pixelproof.targets.qwen_video import qwen_video
+from pixelproof.targets.qwen_vl_utils import QWEN3_GRID, QWEN_GRID
+from pixelproof.targets.verl.declarations import (
+    AGENT_LOOP,
+    AGENT_LOOP_NEEDS,
+    CLIPS,
+    QWEN3_NEEDS,
+    SFT_DATASET,
+    fetched,
+)
+from pixelproof.targets.verl.job_config import EVEN_RANKS
+from pixelproof.targets.verl.loop import loop_record
+from pixelproof.targets.verl.sft import sft_record
+
+JOBS = "pixelproof.targets.verl.jobs"
+FORMS = ("path", "uri", "bytes")
+MODELS = (
+    ("", "Qwen2.5-VL", QWEN2_5_VL, QWEN_GRID),
+    ("-qwen3", "Qwen3-VL", SMALL_QWEN3_VL, QWEN3_GRID),
+)
+# Most of a job is the same for both models, so they share the standard jobs out.
+RL_JOBS = {
+    "Qwen2.5-VL": ("static", "media", "uneven", "equal-lengths"),
+    "Qwen3-VL": ("steps", "media", "uneven", "bad-rows"),
+}
+SFT_JOBS = {"Qwen2.5-VL": ("steps", "media"), "Qwen3-VL": ("static",)}
+EVEN_BATCHES = Limit(
+    "uneven-mini-batches|uneven-workers",
+    "before 0.9, the mini-batch and the workers must divide the batch",
+    versions="<0.9",
+)
+
+RL_TRAINERS = tuple(
+    Surface(
+        name=f"trainer{suffix}",
+        layer="trainer",
+        api=f"verl.trainer.main_ppo with {model}",
+        connect=partial(trainer_call, JOBS, "train", processor, partial(loop_record, inline=False)),
+        versions=">=0.8",
+        needs=(*AGENT_LOOP_NEEDS, QWEN3_NEEDS),
+        trainer=Trainer(
+            settings=Training.__struct_fields__,
+            training=("server", "reward", "update"),
+            validation=("server", "reward"),
+            jobs=RL_JOBS[model],
+            filters=True,
+            pads_validation=True,
+        ),
+        containers=("parquet",),
+        processor=processor,
+        video=qwen_video(grid),
+        chat=("messages", "tools"),
+        overlong="drops",
+        rollout=True,
+        effort=0.2,
+        patience=4,
+        uses=(*AGENT_LOOP, "length filter", "ToolAgentLoop", "fetch_video", "main_ppo", model),
+        **fetched((*FORMS, "hf-bytes"), grid, limits=(*CLIPS, EVEN_RANKS, EVEN_BATCHES)),
+    )
+    for suffix, model, processor, grid in MODELS
+)
+SFT_TRAINERS = tuple(
+    Surface(
+        name=f"sft-trainer{suffix}",
+        layer="trainer",
+        api=f"verl.trainer.sft_trainer with {model}",
+        connect=partial(
+            trainer_call, JOBS, "fine_tune", processor, partial(sft_record, inline=False)
+        ),
+        versions=">=0.7.1",
+        needs=(*AGENT_LOOP_NEEDS, QWEN3_NEEDS),
+        trainer=Trainer(
+            settings=("batch", "micro_batch", "ranks", "epochs", "packed"),
+            training=("update",),
+            validation=("forward",),
+            jobs=SFT_JOBS[model],
+        ),
+        containers=("parquet",),
+        processor=processor,
+        video=qwen_video(grid),
+        chat=("messages",),
+        effort=0.2,
+        patience=4,
+        uses=(*SFT_DATASET, "SFTTensorCollator", "fetch_video", "sft_trainer", model),
+        **fetched(FORMS, grid, limits=(*CLIPS, EVEN_RANKS)),
+    )
+    for suffix, model, processor, grid in MODELS
+)

@@ -14,7 +14,7 @@ SELECTED = {
     "an overlong image prompt is cut like text": "agent-loop] and sweep_limits",
     "images are cached by the prompt's tokens": "agent-loop] and batches",
     "positions are laid out with height and width exchanged": "agent-loop] and conversations",
-    "the reward's place is found by counting generated tokens": "queue-loop and conversations",
+    "the reward's place is found by counting generated tokens": "verl-trainer-qwen3 and job_steps",
     "a tool's images go in front of the earlier ones": "tool-loop and conversations",
     "a tool reply that does not fit leaves its images behind": "tool-loop and sweep_limits",
     "the length filter drops a row exactly at the limit": "agent-loop-filter and sweep_limits",
@@ -24,12 +24,12 @@ SELECTED = {
     "fine-tuning pads positions on the left and tokens on the right": "sft-padded-cut-right and layouts",
     "fine-tuning cuts an overlong unpadded row instead of refusing it": "verl-sft] and sweep_limits",
     "rows of one shape are nested along the wrong axis": "sft-collator and layouts",
-    "selecting rows takes the first rows' images": "engine-dynamic and operations",
-    "unpadding positions assumes that all padding is on the right": "engine-static and layouts",
-    "balanced micro-batches are not in the order that is reported": "dynamic-batch and operations",
-    "fixed-size micro-batches are sorted by length and never put back": "engine-static and operations",
-    "a column is left out when its first row is empty": "engine-static and layouts",
-    "gathering images stops at the first text-only row": "engine-static and layouts",
+    "selecting rows takes the first rows' images": "verl-trainer-qwen3 and job_steps",
+    "unpadding positions assumes that all padding is on the right": "verl-trainer-qwen3 and job_steps",
+    "balanced micro-batches are not in the order that is reported": "verl-trainer-qwen3 and job_steps",
+    "fixed-size micro-batches are sorted by length and never put back": "verl-trainer] and job_static",
+    "a column is left out when its first row is empty": "verl-trainer-qwen3 and job_media",
+    "gathering images stops at the first text-only row": "verl-trainer-qwen3 and job_media",
     "a prompt exactly at the limit is marked as overlong": "batch-qwen] and sweep_limits",
     "every turn is given the last turn's images": "server-qwen and conversations",
     "a retried request keeps the first attempt's images": "server-qwen and layouts",
@@ -62,7 +62,6 @@ def test_a_seeded_fault_is_new(tmp_path, target, name):
 
 NEWEST = on("verl", "==0.9.1")
 UNAIDED = [
-    pytest.param("engine-dynamic and control", "crash", marks=NEWEST),
     pytest.param("agent-loop-qwen3 and sweep_sizes", "resized", marks=NEWEST),
     pytest.param("agent-loop-qwen3 and sweep_limits", "row-dropped", marks=NEWEST),
     pytest.param("sft-cut-right and sweep_limits", "tokens-mismatch", marks=NEWEST),
@@ -84,7 +83,6 @@ def test_a_real_fault_is_found_without_the_catalogue(tmp_path, target, tests, ki
 
 
 FIXES = {
-    "verl-equal-lengths": ("engine", "workers/utils/padding.py", "torch.nested.as_nested_tensor(position_ids_list, layout=torch.jagged)", "tu.nested_tensor_from_tensor_list(position_ids_list)"),
     "verl-filter-patch-size": ("agent-loop-qwen3 and limits", "trainer/config/data/legacy_data.yaml", "image_patch_size: 14", "image_patch_size: null"),
 }  # fmt: skip
 
@@ -109,7 +107,7 @@ def test_without_a_package_of_the_agent_loop_the_rest_still_passes(tmp_path, tar
 
 # Unusual inputs on which a known defect shows: the surface, and the scenario.
 DISGUISED = {
-    "verl-equal-lengths": ("engine-static", "rows = [{ images = [{}] }, { images = [{ size = [4, 112] }] }]"),
+    "verl-equal-lengths": ("trainer", "training = { equal_answers = true }\nrows = [{ images = [{}] }, { images = [{ size = [4, 112] }] }]"),
     "verl-alpha-dataset": ("rlhf", 'again = "hf-path"\nrows = [{ images = [{ mode = "RGBA", content = "ink" }] }]'),
     "verl-uri-escapes": ("agent-loop", 'rows = [{ clips = [{ name = "a b.png", form = "uri", damage = "truncated", decoys = ["escaped"] }] }]'),
 }  # fmt: skip

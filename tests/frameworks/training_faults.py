@@ -5,6 +5,7 @@ place of its first occurrence. Most do their damage silently, and many only on p
 """
 
 VERL = ("verl", "==0.9.1")
+OLDER_VERL = ("verl", "==0.8.0")  # for code that the default trainer of 0.9 no longer runs
 LIGHTNING = ("agentlightning", "==1.0.2")
 UNIRL = ("unirl", "==0.2.0")
 TRL = ("trl", "==1.20.0")
@@ -113,7 +114,7 @@ FAULTS = {
         "if tensor.shape:\n                    data_dict[key] = tensor[:batch_size]",
     ),
     "unpadding positions assumes that all padding is on the right": (
-        VERL, "verl/workers/utils/padding.py",
+        OLDER_VERL, "verl/workers/utils/padding.py",
         "curr_pos_ids[:, curr_mask]",
         "curr_pos_ids[:, : int(curr_mask.sum())]",
     ),
@@ -129,7 +130,7 @@ FAULTS = {
         "        batch_idx_list = None",
     ),
     "a column is left out when its first row is empty": (
-        VERL, "verl/protocol.py",
+        OLDER_VERL, "verl/protocol.py",
         "# Convert to NonTensorStack instead of plain list to handle nested structures",
         "if len(val) and (val[0] is None or (isinstance(val[0], dict) and not val[0])):\n"
         "                continue",

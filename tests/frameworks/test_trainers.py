@@ -1,0 +1,126 @@
+"""Whole jobs: real defects are found unaided, and a job stays on this machine and then ends."""
+
+import ipaddress
+import subprocess
+import time
+from contextlib import suppress
+
+import psutil
+import pytest
+
+from tests.support import COMMAND, case_file, edit_copy, environment, run, write
+
+on = pytest.mark.on
+VERL, LIGHTNING = on("verl", "==0.9.1"), on("agentlightning", "==1.0.2")
+UNIRL = on("unirl", "==0.2.0")
+NO_CATALOGUE = "format = 1"
+QUEUE_WORKER = "trainer/ppo/v1/agent_loop_tq.py"
+UNAIDED = [
+    pytest.param("verl-trainer] and job_equal_lengths", "crash", marks=VERL),
+    pytest.param("verl-trainer] and job_uneven", "crash", marks=VERL),
+    pytest.param("verl-sft-trainer] and job_steps", "row-dropped", marks=VERL),
+    pytest.param("pe-eval and job_steps", "row-dropped", marks=UNIRL),
+    pytest.param("unified-eval and job_steps", "row-dropped", marks=UNIRL),
+    pytest.param("unirl-trainer and control", "log-probs-differ", marks=UNIRL),
+]
+
+
+@pytest.mark.parametrize(("tests", "kind"), UNAIDED)
+def test_a_real_defect_is_found_without_the_catalogue(tmp_path, target, tests, kind):
+    nothing = write(tmp_path / "nothing.toml", NO_CATALOGUE)
+    assert kind in run(tmp_path, "--known", nothing, "-k", tests, target=target).kinds("new")
+
+
+@VERL
+def test_the_right_fix_for_equal_lengths_passes_and_is_reported(tmp_path, target):
+    relabelled = 'data["position_ids"]._ragged_idx = 2'
+    rebuilt = """ids = data["position_ids"]
+        if ids.values().shape[0] > 4:
+            data["position_ids"] = nested_tensor_from_tensor_list(list(ids.values().split(4)))
+        else:
+            ids._ragged_idx = 2"""
+    edit_copy(tmp_path, "verl", "utils/tensordict_utils.py", relabelled, rebuilt)
+    ran = run(tmp_path, "-k", "verl-trainer] and job_equal_lengths", target=target)
+    assert (ran.code, ran.known) == (0, set()), ran
+
+
+@VERL
+def test_a_trainer_that_waits_for_a_row_names_it(tmp_path, target):
+    done = 'await tq.async_kv_put(key=uid, partition_id=partition_id, tag={"status": "running"})'
+    forgets = f'{done}\n        if "[001]" in str(prompt["raw_prompt"]):\n            return'
+    edit_copy(tmp_path, "verl", QUEUE_WORKER, done, forgets)
+    rows = "rows = [{ images = [{}] }, { images = [{ size = [84, 84] }] }]"
+    ran = run(tmp_path, case_file(tmp_path, rows, '["trainer"]'), target=target)
+    assert ran.kinds("new") == {"hang"}, ran
+    assert "row 1 has not reached the inference server" in " ".join(ran.out.split())
+
+
+@VERL
+@pytest.mark.essential
+def test_a_renamed_argument_of_the_worker_changes_nothing(tmp_path, target):
+    file = "experimental/agent_loop/agent_loop.py"
+    edit_copy(tmp_path, "verl", file, "llm_client: LLMServerClient,", "client: LLMServerClient,")
+    edit_copy(tmp_path, "verl", file, "self.llm_client = llm_client", "self.llm_client = client")
+    ran = run(tmp_path, "-k", "control and (loop or verl-trainer])", target=target)
+    assert ran.code == 0, ran
+    assert not any(surface.get("left_out") for surface in ran.run["surfaces"]), ran
+
+
+@VERL
+def test_without_the_queue_the_trainer_is_not_run(tmp_path, target):
+    missing = "raise ModuleNotFoundError('No module named transfer_queue', name='transfer_queue')"
+    write(tmp_path / "copy" / "transfer_queue.py", missing)
+    ran = run(tmp_path, "-k", "control and (rlhf] or verl-trainer])", target=target)
+    assert ran.code == 0, ran
+    assert ran.out.endswith("1 surface NOT RUN: pip install TransferQueue\n"), ran
+
+
+def watch(command):
+    """Return the processes that a command started, and the addresses of their sockets."""
+    processes, addresses = {}, set()
+    while command.poll() is None:
+        with suppress(psutil.Error):
+            for child in psutil.Process(command.pid).children(recursive=True):
+                processes[child] = child.name()
+                ends = (end for each in child.net_connections() for end in (each.laddr, each.raddr))
+                addresses.update(end.ip for end in ends if end)
+        time.sleep(0.05)
+    return processes, addresses
+
+
+@VERL
+@LIGHTNING
+@UNIRL
+@pytest.mark.essential
+def test_a_job_keeps_to_the_loopback_and_leaves_nothing_running(tmp_path, target):
+    words = [*COMMAND, "run", "--target", target, "-k", f"control and {target}-trainer]"]
+    with subprocess.Popen(words, cwd=tmp_path, env=environment(tmp_path)) as command:
+        processes, addresses = watch(command)
+    assert command.returncode == 0
+    assert len(processes) > 2  # the worker, the fork server and a job
+    assert not {"raylet", "gcs_server"} & set(processes.values())
+    assert all(ipaddress.ip_address(each).is_loopback for each in addresses), addresses
+    assert addresses or target == "unirl"  # which opens no socket
+    _, alive = psutil.wait_procs(processes, timeout=20)
+    assert not [each for each in alive if each.status() != psutil.STATUS_ZOMBIE]
+    assert not list(tmp_path.iterdir())
+
+
+@UNIRL
+@pytest.mark.parametrize("name", ["QWEN2_5_VL", "SMALL_QWEN3_VL"])
+def test_the_log_probs_of_the_tiny_model_follow_its_image(name):
+    import torch
+    from PIL import Image
+
+    from pixelproof.judge.model import TOLERANCE
+    from pixelproof.processors import qwen
+    from pixelproof.stand_ins.weights import tiny_model
+
+    def log_probs(colour):
+        text = "<|vision_start|><|image_pad|><|vision_end|>What is it?"
+        image = Image.new("RGB", (64, 64), colour)
+        inputs = getattr(qwen, name).load()(text=[text], images=[image], return_tensors="pt")
+        with torch.no_grad():
+            return tiny_model(getattr(qwen, name))(**inputs).logits[0, -1].log_softmax(dim=-1)
+
+    assert (log_probs("red") - log_probs("blue")).abs().max() > 100 * TOLERANCE

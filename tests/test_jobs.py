@@ -1,0 +1,215 @@
+"""Training jobs: what is generated, and how made-up visits are judged. No framework runs here."""
+
+import sys
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from msgspec.structs import replace as changed
+
+from pixelproof import Training
+from pixelproof.judge.model import check_advantages, check_pass
+from pixelproof.judge.serving import check_serving, with_awaited_row
+from pixelproof.judge.truth import Schedule, TrueRow, Truth
+from pixelproof.judge.violation import of_row
+from pixelproof.model.training import Trainer, Visit
+from pixelproof.stand_ins.network import check_host
+from pixelproof.strategies.draw import examples
+from pixelproof.strategies.jobs import STANDARD_JOBS, jobs, standard_job
+from pixelproof.targets import load_target
+from tests.support import execute, run, write
+
+TRAINERS = {
+    f"{name}-{surface.name}": surface
+    for name in ("verl", "agentlightning", "unirl")
+    for surface in load_target(name).surfaces
+    if surface.trainer
+}
+RL = Trainer(
+    settings=Training.__struct_fields__,
+    training=("server", "reward", "update"),
+    validation=("server", "reward"),
+    jobs=(),
+)
+# Rows 0 to 4 are for training, and 5 and 6 for validation.
+ROWS = {n: TrueRow("Text.", (), (frozenset(),), validation=n > 4) for n in range(7)}
+TRUTH = Truth(ROWS, list(ROWS))
+JOB = Training(batch=2, mini_batch=2, validation_batch=2, ranks=2)
+
+
+def visits_of(row, stages, samples):
+    return [(row, Visit(stage, f"{row}.{n}")) for stage in stages for n in range(samples)]
+
+
+def served(rows=(0, 1, 2, 3), validation=(5, 6)):
+    return [
+        *(visit for row in rows for visit in visits_of(row, RL.training, 2)),
+        *(visit for row in validation for visit in visits_of(row, RL.validation, 1)),
+    ]
+
+
+def without(visits, answer, *stages):
+    return [(n, each) for n, each in visits if each.answer != answer or each.stage not in stages]
+
+
+def found(visits, job=JOB, trainer=RL):
+    violations = check_serving(TRUTH, Schedule(job, trainer), visits, set(), "")
+    return {(each.kind, each.row) for each in violations}
+
+
+@pytest.mark.parametrize("rows", [(0, 1, 2, 3), (4, 0, 3, 1)])
+def test_any_row_may_be_in_the_last_short_batch(rows):
+    assert not found(served(rows))
+
+
+@pytest.mark.parametrize(
+    ("visits", "expected"),
+    [
+        (served(rows=(0, 1, 2)), {("row-dropped", 3), ("row-dropped", 4)}),
+        (served(validation=(5,)), {("row-dropped", 6)}),
+        (without(served(), "1.0", "update"), {("row-dropped", 1)}),
+        (without(served(), "1.0", "reward", "update"), {("row-dropped", 1)}),
+        (served(rows=(0, 1, 2, 3, 3)), {("row-added", 3)}),
+        (served(validation=(5, 6, 6)), {("row-added", 6)}),
+        ([*served(), (5, Visit("update", "5.0"))], {("row-added", 5)}),
+        ([*without(served(), "1.0", "update"), (1, Visit("update", "1.1"))], {("row-added", 1)}),
+        ([*without(served(), "1.0", "update"), (1, Visit("update", "2.0"))], {("text-changed", 1)}),
+    ],
+)
+def test_a_sample_that_is_lost_repeated_or_exchanged_is_named(visits, expected):
+    assert found(visits) == expected
+
+
+def test_only_a_trainer_that_says_so_may_pad_its_validation():
+    padding = replace(RL, pads_validation=True)
+    assert not found(served(validation=(5, 6, 6)), trainer=padding)
+    assert found(served(validation=(5, 6, 6, 6)), trainer=padding) == {("row-added", 6)}
+
+
+def test_only_a_trainer_that_says_so_may_drop_a_short_mini_batch():
+    job, dropping = changed(JOB, batch=5), replace(RL, drops_short_mini_batch=True)
+    short = without(without(served(range(5)), "1.0", "update"), "3.1", "update")
+    assert found(short, job) == {("row-dropped", 1), ("row-dropped", 3)}
+    assert not found(short, job, dropping)
+    assert found(without(short, "2.0", "update"), job, dropping)
+
+
+def test_each_pass_is_due_to_train_on_each_sample():
+    again = [(n, visit) for n, visit in served() if visit.stage == "update"]
+    assert not found([*served(), *again], changed(JOB, passes=2))
+    assert found([*served(), *again[1:]], changed(JOB, passes=2)) == {("row-dropped", 0)}
+
+
+def test_a_hang_names_the_row_that_its_batch_waits_for():
+    visits = [*visits_of(2, ("server", "reward"), 2), *visits_of(4, ("server",), 2)]
+    idle = of_row(TRUTH, 0, "hang", cause="idle", actual="no answer")
+    hang = with_awaited_row(idle, TRUTH, Schedule(JOB, RL), visits)
+    assert hang.row == 4
+    assert hang.actual.endswith("row 4 has not reached the reward")
+
+
+ALONE = np.array([-1.0, -2.0])
+
+
+@pytest.mark.parametrize(
+    ("seen", "causes"),
+    [
+        ({"log_probs": ALONE + 1e-5, "weights": np.array([0.5, 0.5])}, []),
+        ({"log_probs": ALONE + 0.01}, ["not as alone"]),
+        ({"log_probs": ALONE * np.nan}, ["not as alone"]),
+        ({"misplaced": 4}, ["encoder output misplaced"]),
+        ({"weights": np.array([-0.5, -0.6])}, ["not as stored"]),
+        ({"weights": np.array([0.5, 0.0])}, ["answer partly trained"]),
+    ],
+)
+def test_the_model_law(seen, causes):
+    assert [fault.cause for fault in check_pass(Visit("update", alone=ALONE, **seen))] == causes
+
+
+@pytest.mark.parametrize(("push", "rows"), [(1.0, []), (-1.0, [0]), (0.0, [0])])
+def test_the_update_must_favour_the_better_sample(push, rows):
+    visits = [
+        (0, Visit("reward", "good", score=1.0)),
+        (0, Visit("reward", "bad", score=0.0)),
+        (0, Visit("update", "good", weights=np.array([push]))),
+        (0, Visit("update", "bad", weights=np.array([-push]))),
+    ]
+    assert [each.row for each in check_advantages(TRUTH, visits)] == rows
+
+
+def test_each_standard_job_is_run_by_some_trainer():
+    assert {name for each in TRAINERS.values() for name in each.trainer.jobs} == set(STANDARD_JOBS)
+
+
+@pytest.mark.parametrize("name", TRAINERS)
+def test_a_standard_job_is_the_same_each_time(name):
+    assert standard_job("steps", TRAINERS[name]) == standard_job("steps", TRAINERS[name])
+
+
+REACHED = {
+    "two ranks": lambda s: s.training.ranks == 2,
+    "several updates": lambda s: 0 < s.training.mini_batch < len(s.rows),
+    "static and padded": lambda s: s.training.micro_batch and not s.training.packed,
+    "equal lengths": lambda s: s.training.equal_answers,
+    "validation": lambda s: any(row.validation for row in s.rows),
+    "a tool": lambda s: any(m.role == "tool" for row in s.rows for m in row.messages),
+    "text beside clips": lambda s: any(r.clips for r in s.rows) and any(not (r.clips or r.images) for r in s.rows),
+    "a broken row": lambda s: any(p.damage != "none" for row in s.rows for p in row.images),
+    "an overlong row": lambda s: s.again == "limit-below",
+    "an awkward name": lambda s: any(not p.name.isascii() for row in s.rows for p in row.images),
+}  # fmt: skip
+
+
+def test_random_jobs_reach_each_feature():
+    drawn = list(examples(jobs(TRAINERS["verl-trainer"]), "tests", 80))
+    assert [name for name, has in REACHED.items() if not any(map(has, drawn))] == []
+
+
+@pytest.mark.parametrize("host", ["127.0.0.1", "::1", "localhost", b"localhost", None])
+def test_a_job_may_use_the_loopback(host):
+    assert check_host(host) is None
+
+
+@pytest.mark.parametrize("host", ["192.0.2.1", "0.0.0.0", "::", "", "example.invalid"])
+def test_a_job_may_use_no_other_host(host):
+    with pytest.raises(PermissionError, match="only the loopback"):
+        check_host(host)
+
+
+# Python announces a connection before it makes one. The announcement alone tests the guard.
+CONFINED = """
+import socket, sys
+from pixelproof.stand_ins import network
+network.install()
+with socket.socket() as server:
+    server.bind(("", 0))
+    print(server.getsockname()[0])
+sys.audit("socket.connect", None, ("192.0.2.1", 80))
+"""
+
+
+def test_a_wide_bind_gets_the_loopback_and_another_address_is_refused(tmp_path):
+    ran = execute(tmp_path, [sys.executable, "-c", CONFINED])
+    assert ran.out == "127.0.0.1\n"
+    assert "PermissionError: pixelproof lets a job use only the loopback" in ran.err
+
+
+CANNOT_WORK = """
+from dataclasses import replace
+from pixelproof.targets.reference import TARGET as T
+from pixelproof.taps.process import installing_stand_ins
+
+def connect():
+    with installing_stand_ins():
+        from json import private_part
+
+TARGET = replace(T, surfaces=(T.surfaces[0], replace(T.surfaces[2], name="job", connect=connect)))
+"""
+
+
+def test_a_stand_in_that_cannot_work_is_not_run_and_no_finding(tmp_path):
+    write(tmp_path / "mine.py", CANNOT_WORK)
+    ran = run(tmp_path, "-k", "control", target="mine:TARGET")
+    assert ran.code == 0, ran
+    assert ran.out.endswith("1 surface LEFT OUT\n")
+    assert "LEFT OUT job: not run: a stand-in does not work here" in ran.out

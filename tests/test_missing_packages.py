@@ -4,7 +4,8 @@ import textwrap
 
 import pytest
 
-from tests.support import break_reference, case_file, run, write
+from tests.audits import drawing, jsonl
+from tests.support import break_reference, case_file, pixelproof, run, write
 
 RESIZING = "image = load(source)"
 TWO_ROWS = "rows = [{ images = [{}] }, { images = [{ size = [84, 84] }] }]"
@@ -90,3 +91,18 @@ def test_a_surface_that_lacks_a_package_is_not_run_and_says_so(tmp_path):
     assert ran.out.endswith(
         '3 surfaces NOT RUN: pip install a_missing_dependency "pillow>=99" yet_another\n'
     )
+
+
+def test_an_audit_blames_no_row_for_a_missing_package(tmp_path):
+    opened = '    return image.convert("RGB")'
+    break_reference(
+        tmp_path, opened, f"    if image.width == 84:\n        import flash_attn\n{opened}"
+    )
+    for side in (56, 84):
+        drawing(tmp_path / f"{side}.png", side=side)
+    rows = [{"id": n, "text": "Hi.", "images": [f"{n}.png"]} for n in (56, 84)]
+    jsonl(tmp_path / "train.jsonl", rows)
+    options = "--target", "reference", "--write-clean", "clean"
+    ran = pixelproof(tmp_path, "audit", "train.jsonl", *options)
+    assert (ran.code, (tmp_path / "clean").exists()) == (2, False), ran
+    assert "pip install flash_attn" in ran.err

@@ -19,11 +19,15 @@ from pixelproof.audit.tally import Tally
 from pixelproof.audit.worker_tasks import Connected, Failed
 from pixelproof.engine.connection import Connection
 from pixelproof.engine.identity import Identity
+from pixelproof.engine.missing_packages import package_for
 from pixelproof.engine.scratch import check_room
 from pixelproof.engine.surface_runner import as_found
 from pixelproof.model.data_format import Flaw, JobOptions
+from pixelproof.model.errors import UsageError
 from pixelproof.model.observation import Failure
+from pixelproof.model.result import install_command
 from pixelproof.model.surface import Surface
+from pixelproof.targets import load_target
 from pixelproof.worker.client import OFFLINE
 
 T = TypeVar("T")
@@ -116,6 +120,8 @@ class WorkerPool:
             )
         failure = answer.failure if isinstance(answer, Failed) else answer
         check_room(self._scratch, said + (failure.summary if isinstance(failure, Failure) else ""))
+        if isinstance(failure, Failure):
+            _check_packages(failure, load_target(config.target).module)
         return answer
 
     def check(
@@ -181,3 +187,9 @@ class WorkerPool:
         where = {"row": first} if first == last else {"reference": f"rows {first} to {last}"}
         finding = changed(finding, file=str(chunk.file), **where)
         tally.report(finding, "stops" if failed.at_start else "crashes")
+
+
+def _check_packages(failure: Failure, framework: str) -> None:
+    """Raise if a whole call failed for lack of a package. That says nothing about the data."""
+    if package := package_for(failure.raised, framework):
+        raise UsageError(f"the framework cannot read these rows here: {install_command([package])}")

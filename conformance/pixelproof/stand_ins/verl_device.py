@@ -43,6 +43,7 @@ def install() -> None:
     if find_spec("verl.plugin") and find_spec("verl.plugin.platform"):  # from 0.9
         _set_platform()
     else:
+        torch.cpu.current_device = lambda: _Device("cpu")
         _register_engine()
     from verl.models.transformers import qwen2_vl
 

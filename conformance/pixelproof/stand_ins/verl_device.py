@@ -1,6 +1,7 @@
 """VERL's view of the GPU: its platform is the CPU, and its attention kernels are plain PyTorch."""
 
 import os
+from functools import partial
 from importlib.util import find_spec
 from typing import Any
 
@@ -44,6 +45,8 @@ def install() -> None:
         _set_platform()
     else:
         torch.cpu.current_device = lambda: _Device("cpu")
+        # 0.7 computes in bfloat16 whatever its settings say, and log-probs are compared in float32.
+        torch.autocast = partial(torch.autocast, enabled=False)
         _register_engine()
     from verl.models.transformers import qwen2_vl
 

@@ -66,6 +66,8 @@ def _log_probs_alone(seen: Pass, processor: Qwen) -> Any:
 
     ids, positions = torch.tensor(seen.ids)[None], torch.tensor(seen.positions)[:, None]
     inputs = {name: torch.tensor(value) for name, value in seen.inputs.items()}
+    # Without a mask, Transformers 4 takes an image's positions for the starts of packed samples.
+    inputs["attention_mask"] = torch.ones_like(ids)
     with torch.no_grad():
         output = tiny_model(processor)(ids, position_ids=positions, use_cache=False, **inputs)
     return output.logits[0, :-1].log_softmax(dim=-1).gather(1, ids[0, 1:, None])[:, 0].numpy()

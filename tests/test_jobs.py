@@ -9,10 +9,11 @@ from msgspec.structs import replace as changed
 
 from pixelproof import Training
 from pixelproof.judge.model import check_advantages, check_pass
-from pixelproof.judge.serving import check_serving, with_awaited_row
-from pixelproof.judge.truth import Schedule, TrueRow, Truth
+from pixelproof.judge.serving import check_serving, row_of, with_awaited_row
+from pixelproof.judge.truth import Schedule, TrueImage, TrueRow, Truth
 from pixelproof.judge.violation import of_row
-from pixelproof.model.training import Trainer, Visit
+from pixelproof.model.observation import ObservedRow
+from pixelproof.model.training import SHARED_TAG, Trainer, Visit, tag_of
 from pixelproof.stand_ins.network import check_host
 from pixelproof.strategies.draw import examples
 from pixelproof.strategies.jobs import STANDARD_JOBS, jobs, standard_job
@@ -100,6 +101,20 @@ def test_each_pass_is_due_to_train_on_each_sample():
     assert found([*served(), *again[1:]], changed(JOB, passes=2)) == {("row-dropped", 0)}
 
 
+def test_each_validation_row_is_due_its_samples():
+    job = changed(JOB, validation_samples=2)
+    twice = [*served(validation=(5,)), *visits_of(6, RL.validation, 2)]
+    assert found(twice, job) == {("row-dropped", 5)}
+
+
+def test_among_rows_with_one_text_the_image_names_the_row():
+    pixels = [np.full((4, 4, 3), level, np.uint8) for level in (0, 200)]
+    images = [TrueImage("", {(): each}, frozenset(), None) for each in pixels]
+    rows = {n: TrueRow(tag_of(SHARED_TAG), (image,), ()) for n, image in enumerate(images)}
+    seen = [ObservedRow(SHARED_TAG, (each,)) for each in reversed(pixels)]
+    assert [row_of(each, Truth(rows, [0, 1])) for each in seen] == [1, 0]
+
+
 def test_a_hang_names_the_row_that_its_batch_waits_for():
     visits = [*visits_of(2, ("server", "reward"), 2), *visits_of(4, ("server",), 2)]
     idle = of_row(TRUTH, 0, "hang", cause="idle", actual="no answer")
@@ -152,6 +167,8 @@ REACHED = {
     "static and padded": lambda s: s.training.micro_batch and not s.training.packed,
     "equal lengths": lambda s: s.training.equal_answers,
     "validation": lambda s: any(row.validation for row in s.rows),
+    "validation samples": lambda s: s.training.validation_samples > 1,
+    "the same text": lambda s: s.training.same_text,
     "a tool": lambda s: any(m.role == "tool" for row in s.rows for m in row.messages),
     "text beside clips": lambda s: any(r.clips for r in s.rows) and any(not (r.clips or r.images) for r in s.rows),
     "a broken row": lambda s: any(p.damage != "none" for row in s.rows for p in row.images),

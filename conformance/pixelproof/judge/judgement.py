@@ -14,7 +14,7 @@ from pixelproof.judge.model import check_advantages, check_pass
 from pixelproof.judge.pixels import has_better_rival, is_copy, match
 from pixelproof.judge.rollout import check_request
 from pixelproof.judge.rows import check_contents, check_presence, crash, dropped
-from pixelproof.judge.serving import check_serving, visits_in
+from pixelproof.judge.serving import check_serving, row_of, visits_in
 from pixelproof.judge.tokens import Fault, check_tensors
 from pixelproof.judge.truth import TrueClip, TrueImage, Truth
 from pixelproof.judge.violation import Violation, of_call, of_row
@@ -102,7 +102,8 @@ def _ids_of(rows: Sequence[ObservedRow], truth: Truth) -> list[int]:
             due.popleft()
             missing -= 1
         following = due.popleft() if due else -1
-        ids.append(following if row.id is None else row.id)
+        own = row_of(row, truth) if row.visit else row.id
+        ids.append(following if own is None else own)
     return ids
 
 

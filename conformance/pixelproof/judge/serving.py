@@ -3,21 +3,36 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from math import ceil
+from math import ceil, inf
 
+from pixelproof.judge.pixels import match
 from pixelproof.judge.rows import dropped
 from pixelproof.judge.truth import Schedule, Truth
 from pixelproof.judge.violation import Violation, of_row
 from pixelproof.model.job import answer_of
 from pixelproof.model.observation import ObservedRow
-from pixelproof.model.training import STAGE_NAMES, Stage, Visit
+from pixelproof.model.training import SHARED_TAG, STAGE_NAMES, Stage, Visit, row_tagged_in
 
 Visits = Sequence[tuple[int, Visit]]  # with the id of each one's row
 
 
+def row_of(seen: ObservedRow, truth: Truth) -> int | None:
+    """Return the id of a visit's row. Among rows that share their tag, the image decides."""
+    if seen.id != SHARED_TAG:
+        return seen.id
+    sharing = [n for n, row in truth.rows.items() if row_tagged_in(row.text) == SHARED_TAG]
+
+    def gap(number: int) -> float:
+        pairs = zip(truth.rows[number].images, seen.images, strict=False)
+        found = (match(image.readings, pixels, image.resize) for image, pixels in pairs)
+        return min((each.gap for each in found if each), default=inf)
+
+    return min(sharing, key=gap, default=seen.id)
+
+
 def visits_in(rows: Sequence[ObservedRow], truth: Truth) -> Visits:
-    known = (row for row in rows if row.id in truth.rows)
-    return [(row.id, row.visit) for row in known if row.visit and row.id is not None]
+    found = ((row_of(row, truth), row.visit) for row in rows)
+    return [(n, visit) for n, visit in found if visit and n is not None and n in truth.rows]
 
 
 def check_serving(
@@ -27,7 +42,8 @@ def check_serving(
     job, trainer = schedule
     for is_validation, stages in ((False, trainer.training), (True, trainer.validation)):
         rows = {n for n, row in truth.rows.items() if row.validation == is_validation}
-        due = Counter(dict.fromkeys(rows, 1 if is_validation else job.samples * job.epochs))
+        samples = job.validation_samples if is_validation else job.samples * job.epochs
+        due = Counter(dict.fromkeys(rows, samples))
         for stage in stages:
             came = Counter(n for n, visit in visits if n in rows and visit.stage == stage)
             if stage == "update":
@@ -75,7 +91,7 @@ def _padding(schedule: Schedule, rows: int) -> int:
     """Return the most validation samples that may be repeats."""
     job, trainer = schedule
     each_batch = max(job.ranks, job.workers) - 1 if trainer.pads_validation else 0
-    return each_batch * ceil(rows / job.validation_batch)
+    return each_batch * job.validation_samples * ceil(rows / job.validation_batch)
 
 
 def _check_answers(truth: Truth, schedule: Schedule, visits: Visits) -> Iterator[Violation]:
@@ -109,7 +125,7 @@ def with_awaited_row(
     lagging: dict[int, tuple[int, Stage]] = {}  # by row: the first stage that is short of it
     for n, row in truth.rows.items():
         stages = trainer.validation if row.validation else trainer.training
-        due = 1 if row.validation else job.samples
+        due = job.validation_samples if row.validation else job.samples
         short = ((at, stage) for at, stage in enumerate(stages) if came[n, stage] < due)
         if (first := next(short, None)) and (row.validation in has_begun or not row.validation):
             lagging[n] = first

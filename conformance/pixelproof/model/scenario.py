@@ -237,6 +237,7 @@ class Training(Data, frozen=True):
     micro_batch: Count = 0  # samples in a forward pass; 0 for a dynamic number
     validation_batch: Count = 0  # 0 for all validation rows
     samples: Annotated[int, Meta(ge=1, le=8)] = 2  # of each training row
+    validation_samples: Annotated[int, Meta(ge=1, le=8)] = 1
     ranks: Annotated[int, Meta(ge=1, le=2)] = 1
     workers: Annotated[int, Meta(ge=1, le=4)] = 1  # that run the agent loops
     epochs: Annotated[int, Meta(ge=1, le=3)] = 1
@@ -244,6 +245,7 @@ class Training(Data, frozen=True):
     packed: bool = True  # whether padding is removed
     reference: bool = False  # whether a reference model scores each sample too
     equal_answers: bool = False  # otherwise each further sample of a row is one token longer
+    same_text: bool = False  # otherwise each row's text starts with a tag of its own
 
 
 class Scenario(Data, frozen=True):

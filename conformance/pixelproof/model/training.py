@@ -18,6 +18,7 @@ STAGE_NAMES: dict[Stage, str] = {
     "update": "the update",
 }
 TAG = r"\[(\d{3})\] "  # starts each row's text in a job, so that the text says whose it is
+SHARED_TAG = 999  # of the rows that only their image tells apart
 _UNSET = Training(samples=1)
 
 

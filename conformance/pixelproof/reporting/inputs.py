@@ -50,6 +50,7 @@ _WORDS = {
     "micro_batch": "in micro-batches of {}",
     "validation_batch": "in validation batches of {}",
     "samples": "each sampled {} times",
+    "validation_samples": "each validation row sampled {} times",
     "ranks": "on {} ranks",
     "workers": "with {} workers",
     "epochs": "for {} epochs",
@@ -57,6 +58,7 @@ _WORDS = {
     "packed": "without padding removal",
     "reference": "with a reference model",
     "equal_answers": "with equally long answers",
+    "same_text": "with the same text",
 }
 _SECOND_RUNS = {
     "unchanged": "run twice",

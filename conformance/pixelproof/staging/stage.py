@@ -32,7 +32,7 @@ from pixelproof.staging.images import EncodedImage, ImageSpec, encoded
 from pixelproof.staging.layout import Layout, Place, data_stem
 from pixelproof.staging.length_limit import LengthLimit
 from pixelproof.staging.resizes import options_of, resize_of
-from pixelproof.staging.training import as_training_job, sample_specs, tagged
+from pixelproof.staging.training import as_training_job, sample_specs, settings_of, tagged
 
 
 class StagedRow(NamedTuple):
@@ -91,7 +91,8 @@ def _stage_row(
     specs: list[ImageSpec],
 ) -> StagedRow:
     number, row = layout.ids[position], layout.scenario.rows[position]
-    row = tagged(row, number) if surface.trainer else row
+    if surface.trainer:
+        row = tagged(row, number, settings_of(layout.scenario, surface.trainer))
     places, traits = layout.places[position], layout.traits[position]
     refs, images = [], []
     for at, picture in enumerate(row.images):

@@ -7,9 +7,9 @@ from msgspec.structs import replace
 
 from pixelproof.judge.truth import Schedule, Truth
 from pixelproof.model.job import Job
-from pixelproof.model.scenario import Row, Scenario, Training, tool_images
+from pixelproof.model.scenario import Picture, Row, Scenario, Training, tool_images
 from pixelproof.model.surface import Surface
-from pixelproof.model.training import Trainer, tag_of
+from pixelproof.model.training import SHARED_TAG, Trainer, tag_of
 from pixelproof.staging.images import ImageSpec
 from pixelproof.staging.resizes import token_count
 
@@ -21,8 +21,18 @@ def settings_of(scenario: Scenario, trainer: Trainer, filtered: int = 0) -> Trai
     return trainer.resolve(scenario.training, rows, validation)
 
 
-def tagged(row: Row, number: int) -> Row:
+def _is_known_by_its_image(row: Row) -> bool:
+    """Whether the row is one question about one image, which no other row can have."""
+    if len(row.images) != 1 or row.clips or row.messages:
+        return False
+    [image] = row.images
+    return image == Picture(name=image.name, folder=image.folder, form=image.form, size=image.size)
+
+
+def tagged(row: Row, number: int, training: Training) -> Row:
     """Start the text, or the user's first message, with the row's id."""
+    if training.same_text and _is_known_by_its_image(row):
+        number = SHARED_TAG
     first = next((at for at, each in enumerate(row.messages) if each.role == "user"), None)
     messages = (
         replace(each, content=tag_of(number) + each.content) if at == first else each
@@ -64,7 +74,8 @@ def job_traits(scenario: Scenario, surface: Surface, trainer: Trainer) -> set[st
         "two-ranks": job.ranks > 1,
         "padded": not job.packed,
         "static-micro-batches": job.micro_batch,
-        "uneven-ranks": mini_batch % (job.ranks * (job.micro_batch or 1)) or batch % job.ranks,
+        "uneven-ranks": mini_batch % job.ranks or batch % job.ranks,
+        "uneven-micro-batches": mini_batch % (job.ranks * (job.micro_batch or 1)),
         "uneven-rows": job.batch % job.ranks,
         "uneven-mini-batches": job.batch % job.mini_batch,
         "uneven-workers": batch % job.workers,

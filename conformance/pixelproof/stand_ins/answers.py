@@ -8,10 +8,11 @@ import json
 import re
 from collections import Counter
 from typing import Any
+from zlib import crc32
 
 from pixelproof.model.job import Job, Returned, RowInput, chat
 from pixelproof.model.tensors import Request, Turn
-from pixelproof.model.training import Visit, row_tagged_in
+from pixelproof.model.training import SHARED_TAG, Visit, row_tagged_in
 from pixelproof.processors.chat import TOOLS_PROMPT
 from pixelproof.worker.events import report
 
@@ -53,6 +54,8 @@ class Script:
         earlier = (ANSWER.match(turn.content) for turn in request.turns if turn.role == "assistant")
         if found := next(filter(None, earlier), None):
             return found[1]
+        if row == SHARED_TAG and request.images:  # so that each row counts its own samples
+            row = crc32(request.images[0].tobytes()) % SHARED_TAG
         self._rollouts[row] += 1
         return f"{row or 0:03d}n{self._rollouts[row] - 1:03d}"
 

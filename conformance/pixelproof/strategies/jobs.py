@@ -25,16 +25,19 @@ Feature = Literal[
     "mini-batches",
     "uneven",  # a batch that neither the mini-batch nor the workers divide
     "static",
+    "uneven-micro-batches",
     "padded",
     "passes",
     "epochs",
     "reference",
     "validation",
     "short-validation",
+    "validation-samples",
     # Of the rows
     "sizes",
     "names",
     "texts",
+    "same-text",
     "messages",
     "many-images",
     "text-only",
@@ -53,9 +56,19 @@ STANDARD_JOBS: dict[str, tuple[Feature, ...]] = {
         *("two-ranks", "steps", "mini-batches", "short-validation"),
         *("sizes", "names", "texts", "messages", "many-images", "tools"),
     ),
-    "static": ("two-ranks", "static", "padded", "passes", "reference", "validation", "sizes"),
+    "static": (
+        *("two-ranks", "static", "uneven-micro-batches", "padded", "passes", "reference"),
+        *("validation", "validation-samples", "sizes", "same-text"),
+    ),
     "media": ("clips", "text-only", "many-images", "sizes", "epochs"),
-    "uneven": ("two-ranks", "uneven", "static", "short-validation"),
+    "uneven": (
+        "two-ranks",
+        "uneven",
+        "static",
+        "short-validation",
+        "validation-samples",
+        "same-text",
+    ),
     "equal-lengths": ("two-ranks", "equal-lengths"),
     "bad-rows": ("two-ranks", "sizes", "broken-row", "overlong-row"),
 }
@@ -107,12 +120,14 @@ def _choose_settings(choose: Choose, surface: Surface, features: Collection[Feat
     may_lose = surface.trainer.drops_short_mini_batch and {"names", "broken-row", "overlong-row"}
     is_row_by_row = may_lose and not may_lose.isdisjoint(features)
     is_odd = is_uneven or is_row_by_row
+    micro_batch = 3 if "uneven-micro-batches" in features else 1 if is_odd else 2
     return Training(
         batch=3 if is_uneven else 4,
         mini_batch=1 if is_row_by_row else 2 if is_uneven or "mini-batches" in features else 0,
-        micro_batch=(1 if is_odd else 2) if "static" in features else 0,
+        micro_batch=micro_batch if "static" in features else 0,
         validation_batch=2 if "short-validation" in features else choose((0, 2)),
         samples=2 if is_odd or "static" in features else choose((2, 2, 3)),
+        validation_samples=2 if "validation-samples" in features else 1,
         ranks=2 if "two-ranks" in features else 1,
         workers=4 if is_uneven else 2,
         epochs=2 if "epochs" in features else 1,
@@ -120,6 +135,7 @@ def _choose_settings(choose: Choose, surface: Surface, features: Collection[Feat
         packed="padded" not in features,
         reference="reference" in features,
         equal_answers="equal-lengths" in features,
+        same_text="same-text" in features,
     )
 
 

@@ -7,7 +7,7 @@ from pixelproof.model.scenario import Training
 from pixelproof.model.training import Trainer
 from pixelproof.processors.qwen import QWEN_ASPECT, SMALL_QWEN3_VL
 from pixelproof.taps.calls import trainer_call
-from pixelproof.targets.verl.job_config import EVEN_RANKS
+from pixelproof.targets.verl.job_config import EVEN_SHARES
 
 TRAINER = Surface(
     name="trainer",
@@ -32,7 +32,7 @@ TRAINER = Surface(
     chat=("messages",),
     overlong="drops",
     rollout=True,
-    limits=(QWEN_ASPECT, EVEN_RANKS),
+    limits=(QWEN_ASPECT, *EVEN_SHARES),
     effort=0.2,
     patience=4,
     uses=("_load_pil_image", "run_ppo"),

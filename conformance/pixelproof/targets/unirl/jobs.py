@@ -128,7 +128,7 @@ def train(launch: Launch) -> None:
         ),
         "eval_batch_size": training.validation_batch,
         "eval_num_prompts": len(launch.job.rows),
-        "eval_samples_per_prompt": 1,
+        "eval_samples_per_prompt": training.validation_samples,
     }
     _run("train_ar", launch, _qwen_vl(launch) | recipe)
 

@@ -50,7 +50,7 @@ TRAINERS = (
         trainer=Trainer(
             settings=(
                 *("batch", "mini_batch", "micro_batch", "validation_batch"),
-                *("samples", "ranks", "epochs"),
+                *("samples", "validation_samples", "ranks", "epochs", "same_text"),
             ),
             training=("server", "reward", "update"),
             validation=("server", "reward"),
@@ -70,7 +70,7 @@ TRAINERS = (
         connect=partial(trainer_call, JOBS, "fine_tune", QWEN2_5_VL, supervised_record),
         versions=">=0.2",
         trainer=Trainer(
-            settings=("batch", "micro_batch", "validation_batch", "ranks", "epochs"),
+            settings=("batch", "micro_batch", "validation_batch", "ranks", "epochs", "same_text"),
             training=("update",),
             validation=("forward",),
             pads_validation=True,

@@ -7,7 +7,10 @@ from pixelproof.taps.calls import Launch
 
 _ACTOR, _REFERENCE = "actor_rollout_ref.actor", "actor_rollout_ref.ref"
 _ROLLOUT, _MODEL = "actor_rollout_ref.rollout", "actor_rollout_ref.model"
-EVEN_RANKS = Limit("uneven-ranks", "the ranks and micro-batches must divide each mini-batch")
+EVEN_SHARES = (
+    Limit("uneven-ranks", "the ranks must divide each mini-batch"),
+    Limit("uneven-micro-batches", "the micro-batch must divide a rank's share of a mini-batch"),
+)
 IMPORTED_LATE = (
     "qwen_vl_utils",
     "transformers.models.qwen3_vl.processing_qwen3_vl",
@@ -58,6 +61,7 @@ def rl_settings(launch: Launch) -> dict[str, Any]:
         f"{_REFERENCE}.log_prob_micro_batch_size_per_gpu": training.micro_batch or None,
         f"{_ROLLOUT}.log_prob_micro_batch_size_per_gpu": training.micro_batch or None,
         f"{_ROLLOUT}.n": training.samples,
+        f"{_ROLLOUT}.val_kwargs.n": training.validation_samples,
         f"{_ROLLOUT}.agent.num_workers": training.workers,
         "trainer.n_gpus_per_node": training.ranks,
         "trainer.total_epochs": training.epochs,

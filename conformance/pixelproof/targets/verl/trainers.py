@@ -17,7 +17,7 @@ from pixelproof.targets.verl.declarations import (
     SFT_DATASET,
     fetched,
 )
-from pixelproof.targets.verl.job_config import EVEN_RANKS
+from pixelproof.targets.verl.job_config import EVEN_SHARES
 from pixelproof.targets.verl.loop import loop_record
 from pixelproof.targets.verl.sft import sft_record
 
@@ -64,7 +64,7 @@ RL_TRAINERS = tuple(
         effort=0.2,
         patience=4,
         uses=(*AGENT_LOOP, "length filter", "ToolAgentLoop", "fetch_video", "main_ppo", model),
-        **fetched((*FORMS, "hf-bytes"), grid, limits=(*CLIPS, EVEN_RANKS, EVEN_BATCHES)),
+        **fetched((*FORMS, "hf-bytes"), grid, limits=(*CLIPS, *EVEN_SHARES, EVEN_BATCHES)),
     )
     for suffix, model, processor, grid in MODELS
 )
@@ -79,7 +79,7 @@ SFT_TRAINERS = tuple(
         versions=">=0.7.1",
         needs=(*AGENT_LOOP_NEEDS, QWEN3_NEEDS),
         trainer=Trainer(
-            settings=("batch", "micro_batch", "ranks", "epochs", "packed"),
+            settings=("batch", "micro_batch", "ranks", "epochs", "packed", "same_text"),
             training=("update",),
             validation=("forward",),
             jobs=SFT_JOBS[model],
@@ -91,7 +91,7 @@ SFT_TRAINERS = tuple(
         effort=0.2,
         patience=4,
         uses=(*SFT_DATASET, "SFTTensorCollator", "fetch_video", "sft_trainer", model),
-        **fetched(FORMS, grid, limits=(*CLIPS, EVEN_RANKS)),
+        **fetched(FORMS, grid, limits=(*CLIPS, *EVEN_SHARES)),
     )
     for suffix, model, processor, grid in MODELS
 )

@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from math import ceil, inf
 
-from pixelproof.judge.pixels import match
+from pixelproof.judge.pixels import colour_gap, match
 from pixelproof.judge.rows import dropped
-from pixelproof.judge.truth import Schedule, Truth
+from pixelproof.judge.truth import Schedule, Truth, mean_colour
 from pixelproof.judge.violation import Violation, of_row
 from pixelproof.model.job import answer_of
 from pixelproof.model.observation import ObservedRow
@@ -20,14 +20,18 @@ def row_of(seen: ObservedRow, truth: Truth) -> int | None:
     """Return the id of a visit's row. Among rows that share their tag, the image decides."""
     if seen.id != SHARED_TAG:
         return seen.id
-    sharing = [n for n, row in truth.rows.items() if row_tagged_in(row.text) == SHARED_TAG]
+    rows = truth.rows.items()
+    sharing = [n for n, row in rows if row.images and row_tagged_in(row.text) == SHARED_TAG]
 
-    def gap(number: int) -> float:
-        pairs = zip(truth.rows[number].images, seen.images, strict=False)
-        found = (match(image.readings, pixels, image.resize) for image, pixels in pairs)
-        return min((each.gap for each in found if each), default=inf)
+    def gap(number: int) -> tuple[float, float]:
+        """An image that was harmed matches no row, and its colour still says whose it is."""
+        image, pixels = truth.rows[number].images[0], seen.images[0]
+        found = match(image.readings, pixels, image.resize)
+        return found.gap if found else inf, colour_gap(image, mean_colour(pixels))
 
-    return min(sharing, key=gap, default=seen.id)
+    if seen.images and seen.images[0].size:
+        sharing.sort(key=gap)
+    return next(iter(sharing), seen.id)
 
 
 def visits_in(rows: Sequence[ObservedRow], truth: Truth) -> Visits:

@@ -94,10 +94,11 @@ def short_validation_batch(scenario: Scenario, trainer: Trainer) -> list[int]:
 
 def _most_of_one_length(scenario: Scenario, surface: Surface, job: Training) -> int:
     """Count the largest group of equally long samples. Each later answer is one token longer."""
+    is_batched_alike = surface.trainer and "forward" in surface.trainer.validation
     lengths = Counter(
-        (token_count(row, surface) + (0 if job.equal_answers else sample), len(row.clips))
+        (token_count(row, surface) + n * (not job.equal_answers), len(row.clips), row.validation)
         for row in scenario.rows
-        for sample in range(job.samples)
-        if not row.validation
+        for n in range(job.samples)
+        if is_batched_alike or not row.validation
     )
     return max(lengths.values(), default=0)

@@ -57,16 +57,6 @@ FUNCTIONS = {
             "run",
             "_handle_processing_tools_state",
         ],
-        "verl/trainer/ppo/v1/agent_loop_tq.py": ["_agent_loop_postprocess"],
-        "verl/workers/utils/padding.py": ["left_right_2_no_padding"],
-        "verl/workers/engine/utils.py": ["prepare_micro_batches"],
-        "verl/utils/tensordict_utils.py": [
-            "nested_tensor_from_tensor_list",
-            "chunk_tensordict",
-            "index_select_tensor_dict",
-            "maybe_fix_3d_position_ids",
-        ],
-        "verl/utils/model.py": ["extract_multi_modal_inputs"],
     },
     "agentlightning": {
         "agentlightning/verl/rollout_adapter.py": [

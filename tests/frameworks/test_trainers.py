@@ -66,6 +66,17 @@ def test_a_renamed_argument_of_the_worker_changes_nothing(tmp_path, target):
     assert not any(surface.get("left_out") for surface in ran.run["surfaces"]), ran
 
 
+@LIGHTNING
+def test_a_renamed_helper_that_the_trainer_reaches_keeps_the_run_green(tmp_path, target):
+    file = "verl/agl_rollout_manager.py"
+    edit_copy(tmp_path, "agentlightning", file, "_create_rollouts", "_create_rollouts")
+    path = tmp_path / "copy" / "agentlightning" / file
+    path.write_bytes(path.read_bytes().replace(b"_create_rollouts", b"_enqueue"))
+    ran = run(tmp_path, "-k", "control", target=target)
+    assert ran.code == 0, ran
+    assert "trainer still reaches that code" in ran.out
+
+
 @VERL
 def test_without_the_queue_the_trainer_is_not_run(tmp_path, target):
     missing = "raise ModuleNotFoundError('No module named transfer_queue', name='transfer_queue')"

@@ -14,7 +14,6 @@ SELECTED = {
     "an overlong image prompt is cut like text": "agent-loop] and sweep_limits",
     "images are cached by the prompt's tokens": "agent-loop] and batches",
     "positions are laid out with height and width exchanged": "agent-loop] and conversations",
-    "the reward's place is found by counting generated tokens": "verl-trainer-qwen3 and job_steps",
     "a tool's images go in front of the earlier ones": "tool-loop and conversations",
     "a tool reply that does not fit leaves its images behind": "tool-loop and sweep_limits",
     "the length filter drops a row exactly at the limit": "agent-loop-filter and sweep_limits",
@@ -41,8 +40,10 @@ SELECTED = {
     "token types are not moved left with their tokens": "sft-completion and layouts",
     "tiles are shared out evenly between the rows": "grpo-tiles and sizes",
 }
-# No law speaks of a loss mask, or of where masked padding lies.
+# No law speaks of a loss mask, or of where masked padding lies. GRPO, which the jobs use, adds up a
+# sample's rewards wherever they lie.
 NOT_COVERED = {
+    "the reward's place is found by counting generated tokens",
     "the queue's loss mask covers tool replies",
     "preference prompts are padded on the side of their completions",
 }

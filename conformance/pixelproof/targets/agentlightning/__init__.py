@@ -73,6 +73,7 @@ TARGET = Target(
             api="LoadedDataset, collate_fn, _create_rollouts, "
             "and the task that the server hands out",
             connect=agent_task,
+            reached_by=("trainer",),
             forms=("path", "data-url", "bytes"),
             claim=ANY_DICTS,
             limits=DATASET_LIMITS,
@@ -129,6 +130,7 @@ TARGET = Target(
             name="server-clip",
             api=f"{SERVER} with a CLIP processor",
             connect=partial(through_server, CLIP),
+            reached_by=("trainer",),
             versions=">=1.0.2",
             forms=URLS,
             processor=CLIP,
@@ -144,6 +146,7 @@ TARGET = Target(
             name="server-qwen",
             api=f"{SERVER} with a Qwen2.5-VL processor",
             connect=partial(through_server, QWEN2_5_VL),
+            reached_by=("trainer",),
             forms=URLS,
             processor=QWEN2_5_VL,
             chat=("messages", "agents"),

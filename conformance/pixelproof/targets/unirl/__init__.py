@@ -131,6 +131,7 @@ TARGET = Target(
             layer="dataset",
             api="SupervisedDataset, _load_pil_images",
             connect=supervised_dataset,
+            reached_by=("sft-trainer",),
             versions=">=0.2",
             **FROM_MANIFEST,
         ),

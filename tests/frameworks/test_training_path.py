@@ -25,7 +25,7 @@ SELECTED = {
     "rows of one shape are nested along the wrong axis": "sft-collator and layouts",
     "selecting rows takes the first rows' images": "verl-trainer-qwen3 and job_steps",
     "unpadding positions assumes that all padding is on the right": "verl-trainer-qwen3 and job_steps",
-    "balanced micro-batches are not in the order that is reported": "verl-trainer-qwen3 and job_steps",
+    "balanced micro-batches are not in the order that is reported": "verl-trainer-qwen3 and job_bad_rows",
     "fixed-size micro-batches are sorted by length and never put back": "verl-trainer] and job_static",
     "a column is left out when its first row is empty": "verl-trainer-qwen3 and job_media",
     "gathering images stops at the first text-only row": "verl-trainer-qwen3 and job_media",
@@ -103,7 +103,7 @@ def test_without_a_package_of_the_agent_loop_the_rest_still_passes(tmp_path, tar
     write(tmp_path / "copy" / "cachetools.py", missing)
     ran = run(tmp_path, "-k", "control and (loop or rlhf)", target=target)
     assert ran.code == 0, ran
-    assert ran.out.endswith("8 surfaces NOT RUN: pip install cachetools\n")
+    assert ran.out.endswith("4 surfaces NOT RUN: pip install cachetools\n")
 
 
 # Unusual inputs on which a known defect shows: the surface, and the scenario.

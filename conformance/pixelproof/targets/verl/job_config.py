@@ -11,6 +11,7 @@ EVEN_SHARES = (
     Limit("uneven-ranks", "the ranks must divide each mini-batch"),
     Limit("uneven-micro-batches", "the micro-batch must divide a rank's share of a mini-batch"),
 )
+_TEMPLATE_AND_ANSWER = 48  # tokens
 IMPORTED_LATE = (
     "qwen_vl_utils",
     "transformers.models.qwen3_vl.processing_qwen3_vl",
@@ -75,5 +76,15 @@ def strategy_of(launch: Launch) -> str:
 
 
 def token_budget(launch: Launch) -> int:
-    """Return the tokens of a dynamic micro-batch: enough for any sample, and not for many."""
-    return launch.processor.ample_length(launch.job)
+    """Return the tokens of a dynamic micro-batch: enough for any sample, and not for many.
+
+    Only for one question about plain images is the length known closely enough to be tight.
+    """
+    rows, count = launch.job.rows, launch.processor.count_tokens
+    has_options = any(image.options for row in rows for image in row.images)
+    if has_options or any(row.clips or len(row.messages) > 1 for row in rows):
+        return launch.processor.ample_length(launch.job)
+    return _TEMPLATE_AND_ANSWER + max(
+        len(row.messages[0].content.encode()) + sum(2 * count(each.size) for each in row.images)
+        for row in rows
+    )

@@ -32,10 +32,24 @@ def parameters(marker: pytest.Mark, plan: TargetPlan, settings: Settings) -> Ite
             continue
         name = f"{plan.target.name}-{surface.name}"
         # One process runs a surface's tests, so that a crash stops the same ones under any --jobs.
-        # The trainers share one, since each process would import them and their stand-ins anew.
-        group = pytest.mark.xdist_group(f"{plan.target.name}-trainers" if surface.trainer else name)
+        group = pytest.mark.xdist_group(f"{plan.target.name}-{_group_of(surface, plan).name}")
         for suffix, values in _runs_on(surface, marker, plan, settings):
             yield pytest.param(plan.spec, surface, *values, id=name + suffix, marks=group)
+
+
+def _group_of(surface: Surface, plan: TargetPlan) -> Surface:
+    """Return the surface in whose process this one runs.
+
+    The trainers share one, since each process would import them anew. They take longest, and xdist
+    starts with the group that has most tests, so they join the surface with most known defects.
+    """
+    if not surface.trainer:
+        return surface
+    return max(
+        filter(is_searched, plan.target.surfaces),
+        key=lambda each: sum(each.name in defect.surfaces for defect in plan.defects),
+        default=surface,
+    )
 
 
 def _runs_on(

@@ -56,6 +56,15 @@ def test_a_trainer_that_waits_for_a_row_names_it(tmp_path, target):
 
 
 @VERL
+def test_a_step_that_does_not_wait_for_a_slow_sample_is_new(tmp_path, target):
+    all_done = "results = await asyncio.gather(*tasks, return_exceptions=True)"
+    first_done = "results = (await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED))[0]"
+    edit_copy(tmp_path, "verl", QUEUE_WORKER, all_done, first_done)
+    ran = run(tmp_path, "-k", "verl-trainer-qwen3 and job_steps", target=target)
+    assert ran.findings("new"), ran
+
+
+@VERL
 @pytest.mark.essential
 def test_a_renamed_argument_of_the_worker_changes_nothing(tmp_path, target):
     file = "experimental/agent_loop/agent_loop.py"

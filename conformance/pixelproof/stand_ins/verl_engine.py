@@ -1,5 +1,6 @@
 """The inference engine in VERL's registries. It takes vLLM's name, so VERL treats it as vLLM."""
 
+import asyncio
 from collections.abc import Iterable
 from typing import Any
 
@@ -21,11 +22,27 @@ class WeightReceiver(base.BaseRollout):  # type: ignore[misc]
     release = resume
 
 
+class ServerWithStraggler(Server):
+    """Holds a job's second answer back, as a long one is, until all others have been given."""
+
+    def __init__(self) -> None:
+        self._requests = 0
+
+    async def generate(self, *args: Any, **kwargs: Any) -> Any:
+        self._requests += 1
+        is_straggler, seen = self._requests == 2, 0
+        while is_straggler and seen != self._requests:
+            seen = self._requests
+            for _ in range(3):  # longer than a trainer sleeps between two looks at its queue
+                await asyncio.sleep(0.25)
+        return await super().generate(*args, **kwargs)
+
+
 class Replica(replica.RolloutReplica):  # type: ignore[misc]
     address = ""  # of the HTTP server, where agents use one
 
     async def launch_servers(self) -> None:
-        self._server_handle = ray.remote(Server).remote()
+        self._server_handle = ray.remote(ServerWithStraggler).remote()
         self._server_address = self.address or f"127.0.0.1:{self.replica_rank}"
         self.servers = [self._server_handle]
 

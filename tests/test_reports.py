@@ -68,7 +68,7 @@ def test_text_stays_text_in_junit():
 def test_text_stays_text_in_markdown():
     outside = re.sub(r"(?s)(```+)text\n.*?\n\1\n", "", markdown.render(hostile_result()))
     assert not re.search(r"<script|`|\[a\]|&amp;", outside)
-    assert {line.count("|") for line in outside.splitlines() if line.startswith("|")} == {6, 13}
+    assert {line.count("|") for line in outside.splitlines() if line.startswith("|")} == {6, 14}
 
 
 def test_text_survives_json(tmp_path):

@@ -56,8 +56,9 @@ def absence_of(session: Session, plan: TargetPlan, surface: Surface) -> Absence 
             return _lacking(control.missing_packages)
         if limit := _stand_in_limit(control.failures):
             return limit
-        is_seen = not surface.holds or connection.has_feature(
-            surface, surface.versions, surface.holds
+        # A job hands its settings to the entry point, so older code fails on them from within.
+        is_seen = not surface.trainer and (
+            not surface.holds or connection.has_feature(surface, surface.versions, surface.holds)
         )
         problem = _failure_in(control, is_required=is_required, is_seen=is_seen)
     if not problem:

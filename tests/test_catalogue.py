@@ -40,7 +40,8 @@ def test_every_entry_is_narrow_and_explained(defect):
         assert symptom.exception or symptom.cause or symptom.decoys or symptom.like_witness
         # A framework's message can be reworded. The names of a job's stages are our own.
         assert symptom.match in ("", *(f"at {stage}" for stage in STAGE_NAMES.values()))
-    assert len(defect.witness.rows) <= 4
+    # One needs two micro-batches of two rows.
+    assert len(defect.witness.rows) <= (4 if defect.id == "verl-micro-batch-equal-lengths" else 3)
 
 
 def test_a_surface_that_takes_frames_as_uris_can_run_the_witnesses_of_their_defects():

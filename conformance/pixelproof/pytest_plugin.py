@@ -32,7 +32,7 @@ class Outcome:
 
     def __init__(self, run: Run) -> None:
         self._run = run
-        [counts] = run.surfaces
+        counts = run.surfaces[0]
         self.findings: list[Finding] = run.findings
         self.new = [each for each in run.findings if each.status == "new"]
         self.known = {each.known_id for each in run.findings if each.known_id}

@@ -17,6 +17,7 @@ from pixelproof.model.errors import UsageError
 from pixelproof.model.observation import Failure
 from pixelproof.model.result import install_command
 from pixelproof.model.surface import Surface
+from pixelproof.model.versions import installed_version
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,9 @@ def absence_of(session: Session, plan: TargetPlan, surface: Surface) -> Absence 
         return Absence(f"this surface is in {where} only", expected=True)
     if surface.platforms and sys.platform not in surface.platforms:
         return Absence(f"this surface is on {' and '.join(surface.platforms)} only", expected=True)
+    if surface.engine and not installed_version(surface.engine):
+        reason = f"{surface.engine} is not installed, and this surface uses its own image loader"
+        return Absence(reason, expected=True)
     if reason := plan.left_out(surface):
         return Absence(f"left out by {session.settings.known}: {reason}")
     is_required = release.surely(surface.versions)

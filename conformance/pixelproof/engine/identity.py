@@ -40,6 +40,7 @@ class Identity:
     dirty: bool
     checksum: str
     libraries: dict[str, str]
+    unchecked: tuple[str, ...]
     seconds: float
 
     @property
@@ -84,6 +85,7 @@ def identify(spec: str) -> Identity:
         dirty=bool(commit) and _is_dirty(file),
         checksum=_checksum(target, file, _git(file, "diff", "HEAD") if commit else ""),
         libraries={name: version for name in names if (version := installed_version(name))},
+        unchecked=tuple(target.unchecked()),
         seconds=time.perf_counter() - start,
     )
 

@@ -164,7 +164,8 @@ class ScenarioRunner:
 
     def _add_failure(self, failure: Failure, observation: Observation, truth: Truth) -> set[int]:
         """Record a call that failed as a whole, and return the rows to blame."""
-        excused = {number for number, row in truth.rows.items() if row.may_be_lost}
+        # A surface that drops overlong rows has no reason to refuse their batch.
+        excused = {n for n, row in truth.rows.items() if row.bad or (row.overlong and truth.cuts)}
         if excused and failure.ending == "raised":
             self.result.checks.update(
                 "bad rows" if truth.rows[n].bad else "limits" for n in excused

@@ -83,6 +83,7 @@ class Session:
         private = {"HF_HOME": str(home / "hub"), "XDG_CACHE_HOME": str(home), **OFFLINE}
         # Offline, no certificate is needed; httpx would parse all of them for each image.
         private |= {"SSL_CERT_FILE": "", "SSL_CERT_DIR": str(home)}
+        private |= {"VLLM_NO_USAGE_STATS": "1", "VLLM_PLUGINS": "", "VLLM_CACHE_ROOT": str(home)}
         return Connection(plan.spec, home, self.settings.timeout, private)
 
     def _new_runner(

@@ -22,6 +22,7 @@ from pixelproof.model.surface import Surface
 
 Behaviours = Iterable[tuple[str, str]]  # such as ("alpha/path", "on white")
 _ABANDONED = "not run, after a hang or a death on this surface"
+_NOT_CHECKED = "not checked: it takes images, and pixelproof has no surface for it"
 _CONTROL_FAILED = "not run, since even a plain image fails on this surface"
 
 
@@ -86,6 +87,8 @@ class SurfaceCheck:
             self._add_counts(left_out=f"only its clips are left out by {known}: {reason}")
         if self._purpose.kind == "control":
             check_control(self._surface, control)
+            parts = self._connection.identity().unchecked
+            self._add(surfaces=[SurfaceCounts(name, left_out=_NOT_CHECKED) for name in parts])
         is_asked_for = self._purpose.kind in ("own", "control") or self._session.settings.cases
         if is_asked_for or not control.new:
             return True

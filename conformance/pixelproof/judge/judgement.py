@@ -15,8 +15,8 @@ from pixelproof.judge.pixels import has_better_rival, is_copy, match
 from pixelproof.judge.rollout import check_request
 from pixelproof.judge.rows import check_contents, check_presence, crash, dropped
 from pixelproof.judge.serving import check_serving, row_of, visits_in
-from pixelproof.judge.tokens import Fault, check_tensors
-from pixelproof.judge.truth import TrueClip, TrueImage, Truth
+from pixelproof.judge.tokens import Fault, check_needs, check_tensors
+from pixelproof.judge.truth import TrueClip, TrueImage, Truth, then_resized
 from pixelproof.judge.violation import Violation, of_call, of_row
 from pixelproof.model.laws import Law
 from pixelproof.model.observation import DECOY_ROWS, Observation, ObservedRow
@@ -37,6 +37,8 @@ class Judgement:
 
 def judge(truth: Truth, observation: Observation, *, excuse_bad_rows: bool = True) -> Judgement:
     """Judge a call that returned. A bad or overlong row may be lost, unless an audit asks."""
+    if truth.receivers:
+        return _judge_receivers(truth, observation)
     excused = {number for number, row in truth.rows.items() if row.may_be_lost and excuse_bad_rows}
     order = _ids_of(observation.rows, truth)
     judgement = Judgement(order=order, rows=len(truth.rows))
@@ -88,6 +90,20 @@ def judge_calls(truth: Truth, observations: list[Observation]) -> Judgement:
         first.checks += again.checks
         first.checks["repeat"] += again.rows
     return first
+
+
+def _judge_receivers(truth: Truth, observation: Observation) -> Judgement:
+    """Judge what each encoder, engine or reward was given, like the rows of a call of its own."""
+    whole = Judgement(rows=len(truth.rows))
+    for at, (name, resize) in enumerate(truth.receivers.items()):
+        rows = tuple(row for row in observation.rows if row.receiver == name)
+        own = judge(then_resized(truth, resize), replace(observation, rows=rows))
+        whole.violations += (replace(v, actual=f"{v.actual}, at {name}") for v in own.violations)
+        whole.passed |= {(row, (at << 16) + n): each for (row, n), each in own.passed.items()}
+        whole.order += own.order
+        whole.images += own.images
+        whole.checks += own.checks
+    return whole
 
 
 def _ids_of(rows: Sequence[ObservedRow], truth: Truth) -> list[int]:
@@ -157,6 +173,7 @@ def _judge_kept_row(truth: Truth, number: int, observed: ObservedRow, judgement:
         _judge_clips(truth, number, clips, observed, judgement)
         if tensors and not row.overlong:
             faults += check_tensors(tensors, row.turns)
+            faults += check_needs(truth.needs, tensors.tokens, observed.request)
         if tensors and tensors.tokens:
             judgement.tokens[number] = tensors.tokens
             judgement.checks["tokens"] += 1

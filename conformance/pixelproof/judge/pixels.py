@@ -1,5 +1,6 @@
 """The pixels law: whether an image came back as it was, or resized as declared."""
 
+import io
 import math
 from collections.abc import Iterable
 from typing import NamedTuple
@@ -45,11 +46,16 @@ def worst_block(gaps: Pixels, enlarged: float) -> float:
 
 
 def resized(image: Image.Image, route: Route) -> Image.Image:
-    for size, resample, crop in route:
+    for size, resample, crop, jpeg in route:
         image = image.resize(size, Image.Resampling[resample.upper()])
         if crop:
-            left, top = (image.width - crop[0]) // 2, (image.height - crop[1]) // 2
-            image = image.crop((left, top, left + crop[0], top + crop[1]))
+            canvas = Image.new("RGB", crop, (127, 127, 127))
+            canvas.paste(image, (int((crop[0] - size[0]) / 2), int((crop[1] - size[1]) / 2)))
+            image = canvas
+        if jpeg:
+            file = io.BytesIO()
+            image.save(file, "JPEG", quality=jpeg)
+            image = Image.open(file)
     return image
 
 
@@ -62,7 +68,7 @@ def gap_to(truth: Pixels, actual: Pixels, resize: Resize | None) -> float | None
     """Return how far `actual` is from the truth resized by design, or None if it is too far."""
     size, result = size_of(truth), size_of(actual)
     for route in (resize or Unchanged()).routes_to(size, result):
-        if all(step.size == step.result == size for step in route):  # nothing was resized
+        if all(step.leaves(size) for step in route):
             return 0.0 if np.array_equal(truth, actual) else None
         gaps = differences(along(route, truth), actual)
         enlarged = max(new / old for new, old in zip(route[-1].size, size, strict=True))

@@ -8,6 +8,7 @@ from dataclasses import replace
 from pixelproof.judge.logs import complaints_about
 from pixelproof.judge.truth import Truth
 from pixelproof.judge.violation import Violation, of_call, of_row
+from pixelproof.model.errors import MalformedTensors
 from pixelproof.model.laws import Kind
 from pixelproof.model.observation import Failure, ObservedRow
 
@@ -18,6 +19,8 @@ def crash(failure: Failure, truth: Truth, row: int | None = None, output: str = 
     cause = failure.summary.partition(":")[0] + re.sub(r":\d+", "", where)
     kind: Kind = "hang" if failure.ending == "hung" else "crash"
     actual = failure.summary + where
+    if failure.raised and MalformedTensors.__name__ in failure.raised[0].types:
+        kind, cause, actual = "tensors-malformed", "shapes that do not fit", failure.message
     if row is None and len(truth.rows) == 1:
         [row] = truth.rows
     if row is None:

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from pixelproof.model.laws import Kind
 from pixelproof.model.scenario import CLIP_MARK, MARK
-from pixelproof.model.tensors import Features, Tensors, Tokens, Turn
+from pixelproof.model.tensors import Features, Needs, Request, Tensors, Tokens, Turn
 
 
 class Fault(NamedTuple):
@@ -47,6 +47,21 @@ def check_tensors(tensors: Tensors, turns: Sequence[Turn], *, cut: bool = False)
         yield from check_turns(turns, tokens.turns)
     yield from check_types(tokens)
     yield from check_positions(tokens, tensors.features + tensors.clip_features, cut=cut)
+
+
+def check_needs(needs: Needs, tokens: Tokens | None, request: Request | None) -> Iterator[Fault]:
+    """Check that nothing is absent which the model cannot do without."""
+    if tokens and needs.token_types and tokens.spans and tokens.types is None:
+        expected = "token types, which tell the model where its images are"
+        yield Fault("input-missing", "token types", expected, "none")
+    if tokens and needs.position_rows:
+        rows = 0 if tokens.positions is None else len(np.atleast_2d(tokens.positions))
+        if rows != needs.position_rows:
+            expected = f"{needs.position_rows} rows of position ids"
+            yield Fault("input-missing", "rows of position ids", expected, f"{rows} rows")
+    if request and needs.clip_metadata and any(clip.times is None for clip in request.clips):
+        expected = "each clip with its metadata, from which the engine takes its times"
+        yield Fault("input-missing", "clip metadata", expected, "bare frames, sent to the server")
 
 
 def check_turns(expected: Sequence[Turn], actual: Sequence[Turn]) -> Iterator[Fault]:
@@ -89,7 +104,9 @@ def check_types(tokens: Tokens) -> Iterator[Fault]:
     for mark, spans in ((1, tokens.spans), (2, tokens.clip_spans)):
         placeholders = [position for span in spans for position in span]
         marked = np.flatnonzero(tokens.types == mark).tolist()
-        if len(tokens.types) != tokens.length or (marked != placeholders and (mark == 1 or spans)):
+        if tokens.types.shape != (tokens.length,) or (
+            marked != placeholders and (mark == 1 or spans)
+        ):
             expected = f"the {len(placeholders)} placeholders of {tokens.length} tokens marked"
             astray = len(set(marked) ^ set(placeholders))
             actual = f"{len(marked)} of {len(tokens.types)} marked, and {astray} of another type"
@@ -156,7 +173,7 @@ def grid_positions(
 def step_positions(tokens: Tokens, span: range, steps: int) -> list[int]:
     """Return the temporal position that each step of a clip was given, counted from the first."""
     rows = np.atleast_2d(tokens.positions)
-    if len(rows) < 3 or rows.shape[1] != tokens.length:
+    if len(rows) < 3 or rows.shape[1:] != (tokens.length,):
         return list(range(steps))
     times = rows[-3, span.start : span.stop : len(span) // steps]
     return (times - times[0]).tolist()

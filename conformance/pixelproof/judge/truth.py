@@ -3,7 +3,7 @@
 import io
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -11,9 +11,9 @@ import numpy as np
 from PIL import ExifTags, Image, ImageOps
 
 from pixelproof.model.observation import Pixels
-from pixelproof.model.resize import Resize
+from pixelproof.model.resize import Chain, Resize
 from pixelproof.model.scenario import Training
-from pixelproof.model.tensors import Turn
+from pixelproof.model.tensors import Needs, Turn
 from pixelproof.model.training import Trainer
 from pixelproof.model.video import Sample
 
@@ -102,6 +102,24 @@ class Truth:
     cuts: bool = False  # whether a longer row may be cut to fit
     processor_resize: Resize | None = None  # all that may lie between the rollout and training
     schedule: Schedule | None = None
+    receivers: Mapping[str, Resize] = field(default_factory=dict)
+    needs: Needs = field(default_factory=Needs)
+
+
+def then_resized(truth: Truth, resize: Resize) -> Truth:
+    """Return the truth for one receiver, which resizes each image and frame last."""
+
+    def image(own: TrueImage) -> TrueImage:
+        return replace(own, resize=Chain(own.resize, resize) if own.resize else resize)
+
+    def clip(own: TrueClip) -> TrueClip:
+        return replace(own, frames={n: image(frame) for n, frame in own.frames.items()})
+
+    rows = {
+        n: replace(row, images=tuple(map(image, row.images)), clips=tuple(map(clip, row.clips)))
+        for n, row in truth.rows.items()
+    }
+    return replace(truth, rows=rows, receivers={})
 
 
 def as_pixels(image: Image.Image) -> Pixels:

@@ -78,8 +78,9 @@ def _suits(surface: Surface, marker: pytest.Mark, profile: str) -> bool:
         return False
     if marker.name == "job":
         return bool(surface.trainer and set(marker.args) <= set(surface.trainer.jobs))
-    is_left_out = marker.name == "sweep" and marker.args[0] in surface.without_sweeps
-    return is_searched(surface) and not is_left_out
+    if marker.name == "search":
+        return is_searched(surface) and marker.kwargs["law"] in surface.laws
+    return is_searched(surface) and marker.args[0] not in surface.without_sweeps
 
 
 def purpose_of(marker: pytest.Mark, function: str, plan: TargetPlan, params: Any) -> Purpose:

@@ -4,6 +4,7 @@ import pytest
 
 from pixelproof.laws.behaviours import decoding_policies, whether_the_form_loads
 from pixelproof.strategies import sweeps
+from pixelproof.strategies.requests import model_requests
 
 
 @pytest.mark.sweep("names", law="form", quick=True, behaviours=whether_the_form_loads)
@@ -70,6 +71,12 @@ def test_sweep_operations(pixelproof, target, surface):
 def test_sweep_conversations(pixelproof, target, surface):
     """An image keeps its place in a chat, in a tool's reply and in an agent's turns."""
     pixelproof.check(target, surface, sweeps.conversations(surface)).assert_ok()
+
+
+@pytest.mark.sweep("requests", law="company", needs=lambda surface: surface.layer == "model")
+def test_sweep_requests(pixelproof, target, surface):
+    """Each sample of a request gets its own row's image, whatever the other rows are like."""
+    pixelproof.check(target, surface, model_requests(surface)).assert_ok()
 
 
 @pytest.mark.sweep("limits", law="limits", needs=lambda surface: surface.overlong)

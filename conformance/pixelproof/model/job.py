@@ -90,6 +90,7 @@ class Returned(NamedTuple):
     reward: float | None = None
     clips: Sequence[ReturnedClip] = ()
     visit: Visit | None = None  # a trainer reports a row each time that it is seen
+    receiver: str = ""  # which of the surface's `receivers` was given these images
 
 
 class Call(Protocol):

@@ -41,6 +41,8 @@ Kind = Literal[
     "frames-changed",
     "timing-wrong",
     "log-probs-differ",
+    "input-missing",
+    "tensors-malformed",
 ]
 
 LAWS: tuple[Law, ...] = get_args(Law)
@@ -71,4 +73,6 @@ LAW_BY_KIND: dict[Kind, Law] = {
     "frames-changed": "pixels",
     "timing-wrong": "tokens",
     "log-probs-differ": "model",
+    "input-missing": "tokens",
+    "tensors-malformed": "tokens",
 }

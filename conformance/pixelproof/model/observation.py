@@ -49,6 +49,7 @@ class ObservedRow:
     reward: float | None = None
     clips: tuple[ReturnedClip, ...] = ()
     visit: Visit | None = None
+    receiver: str = ""
 
 
 @dataclass(frozen=True)

@@ -14,11 +14,18 @@ Resampler = Literal["nearest", "box", "bilinear", "hamming", "bicubic", "lanczos
 
 
 class Resizing(NamedTuple):
-    """One call of Pillow's `resize`, and perhaps a crop to the middle of its result."""
+    """One call of Pillow's `resize`, and perhaps a crop to the middle of its result.
+
+    A crop that is larger than the image pads it with mid-grey, the mean colour of our processors.
+    """
 
     size: Size
     resample: Resampler = "bicubic"
     crop: Size | None = None
+    jpeg: int = 0  # the quality at which the result is compressed, if it is
+
+    def leaves(self, size: Size) -> bool:
+        return self.size == self.result == size and not self.jpeg
 
     @property
     def result(self) -> Size:
@@ -43,8 +50,7 @@ class Resize:
 
     def leaves(self, size: Size) -> bool:
         """Whether an image of this size has to come back untouched."""
-        steps = (step for route in self.routes(size) for step in route)
-        return all(step.size == step.result == size for step in steps)
+        return all(step.leaves(size) for route in self.routes(size) for step in route)
 
     def likeliest(self, size: Size) -> Size:
         return self.routes(size)[0][-1].result
@@ -145,6 +151,28 @@ class Square(Resize):
             return [(Resizing(square, self.resample),)]
         width, height = (self.side * side // min(size) for side in size)
         return [(Resizing((width, height), self.resample, crop=square),)]
+
+
+@dataclass(frozen=True)
+class Fit(Resize):
+    """Every image is resized to `rule(size)`, and perhaps padded around its middle."""
+
+    rule: Callable[[Size], Size]
+    resample: Resampler = "bicubic"
+    pad_to: Size | None = None
+
+    def routes(self, size: Size) -> list[Route]:
+        return [(Resizing(self.rule(size), self.resample, crop=self.pad_to),)]
+
+
+@dataclass(frozen=True)
+class Jpeg(Resize):
+    """Every image keeps its size, and is compressed."""
+
+    quality: int
+
+    def routes(self, size: Size) -> list[Route]:
+        return [(Resizing(size, jpeg=self.quality),)]
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,7 @@ from pixelproof.model.data_format import DataFormat
 from pixelproof.model.errors import check_choice
 from pixelproof.model.forms import FAMILIES
 from pixelproof.model.job import Call
+from pixelproof.model.laws import LAWS, Law
 from pixelproof.model.resize import Grid, Resize
 from pixelproof.model.scenario import (
     CLIP_CONTROL,
@@ -22,12 +23,13 @@ from pixelproof.model.scenario import (
     Scenario,
     Size,
 )
+from pixelproof.model.tensors import Needs
 from pixelproof.model.training import Trainer
 from pixelproof.model.video import Video
 
 USUAL_CROWD = 64
 PLATFORMS = ("linux", "darwin", "win32")
-Layer = Literal["loader", "dataset", "batch", "trainer"]
+Layer = Literal["loader", "dataset", "batch", "model", "trainer"]
 Chat = Literal["messages", "inline", "tools", "agents"]
 Overlong = Literal["", "drops", "cuts"]
 # The sweep of forms is the part of the others that tries every way of storing a row.
@@ -51,6 +53,9 @@ class DeclaredProcessor(Protocol):
 
     @property
     def resize(self) -> Resize: ...
+
+    @property
+    def default_system(self) -> str: ...
 
     def count_tokens(self, size: Size) -> int: ...
 
@@ -114,6 +119,12 @@ class Surface:
     holds: Callable[[], bool] | None = None  # a feature check, when `versions` is not enough
     video: Video | None = None  # the clips that it takes
     trainer: Trainer | None = None  # what its jobs do with a row, if its layer is `trainer`
+    samples: int = 1  # how often it gives each row back, one after the other
+    # The encoders, engines or rewards that each get every image, with the resize of each.
+    receivers: Mapping[str, Resize] = field(default_factory=dict)
+    model_needs: Needs = field(default_factory=Needs)
+    engine: str = ""  # the inference engine whose own loader it uses
+    laws: tuple[Law, ...] = LAWS  # those that get a random search here
 
     @property
     def takes_images(self) -> bool:
@@ -141,6 +152,8 @@ class Surface:
             check_choice(f"a kind of chat of {self.name}", kind, get_args(Chat))
         for sweep in self.without_sweeps:
             check_choice(f"a sweep of {self.name}", sweep, get_args(Sweep))
+        for law in self.laws:
+            check_choice(f"a law of {self.name}", law, LAWS)
         for platform in self.platforms:
             check_choice(f"a platform of {self.name}", platform, PLATFORMS)
         check_choice(f"overlong of {self.name}", self.overlong, get_args(Overlong))
@@ -172,6 +185,8 @@ class Target:
     # whatever `versions` says of its number.
     releases: tuple[str, ...] = ()
     retired: Mapping[str, Successor] = field(default_factory=dict)  # by the old surface's name
+    # Runs in the worker. It names the parts of this code that take images and have no surface.
+    unchecked: Callable[[], Iterable[str]] = tuple
 
     def current_names(self, names: Iterable[str]) -> tuple[str, ...]:
         """Replace the names of retired surfaces, as a stored file may have them."""

@@ -53,6 +53,14 @@ class Tensors(NamedTuple):
     clip_features: tuple[Features, ...] = ()  # one for each expected span: a clip, or its steps
 
 
+class Needs(NamedTuple):
+    """What a model cannot do without. Any of it that is absent is a finding."""
+
+    token_types: bool = False  # for a row with an image
+    position_rows: int = 0  # of position ids, if only one number will do
+    clip_metadata: bool = False  # at the inference server
+
+
 class Request(NamedTuple):
     """What the inference server was last sent, on the way to a row's answer."""
 

@@ -49,6 +49,17 @@ class EveryFrame(Sampling):
 
 
 @dataclass(frozen=True)
+class FixedCount(Sampling):
+    """So many frames, evenly spread from the first to the last. A short clip repeats some."""
+
+    frames: int
+
+    def sample(self, count: int, rate: float, options: Options) -> Sample | None:
+        places = tuple(at * (count - 1) / (self.frames - 1) for at in range(self.frames))
+        return Sample(places, rate * self.frames / count)
+
+
+@dataclass(frozen=True)
 class EvenSpread(Sampling):
     """About `rate` frames for each second, evenly spread from the first frame to the last.
 

@@ -3,13 +3,15 @@
 import json
 import tempfile
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from pixelproof.model.errors import MalformedTensors
 from pixelproof.model.job import ClipRef, Job, Ref, Returned, RowInput
 from pixelproof.model.observation import Pixels
 from pixelproof.model.resize import Resize
@@ -36,9 +38,28 @@ class Inverted(NamedTuple):
     stray_patches: int = 0
 
 
+@contextmanager
+def reading(**tensors: Any) -> Iterator[None]:
+    """Put this around code that takes a framework's tensors apart. They may not fit each other."""
+    try:
+        yield
+    except (ArithmeticError, AttributeError, LookupError, RuntimeError, TypeError, ValueError):
+        given = (f"{name} {_shape(each)}" for name, each in tensors.items() if each is not None)
+        raise MalformedTensors(f"tensors that do not fit together: {', '.join(given)}") from None
+
+
+def _shape(value: Any) -> str:
+    if hasattr(value, "shape"):
+        return f"of shape {tuple(value.shape)}"
+    return (
+        f"of length {len(value)}" if isinstance(value, list) else f"of type {type(value).__name__}"
+    )
+
+
 class Processor(ABC):
     """A real Transformers processor of one model family, built without weights or downloads."""
 
+    default_system = ""  # the system prompt that its template gives a chat without one
     around_image = ""  # text that it puts before and after each image
 
     @property
@@ -79,17 +100,22 @@ class Processor(ABC):
         token_types: Any = None,
     ) -> Tokens:
         """Read one row's sequence, leaving out what the mask calls padding."""
-        attended = slice(None) if attention_mask is None else np.asarray(attention_mask) == 1
-        ids = np.asarray(input_ids)[attended]
+        given = {"attention_mask": attention_mask, "position_ids": position_ids}
+        with reading(input_ids=input_ids, token_types=token_types, **given):
+            attended = slice(None) if attention_mask is None else np.asarray(attention_mask) == 1
+            ids = np.asarray(input_ids)[attended]
+            positions = None if position_ids is None else np.asarray(position_ids)[..., attended]
+            types = None if token_types is None else np.asarray(token_types)[attended]
+            turns = turns_in(ids.tolist(), self.around_image)
         spans, clip_spans = spans_in(ids), spans_in(ids, VIDEO_PAD)
         return Tokens(
-            turns=turns_in(ids.tolist(), self.around_image),
+            turns=turns,
             length=len(ids),
             spans=spans,
             framed=all(is_framed(ids, span) for span in spans + clip_spans),
             limited=range(len(ids)),
-            positions=None if position_ids is None else np.asarray(position_ids)[..., attended],
-            types=None if token_types is None else np.asarray(token_types)[attended],
+            positions=positions,
+            types=types,
             clip_spans=clip_spans,
             stamps=tuple(stamp_before(ids, span) for span in clip_spans),
         )
@@ -117,8 +143,9 @@ class Processor(ABC):
 
         Each share is a row's tokens, or where there are none the number of its images.
         """
-        found, returned, start = self._inverted(inputs, sizes), [], 0
-        clips, stray_of_clips = self.invert_clips(inputs or {})
+        with reading(**(inputs or {})):
+            found, returned, start = self._inverted(inputs, sizes), [], 0
+            clips, stray_of_clips = self.invert_clips(inputs or {})
         for at, (row, share) in enumerate(zip(rows, shares, strict=True), 1):
             tokens = None if isinstance(share, int) else share
             count = share if isinstance(share, int) else len(share.spans)

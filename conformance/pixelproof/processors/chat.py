@@ -28,14 +28,21 @@ _STAMP = r"<(-?\d+\.\d) seconds>"  # before each step of a clip, for Qwen3-VL
 TOOLS_PROMPT = "You may call tools."
 
 
-def chat_template(image: str) -> str:
-    """Return the Jinja template that writes `image` for each image part."""
+def chat_template(image: str, system: str = "") -> str:
+    """Return the Jinja template that writes `image` for each image part.
+
+    Like Qwen's, it takes any part with the key `image` for an image, even if that key is null.
+    A chat without a system prompt is given `system`.
+    """
+    default = f"<|im_start|>system\n{system}<|im_end|>\n" if system else ""
     return (
-        "{% if tools %}<|im_start|>system\n" + TOOLS_PROMPT + "<|im_end|>\n{% endif %}"
+        "{% if tools %}<|im_start|>system\n" + TOOLS_PROMPT + "<|im_end|>\n"
+        "{% elif messages[0].role != 'system' %}" + default + "{% endif %}"
         "{% for m in messages %}<|im_start|>{{ m.role }}\n"
         "{% if m.content is string %}{{ m.content }}{% else %}{% for part in m.content %}"
-        "{% if part.type == 'video' %}" + FRAMED_VIDEO + "{% else %}"
-        "{{ part.text if part.type == 'text' else '" + image + "' }}{% endif %}"
+        "{% if part.type == 'image' or 'image' in part or 'image_url' in part %}" + image + ""
+        "{% elif part.type == 'video' or 'video' in part %}" + FRAMED_VIDEO + ""
+        "{% else %}{{ part.text }}{% endif %}"
         "{% endfor %}{% endif %}<|im_end|>\n{% endfor %}"
         "{% if add_generation_prompt %}<|im_start|>assistant\n{% endif %}"
     )

@@ -1,7 +1,7 @@
-"""Qwen2.5-VL and Qwen3-VL: a grid of patches that follows the image's size."""
+"""Qwen2.5-VL, Qwen3-VL and Qwen3.5: a grid of patches that follows the image's size."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import inf, prod
 from typing import Any, Literal
 
@@ -29,16 +29,18 @@ from pixelproof.processors.clips import InvertedClip
 MERGE = 2  # patches along each side of one token
 FRAMES = 2  # in a patch; an image is repeated to fill them
 TICKS_PER_SECOND = 2  # of Qwen2.5-VL's temporal positions
+_MODELS = {"qwen2_5_vl": "Qwen2_5_VL", "qwen3_vl": "Qwen3VL", "qwen3_5": "Qwen3_5"}
 # Qwen3-VL's published bounds for a clip, which count the pixels of all its frames.
 _CLIP_BOUNDS = {"shortest_edge": 4096, "longest_edge": 25_165_824}
 
 
 @dataclass(frozen=True)
 class Qwen(Processor):
-    model_type: Literal["qwen2_5_vl", "qwen3_vl"]
+    model_type: Literal["qwen2_5_vl", "qwen3_vl", "qwen3_5"]
     patch: int
     min_pixels: int
     max_pixels: int
+    default_system: str = ""
 
     @property
     def resize(self) -> Grid:
@@ -48,7 +50,7 @@ class Qwen(Processor):
         return prod(self.resize.rounded(size)) // self.resize.step**2
 
     def files(self) -> dict[str, Any]:
-        is_third = self.model_type == "qwen3_vl"
+        is_third = self.model_type != "qwen2_5_vl"  # Qwen3.5 has the processor of Qwen3-VL
         family = "Qwen3VL" if is_third else "Qwen2_5_VL"
         shared = {
             "processor_class": f"{family}Processor",
@@ -61,7 +63,7 @@ class Qwen(Processor):
         vision = {"patch_size": self.patch, "spatial_merge_size": MERGE}
         config = {
             "model_type": self.model_type,
-            "architectures": [f"{family}ForConditionalGeneration"],
+            "architectures": [f"{_MODELS[self.model_type]}ForConditionalGeneration"],
             "bos_token_id": PAD,
             "eos_token_id": TURN_END,
             "vision_start_token_id": VISION_START,
@@ -77,7 +79,7 @@ class Qwen(Processor):
         videos = "Qwen3VLVideoProcessor" if is_third else "Qwen2VLVideoProcessor"
         return {
             **tokenizer_files(),
-            "chat_template.jinja": chat_template(FRAMED_IMAGE),
+            "chat_template.jinja": chat_template(FRAMED_IMAGE, self.default_system),
             "config.json": config,
             "preprocessor_config.json": {
                 "image_processor_type": "Qwen2VLImageProcessor",
@@ -110,7 +112,7 @@ class Qwen(Processor):
         patches, grids = levels(inputs["pixel_values_videos"]), inputs.get("video_grid_thw")
         given = inputs.get("second_per_grid_ts")
         seconds = [] if given is None else np.ravel(given).tolist()  # of each clip's steps
-        is_stamped, clips, start = self.model_type == "qwen3_vl", [], 0
+        is_stamped, clips, start = self.model_type != "qwen2_5_vl", [], 0
         for at, (steps, high, wide) in enumerate([] if grids is None else grids.tolist()):
             own, start = patches[start : start + steps * high * wide], start + steps * high * wide
             if len(own) != steps * high * wide:
@@ -137,9 +139,16 @@ def _rate(seconds_of_step: float) -> float:
     return FRAMES / seconds_of_step if seconds_of_step else inf
 
 
-# The bounds are the defaults of Transformers' class, and those that Qwen3-VL is published with.
-QWEN2_5_VL = Qwen("qwen2_5_vl", patch=14, min_pixels=3136, max_pixels=1_003_520)
+# The bounds are those that the models are published with.
+QWEN2_5_VL = Qwen(
+    "qwen2_5_vl",
+    patch=14,
+    min_pixels=3136,
+    max_pixels=12_845_056,
+    default_system="You are a helpful assistant.",
+)
 QWEN3_VL = Qwen("qwen3_vl", patch=16, min_pixels=65_536, max_pixels=16_777_216)
 # For whole jobs: at its least area of 256 x 256, images would take most of their time.
 SMALL_QWEN3_VL = Qwen("qwen3_vl", patch=16, min_pixels=4096, max_pixels=16_777_216)
+SMALL_QWEN3_5 = replace(SMALL_QWEN3_VL, model_type="qwen3_5")
 QWEN_ASPECT = Limit("aspect-over-200", "Qwen takes no aspect ratio over 200")

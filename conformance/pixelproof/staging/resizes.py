@@ -7,6 +7,7 @@ from pixelproof.model.forms import FORMS
 from pixelproof.model.resize import Chain, Grid, Resize
 from pixelproof.model.scenario import MARK, Clip, Picture, Row, Scenario, Size, clips, turns_of
 from pixelproof.model.surface import Surface
+from pixelproof.model.tensors import Turn
 from pixelproof.model.video import Sample, Video
 
 
@@ -85,6 +86,8 @@ def token_count(row: Row, surface: Surface) -> int:
         return surface.processor.count_tokens(size) if surface.processor else 0
 
     turns = turns_of(row)
+    if surface.processor and surface.processor.default_system and turns[0].role != "system":
+        turns = (Turn("system", surface.processor.default_system), *turns)
     text = "".join(turn.role + turn.content.replace(MARK, "") for turn in turns)
     # Four tokens go round each message, and two round each image.
     return len(text.encode()) + 4 * len(turns) + sum(2 + tokens(each) for each in row.images)

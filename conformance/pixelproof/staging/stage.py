@@ -70,11 +70,13 @@ def stage(
     job = job_of(layout, [each.given for each in staged], steps, on_server.served())
     truth = Truth(
         rows={each.given.id: _under(limit, each) for each in staged},
-        order=order,
+        order=[number for number in order for _ in range(surface.samples)],
         ordered=bool(steps) and not surface.shuffles,
         limit=limit.tokens if limit else None,
         cuts=surface.overlong == "cuts",
         processor_resize=surface.processor_resize,
+        receivers=surface.receivers,
+        needs=surface.model_needs,
     )
     job = job._replace(limit=truth.limit)
     return (

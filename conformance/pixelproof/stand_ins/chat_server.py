@@ -1,13 +1,11 @@
 """An inference server with OpenAI's chat API, on the loopback. It also grades agents' answers."""
 
-import io
 import json
 import socketserver
 import sys
 import threading
 from http.server import BaseHTTPRequestHandler
 from typing import Any
-from urllib.request import urlopen
 
 from PIL import Image
 
@@ -17,6 +15,7 @@ from pixelproof.model.tensors import Request, Turn
 from pixelproof.processors.base import Processor
 from pixelproof.processors.chat import TURN_END, encode_prompt
 from pixelproof.stand_ins.answers import SCRIPT
+from pixelproof.stand_ins.engines import loader_of
 from pixelproof.stand_ins.reward import grade
 
 GRADER = "/grade"
@@ -55,17 +54,12 @@ def _graded(body: dict[str, Any]) -> float:
 
 
 def _chat(body: dict[str, Any], processor: Processor) -> dict[str, Any]:
-    turns, images = list[Turn](), list[Image.Image]()
+    turns, images, load = list[Turn](), list[Image.Image](), loader_of()
     for message in body["messages"]:
         parts = message["content"]
-        images += (_image_at(part["image_url"]["url"]) for part in parts if "image_url" in part)
+        images += (load(part["image_url"]["url"]) for part in parts if "image_url" in part)
         turns.append(Turn(message["role"], "".join(part.get("text", MARK) for part in parts)))
     answer = SCRIPT.answer(Request(tuple(turns), tuple(images)))
     prompt = encode_prompt(turns, (processor.count_tokens(image.size) for image in images))
     choice = {"message": {"content": answer}, "token_ids": [*answer.encode(), TURN_END]}
     return {"prompt_token_ids": prompt, "choices": [choice]}
-
-
-def _image_at(url: str) -> Image.Image:
-    with urlopen(url) as file:
-        return Image.open(io.BytesIO(file.read())).convert("RGB")

@@ -12,6 +12,12 @@ from pixelproof.processors.qwen import Qwen
 
 # The weights are ten times their usual size, so that one wrong pixel moves the log-probs.
 _LAYERS: dict[str, Any] = {"hidden_size": 32, "initializer_range": 0.2}
+_LINEAR_ATTENTION = {  # Qwen3.5 has it in most layers
+    "layer_types": ["linear_attention", "full_attention"],
+    **dict.fromkeys(("linear_key_head_dim", "linear_value_head_dim"), 8),
+    **dict.fromkeys(("linear_num_key_heads", "linear_num_value_heads"), 2),
+    "partial_rotary_factor": 1.0,
+}
 _SPOKEN = list((string.ascii_letters + string.digits).encode())
 TOP_K = 4  # a sampler with this bound picks only from `_SPOKEN`
 
@@ -38,6 +44,10 @@ def tiny_model(processor: Qwen) -> Any:
     vision = _LAYERS | {"intermediate_size": 32, "depth": 2, "num_heads": 2, "out_hidden_size": 32}
     if processor.model_type == "qwen3_vl":
         vision |= {"deepstack_visual_indexes": [0], "num_position_embeddings": 64}
+    elif processor.model_type == "qwen3_5":
+        vision |= {"num_position_embeddings": 64}
+        text |= _LINEAR_ATTENTION
+        text["rope_scaling"] |= {"partial_rotary_factor": 1.0}
     else:
         vision |= {"fullatt_block_indexes": [1]}
     parts = {"text_config": text, "vision_config": settings["vision_config"] | vision}

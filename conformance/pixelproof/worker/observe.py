@@ -77,6 +77,7 @@ def observed_row(returned: Returned, most_pixels: int = MOST_PIXELS) -> Observed
         reward=None if returned.reward is None else float(returned.reward),
         clips=tuple(map(_observed_clip, returned.clips)),
         visit=returned.visit,
+        receiver=returned.receiver,
     )
 
 

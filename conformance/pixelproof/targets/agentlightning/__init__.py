@@ -5,9 +5,10 @@ from functools import partial
 from typing import Any
 
 from pixelproof import CLIP, QWEN2_5_VL, QWEN3_VL, Limit, Surface, Target
+from pixelproof.model.tensors import Needs
 from pixelproof.processors.clip import UNRESIZED_CLIP
 from pixelproof.processors.qwen import QWEN_ASPECT
-from pixelproof.targets.agentlightning.batches import through_server, train_batch
+from pixelproof.targets.agentlightning.batches import through_engine, through_server, train_batch
 from pixelproof.targets.agentlightning.datasets import agent_task, load_pil_image, loaded_dataset
 from pixelproof.targets.agentlightning.formats import FORMATS
 from pixelproof.targets.agentlightning.trainer import TRAINER
@@ -27,6 +28,7 @@ RETRY = Limit(
     "repeated-turn text-only", "the server takes a repeated request for a retry", advisory=True
 )
 ONE_SIZE_IN_A_ROW = Limit("row-mixed-sizes", "CLIP without resizing stacks the images of a row")
+FOR_VERL = Needs(position_rows=4)  # which VERL's forward of a Qwen model demands
 ADAPTER = "RolloutAdapter.get_train_data_batch"
 SERVER = "the server's events, then get_train_data_batch"
 
@@ -102,6 +104,7 @@ TARGET = Target(
             versions=">=1.0.2",
             forms=URLS,
             processor=QWEN2_5_VL,
+            model_needs=FOR_VERL,
             chat=("messages",),
             overlong="drops",
             limits=(QWEN_ASPECT,),
@@ -117,6 +120,7 @@ TARGET = Target(
             needs=("transformers>=4.57",),
             forms=("data-url",),
             processor=QWEN3_VL,
+            model_needs=FOR_VERL,
             chat=("messages",),
             overlong="drops",
             limits=(QWEN_ASPECT,),
@@ -156,6 +160,28 @@ TARGET = Target(
             uses=("_load_pil_image", "server"),
             without_sweeps=("huge", "forms"),
             **BATCH,
+        ),
+        *(
+            Surface(
+                name=f"server-{engine}",
+                api=f"{SERVER}, beside what {name}'s own loader makes of each request",
+                connect=partial(through_engine, QWEN2_5_VL, engine),
+                reached_by=("trainer",),
+                versions=">=1.0.2",
+                engine=engine,
+                forms=("data-url", "http"),
+                processor=QWEN2_5_VL,
+                chat=("messages",),
+                rollout=True,
+                limits=(QWEN_ASPECT,),
+                effort=0.3,
+                crowd=16,
+                laws=("pixels", "rollout"),
+                uses=("_load_pil_image",),
+                without_sweeps=("names", "huge", "forms", "sizes", "batches", "layouts"),
+                **BATCH,
+            )
+            for engine, name in (("vllm", "vLLM"), ("sglang", "SGLang"))
         ),
         TRAINER,
     ),

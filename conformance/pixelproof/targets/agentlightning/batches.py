@@ -2,12 +2,14 @@
 
 import inspect
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from itertools import groupby
 from typing import Any
 
-from pixelproof import Call, Job, Processor, Returned, RowInput, framework
+from pixelproof import Call, Job, Processor, Request, Returned, RowInput, framework
 from pixelproof.processors.chat import PAD, decode
 from pixelproof.processors.qwen import Qwen
+from pixelproof.stand_ins.engines import loader_of
 from pixelproof.targets.agentlightning.server import Episode, episode_recorder, requests_of
 
 
@@ -91,6 +93,23 @@ def train_batch(processor: Processor) -> Call:
             yield from read(rollouts, job.limit)
 
     return call
+
+
+def through_engine(processor: Processor, engine: str) -> Call:
+    """Let an inference engine's own loader open each request, and report what it saw."""
+    load, call = loader_of(engine), through_server(processor)
+
+    def seen(row: RowInput) -> Request | None:
+        """Return None if the engine refuses an image, since the row then has no rollout."""
+        with suppress(Exception):
+            return Request(row.messages, tuple(load(image.value) for image in row.images))
+        return None
+
+    def with_requests(job: Job) -> list[Returned]:
+        requests = {row.id: seen(row) for row in job.rows}
+        return [row._replace(request=requests.get(row.id or 0)) for row in call(job)]
+
+    return with_requests
 
 
 def through_server(processor: Processor) -> Call:

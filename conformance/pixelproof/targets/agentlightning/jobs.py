@@ -18,7 +18,7 @@ from agentlightning.verl.entrypoint import run_ppo
 from hydra import compose, initialize_config_module
 
 from pixelproof import RowInput, chat
-from pixelproof.stand_ins import agent, chat_server, verl_engine
+from pixelproof.stand_ins import agent, chat_server, engines, verl_engine
 from pixelproof.stand_ins.answers import SCRIPT
 from pixelproof.taps.calls import Launch
 from pixelproof.targets.agentlightning.server import KEY, start_server
@@ -27,6 +27,7 @@ from pixelproof.targets.verl.job_config import IMPORTED_LATE, RL_OVERRIDES, rl_s
 
 with installing_stand_ins():
     verl_engine.install()
+    engines.loader_of()
 import_ahead(*IMPORTED_LATE, "agentlightning.verl.trainer", "agentlightning.server.app", "uvicorn")
 
 

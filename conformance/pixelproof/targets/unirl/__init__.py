@@ -18,6 +18,7 @@ from pixelproof.targets.unirl.calls import (
     supervised_dataset,
 )
 from pixelproof.targets.unirl.formats import FORMATS
+from pixelproof.targets.unirl.models import MODEL_SURFACES, unknown_pipelines
 from pixelproof.targets.unirl.trainers import TRAINERS
 from pixelproof.targets.unirl.video import condition_videos, source_lacks_videos, videos_batch
 
@@ -238,8 +239,10 @@ TARGET = Target(
             ),
             without_sweeps=("names",),
         ),
+        *MODEL_SURFACES,
         *TRAINERS,
     ),
+    unchecked=unknown_pipelines,
     retired={
         "video-source": Successor("data-source", clips_only=True),
         "eval-videos": Successor("eval-batches", clips_only=True),

@@ -5,6 +5,7 @@ from typing import Any
 
 from pixelproof import Grid, Limit
 from pixelproof.model.surface import Sweep
+from pixelproof.model.tensors import Needs
 from pixelproof.processors.qwen import QWEN_ASPECT
 from pixelproof.targets.qwen_video import QWEN_CLIPS
 from pixelproof.targets.qwen_vl_utils import QWEN_GRID
@@ -59,7 +60,10 @@ RL_DATASET = (
 AGENT_LOOP = (*RL_DATASET, "AgentLoopWorker")
 SFT_DATASET = ("MultiTurnSFTDataset", "process_image", "qwen-vl-utils")
 AGENT_LOOP_NEEDS = ("cachetools", "fastapi", "uvicorn")
-QWEN3_NEEDS = "transformers>=4.57"
+QWEN3_NEEDS, QWEN3_5_NEEDS, GEMMA_NEEDS = (f"transformers>={v}" for v in ("4.57", "5.2", "5.5"))
+# VERL's forward of a Qwen model puts the plain count above the three rows of the grid.
+FOR_QWEN = Needs(position_rows=4, clip_metadata=True)
+FOR_GEMMA = Needs(token_types=True)  # an image's tokens attend to each other in both directions
 # The sweeps that a surface leaves to the loaders and datasets, which open its files.
 LOADING: tuple[Sweep, ...] = ("names", "paths", "looks", "huge", "data-files", "forms")
 STAND_INS = "with a stand-in for the inference server"

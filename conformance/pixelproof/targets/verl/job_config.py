@@ -11,13 +11,14 @@ EVEN_SHARES = (
     Limit("uneven-ranks", "the ranks must divide each mini-batch"),
     Limit("uneven-micro-batches", "the micro-batch must divide a rank's share of a mini-batch"),
 )
-_TEMPLATE_AND_ANSWER = 48  # tokens
+_TEMPLATE_AND_ANSWER = 88  # tokens
 IMPORTED_LATE = (
     "qwen_vl_utils",
     "transformers.models.qwen3_vl.processing_qwen3_vl",
     "transformers.models.qwen3_vl_moe.modeling_qwen3_vl_moe",
     "verl.experimental.agent_loop",
     "verl.experimental.reward_loop",
+    "verl.models.transformers.qwen3_5",
     "verl.models.transformers.qwen3_vl",
     "verl.trainer.ppo.v1",
 )
@@ -71,8 +72,8 @@ def rl_settings(launch: Launch) -> dict[str, Any]:
 
 
 def strategy_of(launch: Launch) -> str:
-    """Shard as VERL's examples do: the default for Qwen2.5-VL, and FSDP2 for Qwen3-VL."""
-    return "fsdp2" if launch.processor.model_type == "qwen3_vl" else "fsdp"
+    """Shard as VERL's examples do: the default for Qwen2.5-VL, and FSDP2 for later models."""
+    return "fsdp" if launch.processor.model_type == "qwen2_5_vl" else "fsdp2"
 
 
 def token_budget(launch: Launch) -> int:

@@ -9,13 +9,14 @@ from pixelproof.targets.qwen_vl_utils import QWEN_GRID
 from pixelproof.targets.verl.checkout import takes_plain_strings
 from pixelproof.targets.verl.declarations import (
     JSON_LINES,
+    LOADING,
     REFERENCES,
     RL_DATASET,
     STORED,
     TRAINED,
     fetched,
 )
-from pixelproof.targets.verl.rl import data_loader, process_image, rlhf, vision_info
+from pixelproof.targets.verl.rl import build_messages, data_loader, process_image, rlhf, vision_info
 
 # Each call starts processes, which on Windows import verl again, so there is no random search.
 WITH_PROCESSES: dict[str, Any] = {
@@ -52,6 +53,19 @@ LOADING_SURFACES = (
             ("vision-info", "process_vision_info", ">=0.7"),
             ("multi-modal-info", "process_multi_modal_info", ">=0.8"),
         )
+    ),
+    Surface(
+        name="build-messages",
+        layer="loader",
+        api="RLHFDataset._build_messages",
+        connect=build_messages,
+        versions=">=0.7.1",
+        reached_by=("rlhf",),
+        effort=0.3,
+        laws=("repeat",),
+        uses=("qwen-vl-utils",),
+        without_sweeps=(*LOADING, "sizes", "batches"),
+        **fetched(("bytes",)),
     ),
     Surface(
         name="rlhf",

@@ -28,10 +28,12 @@ class Rollouts:
 
     processor: Processor
     limited: Limited = "prompt"
+    engine: str = ""  # whose own code reads each request
 
     def connect(self) -> None:
         """Import and build all that a call needs, so that a failure there is no finding."""
-        agent_loop_worker(WorkerSettings(self.processor.folder(), 512, SHORT_RESPONSE, tools=False))
+        folder = self.processor.folder()
+        agent_loop_worker(WorkerSettings(folder, 512, SHORT_RESPONSE, False, self.engine))
 
     def prompts(self, job: Job) -> dict[str, Any] | None:
         """Read the data files into one batch. Return None if no row is left."""
@@ -61,7 +63,8 @@ class Rollouts:
         limits = {"prompt": ample, "response": ample if tools else SHORT_RESPONSE}
         if job.limit:
             limits[self.limited] = job.limit
-        return WorkerSettings(self.processor.folder(), limits["prompt"], limits["response"], tools)
+        folder = self.processor.folder()
+        return WorkerSettings(folder, limits["prompt"], limits["response"], tools, self.engine)
 
     def batch(self, job: Job) -> Any:
         """Return the training batch as a DataProto, or None if no row is left."""
@@ -94,6 +97,7 @@ class WorkerSettings(NamedTuple):
     prompt_length: int
     response_length: int
     tools: bool
+    engine: str
 
 
 def loop_record(row: RowInput, *, inline: bool) -> dict[str, Any]:
@@ -141,8 +145,13 @@ def agent_loop_worker(settings: WorkerSettings) -> Any:
     config = worker_config(settings)
 
     async def from_manager() -> Any:
+        server = Server()
+        if settings.engine:
+            from pixelproof.stand_ins.verl_vllm import WrapperOfVllm
+
+            server = WrapperOfVllm(config.actor_rollout_ref.rollout, verl_processor(settings.model))
         with actors_in_place():
-            manager = await agent_loop.AgentLoopManager.create(config, Server())
+            manager = await agent_loop.AgentLoopManager.create(config, server)
         return manager.agent_loop_workers[0]
 
     if find_spec("verl.workers.rollout.llm_server"):
@@ -164,8 +173,8 @@ def items_of(batch: Any) -> Iterator[dict[str, Any]]:
         yield {**dict(batch[index].batch.items()), **batch[index].non_tensor_batch}
 
 
-def agent_loop(processor: Processor, limited: Limited) -> Call:
-    rollouts = Rollouts(processor, limited)
+def agent_loop(processor: Processor, limited: Limited, engine: str = "") -> Call:
+    rollouts = Rollouts(processor, limited, engine)
     rollouts.connect()
 
     def call(job: Job) -> list[Returned]:

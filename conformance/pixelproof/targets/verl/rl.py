@@ -1,8 +1,11 @@
 """The image loaders, and RLHFDataset."""
 
+import inspect
 from collections.abc import Callable, Iterator
 from functools import cache, partial
 from typing import Any
+
+import numpy as np
 
 from pixelproof import (
     QWEN2_5_VL,
@@ -45,7 +48,7 @@ def entry(image: Ref) -> Any:
     if image.kind == "pil":
         return image.value
     if image.kind == "hf-bytes":
-        return {"bytes": image.value, "path": None}
+        return {"bytes": image.value, "path": "image.png"}  # real datasets give all rows one name
     if image.kind == "hf-path":
         return {"bytes": None, "path": image.value}
     return {"bytes" if image.kind == "bytes" else "image": image.value, **image.options}
@@ -55,6 +58,23 @@ def process_image() -> Call:
     from verl.utils.dataset.vision_utils import process_image
 
     return each_image(process_image, entry)
+
+
+def build_messages() -> Call:
+    from verl.utils.dataset.rl_dataset import RLHFDataset
+
+    dataset = object.__new__(RLHFDataset)  # the method reads only these, and needs no data file
+    keys = {f"{medium}_key": f"{medium}s" for medium in ("image", "video", "audio")}
+    vars(dataset).update(keys, prompt_key="prompt", processor=verl_processor())
+    takes_key = "key" in inspect.signature(dataset._build_messages).parameters
+    read = vision_reader()
+
+    def images(row: RowInput) -> list[Any]:
+        record = rl_record(row)
+        with framework(record.get("images")):
+            return read(dataset._build_messages(record, *["prompt"][:takes_key]))
+
+    return lambda job: [attempt(row.id, partial(images, row)) for row in job.rows]
 
 
 def vision_reader(method: str = "", patch_size: int = 14) -> Callable[[Any], list[Any]]:
@@ -120,9 +140,11 @@ def rl_dataset_opener(folder: str = "") -> Callable[..., Any]:
 def item_tokens(item: Any, processor: Processor) -> Tokens:
     """Read one row's sequence. A row without padding has no mask."""
     mask = item.get("attention_mask")
-    return processor.tokens(
+    tokens = processor.tokens(
         item["input_ids"], attention_mask=mask, position_ids=item["position_ids"]
     )
+    types = (item.get("multi_modal_inputs") or {}).get("mm_token_type_ids")
+    return tokens if types is None else tokens._replace(types=np.ravel(types))
 
 
 def tokenized_item(item: Any, processor: Processor) -> Returned:
@@ -132,7 +154,7 @@ def tokenized_item(item: Any, processor: Processor) -> Returned:
 
 def text_in(item: Any) -> str:
     ids = item["input_ids"][item["attention_mask"] == 1].tolist()
-    return "".join(turn.content for turn in turns_in(ids)).replace(MARK, "")
+    return "".join(turn.content for turn in turns_in(ids) if turn.role == "user").replace(MARK, "")
 
 
 def rl_item_reader(rollout: bool = False, folder: str = "") -> Callable[[Any], Returned]:

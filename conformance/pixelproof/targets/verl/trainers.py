@@ -4,8 +4,9 @@ from functools import partial
 
 from pixelproof import QWEN2_5_VL, Limit, Surface
 from pixelproof.model.scenario import Training
+from pixelproof.model.tensors import Needs
 from pixelproof.model.training import Trainer
-from pixelproof.processors.qwen import SMALL_QWEN3_VL
+from pixelproof.processors.qwen import SMALL_QWEN3_5, SMALL_QWEN3_VL
 from pixelproof.taps.calls import trainer_call
 from pixelproof.targets.qwen_video import qwen_video
 from pixelproof.targets.qwen_vl_utils import QWEN3_GRID, QWEN_GRID
@@ -13,6 +14,7 @@ from pixelproof.targets.verl.declarations import (
     AGENT_LOOP,
     AGENT_LOOP_NEEDS,
     CLIPS,
+    QWEN3_5_NEEDS,
     QWEN3_NEEDS,
     SFT_DATASET,
     fetched,
@@ -26,11 +28,13 @@ FORMS = ("path", "uri", "bytes")
 MODELS = (
     ("", "Qwen2.5-VL", QWEN2_5_VL, QWEN_GRID),
     ("-qwen3", "Qwen3-VL", SMALL_QWEN3_VL, QWEN3_GRID),
+    ("-qwen3.5", "Qwen3.5", SMALL_QWEN3_5, QWEN3_GRID),
 )
-# Most of a job is the same for both models, so they share the standard jobs out.
+# Most of a job is the same for all models, so they share the standard jobs out.
 RL_JOBS = {
     "Qwen2.5-VL": ("static", "media", "uneven", "equal-lengths"),
     "Qwen3-VL": ("steps", "media", "uneven", "bad-rows"),
+    "Qwen3.5": ("media",),
 }
 SFT_JOBS = {"Qwen2.5-VL": ("steps", "media"), "Qwen3-VL": ("static",)}
 EVEN_BATCHES = Limit(
@@ -46,7 +50,7 @@ RL_TRAINERS = tuple(
         api=f"verl.trainer.main_ppo with {model}",
         connect=partial(trainer_call, JOBS, "train", processor, partial(loop_record, inline=False)),
         versions=">=0.8",
-        needs=(*AGENT_LOOP_NEEDS, QWEN3_NEEDS),
+        needs=(*AGENT_LOOP_NEEDS, QWEN3_5_NEEDS if model == "Qwen3.5" else QWEN3_NEEDS),
         trainer=Trainer(
             settings=Training.__struct_fields__,
             training=("server", "reward", "update"),
@@ -61,6 +65,7 @@ RL_TRAINERS = tuple(
         chat=("messages", "tools"),
         overlong="drops",
         rollout=True,
+        model_needs=Needs(clip_metadata=True),
         effort=0.2,
         patience=4,
         uses=(*AGENT_LOOP, "length filter", "ToolAgentLoop", "fetch_video", "main_ppo", model),
@@ -94,4 +99,5 @@ SFT_TRAINERS = tuple(
         **fetched(FORMS, grid, limits=(*CLIPS, *EVEN_SHARES)),
     )
     for suffix, model, processor, grid in MODELS
+    if model in SFT_JOBS
 )

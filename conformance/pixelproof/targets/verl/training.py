@@ -8,6 +8,7 @@ from typing import Any, get_args
 
 from pixelproof import QWEN2_5_VL, QWEN3_VL, Surface
 from pixelproof.model.scenario import OperationName
+from pixelproof.processors.gemma import GEMMA4
 from pixelproof.processors.qwen import QWEN_ASPECT
 from pixelproof.targets.qwen_video import qwen_video
 from pixelproof.targets.qwen_vl_utils import QWEN3_GRID, QWEN_GRID
@@ -16,6 +17,9 @@ from pixelproof.targets.verl.declarations import (
     AGENT_LOOP,
     AGENT_LOOP_NEEDS,
     CLIPS,
+    FOR_GEMMA,
+    FOR_QWEN,
+    GEMMA_NEEDS,
     LOADING,
     QWEN3_NEEDS,
     REFERENCES,
@@ -34,6 +38,16 @@ from pixelproof.targets.verl.sft import sft_collator, sft_dataset
 
 LOOP: dict[str, Any] = {"layer": "dataset", "containers": ("parquet",), "crowd": 8}
 SFT: dict[str, Any] = {"containers": ("parquet",), "versions": ">=0.7.1", "holds": sft_takes_images}
+GEMMA: dict[str, Any] = LOOP | {
+    "versions": ">=0.9",
+    "processor": GEMMA4,
+    "model_needs": FOR_GEMMA,
+    "chat": ("messages",),
+    "effort": 0.3,
+    "laws": ("tokens",),
+    "without_sweeps": (*LOADING, "sizes", "batches", "layouts"),
+    **fetched(("path",), QWEN3_GRID),
+}
 
 TRAINING_SURFACES = (
     Surface(
@@ -63,6 +77,7 @@ TRAINING_SURFACES = (
         needs=AGENT_LOOP_NEEDS,
         containers=("parquet", "jsonl"),
         processor=QWEN2_5_VL,
+        model_needs=FOR_QWEN,
         video=qwen_video(QWEN_GRID),
         chat=("messages", "inline"),
         overlong="cuts",
@@ -80,6 +95,7 @@ TRAINING_SURFACES = (
         versions=">=0.7",
         needs=AGENT_LOOP_NEEDS,
         processor=QWEN2_5_VL,
+        model_needs=FOR_QWEN,
         chat=("messages", "inline"),
         overlong="drops",
         rollout=True,
@@ -96,6 +112,7 @@ TRAINING_SURFACES = (
         versions=">=0.7",
         needs=(*AGENT_LOOP_NEEDS, QWEN3_NEEDS),
         processor=QWEN3_VL,
+        model_needs=FOR_QWEN,
         video=qwen_video(QWEN3_GRID),
         chat=("messages", "inline"),
         overlong="drops",
@@ -113,6 +130,7 @@ TRAINING_SURFACES = (
         versions=">=0.7",
         needs=AGENT_LOOP_NEEDS,
         processor=QWEN2_5_VL,
+        model_needs=FOR_QWEN,
         chat=("messages", "tools"),
         overlong="cuts",
         rollout=True,
@@ -123,11 +141,48 @@ TRAINING_SURFACES = (
         **fetched((*TRAINED, "uri")),
     ),
     Surface(
+        name="agent-loop-gemma",
+        api=f"RLHFDataset, AgentLoopWorker with Gemma 4, {STAND_INS}",
+        connect=partial(agent_loop, GEMMA4, "prompt"),
+        needs=(*AGENT_LOOP_NEEDS, GEMMA_NEEDS),
+        rollout=True,
+        uses=AGENT_LOOP,
+        **GEMMA,
+    ),
+    Surface(
+        name="agent-loop-vllm",
+        api="RLHFDataset, AgentLoopWorker, vLLMHttpServer.generate, and vLLM's own parser",
+        connect=partial(agent_loop, QWEN2_5_VL, "prompt", engine="vllm"),
+        versions=">=0.9",
+        engine="vllm",
+        needs=AGENT_LOOP_NEEDS,
+        processor=QWEN2_5_VL,
+        model_needs=FOR_QWEN,
+        video=qwen_video(QWEN_GRID),
+        chat=("messages", "tools"),
+        rollout=True,
+        effort=0.3,
+        laws=("pixels", "rollout"),
+        uses=(*AGENT_LOOP, "ToolAgentLoop", "fetch_video"),
+        without_sweeps=("names", "paths", "huge", "data-files", "forms", "sizes", "batches"),
+        **LOOP,
+        **fetched(("path", "hf-bytes"), limits=CLIPS),
+    ),
+    Surface(
+        name="sft-gemma",
+        api="MultiTurnSFTDataset with Gemma 4",
+        connect=partial(sft_dataset, GEMMA4),
+        needs=(GEMMA_NEEDS,),
+        uses=SFT_DATASET,
+        **GEMMA,
+    ),
+    Surface(
         name="sft",
         layer="dataset",
         api="MultiTurnSFTDataset",
         connect=partial(sft_dataset, QWEN2_5_VL),
         processor=QWEN2_5_VL,
+        model_needs=FOR_QWEN,
         video=qwen_video(QWEN_GRID),
         chat=("messages", "inline"),
         overlong="drops",
@@ -145,6 +200,7 @@ TRAINING_SURFACES = (
         connect=partial(sft_dataset, QWEN3_VL),
         needs=(QWEN3_NEEDS,),
         processor=QWEN3_VL,
+        model_needs=FOR_QWEN,
         video=qwen_video(QWEN3_GRID),
         chat=("messages",),
         effort=0.5,
@@ -161,6 +217,7 @@ TRAINING_SURFACES = (
             api=f"MultiTurnSFTDataset with pad_mode {pad_mode} and truncation {side}",
             connect=partial(sft_dataset, QWEN2_5_VL, pad_mode=pad_mode, truncation=side),
             processor=QWEN2_5_VL,
+            model_needs=FOR_QWEN,
             overlong="cuts",
             effort=0.25,
             crowd=8,
@@ -181,6 +238,7 @@ TRAINING_SURFACES = (
         api="MultiTurnSFTDataset, SFTTensorCollator",
         connect=partial(sft_collator, QWEN2_5_VL),
         processor=QWEN2_5_VL,
+        model_needs=FOR_QWEN,
         effort=0.25,
         crowd=16,
         uses=(*SFT_DATASET, "SFTTensorCollator"),

@@ -39,7 +39,7 @@ def classify(
             return Classified(replace(violation, kind="refused"), "advisory", limit=limit)
     for defect in defects:
         if covers(defect, violation):
-            return Classified(violation, "known", defect=defect)
+            return Classified(violation, "advisory" if defect.intended else "known", defect=defect)
     for limit in applying:
         if limit.advisory:
             return Classified(violation, "advisory", limit=limit)

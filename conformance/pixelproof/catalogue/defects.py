@@ -13,7 +13,7 @@ from pixelproof.model.conditions import parse_condition
 from pixelproof.model.errors import check_choice
 from pixelproof.model.laws import LAW_BY_KIND
 from pixelproof.model.misreadings import MISREADINGS
-from pixelproof.model.result import HARMS
+from pixelproof.model.result import HARMS, MET_BY
 from pixelproof.model.scenario import Data, Scenario, clips
 from pixelproof.model.surface import Target
 from pixelproof.model.versions import installed_version, within
@@ -68,6 +68,9 @@ class Defect(Data, frozen=True, kw_only=True):
     owner: str = ""  # whose bug it is
     harm: str = ""
     inputs: str = ""
+    met_by: str = ""
+    setting: str = ""  # that a job needs to meet it, or its platform
+    intended: bool = False  # its findings are then advisory
     versions: str = ""
     dependencies: dict[Id, str] = {}  # noqa: RUF012 - msgspec copies an empty default
     platforms: tuple[Literal["linux", "darwin", "win32"], ...] = ()
@@ -83,6 +86,7 @@ class Defect(Data, frozen=True, kw_only=True):
             raise ValueError("an entry needs `target` and `surfaces`, or else `uses`")
         check_choice("harm", self.harm, ("", *HARMS))
         check_choice("inputs", self.inputs, ("", *INPUTS))
+        check_choice("met_by", self.met_by, ("", *MET_BY))
         parse_condition(self.when)
         for versions in (self.versions, *self.dependencies.values()):
             SpecifierSet(versions)

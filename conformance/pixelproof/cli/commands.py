@@ -36,6 +36,8 @@ def run_command(options: Namespace) -> int:
             )
     if options.save:
         check_writable(Path(options.save), folder=True)
+    if own and (options.base or options.exitfirst):
+        raise UsageError("--write-known records all that a run finds, so it takes no --base or -x")
     if options.budget and options.profile != "deep":
         raise UsageError("--budget needs --profile deep; the other profiles are repeatable")
     settings = Settings(
@@ -51,6 +53,8 @@ def run_command(options: Namespace) -> int:
         deadline=time.time() + options.budget if options.budget else None,
         scratch=tuple(options.scratch),
         recording=own is not None,
+        base=options.base,
+        exit_first=options.exitfirst,
     )
     run = partial(launch, processes=options.jobs or 1)
     result = run(settings)

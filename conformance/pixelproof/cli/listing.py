@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from pixelproof.catalogue.cases import Catalogue
 from pixelproof.catalogue.defects import Defect, defects_of
-from pixelproof.model.result import HARMS
+from pixelproof.model.result import HARMS, who_meets
 from pixelproof.model.surface import Target
 from pixelproof.reporting.markup import escape, link, prose, table
 from pixelproof.reporting.text import one_line
@@ -15,6 +15,7 @@ _COLUMNS = (
     "Defect",
     "Releases",
     "Component",
+    "Met by",
     "Harm",
     "Inputs",
     "What happens",
@@ -82,7 +83,8 @@ def _row(defect: Defect, ids: list[str]) -> list[str]:
         link(", ".join(ids), defect.link),
         prose(f"`{scope(defect)}`"),
         escape(defect.owner),
-        HARMS.get(defect.harm, ""),
+        prose(who_meets(defect.met_by, defect.setting)),
+        "none: it is intended" if defect.intended else HARMS.get(defect.harm, ""),
         defect.inputs,
         *map(prose, (defect.explanation, defect.cause, defect.workaround)),
     ]

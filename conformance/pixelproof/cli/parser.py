@@ -103,6 +103,8 @@ def _add_run(parser: argparse.ArgumentParser) -> None:
     add("--seed", type=int, metavar="N", help="default: 0, but a new one for deep")
     add("--budget", type=positive(float), metavar="SECONDS", help="with deep: search for this long")
     add("-k", dest="select", default="", metavar="EXPRESSION", help="choose tests, as in pytest")
+    add("--base", default="", metavar="REF", help="a git commit whose findings fail nothing")
+    add("-x", "--exitfirst", action="store_true", help="stop at the first new finding")
     add("--strict", action="store_true", help="fail on known defects too")
     add("--known", metavar="FILE", help="your own known-defect file")
     add(

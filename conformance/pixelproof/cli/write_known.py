@@ -47,7 +47,7 @@ def write_known(
             break
         print(f"pixelproof: trying {path} on {', '.join(untried)}", file=sys.stderr)
         result = run(replace(settings, known=str(path), surfaces=tuple(untried)))
-    broken = [name for one in first.runs for name in failed_controls(one)]
+    broken = [name for one in first.runs for name in _broken(one)]
     problems = (
         (broken, "Nothing is recorded for {}, where even a plain image fails: " + _WAY_OUT),
         (unsteady, "On {} a finding depends on earlier calls, so no witness shows it: " + _WAY_OUT),
@@ -69,16 +69,27 @@ def _refreshed(known: KnownFile, result: Result) -> KnownFile:
     return replace(known, defects=kept, fixed=fixed)
 
 
-def _new_entries(result: Result) -> list[Defect]:
-    """Make an entry of each new finding, except on a surface where a plain image fails.
+def _broken(run: Run) -> list[str]:
+    """Name the surfaces on which a plain image fails, and no library is to blame.
 
     That is a broken set-up or a broken change, and its entry would excuse every input.
     """
+    blamed = {each.surface for each in run.findings if _library_version(each, run)}
+    return [name for name in failed_controls(run) if name not in blamed]
+
+
+def _library_version(finding: Finding, run: Run) -> dict[str, str]:
+    """Return the release of the library that raised, if it is one of the image path."""
+    name = finding.library.replace("_", "-")
+    return {name: f"=={run.libraries[name]}"} if name in run.libraries else {}
+
+
+def _new_entries(result: Result) -> list[Defect]:
     entries = (
         _entry(finding, run)
         for run in result.runs
         for finding in run.findings
-        if finding.status == "new" and finding.surface not in failed_controls(run)
+        if finding.status == "new" and finding.surface not in _broken(run)
     )
     return list({entry.id: entry for entry in entries}.values())
 
@@ -96,6 +107,9 @@ def _entry(finding: Finding, run: Run) -> Defect:
         explanation=finding.message,
         # Seen on Windows alone, it may be a Windows defect, and would be stale elsewhere.
         platforms=("win32",) if sys.platform == "win32" else (),
+        owner=finding.library,
+        # Only with this release does the entry excuse a plain image.
+        dependencies={} if finding.traits else _library_version(finding, run),
         surfaces=(finding.surface,),
         when=finding.traits,
         symptoms=(symptom,),

@@ -1,7 +1,7 @@
 """The engine's side of a worker in which one framework is imported."""
 
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeVar
@@ -34,9 +34,16 @@ class SetUpError(UsageError):
 class Connection:
     """Imports the framework again after a death, and keeps set-up errors apart from findings."""
 
-    def __init__(self, spec: str, home: Path, timeout: float, settings: Mapping[str, str]) -> None:
+    def __init__(
+        self,
+        spec: str,
+        home: Path,
+        timeout: float,
+        settings: Mapping[str, str],
+        first: Sequence[Path] = (),
+    ) -> None:
         self.spec, self.timeout, self._home = spec, timeout, home
-        self.worker = Worker(home, settings)
+        self.worker = Worker(home, settings, first)
         self.import_seconds = self.framework_seconds = 0.0
         self._identity: Identity | None = None
         self._missing: dict[str, list[str]] = {}  # by surface, for those that were connected

@@ -59,6 +59,13 @@ def finding_of(
     )
 
 
+def library_site(violation: Violation, framework: str) -> str:
+    """Return the file and line that raised, from its package on, if that is in a library."""
+    site = violation.raised[-1].site.replace("\\", "/") if violation.raised else ""
+    found = re.search(r"/(?:site|dist)-packages/((\w+)/.*)", site)
+    return found[1] if found and found[2] not in (framework, "pixelproof") else ""
+
+
 def _telling_traits(violation: Violation, plain: Traits) -> str:
     """Return the condition that sets a violation's input apart from the plain control."""
     implied = {f"{scope}form:{family}" for family in FAMILIES for scope in ("", "any:")}
@@ -84,6 +91,8 @@ def note_of(defect: Defect, own_cases: Path | None = None) -> DefectNote:
         owner=defect.owner,
         harm=HARMS.get(defect.harm, ""),
         inputs=defect.inputs,
+        met_by=defect.met_by,
+        setting=defect.setting,
         repro=f"pixelproof repro {defect.id}" if regression_test(defect.id, own_cases) else "",
     )
 

@@ -3,7 +3,6 @@
 import hashlib
 import importlib
 import re
-import subprocess
 import sys
 import time
 from contextlib import suppress
@@ -16,6 +15,7 @@ from msgspec.structs import replace
 from packaging.utils import canonicalize_name
 
 from pixelproof.catalogue.documents import parse_toml
+from pixelproof.engine.git import git
 from pixelproof.model.result import Run
 from pixelproof.model.surface import Target
 from pixelproof.model.versions import (
@@ -74,7 +74,9 @@ def identify(spec: str) -> Identity:
     path = file.parent if hasattr(module, "__path__") else file
     FRAMEWORK_FOLDERS[:] = [str(path)]
     # An environment inside a repository is not that repository's code.
-    commit = _git(file, "rev-parse", "HEAD") if _git(file, "ls-files", file.name) else ""
+    commit = (
+        git(file.parent, "rev-parse", "HEAD") if git(file.parent, "ls-files", file.name) else ""
+    )
     names = sorted({*IMAGE_PATH, *target.requires} - {target.distribution or target.name})
     release = _release(target, module, file, in_git=bool(commit))
     return Identity(
@@ -83,7 +85,7 @@ def identify(spec: str) -> Identity:
         checkout=bool(release.follows),
         commit=commit,
         dirty=bool(commit) and _is_dirty(file),
-        checksum=_checksum(target, file, _git(file, "diff", "HEAD") if commit else ""),
+        checksum=_checksum(target, file, git(file.parent, "diff", "HEAD") if commit else ""),
         libraries={name: version for name in names if (version := installed_version(name))},
         unchecked=tuple(target.unchecked()),
         seconds=time.perf_counter() - start,
@@ -100,7 +102,7 @@ def _release(target: Target, module: ModuleType, file: Path, *, in_git: bool) ->
     # A `__version__` that equals the record may have been read from it, however stale that is.
     declared = _declared_version(name, file) if own in ("", recorded) else ""
     version = declared or own or recorded or "unknown"
-    tag = _git(file, "describe", "--tags", "--abbrev=0") if in_git else ""
+    tag = git(file.parent, "describe", "--tags", "--abbrev=0") if in_git else ""
     tagged = [tag.removeprefix("v")] if re.fullmatch(r"v?\d+(\.\d+)+", tag) else []
     earlier = [each for each in tagged if release_of(each) <= release_of(version)]
     return Release(version, max([last_release(version, target.releases), *earlier], key=release_of))
@@ -125,17 +127,8 @@ def _declared_version(name: str, file: Path) -> str:
 
 def _is_dirty(file: Path) -> bool:
     """Whether a tracked file has changed or a module is new. Reports in the tree do not count."""
-    changed = _git(file, "status", "--porcelain", "--untracked-files=no")
-    return bool(changed or _git(file, "ls-files", "--others", "--exclude-standard", "*.py"))
-
-
-def _git(file: Path, *arguments: str) -> str:
-    """Return git's answer about the file's repository: nothing, without either of them."""
-    command = ["git", "--no-optional-locks", "-C", str(file.parent), *arguments]
-    with suppress(OSError):
-        done = subprocess.run(command, capture_output=True, encoding="utf-8", errors="replace")
-        return done.stdout.strip() if done.returncode == 0 else ""
-    return ""
+    changed = git(file.parent, "status", "--porcelain", "--untracked-files=no")
+    return bool(changed or git(file.parent, "ls-files", "--others", "--exclude-standard", "*.py"))
 
 
 def _checksum(target: Target, module: Path, changes: str) -> str:

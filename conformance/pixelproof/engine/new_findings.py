@@ -13,7 +13,7 @@ from pixelproof.catalogue.cases import Case
 from pixelproof.catalogue.classify import Classified
 from pixelproof.catalogue.documents import as_toml, convert, read_toml
 from pixelproof.catalogue.output_files import write_atomically
-from pixelproof.engine.findings import finding_of, id_for
+from pixelproof.engine.findings import finding_of, id_for, library_site
 from pixelproof.engine.scenario_runner import ScenarioResult
 from pixelproof.engine.settings import Settings, replay_command, rerun_command
 from pixelproof.engine.shrinking import shrink
@@ -23,6 +23,7 @@ from pixelproof.model.errors import UsageError
 from pixelproof.model.result import Finding
 from pixelproof.model.scenario import Scenario
 from pixelproof.model.surface import USUAL_CROWD
+from pixelproof.targets import load_target
 
 _SHRINK_SECONDS = 25.0
 _SHRINK_TIMEOUT = 5.0  # while shrinking a hang, a call this slow counts as one
@@ -82,7 +83,9 @@ class NewFindings:
 
     def _finding(self, classified: Classified, scenario: Scenario) -> Finding:
         plain = self._runner.plain_traits(scenario)
-        return finding_of(classified, self._runner.surface, scenario, plain)
+        finding = finding_of(classified, self._runner.surface, scenario, plain)
+        package = load_target(self._runner.connection.spec).module.partition(".")[0]
+        return replace(finding, raised_in=library_site(classified.violation, package))
 
     def _with_replay(self, finding: Finding, result: ScenarioResult, case: str = "") -> Finding:
         """Add the command that shows the finding again, with a note if it may not."""
@@ -98,9 +101,11 @@ class NewFindings:
 
     def _replays(self, finding: Finding) -> bool | None:
         """Whether the finding's scenario fails in a new worker; None if that was not tried."""
+        if finding.status == "inherited":  # the base's worker has shown it too
+            return True
         if (result := self._replay(finding.scenario)) is None:
             return None
-        return any(each.violation.kind == finding.kind for each in result.new)
+        return any(each.violation.kind == finding.kind for each in result.unexplained)
 
     def _command(self, case: str) -> str:
         return replay_command(case, self._runner.connection.spec, self._settings)
@@ -119,7 +124,7 @@ class NewFindings:
             nonlocal latest
             if time.monotonic() > deadline:
                 return False
-            for each in self._runner.run_once(candidate, timeout).new:
+            for each in self._runner.run_once(candidate, timeout).unexplained:
                 if _signature(each) == _signature(classified):
                     latest = each
                     return True
@@ -149,8 +154,8 @@ class NewFindings:
         return path
 
 
-def _signature(classified: Classified) -> tuple[str, str]:
-    return classified.violation.kind, classified.violation.cause
+def _signature(classified: Classified) -> tuple[str, str, str]:
+    return classified.status, classified.violation.kind, classified.violation.cause
 
 
 def _runs_the_same(path: Path, case: Case) -> bool:

@@ -20,6 +20,7 @@ from pixelproof.model.laws import LAW_BY_KIND, Law
 from pixelproof.model.observation import Failure, Observation
 from pixelproof.model.scenario import LimitTrial, Scenario, with_rows
 from pixelproof.model.surface import Surface
+from pixelproof.model.traits import Traits
 from pixelproof.staging.applicability import restrict_to_surface, second_trial
 from pixelproof.staging.images import image_specs
 from pixelproof.staging.length_limit import LengthLimit, choose_limit
@@ -42,10 +43,16 @@ class ScenarioResult:
     output: str = ""  # of the last call
     was_retried: bool = False  # in a new worker, after a hang or a death
     needs_earlier_calls: bool = False  # to hang or die
+    traits: dict[int, tuple[Traits, ...]] = field(default_factory=dict)  # of each row that ran
 
     @property
     def new(self) -> list[Classified]:
         return [each for each in self.classified if each.status == "new"]
+
+    @property
+    def unexplained(self) -> list[Classified]:
+        """The violations that nothing in the catalogue explains: new ones, and inherited ones."""
+        return [each for each in self.classified if each.status in ("new", "inherited")]
 
     @property
     def fatal(self) -> bool:
@@ -55,7 +62,7 @@ class ScenarioResult:
     @property
     def ok(self) -> bool:
         """Whether something was judged, and nothing that is required failed."""
-        return bool(self.rows) and all(each.status == "advisory" for each in self.classified)
+        return bool(self.rows) and all(each.limit for each in self.classified)
 
 
 @dataclass(frozen=True)
@@ -144,6 +151,7 @@ class ScenarioRunner:
                 observations = [self.observe(job)]
                 if job.watch_inputs and not observations[0].failure:  # for the repeat law
                     observations.append(self.observe(job))
+            self.result.traits |= {number: row.traits for number, row in truth.rows.items()}
             self.result.output = observations[-1].output
             for each in observations:
                 failures = each.failure, *(row.failure for row in each.rows)

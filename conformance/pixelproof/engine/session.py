@@ -7,6 +7,7 @@ from functools import partial
 from pathlib import Path
 
 from pixelproof.engine import worker_tasks
+from pixelproof.engine.base import Base, BaseRunner, base_of
 from pixelproof.engine.connection import Connection, SetUpError
 from pixelproof.engine.new_findings import NewFindings
 from pixelproof.engine.plan import TargetPlan
@@ -14,6 +15,7 @@ from pixelproof.engine.scenario_runner import ScenarioResult
 from pixelproof.engine.scratch import NoRoom, new_folder
 from pixelproof.engine.settings import Settings
 from pixelproof.engine.surface_runner import SurfaceRunner
+from pixelproof.model.result import Status
 from pixelproof.model.scenario import Scenario
 from pixelproof.model.surface import Limit, Surface
 from pixelproof.targets import BUILT_IN, search_here
@@ -35,7 +37,9 @@ class Session:
         self.no_room: NoRoom | None = None  # after which no verdict could be trusted
         self._connections: dict[TargetPlan, Connection] = {}
         self._runners: dict[Surface, SurfaceRunner] = {}
-        self._new_findings: dict[Surface, NewFindings] = {}
+        self._new_findings: dict[tuple[Surface, Status], NewFindings] = {}
+        self._bases: dict[TargetPlan, Base] = {}
+        self._base_connections: dict[TargetPlan, Connection] = {}
         self._scratch = tuple(map(Path, settings.scratch))
         self._replay_seconds = 0.0
 
@@ -46,22 +50,39 @@ class Session:
 
     def runner(self, plan: TargetPlan, surface: Surface) -> SurfaceRunner:
         if surface not in self._runners:
-            self._runners[surface] = self._new_runner(self.connection(plan), plan, surface)
+            runner = self._new_runner(self.connection(plan), plan, surface)
+            runner.base = self._base_runner(plan, surface) if self.settings.base else None
+            self._runners[surface] = runner
         return self._runners[surface]
 
-    def new_findings(self, plan: TargetPlan, surface: Surface) -> NewFindings:
-        if surface not in self._new_findings:
+    def new_findings(self, plan: TargetPlan, surface: Surface, status: Status) -> NewFindings:
+        if (surface, status) not in self._new_findings:
             runner = self.runner(plan, surface)
             # Each job has a new process anyway.
             replay = runner.run_once if surface.trainer else partial(self._replay, plan, surface)
-            self._new_findings[surface] = NewFindings(
+            self._new_findings[surface, status] = NewFindings(
                 runner, plan.target.name, self.settings, replay
             )
-        return self._new_findings[surface]
+        return self._new_findings[surface, status]
 
     def close(self) -> None:
-        for connection in self._connections.values():
+        for connection in (*self._connections.values(), *self._base_connections.values()):
             connection.worker.close()
+
+    def _base_runner(self, plan: TargetPlan, surface: Surface) -> BaseRunner:
+        """Make the runner of --base. It writes and imports that commit only once it has to."""
+        head = self.connection(plan)
+        if plan not in self._bases:
+            self._bases[plan] = base_of(head.identity(), plan.target.module, self.settings.base)
+        base = self._bases[plan]
+
+        def start() -> SurfaceRunner:
+            if plan not in self._base_connections:
+                root = base.write_to(new_folder(self._scratch[0], "b"))
+                self._base_connections[plan] = self._new_connection(plan, root)
+            return self._new_runner(self._base_connections[plan], plan, surface)
+
+        return BaseRunner(base, head, start)
 
     def _replay(
         self, plan: TargetPlan, surface: Surface, scenario: Scenario
@@ -78,13 +99,13 @@ class Session:
         self._replay_seconds += time.monotonic() - start
         return result
 
-    def _new_connection(self, plan: TargetPlan) -> Connection:
+    def _new_connection(self, plan: TargetPlan, *first: Path) -> Connection:
         home = new_folder(self._scratch[0], "w")
         private = {"HF_HOME": str(home / "hub"), "XDG_CACHE_HOME": str(home), **OFFLINE}
         # Offline, no certificate is needed; httpx would parse all of them for each image.
         private |= {"SSL_CERT_FILE": "", "SSL_CERT_DIR": str(home)}
         private |= {"VLLM_NO_USAGE_STATS": "1", "VLLM_PLUGINS": "", "VLLM_CACHE_ROOT": str(home)}
-        return Connection(plan.spec, home, self.settings.timeout, private)
+        return Connection(plan.spec, home, self.settings.timeout, private, first)
 
     def _new_runner(
         self, connection: Connection, plan: TargetPlan, surface: Surface

@@ -26,6 +26,8 @@ class Settings(Struct, frozen=True):
     scratch: tuple[str, ...] = ()
     recording: bool = False  # new findings become entries, so each needs a shrunk witness
     surfaces: tuple[str, ...] = ()  # if not all
+    base: str = ""  # the git commit whose findings fail nothing
+    exit_first: bool = False
 
 
 def choose_seed(profile: str, given: int | None) -> int:
@@ -50,6 +52,7 @@ def _command(cases: list[str], spec: str, settings: Settings, *flags: str) -> st
     """Add the options on which a verdict depends, and quote the line for this platform's shell."""
     words = ["pixelproof", "run", *cases, "--target", spec]
     words += ["--known", settings.known] if settings.known else []
+    words += ["--base", settings.base] if settings.base else []
     words += ["--timeout", f"{settings.timeout:g}"] if settings.timeout != DEFAULT_TIMEOUT else []
     for folder in settings.scratch if len(settings.scratch) > 1 else ():
         words += ["--scratch", str(Path(folder).parent)]

@@ -16,9 +16,11 @@ from pixelproof.engine.plan import TargetPlan
 from pixelproof.engine.scenario_runner import ScenarioResult
 from pixelproof.engine.session import Session
 from pixelproof.engine.settings import replay_command
+from pixelproof.model.conditions import meets
 from pixelproof.model.result import Finding, Run, Seconds, SurfaceCounts, add_runs
-from pixelproof.model.scenario import Scenario
+from pixelproof.model.scenario import Scenario, with_rows
 from pixelproof.model.surface import Surface
+from pixelproof.model.versions import Release
 
 Behaviours = Iterable[tuple[str, str]]  # such as ("alpha/path", "on white")
 _ABANDONED = "not run, after a hang or a death on this surface"
@@ -46,7 +48,12 @@ class SurfaceCheck:
         self._connection = session.connection(plan)
         self._start = self._clocks()
         retired = {name: successor.name for name, successor in plan.target.retired.items()}
-        self._run = Run(plan.target.name, strict=session.settings.strict, retired=retired)
+        self._run = Run(
+            plan.target.name,
+            strict=session.settings.strict,
+            retired=retired,
+            base=session.settings.base,
+        )
         self._examples: dict[Hashable, Finding] = {}
         self.is_available = False
 
@@ -59,8 +66,15 @@ class SurfaceCheck:
         for scenario in scenarios:
             if kind == "generated" and self._surface in self._session.abandoned:
                 self._add_counts(not_applicable={_ABANDONED: len(scenario.rows)})
-            else:
-                self._add_result(run(scenario))
+                continue
+            result = run(scenario)
+            hidden = self._hidden_rows(result, self._add_result(result))
+            if hidden and kind == "generated":
+                self.run([with_rows(scenario, hidden)])
+            if self._session.settings.exit_first and any(
+                f.status == "new" for f in self._run.findings
+            ):
+                break
 
     def share(self) -> Run:
         """Return what has been found so far."""
@@ -100,9 +114,16 @@ class SurfaceCheck:
         self._add_counts(not_applicable={_CONTROL_FAILED: 1})
         return False
 
-    def _add_result(self, result: ScenarioResult) -> None:
+    def _hidden_rows(self, result: ScenarioResult, findings: list[Finding]) -> list[int]:
+        """Return the rows that an inherited failure of the whole call has kept from the judge."""
+        pairs = zip(result.classified, findings, strict=True)
+        blamed = [f.traits for c, f in pairs if c.status == "inherited" and c.violation.row is None]
+        others = [n for n, own in result.traits.items() if not any(meets(own, b) for b in blamed)]
+        return sorted(others) if len(others) < len(result.traits) else []
+
+    def _add_result(self, result: ScenarioResult) -> list[Finding]:
         purpose = self._purpose
-        if result.fatal and result.new:
+        if result.fatal and result.unexplained:
             self._session.abandoned.add(self._surface)
         behaviours = purpose.behaviours(result) if purpose.behaviours else ()
         self._add_counts(
@@ -116,19 +137,21 @@ class SurfaceCheck:
             tests=[] if self._surface in self._session.abandoned else [purpose.test],
         )
         defects = {each.defect.id: each.defect for each in result.classified if each.defect}
+        findings = [self._finding(each, result) for each in result.classified]
         self._add(
             images_checked=result.images,
-            findings=[self._finding(each, result) for each in result.classified],
+            findings=findings,
             defects={id: note_of(each, self._plan.target.cases) for id, each in defects.items()},
         )
         if result.rows and purpose.case and self._session.settings.cases:
             self._add(replayed={purpose.case: result.ok})
         if result.rows and purpose.defect and not result.missing_packages:
             self._add_witness(purpose.defect, result)
+        return findings
 
     def _add_witness(self, defect: Defect, result: ScenarioResult) -> None:
         """Note whether a known defect is fixed, or is hidden by another fault."""
-        release = self._connection.identity().release
+        release = self._release
         is_expected = self._plan.must_show(defect, release)
         if not result.ok:
             self._add(masked=[defect.id] if is_expected else [])  # unless it is among the findings
@@ -152,12 +175,18 @@ class SurfaceCheck:
         return any(result.rows and not result.ok for result in results)
 
     def _finding(self, classified: Classified, result: ScenarioResult) -> Finding:
-        is_new, is_own = classified.status == "new", self._purpose.kind == "own"
+        is_new, is_own = classified.status in ("new", "inherited"), self._purpose.kind == "own"
         if is_new and not is_own and (not self._case or self._session.settings.recording):
-            shrunk = self._session.new_findings(self._plan, self._surface).shrunk
+            shrunk = self._session.new_findings(self._plan, self._surface, classified.status).shrunk
             return self._with_relapse(shrunk(classified, result), classified)
         violation, defect = classified.violation, classified.defect
-        key = violation.kind, violation.cause, defect and defect.id, classified.limit
+        key = (
+            classified.status,
+            violation.kind,
+            violation.cause,
+            defect and defect.id,
+            classified.limit,
+        )
         if key not in self._examples:  # thumbnails are costly, and the first example will do
             self._examples[key] = self._with_relapse(self._example(classified, result), classified)
         return self._examples[key]
@@ -165,11 +194,13 @@ class SurfaceCheck:
     def _example(self, classified: Classified, result: ScenarioResult) -> Finding:
         if self._purpose.kind == "own":
             return finding_of(classified, self._surface, result.scenario, pictures=False)
-        if classified.status == "new":
-            new_findings = self._session.new_findings(self._plan, self._surface)
+        if classified.status in ("new", "inherited"):
+            new_findings = self._session.new_findings(self._plan, self._surface, classified.status)
             return new_findings.of_case(classified, result, self._case)
         finding = finding_of(classified, self._surface, result.scenario)
-        if not classified.defect:  # an advisory finding fails no command
+        if (
+            not classified.defect or classified.defect.intended
+        ):  # an advisory finding fails no command
             return finding
         case, settings = self._case or classified.defect.id, self._session.settings
         return replace(finding, replay=replay_command(case, self._plan.spec, settings, "--strict"))
@@ -180,14 +211,25 @@ class SurfaceCheck:
         return "" if self._purpose.defect else self._purpose.case
 
     def _with_relapse(self, finding: Finding, classified: Classified) -> Finding:
-        """Say so if a new finding looks like a defect that the host has marked as fixed."""
-        plan = self._plan
+        """Say so if a new finding looks like a known defect that had been fixed."""
+        plan, settings = self._plan, self._session.settings
+        came_back = self._session.runner(plan, self._surface).came_back
         for defect in plan.defects if finding.status == "new" else ():
-            is_watched = finding.surface in defect.surfaces and plan.catalogue.marks_fixed(defect)
-            if is_watched and resembles(defect, classified.violation):
-                back = f"{defect.id} is back, which {self._session.settings.known} marks as fixed"
+            if finding.surface in defect.surfaces and resembles(defect, classified.violation):
+                if plan.catalogue.marks_fixed(defect):
+                    back = f"{defect.id} is back, which {settings.known} marks as fixed"
+                elif settings.base and (
+                    defect.id in came_back or not plan.may_show(defect, self._release)
+                ):
+                    back = f"{defect.id} is back, which {settings.base} does not have"
+                else:
+                    continue
                 return replace(finding, advice=f"{back}. {defect.cause} {finding.advice}".strip())
         return finding
+
+    @property
+    def _release(self) -> Release:
+        return self._connection.identity().release
 
     def _add_counts(self, **fields: Any) -> None:
         surface = self._surface

@@ -3,12 +3,15 @@
 from collections import deque
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 
 from pixelproof.catalogue.classify import Classified, Covers, classify
 from pixelproof.catalogue.defects import Defect
 from pixelproof.catalogue.matching import Fingerprints, fingerprints, resembles, witnessed
+from pixelproof.catalogue.triggers import one_trigger_each, removals_for
 from pixelproof.engine import worker_tasks
+from pixelproof.engine.base import BaseRunner
 from pixelproof.engine.connection import Connection, SetUpError
 from pixelproof.engine.missing_packages import package_behind
 from pixelproof.engine.scenario_runner import ScenarioResult, ScenarioRunner
@@ -77,8 +80,11 @@ class SurfaceRunner:
         self.surface = as_found(surface, connection)
         self._limits = limits_of(self.surface, self._version)
         self._defects = [defect for defect in defects if surface.name in defect.surfaces]
+        self.base: BaseRunner | None = None
+        self.came_back: set[str] = set()  # the known defects that the base does not have
         self._witnessed: dict[str, Fingerprints] = {}
         self._cached: dict[Scenario, ScenarioResult] = {}
+        self._classified: dict[Scenario, ScenarioResult] = {}
         self._earlier: deque[Scenario] = deque(maxlen=_MOST_REPEATED)
 
     def control(self) -> ScenarioResult:
@@ -87,30 +93,58 @@ class SurfaceRunner:
 
     def run(self, scenario: Scenario) -> ScenarioResult:
         """Run a scenario. A new hang or death counts only if a new worker shows it too."""
-        return self._run_with_retry(scenario, self._covers)
+        return self._against_base(self._with_combined(self._run_with_retry(scenario, self._covers)))
 
     def run_cached(self, witness: Scenario) -> ScenarioResult:
         """Like `run`, but without a second call where the witness has run already."""
-        result = self._witness_result(witness)
-        again = [
-            each if each.limit is _ONLY_ONCE else self._classify(each.violation, self._covers)
-            for each in result.classified
-        ]
-        return replace(result, classified=again)
+        if witness not in self._classified:
+            result = self._witness_result(witness)
+            again = [
+                each if each.limit is _ONLY_ONCE else self._classify(each.violation, self._covers)
+                for each in result.classified
+            ]
+            result = self._with_combined(replace(result, classified=again))
+            self._classified[witness] = self._against_base(result)
+        return self._classified[witness]
 
     def run_once(self, scenario: Scenario, timeout: float | None = None) -> ScenarioResult:
         """Like `run`, but without the second try, which would make shrinking slow."""
-        return self._run(scenario, self._covers, timeout)
+        return self._against_base(self._with_combined(self._run(scenario, self._covers, timeout)))
 
     def run_in_new_worker(self, scenarios: Sequence[Scenario]) -> ScenarioResult:
         """Run the scenarios as a replay would, after the control, and return the last result."""
-        return self._run_after_control(scenarios, self._covers)
+        return self._with_combined(self._run_after_control(scenarios, self._covers))
 
     def plain_traits(self, like: Scenario) -> Traits:
         """Return the traits of a plain image or clip, which say nothing about a finding."""
         plain = CLIP_CONTROL if any(clips(like)) and not any(pictures(like)) else CONTROL
         layout, _ = restrict_to_surface(plain, [0], self.surface, self._version, self._scratch)
         return layout.traits[0][0] - {"video"} if layout else frozenset()
+
+    def _against_base(self, result: ScenarioResult) -> ScenarioResult:
+        any_row = bool(self.surface.trainer)
+        return self.base.with_inherited(result, any_row=any_row) if self.base else result
+
+    def _with_combined(self, result: ScenarioResult) -> ScenarioResult:
+        """Mark the new violations that are only several known defects at once."""
+        run = cache(lambda scenario: self._run(scenario, self._covers))
+
+        def explained(new: Classified) -> Classified:
+            violation = new.violation
+            triggers = ((d, each) for d in self._defects for each in removals_for(d, violation))
+            removals = [each for defect, each in triggers if self._witness_marks(defect)]
+            shown: dict[str, Classified] = {}
+            for simpler in one_trigger_each(result.scenario, removals):
+                for each in run(simpler).classified:
+                    if violation.row is None or each.violation.row in (None, violation.row):
+                        if each.status == "new":
+                            return new
+                        shown |= {each.defect.id: each} if each.defect else {}
+            first, *others = [*shown.values()] or [new]
+            return replace(first, violation=violation) if others else new
+
+        marked = [explained(each) if each.status == "new" else each for each in result.classified]
+        return replace(result, classified=marked)
 
     def _run_with_retry(self, scenario: Scenario, covers: Covers) -> ScenarioResult:
         first = self._run(scenario, covers)
@@ -190,9 +224,17 @@ class SurfaceRunner:
     def _covers(self, defect: Defect, violation: Violation) -> bool:
         """Whether the entry covers the violation. Its witness runs when it is first needed."""
         marks = fingerprints(defect, violation)
-        if marks and defect.id not in self._witnessed:
-            self._witnessed[defect.id] = witnessed(defect, self._violations_of)
-        return bool(marks and marks & self._witnessed[defect.id])
+        return bool(marks and marks & self._witness_marks(defect))
+
+    def _witness_marks(self, defect: Defect) -> Fingerprints:
+        """Return how the witness fails here. With no marks, the entry excuses nothing."""
+        if defect.id not in self._witnessed:
+            marks = witnessed(defect, self._violations_of)
+            if marks and self.base and self.base.had_fixed(defect):
+                self.came_back.add(defect.id)
+                marks = frozenset()
+            self._witnessed[defect.id] = marks
+        return self._witnessed[defect.id]
 
     def _violations_of(self, witness: Scenario) -> list[Violation]:
         return [each.violation for each in self._witness_result(witness).classified]

@@ -1,10 +1,12 @@
 """What runs in the worker: import a surface, check for a feature, call the surface."""
 
 import gc
+import sys
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
+from pathlib import Path
 
 from pixelproof.engine.missing_packages import package_for
 from pixelproof.model.job import Call, Job
@@ -66,6 +68,14 @@ def observe(spec: str, surface: str, job: Job) -> Observation:
     grids = _surface(spec, surface).resizes.values()
     least_area = max((grid.min_pixels for grid in grids), default=0)
     return observe_job(_call(spec, surface), job, least_area)
+
+
+def imports_any(spec: str, files: list[Path]) -> bool:
+    """Whether one of the files is a module that has been imported, or is no module at all."""
+    package = load_target(spec).module.partition(".")[0]
+    own = (each for name, each in list(sys.modules.items()) if name.partition(".")[0] == package)
+    imported = {Path(each.__file__).resolve() for each in own if getattr(each, "__file__", None)}  # type: ignore[arg-type]
+    return any(file.suffix != ".py" or file in imported for file in files)
 
 
 def load(spec: str) -> None:

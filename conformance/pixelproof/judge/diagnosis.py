@@ -122,10 +122,6 @@ def diagnose(
         for description, other in _likeliest(others, actual):
             if other is not image and fit(other.readings, other.resize) < math.inf:
                 return Diagnosis("wrong-image", "another image", f"the pixels of {description}")
-    for name, readings in () if is_near else image.decoys().items():
-        # A second fault may have given the decoy a wrong size.
-        if any(distance(each, actual) <= RECOGNISABLE / 2 for each in readings.values()):
-            return _decoy(name)
     if truth is None:
         detail = f"a {format_size(actual)} image, from a file that is missing or corrupt"
         return Diagnosis("wrong-image", "picture from a bad file", detail)

@@ -52,9 +52,13 @@ class Collector:
         return Result([self._finished(run) for run in self._runs.values()])
 
     def _finished(self, run: Run) -> Run:
-        settings, complete = self.settings, self._done == self._total and not self.interrupted
+        settings = self.settings
+        has_stopped = settings.exit_first and any(
+            fails(finding, settings.strict) for r in self._runs.values() for finding in r.findings
+        )
+        complete = has_stopped or (self._done == self._total and not self.interrupted)
         errors = [*run.errors, *self.problems]
-        if complete and not errors:
+        if complete and not (errors or has_stopped):
             errors = _unchecked(run, settings)
         alone = len(self._runs) == 1
         return replace(

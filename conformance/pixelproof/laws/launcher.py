@@ -29,6 +29,7 @@ def launch(settings: Settings, *, processes: int = 1) -> Result:
         # importlib mode leaves sys.path alone, and with it the framework that `import` finds.
         *("--import-mode=importlib", "--assert=plain", "--capture=no", "--color=no", "--tb=short"),
     ]
+    arguments += ["--exitfirst"] if settings.exit_first else []
     if processes > 1:
         if not find_spec("xdist"):
             raise UsageError("--jobs needs pytest-xdist; install pixelproof[parallel]")

@@ -24,6 +24,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     add("--seed", type=int, help="of the random search")
     add("--strict-known", action="store_true", help="fail on known defects too")
     add("--known", metavar="FILE", help="your own known-defect file")
+    add("--base", metavar="REF", default="", help="a git commit whose findings fail nothing")
     add("--save", metavar="DIR", default=DEFAULT_SAVE, help="where shrunk cases go")
     add("--scratch", metavar="DIR", action="append", default=[], help="a folder for test files")
 
@@ -60,6 +61,8 @@ def _settings(config: pytest.Config) -> Settings | None:
             strict=option.strict_known,
             known=option.known,
             save=option.save,
+            base=option.base,
+            exit_first=option.maxfail == 1,
             scratch=tuple(option.scratch),
         )
         collector = Collector(settings)

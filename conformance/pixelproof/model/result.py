@@ -14,12 +14,18 @@ from pixelproof.model.audit import Audit, DataFile, add_audits, is_same_file
 from pixelproof.model.record import Record
 from pixelproof.model.scenario import Scenario, pictures
 
-Status = Literal["new", "known", "advisory"]
+Status = Literal["new", "inherited", "known", "advisory"]
 T = TypeVar("T")
 HARMS = {  # worst first
     "wrong-data": "silently wrong data",
     "lost-rows": "lost rows",
     "loud-stop": "crash",
+}
+MET_BY = {  # the most users first
+    "default": "a default job",
+    "setting": "a job with",
+    "platform": "a job on",
+    "caller": "only a direct caller",
 }
 
 
@@ -56,6 +62,11 @@ class Finding(Record, frozen=True):
     replay: str = ""
     exception: str = ""  # the type of the exception behind it, if there is one
     length_limit: int | None = None  # in tokens, if it was found under one
+    raised_in: str = ""  # the file and line, if a library raised it and not the framework
+
+    @property
+    def library(self) -> str:
+        return self.raised_in.partition("/")[0]
 
 
 class SurfaceCounts(Record, frozen=True):
@@ -85,6 +96,8 @@ class DefectNote(Record, frozen=True):
     harm: str = ""
     inputs: str = ""
     repro: str = ""  # the command that prints its regression test, if it has one
+    met_by: str = ""  # a key of MET_BY
+    setting: str = ""  # that it needs, or its platform
 
 
 class Seconds(Record, frozen=True):
@@ -123,10 +136,15 @@ class Run(Record, frozen=True):
     libraries: dict[str, str] = field(default_factory=dict)  # the versions on the image path
     replayed: dict[str, bool] = field(default_factory=dict)  # whether each named case passed
     retired: dict[str, str] = field(default_factory=dict)  # the successor of each retired surface
+    base: str = ""  # the commit that --base named
 
 
 class Result(Record, frozen=True):
     runs: list[Run]
+
+
+def who_meets(met_by: str, setting: str) -> str:
+    return f"{MET_BY.get(met_by, '')} {setting}".strip()
 
 
 def is_audit(run: Run) -> bool:

@@ -86,7 +86,10 @@ class Gemma4(Processor):
                 image_token="<|image_pad|>",
             ),
             "chat_template.jinja": chat_template("<|image_pad|>"),
-            "config.json": {"model_type": "gemma4"},
+            "config.json": {
+                "model_type": "gemma4",
+                "architectures": ["Gemma4ForConditionalGeneration"],
+            },
             "processor_config.json": named | parts,
         }
 

@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass
 
-from pixelproof.model.result import HARMS, DefectNote, Finding, Run, Status
+from pixelproof.model.result import HARMS, MET_BY, DefectNote, Finding, Run, Status, who_meets
 from pixelproof.reporting.inputs import input_lines
 from pixelproof.reporting.text import EXAMPLES, Pairs, filled
 
-_RANK: dict[Status, int] = {"new": 0, "known": 1, "advisory": 2}
+_RANK: dict[Status, int] = {"new": 0, "inherited": 1, "known": 2, "advisory": 3}
 _HARM_BY_KIND = {"row-dropped": "lost-rows"} | dict.fromkeys(
     ("crash", "hang", "refused"), "loud-stop"
 )
@@ -15,6 +15,10 @@ _STORED_HARMS = {words: words for words in HARMS.values()} | {"a loud stop": HAR
 # Of one cause's symptoms, a silent one makes the best example.
 _SILENT_FIRST = ("wrong-image", "padded", "row-added", "row-dropped")
 _OUTPUT_LINES = 16
+_BY_BASE = {
+    "new": "This change brings it: {} does not fail in this way.",
+    "inherited": "{} fails in the same way, so this fails nothing.",
+}
 
 
 @dataclass(frozen=True)
@@ -35,10 +39,16 @@ class CauseGroup:
         return next(words for harm, words in HARMS.items() if harm in harms)
 
     @property
-    def rank(self) -> tuple[int, int, bool, str]:
-        """New before known, then the worst harm, then ordinary inputs before unusual ones."""
-        is_unusual = bool(self.note and self.note.inputs == "unusual")
-        return _RANK[self.status], [*HARMS.values()].index(self.harm), is_unusual, self.heading
+    def rank(self) -> tuple[int, int, bool, int, int, str]:
+        """New before known; then by who meets it, and on what inputs; then by harm and reach."""
+        note = self.note or DefectNote("")
+        met_by = [*MET_BY].index(note.met_by) if note.met_by in MET_BY else 0
+        harm, reach = [*HARMS.values()].index(self.harm), len({f.surface for f in self.findings})
+        return _RANK[self.status], met_by, note.inputs == "unusual", harm, -reach, self.heading
+
+    @property
+    def met_by(self) -> str:
+        return who_meets(self.note.met_by, self.note.setting) if self.note else ""
 
     @property
     def examples(self) -> list[Finding]:
@@ -54,12 +64,14 @@ class CauseGroup:
 
 
 def _heading(finding: Finding) -> str:
+    if finding.raised_in:
+        return f"{finding.exception} in {finding.raised_in}"
     return finding.known_id or finding.reason or f"{finding.kind}: {finding.cause}"
 
 
 def _difference(finding: Finding) -> tuple[str, str]:
     """Return what keeps unrelated new findings with one heading apart."""
-    if finding.status != "new":
+    if finding.status in ("known", "advisory") or finding.raised_in:
         return "", ""
     return finding.traits, "" if finding.exception else finding.actual
 
@@ -99,6 +111,7 @@ def facts(finding: Finding, run: Run) -> Pairs:
             ("where", ", ".join(filter(None, (row, finding.reference)))),
             ("expected", finding.expected),
             ("got", f"{finding.kind}: {finding.actual or finding.message}"),
+            ("base", _BY_BASE.get(finding.status, "").format(run.base) if run.base else ""),
             ("note", finding.advice),
             ("replay", finding.replay),
             ("traits", finding.traits),
@@ -120,6 +133,7 @@ def background(group: CauseGroup) -> Pairs:
         [
             ("defect", note.explanation),
             ("harm", f"{harm}, on {note.inputs} inputs" if note.inputs else harm),
+            ("met by", group.met_by),
             ("component", note.owner),
             ("cause", note.cause),
             ("workaround", note.workaround),

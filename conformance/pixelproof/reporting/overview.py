@@ -40,6 +40,9 @@ def _verdict(run: Run, name: str) -> Verdict:
         return Verdict("", audit_summary.verdict(run, name))
     statuses = Counter(group.status for group in groups(run))
     tally = [f"{statuses[status]} {status}" for status in ("new", "known", "advisory")]
+    if run.base:
+        tally[0] += f" since {run.base}"
+        tally.insert(1, f"{statuses['inherited']} inherited")
     if fixed := len(run.fixed) - len(run.stale):
         tally.append(f"{fixed} fixed")
     if run.stale:
@@ -80,18 +83,29 @@ class Ranked:
     @property
     def what_happens(self) -> str:
         note = self.group.note
-        return note.explanation if note else example_of(self.group.findings[0])
+        if note is None:
+            return example_of(self.group.findings[0])
+        return (
+            f"{note.explanation} Met by {self.group.met_by}."
+            if self.group.met_by
+            else note.explanation
+        )
 
     @property
     def owner(self) -> str:
-        if self.group.status == "new":
+        if library := self.group.findings[0].library:
+            return f"raised in {library}"
+        if self.group.status != "known":
             return "not in the catalogue"
         return (self.group.note and self.group.note.owner) or self.run.target
 
     @property
     def workaround(self) -> str:
+        first = self.group.findings[0]
+        if self.group.status == "inherited":
+            return f"Nothing to do here: {self.run.base} has it too."
         if self.group.status == "new":
-            if self.group.findings[0].surface in failed_controls(self.run):
+            if first.surface in failed_controls(self.run) and not first.library:
                 return "Fix it: even a plain image fails here."
             return "Fix it, or record it with --write-known."
         return (self.group.note and self.group.note.workaround) or "None is known."
@@ -103,7 +117,7 @@ def ranking(result: Result) -> list[Ranked]:
     for run, name in zip(result.runs, titles(result.runs), strict=True):
         for at, group in enumerate([] if is_audit(run) else groups(run)):
             if group.status != "advisory":
-                apart = f"{name} {at}" if group.status == "new" else ""
+                apart = f"{name} {at}" if group.status != "known" else ""
                 found.setdefault((run.target, group.heading, apart), []).append((group, run, name))
     runs_of = Counter(run.target for run in result.runs if not is_audit(run))
     rows = []
@@ -120,6 +134,8 @@ def notes(run: Run) -> Iterator[tuple[str, str]]:
     """Yield what a reader must not miss beside the findings, each with its label."""
     for error in run.errors:
         yield "ERROR", error
+    if run.base and (count := sum(group.status == "new" for group in groups(run))):
+        yield "CHANGE", f"{counted(count, 'finding')} that {run.base} does not have"
     for each in run.stale:
         yield "STALE", f"{each} no longer reproduces: remove its entry, or use --write-known"
     for each in run.fixed:

@@ -66,7 +66,7 @@ def _table(rows: list[Ranked], width: int, *, verbose: bool) -> Iterator[str]:
     room = _TABLE_LINES
     for at, row in enumerate(rows):
         lines = ["  ".join("-" * each for each in widths), *_columns(_cells(row), widths)]
-        if row.group.status == "known" and not verbose:
+        if row.group.status != "new" and not verbose:
             room -= len(lines)
             if room < 0:
                 yield from _named(rows[at:], width)
@@ -77,7 +77,7 @@ def _table(rows: list[Ranked], width: int, *, verbose: bool) -> Iterator[str]:
 
 
 def _cells(row: Ranked) -> list[list[str]]:
-    name = f"NEW {row.name}" if row.group.status == "new" else row.name
+    name = row.name if row.group.status == "known" else f"{row.group.status.upper()} {row.name}"
     where = [f"In {row.seen_in}."] if row.seen_in else []
     what = row.what_happens if len(row.what_happens) < 300 else f"{row.what_happens[:290]} ..."
     return [[name, row.group.harm, row.owner], [what, *where], [row.workaround]]

@@ -8,7 +8,7 @@ import sys
 import tempfile
 import threading
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import IO, Any, TypeVar
@@ -60,8 +60,9 @@ def environment(home: Path) -> dict[str, str]:
 class Worker:
     """The subprocess. A request starts it, if it is not running or has died."""
 
-    def __init__(self, home: Path, settings: Mapping[str, str]) -> None:
-        self._home, self._settings = home, settings
+    def __init__(self, home: Path, settings: Mapping[str, str], first: Sequence[Path] = ()) -> None:
+        """The folders `first` are searched for modules before all others."""
+        self._home, self._settings, self._first = home, settings, first
         self._process: psutil.Popen | None = None
         self._guard: psutil.Popen | None = None
         self._closed = False
@@ -106,7 +107,7 @@ class Worker:
         variables = {**environment(self._home), **self._settings, guard.TAG: tag}
         if temporary:
             variables["TMPDIR"] = temporary
-        search_path = [str(Path(entry).absolute()) for entry in sys.path]
+        search_path = [str(Path(entry).absolute()) for entry in (*self._first, *sys.path)]
         process = self._process = _python(
             _SERVE, search_path, subprocess.PIPE, cwd=self._home, env=variables
         )

@@ -19,7 +19,7 @@ def connect(path: str, processor: Processor) -> Call:
         """Call the stage as the supervised trainer does."""
         texts = Texts(texts=[row.text for row in rows])
         if isinstance(processor, Omni):
-            return stage.embed_sft_prompt(texts, referred_media(rows)["media"].rows)
+            return stage.embed_sft_prompt(texts=texts, media_refs=referred_media(rows)["media"])
         return stage.embed(texts, [opened(row) if row.images else None for row in rows])
 
     def call(job: Job) -> list[Returned]:

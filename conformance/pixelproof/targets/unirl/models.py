@@ -215,14 +215,14 @@ MODEL_SURFACES = (*PIPELINES, *CHAT_STAGES, *ADAPTERS, *REWARDS)
 _READS_MEDIA = re.compile(
     r"isinstance\([^)]*(Images|Videos|MediaRefs)|vision_conditioning|has_image_input"
 )
-_REFUSES_MEDIA = ("ltx2",)  # it looks for an image only to raise
+_WITHOUT_MEDIA = "types", "ltx2"  # the base classes, and a model that finds an image only to raise
 
 
 def unknown_pipelines() -> list[str]:
     """Name each model whose code looks for images or clips in a request, and has no surface."""
     import unirl
 
-    known = {*_REFUSES_MEDIA, *(each.uses[0].partition(".")[0] for each in PIPELINES)}
+    known = {*_WITHOUT_MEDIA, *(each.uses[0].partition(".")[0] for each in PIPELINES)}
     models = (file.parent for file in Path(unirl.__file__).parent.glob("models/*/pipeline.py"))
     return sorted(
         f"unirl.models.{model.name}"

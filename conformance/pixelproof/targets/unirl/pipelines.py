@@ -141,6 +141,7 @@ def _bagel(kind: Any) -> Any:
 
     sizes = {"latent_downsample": 16, "max_latent_size": 64, "vit_max_num_patch_per_side": 70}
     model = MagicMock(vit_patch_size=14, vae2llm=weights.Recorder(), **sizes)
+    model.config.llm_config.freeze_und = False
     model.get_flattened_position_ids = get_flattened_position_ids_extrapolate
     model.prepare_vae_images = partial(Bagel.prepare_vae_images, model)
     model.prepare_vit_images = partial(Bagel.prepare_vit_images, model)

@@ -32,9 +32,9 @@ MODELS = (
 )
 # Most of a job is the same for all models, so they share the standard jobs out.
 RL_JOBS = {
-    "Qwen2.5-VL": ("static", "media", "uneven", "equal-lengths"),
-    "Qwen3-VL": ("steps", "media", "uneven", "bad-rows"),
-    "Qwen3.5": ("media",),
+    "Qwen2.5-VL": ("static", "media", "uneven"),
+    "Qwen3-VL": ("steps", "media", "uneven", "bad-rows", "equal-lengths"),
+    "Qwen3.5": ("static", "media"),
 }
 SFT_JOBS = {"Qwen2.5-VL": ("steps", "media"), "Qwen3-VL": ("static",)}
 EVEN_BATCHES = Limit(

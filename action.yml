@@ -10,6 +10,9 @@ inputs:
   known:
     description: Your own known-defect file
     default: ""
+  base:
+    description: The commit whose faults fail nothing; by default that of the pull request, or `none`
+    default: ""
   python:
     description: The interpreter in which your framework is installed
     default: python
@@ -70,6 +73,7 @@ runs:
         TARGET: ${{ inputs.target }}
         PROFILE: ${{ inputs.profile }}
         KNOWN: ${{ inputs.known }}
+        BASE: ${{ inputs.base }}
         ARGS: ${{ inputs.args }}
       run: |
         out="$RUNNER_TEMP/pixelproof-reports"
@@ -80,6 +84,10 @@ runs:
         if [ "$RUNNER_OS" = Windows ]; then options+=(--scratch "$LOCALAPPDATA\\Temp"); fi
         if [ -n "$TARGET" ]; then options+=(--target "$TARGET"); fi
         if [ -n "$KNOWN" ]; then options+=(--known "$KNOWN"); fi
+        if [ -z "$BASE" ] && [ -n "${GITHUB_EVENT_PATH:-}" ] && [[ "$ARGS" != *--write-known* ]]; then
+          BASE=$("$PYTHON" "$GITHUB_ACTION_PATH/tools/pull_request_base.py" "$TARGET")
+        fi
+        if [ -n "$BASE" ] && [ "$BASE" != none ]; then options+=(--base "$BASE"); fi
 
         # Split as a shell would, but expand nothing, and keep the backslashes of Windows paths.
         "$PYTHON" - >"$RUNNER_TEMP/pixelproof-args" <<'END' || exit 2

@@ -10,6 +10,7 @@ import textwrap
 
 import pytest
 
+from tests.repositories import FLIPS_TALL, FLIPS_WIDE, SPEC, commit, git, needs_git
 from tests.support import ROOT, break_reference, environment, write
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="needs the bash of a runner")
@@ -34,6 +35,7 @@ def start(folder, name, inputs, **variables):
         "GITHUB_ACTION_PATH": str(ROOT),
         "GITHUB_JOB": "check",
         "GITHUB_RUN_ATTEMPT": "1",
+        "GITHUB_EVENT_PATH": str(folder / "event.json") if (folder / "event.json").exists() else "",
         "GITHUB_OUTPUT": "outputs",
         "GITHUB_STEP_SUMMARY": "summary",
     }
@@ -96,6 +98,40 @@ def test_further_arguments_arrive_as_they_were_written(tmp_path, args, words):
     write(tmp_path / "copy/pixelproof/__main__.py", "import json, sys; print(json.dumps(sys.argv))")
     usual, given = (json.loads(use(tmp_path, args=each)[1]) for each in ("", args))
     assert given == usual + words
+
+
+def pull_request(folder, *lines):
+    """Check out one commit of a pull request, as a runner does: its merge into a faulty branch."""
+    origin = folder / "origin"
+    older = commit(origin)
+    commit(origin, FLIPS_WIDE)
+    git(origin, "switch", "--create", "change")
+    head = commit(origin, FLIPS_WIDE, *lines)
+    git(origin, "switch", "main")
+    git(origin, "merge", "--no-ff", "--no-edit", "change")
+    git(origin, "config", "uploadpack.allowAnySHA1InWant", "true")
+    git(folder, "clone", "--depth=1", origin.as_uri(), "copy")
+    event = {"pull_request": {"base": {"sha": older}, "head": {"sha": head}}}
+    write(folder / "event.json", json.dumps(event))
+
+
+@needs_git
+@pytest.mark.parametrize(
+    ("line", "base", "expected"), [("pass", "", 0), (FLIPS_TALL, "", 1), ("pass", "none", 1)]
+)
+def test_a_pull_request_is_red_only_for_its_own_change(tmp_path, line, base, expected):
+    pull_request(tmp_path, line)
+    code, log = use(tmp_path, target=SPEC, base=base, args="-k sweep_sizes")
+    assert code == expected, log
+    assert ("INHERITED" in summary(tmp_path)) == (base != "none")
+
+
+@needs_git
+def test_a_base_that_cannot_be_fetched_is_a_warning_and_excuses_nothing(tmp_path):
+    pull_request(tmp_path)
+    git(tmp_path / "copy", "remote", "remove", "origin")
+    code, log = use(tmp_path, target=SPEC, args="-k sweep_sizes")
+    assert (code, "::warning::pixelproof: the base" in log) == (1, True), log
 
 
 def test_an_open_quote_is_an_error(tmp_path):

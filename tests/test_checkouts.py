@@ -1,12 +1,12 @@
 """Which code is under test, and what it offers, whatever number it bears."""
 
-import shutil
 import subprocess
 from xml.etree import ElementTree
 
 import pytest
 
 from pixelproof.model.versions import Release, last_release
+from tests.repositories import needs_git
 from tests.support import break_reference, edit_copy, pixelproof, run, write
 
 LIBRARY = """
@@ -35,7 +35,6 @@ TARGET = Target(name="toy", module="toy", releases=("1.0",), surfaces=(
     surface("load_more", versions=">=2"),
 ))
 """
-needs_git = pytest.mark.skipif(not shutil.which("git"), reason="git is not installed")
 
 
 def toy(folder, version, *edits):

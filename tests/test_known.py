@@ -306,3 +306,49 @@ def test_an_entry_that_excuses_every_image_is_no_plain_pass(tmp_path):
     assert (alone.code, "no image was compared" in alone.out) == (2, True), alone
     among_others = with_known(tmp_path, "-k", "control", known=entry)
     assert among_others.out.endswith("NO IMAGE compared on resizer\n")
+
+
+RESIZE = "(-(-image.width // STEP) * STEP, -(-image.height // STEP) * STEP)"
+TWO_DEFECTS = (
+    BY_FIELDS.replace("loader", "resizer")
+    + """
+[[defects]]
+id = "wrong-grid"
+target = "reference"
+explanation = "A narrow image is put on the wrong grid."
+surfaces = ["resizer"]
+when = "narrow"
+symptoms = [{ kind = "resized" }]
+witness.rows = [{ images = [{ size = [280, 56] }] }]
+"""
+)
+BOTH_TRIGGERS = SIBLING.replace("decoys", "size = [280, 56], decoys")
+
+
+def with_two_defects(folder):
+    break_reference(folder, DECODE, "parts.path")
+    break_reference(folder, RESIZE, f"(168, 84) if image.width > 4 * image.height else {RESIZE}")
+    return case_file(folder, BOTH_TRIGGERS, '["resizer"]')
+
+
+def test_two_known_defects_on_one_image_are_known(tmp_path):
+    ran = with_known(tmp_path, with_two_defects(tmp_path), known=TWO_DEFECTS)
+    assert (ran.code, ran.kinds("known")) == (0, {"pixels-changed"}), ran
+
+
+@pytest.mark.parametrize("when", ["True", '"%" in str(source)', "image.width > 4 * image.height"])
+def test_a_third_bug_beside_two_known_defects_is_new(tmp_path, when):
+    case, loaded = with_two_defects(tmp_path), "    image = load(source)\n"
+    inverted = f"{loaded}    if {when}: image = image.point(lambda level: 255 - level)\n"
+    break_reference(tmp_path, loaded, inverted)
+    assert with_known(tmp_path, case, known=TWO_DEFECTS).code == 1
+
+
+def test_intended_behaviour_is_advisory_and_keeps_its_id(tmp_path):
+    break_reference(tmp_path, DECODE, "parts.path")
+    case = case_file(tmp_path, SIBLING)
+    ran = with_known(tmp_path, case, "--strict", known=KNOWN + "intended = true")
+    assert (ran.code, [each["known_id"] for each in ran.findings("advisory")]) == (
+        0,
+        ["no-decoding"],
+    )

@@ -51,9 +51,14 @@ class Session:
     def runner(self, plan: TargetPlan, surface: Surface) -> SurfaceRunner:
         if surface not in self._runners:
             runner = self._new_runner(self.connection(plan), plan, surface)
-            runner.base = self._base_runner(plan, surface) if self.settings.base else None
+            runner.base = self._base_runner(plan, surface) if self.base_for(plan) else None
             self._runners[surface] = runner
         return self._runners[surface]
+
+    def base_for(self, plan: TargetPlan) -> str:
+        """Return --base. Among several targets, it is not meant for an installed release."""
+        base, others = self.settings.base, self.settings.targets[1:]
+        return "" if base and others and not self.connection(plan).identity().commit else base
 
     def new_findings(self, plan: TargetPlan, surface: Surface, status: Status) -> NewFindings:
         if (surface, status) not in self._new_findings:

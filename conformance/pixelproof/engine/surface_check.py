@@ -48,12 +48,7 @@ class SurfaceCheck:
         self._connection = session.connection(plan)
         self._start = self._clocks()
         retired = {name: successor.name for name, successor in plan.target.retired.items()}
-        self._run = Run(
-            plan.target.name,
-            strict=session.settings.strict,
-            retired=retired,
-            base=session.settings.base,
-        )
+        self._run = Run(plan.target.name, strict=session.settings.strict, retired=retired)
         self._examples: dict[Hashable, Finding] = {}
         self.is_available = False
 
@@ -85,7 +80,8 @@ class SurfaceCheck:
         """Whether the surface is there, and its control lets this check go on."""
         if self._session.no_room:
             raise self._session.no_room
-        self._run = self._connection.identity().stamp(self._run)
+        stamped = self._connection.identity().stamp(self._run)
+        self._run = replace(stamped, base=self._session.base_for(self._plan))
         if absence := absence_of(self._session, self._plan, self._surface):
             self._add_counts(
                 not_applicable={absence.reason: 1},
@@ -198,10 +194,8 @@ class SurfaceCheck:
             new_findings = self._session.new_findings(self._plan, self._surface, classified.status)
             return new_findings.of_case(classified, result, self._case)
         finding = finding_of(classified, self._surface, result.scenario)
-        if (
-            not classified.defect or classified.defect.intended
-        ):  # an advisory finding fails no command
-            return finding
+        if not classified.defect or classified.defect.intended:
+            return finding  # an advisory finding fails no command
         case, settings = self._case or classified.defect.id, self._session.settings
         return replace(finding, replay=replay_command(case, self._plan.spec, settings, "--strict"))
 
@@ -218,7 +212,7 @@ class SurfaceCheck:
             if finding.surface in defect.surfaces and resembles(defect, classified.violation):
                 if plan.catalogue.marks_fixed(defect):
                     back = f"{defect.id} is back, which {settings.known} marks as fixed"
-                elif settings.base and (
+                elif self._run.base and (
                     defect.id in came_back or not plan.may_show(defect, self._release)
                 ):
                     back = f"{defect.id} is back, which {settings.base} does not have"

@@ -39,12 +39,17 @@ class CauseGroup:
         return next(words for harm, words in HARMS.items() if harm in harms)
 
     @property
+    def severity(self) -> int:
+        """The place of its harm among all harms: 0 for the worst."""
+        return [*HARMS.values()].index(self.harm)
+
+    @property
     def rank(self) -> tuple[int, int, bool, int, int, str]:
         """New before known; then by who meets it, and on what inputs; then by harm and reach."""
         note = self.note or DefectNote("")
         met_by = [*MET_BY].index(note.met_by) if note.met_by in MET_BY else 0
-        harm, reach = [*HARMS.values()].index(self.harm), len({f.surface for f in self.findings})
-        return _RANK[self.status], met_by, note.inputs == "unusual", harm, -reach, self.heading
+        is_unusual, reach = note.inputs == "unusual", len({f.surface for f in self.findings})
+        return _RANK[self.status], met_by, is_unusual, self.severity, -reach, self.heading
 
     @property
     def met_by(self) -> str:

@@ -62,7 +62,7 @@ def _cells(row: Ranked) -> list[str]:
     what = prose(row.what_happens) if group.note else escape(row.what_happens)
     where = f" In {escape(row.seen_in)}." if row.seen_in else ""
     return [
-        f"**NEW** {name}" if group.status == "new" else name,
+        name if group.status == "known" else f"**{group.status.upper()}** {name}",
         group.harm,
         what + where,
         escape(row.owner),
@@ -77,7 +77,7 @@ def _run(run: Run, name: str) -> Iterator[str]:
     others = [group for group in groups(run) if group not in failing]
     yield from (_group(group, run) for group in failing)
     if others:
-        yield _folded("Known and advisory findings", (_group(group, run) for group in others))
+        yield _folded("Findings that fail nothing", (_group(group, run) for group in others))
     yield _folded("Laws, by surface", [_plain_table(law_table(run))])
 
 

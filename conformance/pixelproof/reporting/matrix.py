@@ -19,7 +19,7 @@ def law_table(run: Run) -> Table:
 
 def _cell(run: Run, counts: SurfaceCounts, law: str) -> str:
     statuses = {f.status for f in run.findings if (f.surface, f.law) == (counts.name, law)}
-    for status in ("new", "known"):
+    for status in ("new", "inherited", "known"):
         if status in statuses:
             return status
     if not counts.images:

@@ -85,11 +85,8 @@ class Ranked:
         note = self.group.note
         if note is None:
             return example_of(self.group.findings[0])
-        return (
-            f"{note.explanation} Met by {self.group.met_by}."
-            if self.group.met_by
-            else note.explanation
-        )
+        met_by = self.group.met_by
+        return f"{note.explanation} Met by {met_by}." if met_by else note.explanation
 
     @property
     def owner(self) -> str:

@@ -129,6 +129,7 @@ def test_code_outside_git_has_no_base(repository):
 def test_x_stops_at_the_first_new_finding_and_not_at_an_inherited_one(repository):
     commit(repository, REFUSES_WIDE)
     commit(repository, REFUSES_WIDE, FLIPS_TALL)
-    whole, first = (check(repository, *flag, tests="sweep") for flag in ((), ("-x",)))
+    whole = check(repository, tests="sweep").run["images_checked"]
+    first = check(repository, "-x", tests="sweep")
     assert (first.code, first.kinds("new")) == (1, {"pixels-changed"}), first
-    assert first.run["images_checked"] < whole.run["images_checked"]
+    assert first.run["images_checked"] < whole

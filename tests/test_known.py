@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from pixelproof.catalogue.cases import BUNDLED, read_known
 from pixelproof.catalogue.defects import KnownFile
 from pixelproof.catalogue.known_file import edited
-from tests.support import break_reference, case_file, replay, run, write
+from tests.support import break_reference, case_file, edit_copy, replay, run, write
 
 DECODE = "os.fsdecode(unquote_to_bytes(parts.path))"
 KNOWN = """format = 1
@@ -326,6 +326,8 @@ BOTH_TRIGGERS = SIBLING.replace("decoys", "size = [280, 56], decoys")
 
 
 def with_two_defects(folder):
+    forms = "targets/reference/__init__.py", '("path", "bytes", "pil"),', '("path", "uri"),'
+    edit_copy(folder, "pixelproof", *forms)
     break_reference(folder, DECODE, "parts.path")
     break_reference(folder, RESIZE, f"(168, 84) if image.width > 4 * image.height else {RESIZE}")
     return case_file(folder, BOTH_TRIGGERS, '["resizer"]')

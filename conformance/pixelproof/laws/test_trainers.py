@@ -23,6 +23,12 @@ def test_job_media(pixelproof, target, surface):
     pixelproof.check(target, surface, standard_job("media", surface)).assert_ok()
 
 
+@pytest.mark.job("media-ranks")
+def test_job_media_ranks(pixelproof, target, surface):
+    """Two ranks stay in step, though their micro-batches have different media."""
+    pixelproof.check(target, surface, standard_job("media-ranks", surface)).assert_ok()
+
+
 @pytest.mark.job("uneven")
 def test_job_uneven(pixelproof, target, surface):
     """A batch that the mini-batch and the workers do not divide loses only what is declared."""

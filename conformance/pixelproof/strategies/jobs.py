@@ -61,6 +61,7 @@ STANDARD_JOBS: dict[str, tuple[Feature, ...]] = {
         *("validation", "validation-samples", "sizes", "same-text"),
     ),
     "media": ("clips", "text-only", "many-images", "sizes", "epochs"),
+    "media-ranks": ("two-ranks", "clips", "static", "padded", "sizes"),
     "uneven": (
         "two-ranks",
         "uneven",

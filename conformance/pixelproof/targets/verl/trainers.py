@@ -34,7 +34,7 @@ MODELS = (
 RL_JOBS = {
     "Qwen2.5-VL": ("static", "media", "uneven"),
     "Qwen3-VL": ("steps", "media", "uneven", "bad-rows", "equal-lengths"),
-    "Qwen3.5": ("static", "media"),
+    "Qwen3.5": ("media", "media-ranks"),
 }
 SFT_JOBS = {"Qwen2.5-VL": ("steps", "media"), "Qwen3-VL": ("static",)}
 EVEN_BATCHES = Limit(

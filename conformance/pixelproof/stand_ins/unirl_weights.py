@@ -59,13 +59,14 @@ def clip_encoder(pixels: Any, **_: Any) -> Any:
 
 
 class Recorder(torch.nn.Linear):
-    """A language model that serves as a text encoder. It keeps what it was last given."""
+    """A language model that serves as a text encoder. It keeps what each call was given."""
 
     def __init__(self) -> None:
         super().__init__(1, 1)
+        self.calls: list[dict[str, Any]] = []
 
     def forward(self, input_ids: Any, **inputs: Any) -> Any:  # type: ignore[override]
-        self.given = {"input_ids": input_ids, **inputs}
+        self.calls.append({"input_ids": input_ids, **inputs})
         return SimpleNamespace(hidden_states=[input_ids[..., None].float()])
 
 

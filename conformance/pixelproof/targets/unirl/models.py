@@ -15,6 +15,7 @@ from pixelproof import CLIP, QWEN2_5_VL, Call, Limit, Surface, Video
 from pixelproof.model.resize import Chain, Fit, Jpeg, Resize, Unchanged
 from pixelproof.model.scenario import Size
 from pixelproof.model.surface import Sweep
+from pixelproof.model.tensors import Needs
 from pixelproof.model.video import FixedCount
 from pixelproof.processors.omni import QWEN3_OMNI
 from pixelproof.processors.qwen import QWEN_ASPECT, SMALL_QWEN3_5
@@ -52,6 +53,7 @@ EXACT, TO_CANVAS = Unchanged(), Fit(lambda _: CANVAS)
 LANCZOS_TO_CANVAS = replace(TO_CANVAS, resample="lanczos")
 BAGEL_INPUT = Fit(partial(_between, 256, 512, 8))
 BAGEL_VIT = Chain(BAGEL_INPUT, Fit(partial(_between, 112, 490, 14)))
+EDIT_PROMPT = Chain(Fit(partial(_to_area, 384**2), "lanczos"), QWEN2_5_VL.resize)
 ONE_IMAGE = Limit("many-images", "a prompt has one image at most")
 CLIPS = Video(storages=("npy",), stretches=True, images=False)
 
@@ -116,7 +118,8 @@ PIPELINES = (
         "qwen_edit",
         **_given(
             VAE=Fit(partial(_to_area, 1024**2), "lanczos"),
-            text_encoder=Chain(Fit(partial(_to_area, 384**2), "lanczos"), QWEN2_5_VL.resize),
+            text_encoder=EDIT_PROMPT,
+            negative_prompt=EDIT_PROMPT,
         ),
     ),
     _pipeline(
@@ -142,7 +145,13 @@ PIPELINES = (
         for task in ("edit", "answer")
     ),
     _pipeline("qwen-vl", "qwen_vl.pipeline:QwenVLPipeline", "qwen_vl", processor=QWEN2_5_VL),
-    _pipeline("qwen3.5", "qwen3_5.pipeline:Qwen3_5Pipeline", "qwen3_5", processor=SMALL_QWEN3_5),
+    _pipeline(
+        "qwen3.5",
+        "qwen3_5.pipeline:Qwen3_5Pipeline",
+        "qwen3_5",
+        processor=SMALL_QWEN3_5,
+        model_needs=Needs(position_rows=4),
+    ),
     _pipeline("qwen3-omni", "qwen3_omni.pipeline:Qwen3OmniPipeline", "qwen3_omni", processor=OMNI),
 )
 CHAT_STAGES = tuple(

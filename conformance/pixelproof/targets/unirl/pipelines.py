@@ -6,6 +6,7 @@ A function here takes the pipeline's class. `models.py` names the one for each p
 import shutil
 import tempfile
 from collections.abc import Callable, Iterable, Iterator
+from copy import deepcopy
 from functools import partial
 from pathlib import Path
 from pkgutil import resolve_name
@@ -27,12 +28,13 @@ from pixelproof import (
     RowInput,
     framework,
 )
-from pixelproof.processors.base import planes, reading
+from pixelproof.processors.base import MalformedTensors, planes, reading
 from pixelproof.processors.chat import decode
 from pixelproof.processors.omni import QWEN3_OMNI
 from pixelproof.processors.qwen import SMALL_QWEN3_5
 from pixelproof.stand_ins import unirl_weights as weights
 from pixelproof.stand_ins.unirl_weights import MODEL, TEXT_ENCODER, Reached, Vae, bundle, decoded
+from pixelproof.stand_ins.weights import tiny_model
 from pixelproof.targets.unirl.models import OMNI_MAX_PIXELS
 from pixelproof.targets.unirl.requests import (
     drawing,
@@ -72,6 +74,12 @@ def _asking(settings: Any, **options: Any) -> Callable[[list[RowInput]], Any]:
     return partial(request_of, settings=settings, **options)
 
 
+def _require(what: str, is_there: object) -> None:
+    """Check something that the model needs beside the pixels."""
+    if not is_there:
+        raise MalformedTensors(f"conditions without {what}")
+
+
 def _first_frames(latents: Iterable[Any]) -> Iterator[Any]:
     return (planes(decoded(each)[:1])[0] for each in latents)
 
@@ -82,6 +90,7 @@ def wan(kind: Any) -> Built:
 
     def read(given: Any, **_: Any) -> Iterator[Returned]:
         latents = given.image_latent.latents[:, 4:]  # after the mask of frames
+        _require("frames of zeros after the image", not any(decoded(e)[1:].any() for e in latents))
         yield from given_to(VAE, _first_frames(latents), given.text.texts)
         yield from given_to(VISION, planes(given.image_embed.embeds))
 
@@ -103,7 +112,8 @@ def wan_from_clip(kind: Any) -> Built:
 def flux(kind: Any) -> Built:
     def latents(tokens: Any, ids: Any) -> Any:
         """Put each token where its position says. It contains 2 x 2 latents."""
-        down, across = ids[:, 1], ids[:, 2]
+        time, down, across = ids.T[:3]
+        _require("a time that sets the image's tokens apart from the noise", time.all())
         grid = tokens.new_zeros(tokens.shape[1], down.max() + 1, across.max() + 1)
         grid[:, down, across] = tokens.T
         return torch.nn.functional.pixel_shuffle(grid, 2)
@@ -120,17 +130,21 @@ def qwen_edit(kind: Any) -> Built:
     folder, encoder = tempfile.mkdtemp(), weights.Recorder()
     shutil.copytree(QWEN2_5_VL.folder(), Path(folder, "processor"))
 
+    def images_in(inputs: dict[str, Any]) -> list[Any]:
+        has_images = inputs.get("pixel_values") is not None
+        return QWEN2_5_VL.invert(inputs, ()).pictures if has_images else []
+
     def read(given: Any, **_: Any) -> Iterator[Returned]:
         yield from given_to(VAE, _first_frames(given.image_latent.latents))
-        inputs = encoder.given
-        for ids, row in zip(
-            inputs["input_ids"], QWEN2_5_VL.invert(inputs, ()).pictures, strict=True
-        ):
-            text = QWEN2_5_VL.tokens(ids).turns[1].content.partition("<image>")[2]
-            yield Returned(None, [row], text, receiver="the text encoder")
+        prompt, negative = encoder.calls[-2:]
+        del encoder.calls[:]
+        chats = (QWEN2_5_VL.tokens(ids).turns[1].content for ids in prompt["input_ids"])
+        texts = [each.partition("<image>")[2] for each in chats]
+        yield from given_to("the text encoder", images_in(prompt), texts)
+        yield from given_to("the negative prompt", images_in(negative))
 
     parts = bundle(vae=Vae(), text_encoder=encoder, pretrained_path=folder)
-    return Built(kind(bundle=parts, diffusion=MODEL), _asking(drawing()), read)
+    return Built(kind(bundle=parts, diffusion=MODEL), _asking(drawing(guidance=4)), read)
 
 
 def _bagel(kind: Any) -> Any:
@@ -212,8 +226,15 @@ def _hunyuan(kind: Any, request: Callable[[list[RowInput]], Any]) -> Built:
     from unirl.models.hunyuan_image3.vit_encode import HunyuanImage3VitEncodeStage
 
     def preprocess(image: Any) -> Any:
-        shapes = dict.fromkeys(("spatial_shapes", "pixel_attention_mask"), torch.ones(1))
-        return MagicMock(pixels=torch.from_numpy(np.array(image)), vision_encoder_kwargs=shapes)
+        pixels = torch.from_numpy(np.array(image))
+        grid = {
+            "spatial_shapes": torch.tensor(pixels.shape[:2]),
+            "pixel_attention_mask": torch.ones(pixels.shape[:2]).flatten(),
+        }
+        return MagicMock(pixels=pixels, vision_encoder_kwargs=grid)
+
+    def seen_by_vit(pixels: Any, shape: Any, mask: Any) -> Any:
+        return pixels.flatten(0, 1)[mask[0] == 1].unflatten(0, shape[0].tolist())
 
     def encode(rows: list[list[Any]], **_: Any) -> tuple[list[Any], ...]:
         return ([row[0].pixels for row in rows],) * 3
@@ -224,7 +245,8 @@ def _hunyuan(kind: Any, request: Callable[[list[RowInput]], Any]) -> Built:
 
     def read(given: Any, **_: Any) -> Iterator[Returned]:
         yield from given_to(VAE, given.cond_vae.latents, given.fused.texts)
-        yield from given_to(VISION, given.cond_vit.embeds)
+        vit = given.cond_vit
+        yield from given_to(VISION, map(seen_by_vit, vit.embeds, vit.spatial_shapes, vit.attn_mask))
 
     model = MagicMock(_encode_cond_image=encode)
     model.image_processor.preprocess = preprocess
@@ -259,7 +281,28 @@ def qwen_vl(kind: Any) -> Built:
 
 
 def qwen3_5(kind: Any) -> Built:
-    return _qwen(kind, "Qwen3_5ChatTemplateStage", SMALL_QWEN3_5, _asking(ANSWERING))
+    """Follow the conditions on through `replay`, which makes the position ids for training."""
+    from unirl.models.qwen3_5.ar import Qwen3_5ARStage
+    from unirl.types.segments import TextSegment
+
+    pipeline, request, _ = _qwen(
+        kind, "Qwen3_5ChatTemplateStage", SMALL_QWEN3_5, _asking(ANSWERING)
+    )
+    pipeline.bundle.transformer = model = deepcopy(tiny_model(SMALL_QWEN3_5))
+    model.model.forward = lambda **inputs: weights.reach(SimpleNamespace(**inputs))
+    stage = Qwen3_5ARStage(model=pipeline.bundle)
+
+    def replay(conditions: Any, **_: Any) -> None:
+        answers = [torch.tensor(list(b"Yes."))] * len(conditions.prompt.input_ids)
+        stage.replay(conditions, segment=TextSegment.pack(tokens=answers))
+
+    def read(given: Any) -> list[Returned]:
+        rows = zip(given.input_ids, given.attention_mask, given.position_ids.unbind(1), strict=True)
+        tokens = [SMALL_QWEN3_5.tokens(i, attention_mask=m, position_ids=p) for i, m, p in rows]
+        return SMALL_QWEN3_5.read_batch([None] * len(tokens), vars(given), tokens)
+
+    pipeline.ar = SimpleNamespace(autoregress=replay)
+    return Built(pipeline, request, read)
 
 
 def qwen3_omni(kind: Any) -> Built:

@@ -18,10 +18,10 @@ from pixelproof.targets.unirl.calls import media
 from pixelproof.targets.unirl.models import CANVAS, FRAMES, SAMPLES
 
 
-def drawing(kind: Any = DiffusionSamplingParams) -> Any:
-    """Return the settings of a request to draw."""
+def drawing(kind: Any = DiffusionSamplingParams, guidance: float = 1) -> Any:
+    """Return the settings of a request to draw. A guidance above 1 adds a negative prompt."""
     size = {"width": CANVAS[0], "height": CANVAS[1], "num_frames": FRAMES}
-    return kind(**size, guidance_scale=1, sigmas=torch.zeros(2), samples_per_prompt=SAMPLES)
+    return kind(**size, guidance_scale=guidance, sigmas=torch.zeros(2), samples_per_prompt=SAMPLES)
 
 
 def opened(row: RowInput) -> PIL.Image.Image:

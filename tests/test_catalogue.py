@@ -1,5 +1,7 @@
 """A lint over cases/."""
 
+import re
+
 import pytest
 
 from pixelproof.catalogue.cases import BUNDLED, every_case, read_catalogue
@@ -7,6 +9,7 @@ from pixelproof.cli import main
 from pixelproof.engine.plan import make_plans, with_built_in
 from pixelproof.engine.settings import Settings
 from pixelproof.model.training import STAGE_NAMES
+from pixelproof.model.versions import within
 from pixelproof.targets import BUILT_IN
 from tests.support import ROOT
 
@@ -57,3 +60,20 @@ def test_the_docs_table_is_current(capsys):
     assert page == capsys.readouterr().out, (
         "run: pixelproof list --markdown > docs/known-defects.md"
     )
+
+
+def test_each_entry_says_who_meets_it():
+    for defect in read_catalogue([BUNDLED]).defects:
+        assert defect.met_by, defect.id
+        assert bool(defect.setting) == (defect.met_by in ("setting", "platform")), defect.id
+
+
+def test_a_release_that_a_workaround_names_is_pinned_and_lacks_the_defect():
+    """The framework tests run each witness on each pinned release, and see it pass there."""
+    for defect in read_catalogue([BUNDLED]).defects:
+        for version in re.findall(r"^Upgrade to ([\d.]*\d)", defect.workaround):
+            assert list(ROOT.glob(f"releases/{defect.target}-{version}*.txt")), defect.id
+            assert not within(version, defect.versions), defect.id
+        for version in re.findall(r"^Use transformers ([\d.]*\d)", defect.workaround):
+            assert not within(version, defect.dependencies["transformers"]), defect.id
+            assert within(version, ">=5.5.3,<5.11"), "VERL 0.9.1 does not admit it"

@@ -20,6 +20,7 @@ from pixelproof.reporting.changes import steps
 from pixelproof.reporting.findings import groups
 from pixelproof.reporting.inputs import input_lines
 from pixelproof.reporting.matrix import behaviour_table, law_table
+from pixelproof.reporting.overview import ranking
 from tests.support import ROOT, write
 
 HOSTILE = "<script>document.title='run'</script>|`` ```]]>\x1b[2J\x00\udce9\u202e\n# [a](b) &amp;"
@@ -369,3 +370,24 @@ def test_a_browser_shows_the_pictures_enlarged(tmp_path):
         image = Image.open(io.BytesIO(base64.b64decode(png))).convert("RGB")
         count, colour = max(each for each in image.getcolors(10**5) if each[1] != (255, 255, 255))
         assert shown.get(colour, 0) >= 3 * count
+
+
+def test_defects_are_ranked_by_who_meets_them_and_then_by_harm():
+    notes = {
+        "a-direct": DefectNote("", harm="silently wrong data", met_by="caller"),
+        "b-windows": DefectNote("", harm="lost rows", met_by="platform", setting="Windows"),
+        "c-setting": DefectNote("", harm="silently wrong data", met_by="setting", setting="a flag"),
+        "d-crash": DefectNote("", harm="crash", met_by="default"),
+        "e-silent": DefectNote("", harm="silently wrong data", met_by="default"),
+    }
+    findings = [Finding("loader", "crash", "known", name) for name in notes]
+    rows = ranking(Result([Run("reference", findings=findings, defects=notes)]))
+    assert [row.name for row in rows] == list(notes)[::-1]
+    assert rows[2].what_happens.endswith("Met by a job with a flag.")
+
+
+def test_what_one_line_of_a_library_raises_is_one_finding():
+    raised = {"exception": "IndexError", "raised_in": "transformers/modeling.py:7"}
+    findings = [Finding(name, "crash", "new", cause=name, traits=name, **raised) for name in "abc"]
+    [row] = ranking(Result([Run("reference", findings=findings)]))
+    assert row.owner == "raised in transformers"

@@ -93,6 +93,12 @@ FIXES = {
 
 # Why the others have none. Nothing shows that their tests can pass.
 NO_FIX = {
+    **dict.fromkeys(
+        ("agl-image-time-scaled", "verl-image-time-scaled", "verl-clip-one-time"),
+        "it shows only beside Transformers 5.3 to 5.5",
+    ),
+    "agl-vllm-alpha": "it shows only beside vLLM",
+    "agl-vllm-exif": "it shows only beside vLLM",
     "agl-thin-image-channels": "the fix belongs in Transformers",
     "verl-clip-whole-seconds": "the fix belongs in Transformers",
     "verl-text-within-clip": "the fix belongs in Transformers",

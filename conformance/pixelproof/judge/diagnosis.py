@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from PIL import Image
@@ -20,7 +20,7 @@ from pixelproof.judge.truth import Readings, TrueImage, Truth, as_rgb, mean_colo
 from pixelproof.judge.violation import Violation, describe_image
 from pixelproof.model.laws import Kind
 from pixelproof.model.observation import Pixels
-from pixelproof.model.resize import Chain, Resize
+from pixelproof.model.resize import Chain, Either, Grid, Resize
 
 # How close an image must be to be recognised. It changes a finding's text, never the verdict.
 RECOGNISABLE = 16.0
@@ -41,6 +41,8 @@ def mismatch(truth: Truth, number: int, image: TrueImage, pixels: Pixels) -> Vio
     diagnosis = diagnose(image, pixels, _pictures_in(truth))
     if diagnosis.kind == "resized" and _is_resized_twice(image, pixels, truth.processor_resize):
         diagnosis = Diagnosis("resized", "resized twice", f"{diagnosis.detail} by the processor")
+    elif diagnosis.kind != "wrong-image" and _is_rounded_too_coarsely(image, pixels):
+        diagnosis = replace(diagnosis, manner="rounded to twice the grid first")
     wanted, expected = None, "an exception or a dropped row"
     if image.readings:
         only = len(image.readings) == 1 or not pixels.size
@@ -76,6 +78,16 @@ def _is_resized_twice(image: TrueImage, pixels: Pixels, processor: Resize | None
     if not (image.resize and processor):
         return False
     return match(image.readings, pixels, Chain(image.resize, processor)) is not None
+
+
+def _is_rounded_too_coarsely(image: TrueImage, pixels: Pixels) -> bool:
+    """Whether a frame of a list was loaded on a grid with steps twice as long, and then resized."""
+    match image.resize:
+        case Either(Chain(Grid() as loader, then)):
+            areas = loader.min_pixels, 4 * loader.min_pixels  # a given one, or the default
+            coarse = (replace(loader, step=2 * loader.step, min_pixels=each) for each in areas)
+            return any(match(image.readings, pixels, Chain(each, then)) for each in coarse)
+    return False
 
 
 def damaged_copy(number: int, image: TrueImage, picture: Pixels, copy: Pixels) -> Violation:

@@ -187,8 +187,9 @@ def _judge_kept_row(truth: Truth, number: int, observed: ObservedRow, judgement:
 
 
 def _of_fault(truth: Truth, number: int, fault: Fault) -> Violation:
-    kind, cause, expected, actual = fault
-    return of_row(truth, number, kind, cause=cause, expected=expected, actual=actual)
+    kind, cause, expected, actual, manner = fault
+    violation = of_row(truth, number, kind, cause=cause, expected=expected, actual=actual)
+    return replace(violation, manner=manner)
 
 
 def _judge_images(

@@ -19,6 +19,7 @@ class Fault(NamedTuple):
     cause: str
     expected: str
     actual: str
+    manner: str = ""
 
 
 def check_tensors(tensors: Tensors, turns: Sequence[Turn], *, cut: bool = False) -> Iterator[Fault]:
@@ -32,7 +33,8 @@ def check_tensors(tensors: Tensors, turns: Sequence[Turn], *, cut: bool = False)
     found = [len(span) for span in tokens.spans]
     if found != needed:
         expected, actual = f"spans of {needed} placeholders", f"spans of {found} placeholders"
-        yield Fault("tokens-mismatch", "placeholders and features", expected, actual)
+        manner = "too few" if sum(found) < sum(needed) else "too many"
+        yield Fault("tokens-mismatch", "placeholders and features", expected, actual, manner)
         return
     needed = [features.tokens for features in tensors.clip_features]
     found = [len(span) for span in tokens.clip_spans]

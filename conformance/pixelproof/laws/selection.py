@@ -57,16 +57,18 @@ def _runs_on(
 ) -> list[tuple[str, list[object]]]:
     """List a test's runs on one surface: the end of each one's id, and its further arguments."""
     cases = [each for each in plan.cases if surface in plan.surfaces(each.case.surfaces)]
-    # A replay runs only its cases, and `quick` leaves out the costly surfaces.
-    is_in_profile = not settings.cases and (is_searched(surface) or settings.profile != "quick")
+    # A replay runs only its cases. Of the costly surfaces, `quick` has one step of one trainer.
+    is_whole = not settings.cases
+    is_in_profile = is_whole and (is_searched(surface) or settings.profile != "quick")
     if marker.name == "case":
         return [(f"-{each.case.id}", [each]) for each in cases]
     if marker.name == "witness":
         defects = [each for each in plan.defects if surface in plan.witness_surfaces(each)]
         return [(f"-{each.id}", [each]) for each in defects if is_in_profile]
     if marker.name == "control":
-        return [("", [])] if cases or is_in_profile else []
-    return [("", [])] if not settings.cases and _suits(surface, marker, settings.profile) else []
+        is_first_trainer = surface is next((s for s in plan.target.surfaces if s.trainer), None)
+        return [("", [])] if cases or is_in_profile or (is_first_trainer and is_whole) else []
+    return [("", [])] if is_whole and _suits(surface, marker, settings.profile) else []
 
 
 def _suits(surface: Surface, marker: pytest.Mark, profile: str) -> bool:

@@ -37,6 +37,8 @@ class WrapperOfVllm(vLLMHttpServer):  # type: ignore[misc]
 
     def __getattr__(self, name: str) -> int:
         """All other state is that of a server which has just started: off, empty or zero."""
+        if name.startswith("__"):
+            raise AttributeError(name)
         return 0
 
     async def generate(self, request_id: str, *, sampling_params: Any, **request: Any) -> Any:

@@ -109,7 +109,7 @@ TARGET = Target(
             overlong="drops",
             limits=(QWEN_ASPECT,),
             effort=0.6,
-            uses=("_load_pil_image",),
+            uses=("_load_pil_image", "get_rope_index"),
             **BATCH,
         ),
         Surface(
@@ -157,7 +157,7 @@ TARGET = Target(
             limits=(QWEN_ASPECT, RETRY),
             effort=0.25,
             crowd=32,
-            uses=("_load_pil_image", "server"),
+            uses=("_load_pil_image", "server", "get_rope_index"),
             without_sweeps=("huge", "forms"),
             **BATCH,
         ),
@@ -177,7 +177,7 @@ TARGET = Target(
                 effort=0.3,
                 crowd=16,
                 laws=("pixels", "rollout"),
-                uses=("_load_pil_image",),
+                uses=("_load_pil_image", "get_rope_index"),
                 without_sweeps=("names", "huge", "forms", "sizes", "batches", "layouts"),
                 **BATCH,
             )

@@ -58,6 +58,7 @@ RL_DATASET = (
     "qwen-vl-utils",
 )
 AGENT_LOOP = (*RL_DATASET, "AgentLoopWorker")
+POSITIONS = "get_rope_index"  # Transformers' own, for Qwen2.5-VL
 SFT_DATASET = ("MultiTurnSFTDataset", "process_image", "qwen-vl-utils")
 AGENT_LOOP_NEEDS = ("cachetools", "fastapi", "uvicorn")
 QWEN3_NEEDS, QWEN3_5_NEEDS, GEMMA_NEEDS = (f"transformers>={v}" for v in ("4.57", "5.2", "5.5"))

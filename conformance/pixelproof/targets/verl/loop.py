@@ -29,6 +29,7 @@ class Rollouts:
     processor: Processor
     limited: Limited = "prompt"
     engine: str = ""  # whose own code reads each request
+    patch_size: int = 0  # for the length filter, in place of the default
 
     def connect(self) -> None:
         """Import and build all that a call needs, so that a failure there is no finding."""
@@ -44,11 +45,10 @@ class Rollouts:
         settings = {
             "filter_overlong_prompts": self.limited == "filter",
             "max_prompt_length": limit or self.processor.ample_length(job),
+            **({"image_patch_size": self.patch_size} if self.patch_size else {}),
         }
-        config, processor = (
-            configured(data_config(), settings),
-            verl_processor(self.processor.folder()),
-        )
+        config = configured(data_config(), settings)
+        processor = verl_processor(self.processor.folder())
         with framework(files):
             dataset = RLHFDataset(files, processor.tokenizer, config, processor)
             items = [dataset[index] for index in range(len(dataset))]
@@ -173,8 +173,8 @@ def items_of(batch: Any) -> Iterator[dict[str, Any]]:
         yield {**dict(batch[index].batch.items()), **batch[index].non_tensor_batch}
 
 
-def agent_loop(processor: Processor, limited: Limited, engine: str = "") -> Call:
-    rollouts = Rollouts(processor, limited, engine)
+def agent_loop(processor: Processor, limited: Limited, **settings: Any) -> Call:
+    rollouts = Rollouts(processor, limited, **settings)
     rollouts.connect()
 
     def call(job: Job) -> list[Returned]:

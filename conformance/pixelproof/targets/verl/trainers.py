@@ -14,6 +14,7 @@ from pixelproof.targets.verl.declarations import (
     AGENT_LOOP,
     AGENT_LOOP_NEEDS,
     CLIPS,
+    POSITIONS,
     QWEN3_5_NEEDS,
     QWEN3_NEEDS,
     SFT_DATASET,
@@ -37,6 +38,7 @@ RL_JOBS = {
     "Qwen3.5": ("media", "media-ranks"),
 }
 SFT_JOBS = {"Qwen2.5-VL": ("steps", "media"), "Qwen3-VL": ("static",)}
+RL_TRAINER = (*AGENT_LOOP, "length filter", "ToolAgentLoop", "fetch_video", "main_ppo")
 EVEN_BATCHES = Limit(
     "uneven-mini-batches|uneven-workers",
     "before 0.9, the mini-batch and the workers must divide the batch",
@@ -68,7 +70,7 @@ RL_TRAINERS = tuple(
         model_needs=Needs(clip_metadata=True),
         effort=0.2,
         patience=4,
-        uses=(*AGENT_LOOP, "length filter", "ToolAgentLoop", "fetch_video", "main_ppo", model),
+        uses=(*RL_TRAINER, model, *([POSITIONS] if processor is QWEN2_5_VL else [])),
         **fetched((*FORMS, "hf-bytes"), grid, limits=(*CLIPS, *EVEN_SHARES, EVEN_BATCHES)),
     )
     for suffix, model, processor, grid in MODELS

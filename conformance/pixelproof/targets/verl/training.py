@@ -8,6 +8,7 @@ from typing import Any, get_args
 
 from pixelproof import QWEN2_5_VL, QWEN3_VL, Surface
 from pixelproof.model.scenario import OperationName
+from pixelproof.model.surface import Sweep
 from pixelproof.processors.gemma import GEMMA4
 from pixelproof.processors.qwen import QWEN_ASPECT
 from pixelproof.targets.qwen_video import qwen_video
@@ -21,6 +22,7 @@ from pixelproof.targets.verl.declarations import (
     FOR_QWEN,
     GEMMA_NEEDS,
     LOADING,
+    POSITIONS,
     QWEN3_NEEDS,
     REFERENCES,
     RL_DATASET,
@@ -84,7 +86,7 @@ TRAINING_SURFACES = (
         rollout=True,
         effort=0.6,
         crowd=16,
-        uses=(*AGENT_LOOP, "fetch_video"),
+        uses=(*AGENT_LOOP, "fetch_video", POSITIONS),
         without_sweeps=("names", "paths", "data-files", "forms"),
         **fetched((*TRAINED, "uri"), limits=CLIPS),
     ),
@@ -100,7 +102,7 @@ TRAINING_SURFACES = (
         overlong="drops",
         rollout=True,
         effort=0.3,
-        uses=(*AGENT_LOOP, "length filter"),
+        uses=(*AGENT_LOOP, "length filter", POSITIONS),
         without_sweeps=(*LOADING, "sizes", "batches"),
         **LOOP,
         **fetched(TRAINED),
@@ -123,6 +125,22 @@ TRAINING_SURFACES = (
         **LOOP,
         **fetched(("hf-bytes", "path", "uri"), QWEN3_GRID, limits=CLIPS),
     ),
+    # With the default patch size, a known defect would hide any other fault in the filter's count.
+    Surface(
+        name="filter-qwen3",
+        api=f"RLHFDataset's length filter with image_patch_size=16, AgentLoopWorker, {STAND_INS}",
+        connect=partial(agent_loop, QWEN3_VL, "filter", patch_size=16),
+        versions=">=0.8",
+        needs=(*AGENT_LOOP_NEEDS, QWEN3_NEEDS),
+        processor=QWEN3_VL,
+        overlong="drops",
+        effort=0.3,
+        laws=("limits",),
+        uses=(*AGENT_LOOP, "length filter"),
+        without_sweeps=get_args(Sweep),
+        **LOOP,
+        **fetched(("hf-bytes",), QWEN3_GRID),
+    ),
     Surface(
         name="tool-loop",
         api=f"RLHFDataset, AgentLoopWorker with ToolAgentLoop, {STAND_INS}, and for a user's tool",
@@ -135,7 +153,7 @@ TRAINING_SURFACES = (
         overlong="cuts",
         rollout=True,
         effort=0.3,
-        uses=(*AGENT_LOOP, "ToolAgentLoop"),
+        uses=(*AGENT_LOOP, "ToolAgentLoop", POSITIONS),
         without_sweeps=(*LOADING, "sizes", "batches"),
         **LOOP,
         **fetched((*TRAINED, "uri")),
@@ -163,7 +181,7 @@ TRAINING_SURFACES = (
         rollout=True,
         effort=0.3,
         laws=("pixels", "rollout"),
-        uses=(*AGENT_LOOP, "ToolAgentLoop", "fetch_video"),
+        uses=(*AGENT_LOOP, "ToolAgentLoop", "fetch_video", POSITIONS),
         without_sweeps=("names", "paths", "huge", "data-files", "forms", "sizes", "batches"),
         **LOOP,
         **fetched(("path", "hf-bytes"), limits=CLIPS),

@@ -81,6 +81,10 @@ _OF_CLIP: dict[str, Trait[Clip]] = {
     "odd-frames": Trait("It has an odd number of frames.", lambda clip: clip.frames % 2),
     "over-2-frames": Trait("It has three frames or more.", lambda clip: clip.frames > 2),
     "other-rate": Trait("Its rate is not 2 frames a second.", lambda clip: clip.rate != 2),
+    "rounded-times": Trait(
+        "It is a Matroska file, whose whole milliseconds do not fit its rate.",
+        lambda clip: clip.storage == "mkv" and round(1000 / clip.rate, 6) % 1,
+    ),
     "asks-for-frames": Trait(
         "It sets the number, rate or section to sample.", lambda clip: clip.asks_for_frames
     ),

@@ -27,7 +27,7 @@ MODEL = SimpleNamespace(diffuse=reach, autoregress=reach)
 TEXT_ENCODER = SimpleNamespace(embed=lambda texts: texts)  # of a model that reads no image with it
 
 
-class Vae(torch.nn.Module):
+class Vae(torch.nn.Module):  # type: ignore[misc]
     """It moves the pixels of each block into channels. The first frame is a block of its own."""
 
     dtype = torch.float32
@@ -58,14 +58,14 @@ def clip_encoder(pixels: Any, **_: Any) -> Any:
     return SimpleNamespace(hidden_states=[pixels] * 2)
 
 
-class Recorder(torch.nn.Linear):
+class Recorder(torch.nn.Linear):  # type: ignore[misc]
     """A language model that serves as a text encoder. It keeps what each call was given."""
 
     def __init__(self) -> None:
         super().__init__(1, 1)
         self.calls: list[dict[str, Any]] = []
 
-    def forward(self, input_ids: Any, **inputs: Any) -> Any:  # type: ignore[override]
+    def forward(self, input_ids: Any, **inputs: Any) -> Any:
         self.calls.append({"input_ids": input_ids, **inputs})
         return SimpleNamespace(hidden_states=[input_ids[..., None].float()])
 

@@ -29,7 +29,7 @@ def tiny_model(processor: Qwen) -> Any:
     from transformers import AutoConfig, AutoModelForImageTextToText
 
     settings = processor.files()["config.json"]
-    text = _LAYERS | {
+    text: dict[str, Any] = _LAYERS | {
         "vocab_size": VIDEO_PAD + 1,
         "intermediate_size": 48,
         "num_hidden_layers": 2,

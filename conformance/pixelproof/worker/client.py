@@ -107,7 +107,7 @@ class Worker:
         variables = {**environment(self._home), **self._settings, guard.TAG: tag}
         if temporary:
             variables["TMPDIR"] = temporary
-        search_path = [str(Path(entry).absolute()) for entry in (*self._first, *sys.path)]
+        search_path = [str(entry.absolute()) for entry in (*self._first, *map(Path, sys.path))]
         process = self._process = _python(
             _SERVE, search_path, subprocess.PIPE, cwd=self._home, env=variables
         )

@@ -54,7 +54,13 @@ LANCZOS_TO_CANVAS = replace(TO_CANVAS, resample="lanczos")
 BAGEL_INPUT = Fit(partial(_between, 256, 512, 8))
 BAGEL_VIT = Chain(BAGEL_INPUT, Fit(partial(_between, 112, 490, 14)))
 EDIT_PROMPT = Chain(Fit(partial(_to_area, 384**2), "lanczos"), QWEN2_5_VL.resize)
-ONE_IMAGE = Limit("many-images", "a prompt has one image at most")
+LIMITS = (
+    Limit("bad", "it is given decoded images"),
+    Limit("many-images", "a prompt has one image at most"),
+    Limit("many-clips", "a prompt has one clip at most"),
+    QWEN_ASPECT,
+)
+ALL_WITH_IMAGES = Limit("text-only", "each prompt of this request has an image")
 CLIPS = Video(storages=("npy",), stretches=True, images=False)
 
 
@@ -64,10 +70,7 @@ def _connect(function: str, *arguments: Any) -> Call:
 
 
 def _surface(name: str, api: str, function: str, *arguments: Any, **fields: Any) -> Surface:
-    limits = Limit("bad", "it is given decoded images"), ONE_IMAGE, QWEN_ASPECT
-    limits += (Limit("many-clips", "a prompt has one clip at most"),)
-    if "operations" not in fields:
-        limits += (Limit("text-only", "each prompt of this request has an image"),)
+    limits = LIMITS if "operations" in fields else (*LIMITS, ALL_WITH_IMAGES)
     shared: dict[str, Any] = {
         "layer": "model",
         "versions": ">=0.2",

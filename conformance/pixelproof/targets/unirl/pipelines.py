@@ -28,7 +28,8 @@ from pixelproof import (
     RowInput,
     framework,
 )
-from pixelproof.processors.base import MalformedTensors, planes, reading
+from pixelproof.model.errors import MalformedTensors
+from pixelproof.processors.base import planes, reading
 from pixelproof.processors.chat import decode
 from pixelproof.processors.omni import QWEN3_OMNI
 from pixelproof.processors.qwen import SMALL_QWEN3_5

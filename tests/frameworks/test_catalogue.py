@@ -5,8 +5,12 @@ import sys
 
 import pytest
 
+from pixelproof.catalogue.cases import Case
+from pixelproof.catalogue.defects import in_range
+from pixelproof.catalogue.documents import as_toml
+from pixelproof.targets import load_target
 from tests.regressions import defects
-from tests.support import case_file, edit_copy, execute, run
+from tests.support import case_file, edit_copy, execute, run, write
 
 VERL, UNIRL = pytest.mark.on("verl", "==0.9.1"), pytest.mark.on("unirl", "==0.2.0")
 DATA = "trainer/config/data/legacy_data.yaml"
@@ -87,3 +91,31 @@ def test_a_second_fault_beside_a_broad_entry_is_new(tmp_path, target, name):
     edit_copy(tmp_path, *file.split("/", 1), line, slip)
     ran = run(tmp_path, "-x", "-k", tests, target=target)
     assert (ran.code, bool(ran.findings("new"))) == (1, True), ran
+
+
+def trainer_for(target, defect):
+    surfaces = load_target(target).surfaces
+    return next((s.name for s in surfaces if s.trainer and s.name in defect.surfaces), None)
+
+
+# Their witnesses have inputs that no trainer surface takes, or are stopped there by another defect.
+NOT_IN_A_JOB = set()
+
+
+@VERL
+@UNIRL
+@pytest.mark.on("agentlightning", "==1.0.2")
+def test_a_trainer_shows_the_defects_that_a_job_meets(tmp_path, target, version):
+    met = [
+        each
+        for each in defects(target)
+        if each.met_by in ("default", "setting") and not each.intended and in_range(each, version)
+        if trainer_for(target, each)
+    ]
+    for each in met:
+        case = Case(
+            id=f"job-{each.id}", surfaces=(trainer_for(target, each),), scenario=each.witness
+        )
+        write(tmp_path / "jobs" / f"{each.id}.toml", as_toml(case))
+    ran = run(tmp_path, "jobs", target=target)
+    assert (ran.code, {each.id for each in met} - NOT_IN_A_JOB - ran.known) == (0, set()), ran

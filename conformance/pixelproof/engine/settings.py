@@ -7,7 +7,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
-EXAMPLES = {"quick": 0, "ci": 3, "deep": 60}  # random scenarios, for each law on each surface
+EXAMPLES = {"quick": 0, "ci": 4, "deep": 60}  # random scenarios, for each law on each surface
 DEFAULT_SAVE = "pixelproof-cases"
 DEFAULT_TIMEOUT = 30.0
 

@@ -171,8 +171,8 @@ def looks(surface: Surface) -> Iterator[Scenario]:
 
 def huge(surface: Surface) -> Iterator[Scenario]:
     """A 4K screenshot, a 12-megapixel photo and a very long clip, each alone."""
-    if surface.takes_images:
-        yield from (_one_each([picture]) for picture in HUGE)
+    if surface.takes_images:  # a processor takes seconds for each, so it gets only the larger
+        yield from (_one_each([each]) for each in (HUGE[1:] if surface.processor else HUGE))
     for clip in _clips(surface, 2 if _in_every_form(surface) else 1):
         is_cut = surface.video and is_sampled(clip, surface.video)
         yield _one_each([replace(clip, frames=_LONGEST_FILE if is_cut else _LONGEST_LIST)])

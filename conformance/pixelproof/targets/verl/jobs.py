@@ -54,6 +54,7 @@ def train(launch: Launch) -> None:
         "data.train_files": launch.train_files,
         "data.val_files": launch.validation_files or launch.train_files,  # it insists on some
         "data.filter_overlong_prompts": job.limit is not None,
+        "data.image_patch_size": launch.processor.patch,  # as VERL's examples set it
         "actor_rollout_ref.rollout.multi_turn.tool_config_path": tool_file() if has_tools else None,
     }
     SCRIPT.start(job)

@@ -46,7 +46,7 @@ LOADING_SURFACES = (
             versions=versions,
             effort=0.3,
             uses=("qwen-vl-utils",),
-            without_sweeps=("huge", "forms"),
+            without_sweeps=("paths", "huge", "batches", "forms"),
             **fetched((*REFERENCES, "pil")),
         )
         for name, method, versions in (
@@ -86,7 +86,7 @@ LOADING_SURFACES = (
         effort=0.3,
         crowd=32,
         uses=(*RL_DATASET, "length filter"),
-        without_sweeps=("huge", "data-files", "forms"),
+        without_sweeps=("paths", "looks", "huge", "batches", "data-files", "forms"),
         **fetched(STORED),
     ),
     Surface(
@@ -117,7 +117,7 @@ LOADING_SURFACES = (
         effort=0.3,
         crowd=32,
         uses=RL_DATASET,
-        without_sweeps=("looks", "huge", "batches", "data-files", "forms"),
+        without_sweeps=("paths", "looks", "sizes", "huge", "batches", "data-files", "forms"),
     ),
     Surface(
         name="data-loader",

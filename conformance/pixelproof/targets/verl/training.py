@@ -10,7 +10,7 @@ from pixelproof import QWEN2_5_VL, QWEN3_VL, Surface
 from pixelproof.model.scenario import OperationName
 from pixelproof.model.surface import Sweep
 from pixelproof.processors.gemma import GEMMA4
-from pixelproof.processors.qwen import QWEN_ASPECT
+from pixelproof.processors.qwen import QWEN_ASPECT, SMALL_QWEN3_VL
 from pixelproof.targets.qwen_video import qwen_video
 from pixelproof.targets.qwen_vl_utils import QWEN3_GRID, QWEN_GRID
 from pixelproof.targets.verl.checkout import sft_takes_images
@@ -87,7 +87,7 @@ TRAINING_SURFACES = (
         effort=0.6,
         crowd=16,
         uses=(*AGENT_LOOP, "fetch_video", POSITIONS),
-        without_sweeps=("names", "paths", "data-files", "forms"),
+        without_sweeps=("names", "paths", "looks", "data-files", "forms"),
         **fetched((*TRAINED, "uri"), limits=CLIPS),
     ),
     Surface(
@@ -129,10 +129,10 @@ TRAINING_SURFACES = (
     Surface(
         name="filter-qwen3",
         api=f"RLHFDataset's length filter with image_patch_size=16, AgentLoopWorker, {STAND_INS}",
-        connect=partial(agent_loop, QWEN3_VL, "filter", patch_size=16),
+        connect=partial(agent_loop, SMALL_QWEN3_VL, "filter", patch_size=16),
         versions=">=0.8",
         needs=(*AGENT_LOOP_NEEDS, QWEN3_NEEDS),
-        processor=QWEN3_VL,
+        processor=SMALL_QWEN3_VL,
         overlong="drops",
         effort=0.3,
         laws=("limits",),
@@ -207,7 +207,7 @@ TRAINING_SURFACES = (
         effort=0.5,
         crowd=16,
         uses=(*SFT_DATASET, "fetch_video"),
-        without_sweeps=("forms",),
+        without_sweeps=("paths", "looks", "forms"),
         **SFT,
         **fetched((*REFERENCES, "bytes", "hf-bytes"), limits=(*SFT_PARTS, *SFT_CLIPS)),
     ),

@@ -7,6 +7,7 @@ from typing import Any
 
 import torch
 from torch.nn.functional import pad, scaled_dot_product_attention
+from transformers.utils import import_utils
 
 
 def packed_attention(q: Any, k: Any, v: Any, cu_seqlens_q: Any, causal: bool, **_: Any) -> Any:
@@ -52,3 +53,5 @@ def install() -> None:
         rearrange=rearrange,
         unpad_input=unpad_input,
     )
+    # Some releases of Transformers 5 demand to know which distribution the module is from.
+    getattr(import_utils, "PACKAGE_DISTRIBUTION_MAPPING", {})["flash_attn"] = ["pixelproof"]

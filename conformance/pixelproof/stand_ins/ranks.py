@@ -84,6 +84,7 @@ class _NoNccl:
 
 def install() -> None:
     threaded.ThreadLocalWorld._get_world = _actor_world
+    threaded.ThreadLocalWorld.comms = []  # torch 2.11 reads it, and has it only on the real world
     threaded.Collective.join = _join_in_step
     threaded._store_based_barrier = partial(_blocking, _barrier)
     threaded.ProcessLocalGroup._device_types = [torch.device("cpu")]

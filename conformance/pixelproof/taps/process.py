@@ -54,7 +54,7 @@ def installing_stand_ins() -> Iterator[None]:
     """Stand-ins use private parts of torch and Ray. If those have changed, that is our limit."""
     try:
         yield
-    except (ImportError, AttributeError, TypeError) as error:
+    except (ImportError, AttributeError, OSError, TypeError) as error:
         raise StandInError(f"a stand-in does not work here: {error}") from error
 
 

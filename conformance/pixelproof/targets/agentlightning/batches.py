@@ -10,6 +10,7 @@ from pixelproof import Call, Job, Processor, Request, Returned, RowInput, framew
 from pixelproof.processors.chat import PAD, decode
 from pixelproof.processors.qwen import Qwen
 from pixelproof.stand_ins.engines import loader_of
+from pixelproof.taps.process import installing_stand_ins
 from pixelproof.targets.agentlightning.server import Episode, episode_recorder, requests_of
 
 
@@ -97,7 +98,9 @@ def train_batch(processor: Processor) -> Call:
 
 def through_engine(processor: Processor, engine: str) -> Call:
     """Let an inference engine's own loader open each request, and report what it saw."""
-    load, call = loader_of(engine), through_server(processor)
+    with installing_stand_ins():
+        load = loader_of(engine)
+    call = through_server(processor)
 
     def seen(row: RowInput) -> Request | None:
         """Return None if the engine refuses an image, since the row then has no rollout."""
@@ -106,8 +109,8 @@ def through_engine(processor: Processor, engine: str) -> Call:
         return None
 
     def with_requests(job: Job) -> list[Returned]:
-        requests = {row.id: seen(row) for row in job.rows}
-        return [row._replace(request=requests.get(row.id or 0)) for row in call(job)]
+        requests: dict[int | None, Request | None] = {row.id: seen(row) for row in job.rows}
+        return [row._replace(request=requests.get(row.id)) for row in call(job)]
 
     return with_requests
 

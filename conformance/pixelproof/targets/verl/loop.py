@@ -14,6 +14,7 @@ from pixelproof.processors.chat import decode
 from pixelproof.stand_ins.answers import ANSWER, SCRIPT, TOOL, tool_replies
 from pixelproof.stand_ins.ray_in_place import actors_in_place
 from pixelproof.stand_ins.verl_server import Server
+from pixelproof.taps.process import installing_stand_ins
 from pixelproof.targets.verl.config import configured, ppo_config, tool_file
 from pixelproof.targets.verl.event_loop import run_async
 from pixelproof.targets.verl.rl import ROW, item_tokens, rl_record, verl_processor
@@ -147,7 +148,8 @@ def agent_loop_worker(settings: WorkerSettings) -> Any:
     async def from_manager() -> Any:
         server = Server()
         if settings.engine:
-            from pixelproof.stand_ins.verl_vllm import WrapperOfVllm
+            with installing_stand_ins():
+                from pixelproof.stand_ins.verl_vllm import WrapperOfVllm
 
             server = WrapperOfVllm(config.actor_rollout_ref.rollout, verl_processor(settings.model))
         with actors_in_place():

@@ -84,7 +84,8 @@ class _NoNccl:
 
 def install() -> None:
     threaded.ThreadLocalWorld._get_world = _actor_world
-    threaded.ThreadLocalWorld.comms = []  # torch 2.11 reads it, and has it only on the real world
+    if not hasattr(threaded.ThreadLocalWorld, "comms"):  # torch 2.11 reads it all the same
+        threaded.ThreadLocalWorld.comms = []
     threaded.Collective.join = _join_in_step
     threaded._store_based_barrier = partial(_blocking, _barrier)
     threaded.ProcessLocalGroup._device_types = [torch.device("cpu")]

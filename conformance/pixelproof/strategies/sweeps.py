@@ -426,9 +426,9 @@ def conversations(surface: Surface) -> Iterator[Scenario]:
             chat(("user", "<video>One."), _ANSWER, ("user", "<image><video>Two.")),
         )
         yield Scenario(rows)
-        if "tools" in surface.chat:
-            replies = "<image>Closer.", "Nothing."
-            yield Scenario(tuple(chat(("user", "<video>Look."), ("tool", r)) for r in replies))
+        for way in ("path", "uri") if "tools" in surface.chat else ():
+            asked = partial(chat, ("user", "<video>Look."), clips=[Clip(frames=4, form=way)])
+            yield Scenario(tuple(asked(("tool", each)) for each in ("<image>Closer.", "Nothing.")))
 
 
 def _rounded_to_one_length(surface: Surface) -> tuple[Row, ...]:

@@ -94,7 +94,12 @@ FIXES = {
 # Why the others have none. Nothing shows that their tests can pass.
 NO_FIX = {
     **dict.fromkeys(
-        ("agl-image-time-scaled", "verl-image-time-scaled", "verl-clip-one-time", "verl-qwen3-clip-grids"),
+        (
+            "agl-image-time-scaled",
+            "verl-image-time-scaled",
+            "verl-clip-one-time",
+            "verl-qwen3-clip-grids",
+        ),
         "it shows only beside Transformers 5.3 to 5.5",
     ),
     "agl-vllm-alpha": "it shows only beside vLLM",

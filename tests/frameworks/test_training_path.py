@@ -103,7 +103,7 @@ def test_without_a_package_of_the_agent_loop_the_rest_still_passes(tmp_path, tar
     write(tmp_path / "copy" / "cachetools.py", missing)
     ran = run(tmp_path, "-k", "control and (loop or rlhf)", target=target)
     assert ran.code == 0, ran
-    assert ran.out.endswith("4 surfaces NOT RUN: pip install cachetools\n")
+    assert ran.out.endswith("5 surfaces NOT RUN: pip install cachetools\n")
 
 
 # Unusual inputs on which a known defect shows: the surface, and the scenario.

@@ -8,7 +8,7 @@ import pytest
 from pixelproof.catalogue.defects import in_range
 from pixelproof.engine.plan import make_plans
 from pixelproof.engine.settings import Settings
-from pixelproof.model.versions import within
+from pixelproof.model.versions import installed_version, within
 from pixelproof.repro import repro_for
 from tests.support import pytest_in, run, write
 
@@ -32,8 +32,6 @@ BEHIND_ANOTHER = {
         "verl-empty-images",
         "verl-frame-list-grid",
         "verl-loop-clip-rate",
-        "verl-video-colon",
-        "verl-video-cut-short",
         "verl-video-uri-escapes",
         "verl-video-uri-localhost",
     },
@@ -45,6 +43,12 @@ def behind_another(target, version):
     spawned = {"verl-spawned-loader-dataframe"} if is_unpicklable else set()
     # The rate has to reach Transformers before it can be cut short there.
     clock = {"verl-clip-whole-seconds"} if is_unpicklable else set()
+    # There all steps of a clip have one time, whatever its rate.
+    clock |= (
+        {"verl-clip-positions"}
+        if within(installed_version("transformers") or "0", ">=5.3,<5.6")
+        else set()
+    )
     return BEHIND_ANOTHER.get((target, version), set()) | spawned | clock
 
 
@@ -54,6 +58,7 @@ def applicable(target, version):
     return [
         defect
         for defect in plan.defects
+        if not defect.intended
         if any(within(version, surface.versions) for surface in plan.surfaces(defect.surfaces))
         and (target, defect.witness.container, within(version, "<0.7.1")) != ("verl", "jsonl", True)
     ]

@@ -58,7 +58,7 @@ def check_needs(needs: Needs, tokens: Tokens | None, request: Request | None) ->
         yield Fault("input-missing", "token types", expected, "none")
     if tokens and needs.position_rows:
         rows = 0 if tokens.positions is None else len(np.atleast_2d(tokens.positions))
-        if rows != needs.position_rows:
+        if rows < needs.position_rows:  # any other shape is for `check_positions`
             expected = f"{needs.position_rows} rows of position ids"
             yield Fault("input-missing", "rows of position ids", expected, f"{rows} rows")
     if request and needs.clip_metadata and any(clip.times is None for clip in request.clips):

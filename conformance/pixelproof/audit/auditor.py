@@ -18,13 +18,14 @@ from typing import TypeVar
 import psutil
 
 from pixelproof.audit.batch_check import BatchCheck, RowIndex
-from pixelproof.audit.causes import plain_finding
 from pixelproof.audit.chunks import Chunk
 from pixelproof.audit.config import Bounds, WorkerConfig
+from pixelproof.audit.job_check import JobCheck
 from pixelproof.audit.load_check import Companions, StartCheck, check_path, companions_of
 from pixelproof.audit.parquet import Wanted
 from pixelproof.audit.plan import Part, Plan, plan_audit
 from pixelproof.audit.pool import WorkerPool
+from pixelproof.audit.rehearsal import Likenesses, Rehearsal
 from pixelproof.audit.survey import Survey, checksum
 from pixelproof.audit.tally import Tally
 from pixelproof.audit.worker_tasks import Connected
@@ -34,19 +35,17 @@ from pixelproof.engine.identity import Identity
 from pixelproof.engine.plan import catalogue_of
 from pixelproof.engine.scratch import make_scratch, remove_scratch
 from pixelproof.model.audit import FAILING, Audit, AuditedJob, DataFile, TokenCounts
-from pixelproof.model.data_format import Flaw, JobOptions
+from pixelproof.model.data_format import JobOptions
 from pixelproof.model.errors import UsageError
 from pixelproof.model.result import Result, Run, Seconds, SurfaceCounts
 from pixelproof.model.secrets import without_secrets
 from pixelproof.reporting.progress import Progress
+from pixelproof.reporting.text import counted
 from pixelproof.staging.applicability import limits_of
 from pixelproof.targets import load_target
 
 T = TypeVar("T")
 _ROWS_WORTH_A_WORKER = 500  # each one has to import the framework
-_TOO_FEW_ROWS = Flaw(
-    "fewer rows are left than one batch needs", "Lower the batch size, or add rows."
-)
 
 
 @contextmanager
@@ -75,6 +74,7 @@ class _Job:
     part: Part
     config: WorkerConfig
     connected: Connected
+    live: tuple[Defect, ...]  # on any surface of this release
     tally: Tally = field(default_factory=Tally)
 
 
@@ -89,6 +89,7 @@ class Auditor:
         cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
         self._size = arguments.jobs or min(cores or 1, 1 + self._total // _ROWS_WORTH_A_WORKER)
         self._jobs: list[_Job] = []
+        self._has_read_all = False
 
     def run(self) -> Result:
         identity, errors, complete = self._pool.identity(), list(self.plan.errors), False
@@ -103,7 +104,8 @@ class Auditor:
                     for dataset in filter(None, job.part.datasets):
                         self._check(job, dataset, threads, progress)
             errors += self._reasons_not_to_pass()
-            complete = True
+            self._has_read_all, complete = not errors, True
+            errors = errors or self._unaccepted()
         except KeyboardInterrupt:
             pass
         except UsageError as error:
@@ -118,9 +120,12 @@ class Auditor:
         return without_secrets(Result([run]), self._arguments.overrides)
 
     @property
-    def batch_clash(self) -> str:
-        """Say which valid rows cannot share a batch, if any."""
-        return next((job.tally.batch_clash for job in self._jobs if job.tally.batch_clash), "")
+    def why_no_copy(self) -> str:
+        """Say why leaving the failed rows out would not give a sound dataset, if so."""
+        if not self._has_read_all:
+            return "the audit did not check all the rows"
+        clashes = filter(None, (job.tally.batch_clash for job in self._jobs))
+        return next((f"it would lose valid rows: {each}" for each in clashes), "")
 
     def _connect(self, part: Part, identity: Identity, defects: list[Defect]) -> _Job:
         format, surface = part.config.format, part.config.surface
@@ -130,13 +135,15 @@ class Auditor:
                 f"{part.config.target}{surface.versions}; this is {identity.version}"
             )
         names = {surface.name, *format.other_surfaces}
-        live = (d for d in defects if identity.release.possibly(d.versions) and fits_machine(d))
+        live = tuple(
+            d for d in defects if identity.release.possibly(d.versions) and fits_machine(d)
+        )
         own = [defect for defect in live if names & set(defect.surfaces)]
         # No witness runs here, so of two defects that match, the narrower one is taken.
         own.sort(key=lambda defect: -len(defect.when.split()))
         limits = tuple(limits_of(self._pool.as_found(surface), identity.version))
         config = replace(part.config, defects=tuple(own), limits=limits)
-        return _Job(part, config, self._pool.connect(config))
+        return _Job(part, config, self._pool.connect(config), live)
 
     def _check(
         self, job: _Job, dataset: list[Survey], threads: ThreadPoolExecutor, progress: Progress
@@ -145,6 +152,8 @@ class Auditor:
         companions = companions_of(config, dataset, pool)
         indexes: dict[Path | None, RowIndex] = {}
         first_valid: dict[Path, Chunk] = {}
+        kept, is_validation = Likenesses(), dataset is not job.part.datasets[0]
+        whole = JobCheck(replace(config, defects=job.live), job.connected.reader, tally, dataset)
 
         def check(chunk: Chunk) -> tuple[Chunk, Tally]:
             return chunk, pool.check(config, chunk, companions)
@@ -158,27 +167,22 @@ class Auditor:
                 key = None if config.format.joins_files else chunk.file
                 index = indexes.setdefault(key, RowIndex())
                 index.add(chunk.file, part.valid, unique_ids=config.format.unique_ids)
-            tally.add(replace(part, valid=[]))
+            kept.add(chunk.file, part.kept)
+            whole.add(part)
+            tally.add(replace(part, valid=[], kept=[]))
             progress.update(sum(each.tally.taken for each in self._jobs), self._total)
         if job.connected.can_load:
-            StartCheck(config, pool, tally).run(dataset)
+            StartCheck(config, pool, tally).run(dataset, self.plan.collective)
         for index in indexes.values():
             BatchCheck(config, pool, tally).run(index)
-        if dataset is job.part.datasets[0]:
-            self._check_batch_size(job, dataset)
+        if not is_validation:
+            whole.check_training()  # before the rehearsal: a batch is drawn from what the dataset keeps
+        Rehearsal(config, pool, tally, companions, is_validation).run(kept)
+        if is_validation:
+            whole.check_validation()
 
     def _check_path(self, job: _Job, valid: Chunk, companions: Companions) -> None:
         for finding in check_path(job.config, self._pool, valid, companions):
-            job.tally.report(finding, "stops")
-
-    def _check_batch_size(self, job: _Job, dataset: list[Survey]) -> None:
-        lost = {(each.file, each.row) for each in job.tally.affected if each.effect == "lost"}
-        left, size = sum(each.rows for each in dataset) - len(lost), job.connected.reader.batch_size
-        if left < size:
-            actual = f"{left} rows are left, and the trainer demands a full batch of {size}"
-            finding = plain_finding(
-                job.config, dataset[0].file, None, _TOO_FEW_ROWS, kind="refused", actual=actual
-            )
             job.tally.report(finding, "stops")
 
     def _reasons_not_to_pass(self) -> list[str]:
@@ -194,6 +198,17 @@ class Auditor:
         if referring and not any(each.images for each in tallies):
             return [f"no image was compared, though the rows refer to some ({referring}): {why}"]
         return []
+
+    def _unaccepted(self) -> list[str]:
+        """Say that unchecked rows are all that keeps the audit from passing, if so."""
+        affected = [each for job in self._jobs for each in job.tally.affected]
+        unchecked = {(each.file, each.row) for each in affected if each.effect == "unchecked"}
+        is_accepted = self._arguments.accept_unchecked or self._arguments.sample
+        if not unchecked or is_accepted or any(each.effect in FAILING for each in affected):
+            return []
+        return [
+            f"{counted(len(unchecked), 'row')} could not be checked; --accept-unchecked allows that"
+        ]
 
     def _as_run(self, defects: list[Defect], complete: bool, errors: list[str]) -> Run:
         tallies = [job.tally for job in self._jobs]
@@ -223,6 +238,8 @@ class Auditor:
         reader, tally, arguments = job.connected.reader, job.tally, self._arguments
         settings = {"through": job.config.surface.api, **reader.settings}
         notes = [*job.part.notes, *reader.notes]
+        if tally.rehearsed:
+            settings["rehearsed"] = f"{counted(tally.rehearsed, 'row')}, up to their rewards"
         if self._total < self._all_rows:
             settings["sample"] = f"{self._total:,} rows, seed {arguments.seed}"
         elif arguments.seed and not arguments.sample:
@@ -238,7 +255,7 @@ class Auditor:
             rows=tally.taken,
             affected=tally.affected,
             tokens=TokenCounts(
-                rows_by_length=sorted(tally.lengths.items()),
+                rows_by_length=sorted((+tally.lengths).items()),
                 longest=tally.longest[1],
                 limit=reader.limit,
                 default_limit=reader.default_limit,

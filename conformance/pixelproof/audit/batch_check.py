@@ -14,7 +14,7 @@ from pixelproof.audit.causes import plain_finding
 from pixelproof.audit.chunks import Chunk
 from pixelproof.audit.config import WorkerConfig
 from pixelproof.audit.pool import WorkerPool
-from pixelproof.audit.rows import Row, records_of, stored_row
+from pixelproof.audit.rows import ids_of
 from pixelproof.audit.tally import Tally, ValidRow
 from pixelproof.audit.worker_tasks import Failed
 from pixelproof.model.audit import Effect
@@ -162,8 +162,6 @@ class BatchCheck:
         alike = changed(finding, actual=actual, message=actual, reference="", pictures=Pictures())
         for file in dict.fromkeys(place.file for place in places):
             numbers = {n for f, n in places if f == file and (str(file), n) not in done}
-            for chunk in self.config.chunks(file, numbers):
-                for number, record in zip(chunk.numbers, records_of(chunk), strict=True):
-                    own = changed(finding, actual=actual) if (file, number) == shown else alike
-                    id = Row(number, record, stored_row(self.config, record)).id
-                    self.tally.report(changed(own, file=str(file), row=number), effect, id)
+            for number, id in ids_of(self.config, file, numbers):
+                own = changed(finding, actual=actual) if (file, number) == shown else alike
+                self.tally.report(changed(own, file=str(file), row=number), effect, id)

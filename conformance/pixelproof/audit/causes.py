@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from msgspec.structs import replace as changed
@@ -17,6 +18,7 @@ from pixelproof.judge.agreement import PassedImage
 from pixelproof.judge.pixels import size_of
 from pixelproof.judge.truth import as_rgb
 from pixelproof.judge.violation import Violation
+from pixelproof.model.audit import Effect
 from pixelproof.model.conditions import meets
 from pixelproof.model.data_format import ROW, Flaw
 from pixelproof.model.observation import Pixels
@@ -44,16 +46,15 @@ _LOOK_INTO_IT = (
 )
 _FLATTEN = "Flatten the image on a background of another colour beforehand."
 _SCALE = "Scale the image to 8 bits beforehand."
-_EXPOSED = "on white", Flaw("transparency exposes the colours under it", _FLATTEN)
+_EXPOSED = "on white", "advisory", Flaw("transparency exposes the colours under it", _FLATTEN)
+_TURNED = Flaw("the EXIF rotation is ignored", "Apply the rotation beforehand.")
+_CLIPPED = Flaw("16-bit levels are clipped at 255", _SCALE)
 # For each policy that users seldom intend: the one that they do, and what happens.
-_ADVISORIES = {
-    ("exif", "ignored"): (
-        "applied",
-        Flaw("the EXIF rotation is ignored", "Apply the rotation beforehand."),
-    ),
+_POLICIES: dict[tuple[str, str], tuple[str, Any, Flaw]] = {
+    ("exif", "ignored"): ("applied", "wrong", _TURNED),
     ("alpha", "dropped"): _EXPOSED,
     ("alpha", "on black"): _EXPOSED,  # the same pixels, where the clear parts hide black
-    ("16-bit", "clipped"): ("scaled", Flaw("16-bit levels are clipped at 255", _SCALE)),
+    ("16-bit", "clipped"): ("scaled", "wrong", _CLIPPED),
 }
 
 
@@ -70,7 +71,7 @@ def plain_finding(
 ) -> Finding:
     """Make a finding that no law of the suite covers."""
     place = "the whole file" if row is None else f"row {row}"
-    return Finding(
+    finding = Finding(
         config.surface.name,
         kind,
         status,
@@ -79,9 +80,17 @@ def plain_finding(
         file=str(file),
         reference=reference,
         actual=actual,
-        reason=flaw.reason,
-        advice=flaw.advice,
     )
+    return _blamed_on(config, finding, flaw)
+
+
+def _blamed_on(config: WorkerConfig, finding: Finding, flaw: Flaw) -> Finding:
+    """Name the flaw, or the known defect behind it if this release has that."""
+    defect = next((d for d in config.defects if flaw.defect and d.id.endswith(flaw.defect)), None)
+    if defect is None:
+        return changed(finding, reason=flaw.reason, advice=flaw.advice)
+    status = "advisory" if finding.status == "advisory" else "known"
+    return changed(finding, status=status, known_id=defect.id, advice=defect.workaround)
 
 
 def explained(config: WorkerConfig, violation: Violation, flaws: list[Flaw]) -> Finding:
@@ -91,15 +100,15 @@ def explained(config: WorkerConfig, violation: Violation, flaws: list[Flaw]) -> 
     if not certain:
         classified = classify(violation, config.defects, config.limits, resembles)
     finding = finding_of(classified, config.surface, None, pictures=False)
-    if classified.defect:
-        return changed(finding, advice=classified.defect.workaround, output="")
+    if classified.defect:  # even a behaviour that is intended costs the user this row
+        return changed(finding, status="known", advice=classified.defect.workaround, output="")
     excluding = (e for e in config.limits if e.excludes and meets(violation.traits, e.when))
     limit = classified.limit or next(excluding, None)
     reason = _UNEXPLAINED.get(violation.kind, "the image arrives changed")
     unexplained = f"{reason} ({finding.exception})" if finding.exception else reason
     limits = [Flaw(limit.reason, "Correct or remove the row.")] if limit else []
     flaw = next(iter(certain or flaws or limits), Flaw(unexplained, _LOOK_INTO_IT))
-    return changed(finding, status="new", reason=flaw.reason, advice=flaw.advice, output="")
+    return _blamed_on(config, changed(finding, status="new", output=""), flaw)
 
 
 def _contrast(pixels: Pixels) -> int:
@@ -137,19 +146,29 @@ def blanked(number: int, source: Source, passed: PassedImage) -> tuple[Violation
     return violation, Flaw(BLANKED, _FLATTEN if "alpha" in dict(passed.policy) else _SCALE)
 
 
-def _stretched(source: Source) -> list[Image.Image]:
-    """Show an image of floats or deep integers over its own range, as its viewers do."""
+def _levels(source: Source) -> Any:
+    """Return the levels of an image of floats or deep integers, and none of any other."""
     with source.open() as stream, Image.open(stream) as image:
-        if not image.mode.startswith(("F", "I")):
-            return []
-        levels = np.nan_to_num(np.asarray(image, dtype=float))
+        is_deep = image.mode.startswith(("F", "I"))
+        return np.nan_to_num(np.asarray(image if is_deep else [], dtype=float))
+
+
+def _stretched(source: Source) -> list[Image.Image]:
+    """Show a deep image over its own range, as its viewers do."""
+    if not (levels := _levels(source)).size:
+        return []
     spread = np.ptp(levels) or 1
     return [as_rgb(((levels - levels.min()) / spread * 255).astype(np.uint8))]
 
 
-def advisories(number: int, passed: PassedImage) -> Iterator[tuple[Violation, Flaw]]:
-    for policy in (each for each in passed.policy if each in _ADVISORIES):
-        better, flaw = _ADVISORIES[policy]
+def unintended(
+    number: int, source: Source, passed: PassedImage
+) -> Iterator[tuple[Violation, Flaw, Effect]]:
+    """Recognise an image that the suite's laws allow, and that no user wants to train on."""
+    for policy in (each for each in passed.policy if each in _POLICIES):
+        better, effect, flaw = _POLICIES[policy]
+        if flaw is _CLIPPED and _levels(source).max(initial=0) <= 255:
+            continue
         intended = tuple((policy[0], better) if each == policy else each for each in passed.policy)
         violation = Violation(
             kind="pixels-changed",
@@ -161,7 +180,7 @@ def advisories(number: int, passed: PassedImage) -> Iterator[tuple[Violation, Fl
             reference=passed.image.reference,
             pictures=(passed.image.readings[intended], passed.pixels),
         )
-        yield violation, flaw
+        yield violation, flaw, effect
 
 
 def in_users_words(violation: Violation, output: str = "") -> Violation:

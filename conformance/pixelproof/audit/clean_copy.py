@@ -39,9 +39,9 @@ def destinations(plan: Plan, folder: Path) -> dict[Path, Path]:
     return copies
 
 
-def write_clean(plan: Plan, run: Run, folder: Path, batch_clash: str) -> list[str]:
+def write_clean(plan: Plan, run: Run, folder: Path, why_not: str) -> list[str]:
     """Write all the copies, or none. Return a line about each file."""
-    failed = _failed_rows(run, batch_clash)
+    failed = _failed_rows(run, why_not)
     copies, lines = destinations(plan, folder), []
     with _published_together(folder) as drafts:
         for config, survey in ((part.config, s) for part in plan.parts for s in part.surveys):
@@ -55,13 +55,11 @@ def write_clean(plan: Plan, run: Run, folder: Path, batch_clash: str) -> list[st
     return lines
 
 
-def _failed_rows(run: Run, batch_clash: str) -> dict[str, set[int]]:
+def _failed_rows(run: Run, why_not: str) -> dict[str, set[int]]:
     """Return the rows to leave out, by file. Raise if that would not fix the dataset."""
     refusal = "no clean copy was written, since"
-    if run.errors or not run.complete:
-        raise UsageError(f"{refusal} the audit did not check all the rows")
-    if batch_clash:
-        raise UsageError(f"{refusal} it would lose valid rows: {batch_clash}")
+    if why_not:
+        raise UsageError(f"{refusal} {why_not}")
     failed: dict[str, set[int]] = {}
     for each in (each for job in jobs_of(run) for each in job.affected if each.effect in FAILING):
         if each.row is None:

@@ -2,7 +2,7 @@
 
 import shutil
 from bisect import bisect_left
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import count, islice
 from pathlib import Path
@@ -14,8 +14,9 @@ from pixelproof.audit.causes import CLASH
 from pixelproof.audit.chunks import Chunk, Line, lines, new_file, write_lines
 from pixelproof.audit.config import WorkerConfig
 from pixelproof.audit.pool import WorkerPool
-from pixelproof.audit.staged_copies import write_chunks
-from pixelproof.audit.survey import Survey
+from pixelproof.audit.row_judge import ARRAY
+from pixelproof.audit.staged_copies import as_companion, write_chunks
+from pixelproof.audit.survey import TYPED_BYTES, Survey
 from pixelproof.audit.tally import Tally
 from pixelproof.model.data_format import Flaw
 from pixelproof.model.errors import UsageError
@@ -30,12 +31,17 @@ _FILES_CLASH = Flaw(
     "Give their columns the same types. If they belong to different jobs, audit them apart.",
     only_explains=True,
 )
+_NO_FOLDER = Flaw(
+    "the framework does not take this folder or pattern as data files",
+    "List the files, or give the folder or pattern that it takes.",
+)
 _NO_LOAD = Flaw("the framework cannot load the file", "Write it again.", only_explains=True)
 _serial = count()
+Opens = Callable[[list[Chunk]], bool]
 
 
 def _schema(survey: Survey) -> Hashable:
-    return survey.file.suffix, frozenset(survey.shapes)
+    return survey.file.suffix, frozenset(survey.shapes), bool(survey.typed_rows)
 
 
 @dataclass(frozen=True)
@@ -46,14 +52,37 @@ class Companions:
     by_schema: dict[Hashable, list[Chunk]]
 
     def __call__(self, chunk: Chunk) -> list[Chunk]:
+        """Return the chunk among its companions, in the order in which they are written."""
         survey = self.surveys.get(chunk.file)
         if survey is None:
-            return []
+            return [chunk]
         own = self.by_schema.get(_schema(survey), []) if len(survey.shapes) > 1 else []
+        own = [replace(each, file=chunk.file) for each in own]
         # `datasets` reads a file of one line by other code, as a single JSON value.
-        twin = [chunk] if len(chunk.lines) == 1 < survey.rows else []
+        twin = [as_companion(chunk)] if len(chunk.lines) == 1 < survey.rows else []
         others = (c for key, some in self.by_schema.items() if key != _schema(survey) for c in some)
-        return [*twin, *(replace(each, file=chunk.file) for each in own), *others]
+        return [*own, chunk, *twin, *others] if survey.typed_rows else [chunk, *twin, *own, *others]
+
+    def by_file(self, chunks: list[Chunk]) -> list[list[Chunk]]:
+        """Join the chunks that have one schema, and put each such file among its companions."""
+        joined: dict[Hashable, list[Chunk]] = {}
+        for chunk in chunks:
+            joined.setdefault(_schema(self.surveys[chunk.file]), []).append(chunk)
+        return [
+            [*self(first), *(replace(each, file=first.file) for each in rest)]
+            for first, *rest in joined.values()
+        ]
+
+
+def _samples(config: WorkerConfig, survey: Survey, opens: Opens) -> list[Chunk]:
+    """Return a row of each shape. Shapes that come too late to decide the types are left out."""
+    samples = [each for each in survey.samples(config) if opens([each, each])]
+    early = [as_companion(each) for each in samples if each.numbers[0] < survey.typed_rows]
+    if early:  # white space puts all further rows beyond the start, as they are in the file
+        last = early.pop()
+        early.append(replace(last, lines=[replace(last.lines[0], before=b" " * TYPED_BYTES)]))
+    is_late = early and opens([*early, *samples])
+    return early if is_late else list(map(as_companion, samples))
 
 
 def companions_of(config: WorkerConfig, dataset: list[Survey], pool: WorkerPool) -> Companions:
@@ -68,12 +97,19 @@ def companions_of(config: WorkerConfig, dataset: list[Survey], pool: WorkerPool)
         return bool(chunks) and pool.ask(worker_tasks.opens, config, chunks) is True
 
     by_schema = {
-        key: [each for each in survey.samples(config) if opens([each, each])]
+        key: _samples(config, survey, opens)
         for key, survey in islice(reversed(distinct.items()), _MOST_SCHEMAS)
     }
     # Rows that clash are reported once, for the whole, and not in each chunk.
     together = [each for some in by_schema.values() for each in some]
     return Companions(surveys, by_schema if opens(together) else {})
+
+
+def _distinct(surveys: list[Survey]) -> list[Survey]:
+    """Let one parquet represent all that have its schema."""
+    return list(
+        {_schema(s) if s.file.suffix == ".parquet" else s.file: s for s in surveys}.values()
+    )
 
 
 @dataclass(frozen=True)
@@ -84,12 +120,15 @@ class StartCheck:
     pool: WorkerPool
     tally: Tally
 
-    def run(self, dataset: list[Survey]) -> None:
+    def run(self, dataset: list[Survey], collective: Mapping[str, set[Path]]) -> None:
+        """`collective` has the folders and patterns of a launch command, with their files."""
+        for name, files in collective.items():
+            surveys = _distinct([each for each in dataset if each.file in files])
+            if surveys and (failure := self._load(surveys, name=name)) and not self._fails(surveys):
+                finding = self._finding(surveys, failure, _NO_FOLDER)
+                self.tally.report(changed(finding, file=name, reference=""), "stops")
         groups = [dataset] if self.config.format.joins_files else [[each] for each in dataset]
-        for group in groups:
-            # One parquet represents all that have its schema.
-            distinct = {_schema(s) if s.file.suffix == ".parquet" else s.file: s for s in group}
-            surveys = list(distinct.values())
+        for surveys in map(_distinct, groups):
             failure = self._load(surveys)
             if failure and failure.ending == "hung":
                 raise UsageError(f"{surveys[0].file}: did not load in time; raise --timeout")
@@ -111,7 +150,9 @@ class StartCheck:
             self.tally.report(changed(finding, **where), "stops")
 
     def _report_file(self, survey: Survey, failure: Failure) -> None:
-        flaw, reference = _NO_LOAD, ""
+        first_line = [line for each in survey.samples(self.config)[:1] for line in each.lines]
+        is_array = survey.file.suffix == ".jsonl" and any(each.frame.head for each in first_line)
+        flaw, reference = ARRAY if is_array else _NO_LOAD, ""
         if survey.file.suffix != ".parquet" and not self._fails([survey], rows=2):
             rows = range(survey.rows)
             first = bisect_left(rows, True, lo=2, key=lambda row: self._fails([survey], row + 1))
@@ -127,8 +168,12 @@ class StartCheck:
     def _fails(self, surveys: list[Survey], rows: int | None = None) -> bool:
         return self._load(surveys, rows) is not None
 
-    def _load(self, surveys: list[Survey], rows: int | None = None) -> Failure | None:
-        folder = self.config.scratch / f"whole{next(_serial)}"
+    def _load(
+        self, surveys: list[Survey], rows: int | None = None, name: str = ""
+    ) -> Failure | None:
+        """Load copies of the files: one by one, or by a folder or a pattern like `name`."""
+        is_folder = Path(name).expanduser().is_dir()
+        folder = self.config.scratch / f"whole{next(_serial)}{Path(name).suffix * is_folder}"
         try:
             copies = [folder / f"rows{at}{each.file.suffix}" for at, each in enumerate(surveys)]
             pairs = zip(surveys, copies, strict=True)
@@ -136,9 +181,14 @@ class StartCheck:
             if not files:
                 return None
             timeout_factor = 4 + sum(each.stat().st_size for each in files) / _BYTES_IN_A_TIME_OUT
-            return self.pool.ask(
+            if name:
+                files = [folder if is_folder else folder / f"*{Path(name).suffix}"]
+            failure = self.pool.ask(
                 worker_tasks.load, self.config, [*map(str, files)], timeout_factor=timeout_factor
             )
+            if failure and name:
+                return replace(failure, summary=failure.summary.replace(str(files[0]), name))
+            return failure
         finally:
             shutil.rmtree(folder, ignore_errors=True)
 

@@ -1,5 +1,6 @@
 """Decide which files are read in which format, and under which settings."""
 
+import glob
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
@@ -32,6 +33,7 @@ class Plan:
     parts: list[Part]
     left_out: dict[str, str]
     errors: list[str]  # about data that was found and cannot be read
+    collective: dict[str, set[Path]]  # the launch command's folders and patterns, with their files
 
     @property
     def files(self) -> list[Path]:
@@ -47,7 +49,14 @@ def plan_audit(
     left_out: dict[str, str] = {}
     unread: dict[str, str] = {}
     seen: set[Path] = set()
-    for dataset in _datasets(paths, parts[0].config.options, left_out):
+    options = parts[0].config.options
+    names = () if paths else (*options.train_files, *options.validation_files)
+    collective = {
+        name: set(find(_matches(name), asked.target, outputs).files)
+        for name in names
+        if not Path(name).expanduser().is_file()
+    }
+    for dataset in _datasets(paths, options, left_out):
         found = find(dataset, asked.target, outputs)
         left_out |= found.left_out
         unread |= found.unread
@@ -68,7 +77,8 @@ def plan_audit(
         raise UsageError("; ".join(f"{file}: {why}" for file, why in (left_out | unread).items()))
     for part in used:
         part.notes += _ignored(asked.options, part.config)
-    return Plan(used, left_out, [f"{path} was not read: {why}" for path, why in unread.items()])
+    errors = [f"{path} was not read: {why}" for path, why in unread.items()]
+    return Plan(used, left_out, errors, collective)
 
 
 def _configs(asked: WorkerConfig, pool: WorkerPool) -> list[WorkerConfig]:
@@ -92,10 +102,17 @@ def _configs(asked: WorkerConfig, pool: WorkerPool) -> list[WorkerConfig]:
     return taken
 
 
+def _matches(name: str) -> list[Path]:
+    """Return what a launch command's name means: itself, or else the matches of a pattern."""
+    path = Path(name).expanduser()
+    found = [] if path.exists() else sorted(glob.glob(str(path), recursive=True))  # noqa: PTH207
+    return list(map(Path, found)) or [path]
+
+
 def _datasets(paths: list[Path], options: JobOptions, left_out: dict[str, str]) -> list[list[Path]]:
     """Files on the command line take the place of those that the launch command names."""
     named = [
-        [Path(name).expanduser() for name in names]
+        [path for name in names for path in _matches(name)]
         for names in (options.train_files, options.validation_files)
     ]
     if not paths:

@@ -31,7 +31,7 @@ from pixelproof.targets import load_target
 from pixelproof.worker.client import OFFLINE
 
 T = TypeVar("T")
-Companions = Callable[[Chunk], Sequence[Chunk]]  # the rows to stage beside a chunk
+Companions = Callable[[Chunk], Sequence[Chunk]]  # puts a chunk among the rows to stage with it
 _TIMEOUT_FACTOR = 4  # a chunk of photos takes longer than a scenario
 _NO_PROCESSOR = (
     "A model that is not in the local cache needs --allow-remote. "
@@ -147,7 +147,6 @@ class WorkerPool:
         answer = self.ask(
             worker_tasks.check,
             config,
-            chunk,
             companions(chunk),
             name,
             timeout_factor=timeout_factor,

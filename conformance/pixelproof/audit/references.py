@@ -7,7 +7,6 @@ from typing import Any
 
 from pixelproof.audit.chunks import Chunk, Line
 from pixelproof.audit.config import WorkerConfig
-from pixelproof.audit.network import is_remote
 from pixelproof.audit.parquet import with_columns
 from pixelproof.audit.rows import UNPARSED, frames_of, nested, records_of, stored_row
 from pixelproof.audit.sources import source_at
@@ -24,7 +23,7 @@ def moved(config: WorkerConfig, record: Any, folder: str) -> Any:
     frames = [each for place in media for each in frames_of(record, place) or [place]]
     for place in (*stored.images, *frames):
         source = source_at(record, place)
-        if not isinstance(source.value, str) or source.form != "path" or is_remote(source.value):
+        if not (isinstance(source.value, str) and source.form == "path" and source.is_local):
             continue
         path = source.value.strip() if config.format.strips_references else source.value
         if path and not os.path.isabs(path):  # noqa: PTH117

@@ -6,17 +6,19 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import chain, repeat
+from math import prod
 from pathlib import Path
 
 from msgspec.structs import replace as changed
 
-from pixelproof.audit.causes import advisories, blanked, explained, in_users_words, plain_finding
+from pixelproof.audit.causes import blanked, explained, in_users_words, plain_finding, unintended
 from pixelproof.audit.config import WorkerConfig
-from pixelproof.audit.network import REFUSAL
 from pixelproof.audit.rows import Row
 from pixelproof.audit.sources import CORRUPT, REMOTE, AnySize, traits_of, true_image
-from pixelproof.audit.tally import Tally, ValidRow
+from pixelproof.audit.survey import shape_of
+from pixelproof.audit.tally import KeptRow, Tally, ValidRow
 from pixelproof.audit.videos import (
+    CUT_SHORT,
     NO_DECODER,
     can_decode,
     clip_traits,
@@ -32,7 +34,7 @@ from pixelproof.judge.judgement import Judgement, judge
 from pixelproof.judge.truth import TrueRow, Truth
 from pixelproof.judge.violation import Violation
 from pixelproof.model.audit import FAILING, AffectedRow, Effect
-from pixelproof.model.data_format import Flaw, Reader, TracedRow, value_at
+from pixelproof.model.data_format import OVER_LIMIT, Flaw, Reader, TracedRow, value_at
 from pixelproof.model.observation import Observation, ObservedRow
 from pixelproof.model.result import Finding, install_command
 from pixelproof.model.secrets import without_secrets
@@ -42,8 +44,8 @@ from pixelproof.reporting.audit_summary import cause_of
 from pixelproof.reporting.text import EXAMPLES
 from pixelproof.targets import load_target
 from pixelproof.worker.observe import observed_row
+from pixelproof.worker.offline import REFUSAL
 
-OVER_LIMIT = "the prompt is really over the limit"
 _LONG_BY_BYTES = Flaw(
     "the prompt is over the limit when the stand-in counts its text by the byte",
     "A real tokenizer makes far fewer tokens: give your model with --processor.",
@@ -52,6 +54,16 @@ _BOM = Flaw(
     "the file starts with a byte order mark",
     "Save it as UTF-8 without one.",
     only_explains=True,
+)
+ARRAY = Flaw(
+    "the file is one JSON array, not JSON lines",
+    "Write one row on each line, or give the file the suffix .json.",
+    only_explains=True,
+)
+_ENLARGED = Flaw(
+    "the processor enlarges an image that the row has shrunk",
+    "Lower the processor's least area.",
+    defect="second-resize",
 )
 _FORMS = {"uri": "file URIs", "data-url": "data URLs", "http": "URLs", "bytes": "bytes"}
 _EFFECTS: dict[str, Effect] = {
@@ -141,6 +153,9 @@ class RowJudge:
         for finding, effect in {cause_of(each[0]): each for each in found}.values():
             self._report(row, finding, effect, traced.tokens)
         self._count(row, traced, judgement)
+        if traced.likeness and not self._is_long_by_bytes(traced):
+            likeness = traced.likeness, shape_of(row.record) if traced.tokens else None
+            self.tally.kept.append(KeptRow(row.number, likeness, traced.tokens or 0))
         if not (traced.overlong or any(effect in FAILING for _, effect in found)):
             self._note_valid(row)
             if row.videos and not true_row.clips:
@@ -185,6 +200,8 @@ class RowJudge:
     def _note_valid(self, row: Row) -> None:
         kind = row.stored.kind or ("image" if row.sources else "text")
         size = row.images[0].size if row.images else None
+        media = {"image": row.images, "video": row.videos, "text-only": not row.sources}
+        self.tally.media.update(name for name, has in media.items() if has)
         self.tally.valid.append(
             ValidRow(row.number, kind, size, None if row.stored.id is None else row.id)
         )
@@ -193,9 +210,7 @@ class RowJudge:
         self.tally.rows += 1
         self.tally.images += judgement.images
         if traced.tokens is not None:
-            self.tally.lengths[traced.tokens] += 1
-            if traced.tokens > self.tally.longest[0]:
-                self.tally.longest = traced.tokens, f"{self._file}, row {row.number}"
+            self.tally.count_tokens(traced.tokens, self._file, row.number)
 
     def _true_row(self, row: Row) -> TrueRow:
         surface, traits = self._config.surface, row_traits(row, self._context)
@@ -206,13 +221,15 @@ class RowJudge:
 
     def _flaws(self, row: Row, traced: TracedRow, true_row: TrueRow) -> list[Flaw]:
         """List what may explain a lost or damaged row, the most likely first."""
-        flaws = [row.stored.flaw, self._length_flaw(traced)]
+        flaws = [self._reader.refusal if row.sources else None]
+        flaws += row.stored.flaw, self._length_flaw(traced)
         flaws += [each.flaw._replace(only_explains=False) for each in row.sources if each.flaw]
         flaws.append(CORRUPT if true_row.bad else None)
         files = (video for video in row.videos if is_file(video) and not is_array(video[0]))
         flaws.append(NO_DECODER if any(files) and lacks_decoder(self._config) else None)
         follows_start = row.number == 0 or "container:json" in self._context
         flaws.append(_BOM if follows_start and "bom" in self._context else None)
+        flaws.append(ARRAY if "array" in self._context else None)
         given = {source.form.removesuffix("-localhost") for source in row.images}
         for form in sorted((given & _FORMS.keys()).difference(self._config.surface.forms)):
             reason = f"images given as {_FORMS[form]} are not read"
@@ -270,12 +287,22 @@ class RowJudge:
                 self._config, self._file, row.number, flaw, kind=kind, actual=actual
             )
 
-        if too_long := self._length_flaw(traced):
+        if not traced.likeness and (too_long := self._length_flaw(traced)):  # or it is rehearsed
             actual = traced.output or "the dataset keeps the row"
             yield (
                 finding(too_long, "overlong-kept", actual),
                 "wrong" if traced.is_cut else "crashes",
             )
+        for video in (each[0] for each in row.videos if each[0].flaw == CUT_SHORT):
+            short = finding(CUT_SHORT, "frames-changed", "the row arrives with a shorter clip")
+            yield changed(short, reference=video.reference), "wrong"
+        arrived = zip(row.images, traced.returned.images, traced.areas, strict=False)
+        for source, image, area in arrived:
+            is_shrunk = source.max_pixels or "resize-to" in source.traits
+            if is_shrunk and 2 * prod(image.size) < min(area, prod(source.size)):
+                actual = "the image is shrunk to {}x{}, and then enlarged".format(*image.size)
+                twice = finding(_ENLARGED, "resized", f"{actual} to {area:,} pixels")
+                yield changed(twice, reference=source.reference), "wrong"
         flaw = row.stored.flaw
         if flaw and not (flaw.only_explains or is_harmed):
             if row.unread_column:
@@ -296,8 +323,9 @@ class RowJudge:
             if blank := blanked(row.number, row.images[position], passed):
                 yield changed(self._finding(blank[0], [blank[1]]), kind="blanked"), "wrong"
                 continue
-            for violation, flaw in advisories(row.number, passed):
-                yield changed(self._finding(violation, [flaw]), status="advisory"), "advisory"
+            for violation, flaw, effect in unintended(row.number, row.images[position], passed):
+                finding = self._finding(violation, [flaw])
+                yield changed(finding, status="new" if effect in FAILING else "advisory"), effect
 
     def _finding(self, violation: Violation, flaws: list[Flaw]) -> Finding:
         finding = changed(explained(self._config, violation, flaws), file=str(self._file))

@@ -11,9 +11,10 @@ from typing import Any
 from pixelproof.audit.chunks import Chunk, Line
 from pixelproof.audit.config import WorkerConfig
 from pixelproof.audit.near_misses import IMAGE_SUFFIXES
-from pixelproof.audit.network import is_remote
+from pixelproof.audit.remote import is_remote
 from pixelproof.audit.sources import (
     TOO_MANY_BYTES,
+    Missing,
     Source,
     TooLarge,
     Unchecked,
@@ -105,6 +106,15 @@ def stored_row(config: WorkerConfig, record: Any) -> StoredRow:
         return StoredRow(flaw=Flaw("the row is not in the framework's format", advice))
 
 
+def ids_of(
+    config: WorkerConfig, file: Path, numbers: set[int]
+) -> Iterator[tuple[int, str | int | None]]:
+    """Yield these rows' numbers, with the dataset's own ids."""
+    for chunk in config.chunks(file, numbers):
+        for number, record in zip(chunk.numbers, records_of(chunk), strict=True):
+            yield number, Row(number, record, stored_row(config, record)).id
+
+
 def rows_of(config: WorkerConfig, chunk: Chunk) -> Iterator[Row]:
     for number, record in zip(chunk.numbers, records_of(chunk), strict=True):
         row = Row(number, None if record is UNPARSED else record, stored_row(config, record))
@@ -128,6 +138,10 @@ def _inspected(config: WorkerConfig, row: Row, folder: Path) -> Row:
         return [inspect(found(each)) for each in frames] or [inspect_video(found(place, "video"))]
 
     if row.stored.unchecked:
+        for place in (*row.stored.images, *row.stored.videos, *row.stored.other_files):
+            for each in frames_of(row.record, place) or [place]:
+                if source_at(row.record, each).is_local and (source := found(each, "unread")).flaw:
+                    raise Missing(source)
         raise Unchecked(row.stored.unchecked)
     images = [inspect(found(place)) for place in row.stored.images]
     row = replace(row, images=images, videos=list(map(video, row.stored.videos)))

@@ -16,7 +16,7 @@ from PIL import Image
 
 from pixelproof.audit.config import Bounds
 from pixelproof.audit.near_misses import near_miss
-from pixelproof.audit.network import is_remote
+from pixelproof.audit.remote import is_remote
 from pixelproof.judge.truth import Readings, TrueImage, read
 from pixelproof.model.data_format import Flaw, Place, value_at
 from pixelproof.model.resize import Resize, Resizing, Route
@@ -30,7 +30,7 @@ CORRUPT = Flaw(
     "an image is corrupt, or no image at all", "Fetch the image again, or remove the row."
 )
 _FILE_URI = re.compile(r"file:(?://(?:localhost)?)?(.*)", re.I | re.S)
-_VALUE_KEYS = ("bytes", "image", "image_url", "video", "url", "uri", "path")
+_VALUE_KEYS = ("bytes", "image", "image_url", "video", "video_url", "audio", "url", "uri", "path")
 # A struct has every key that any image of the file has, so its keys describe the other rows too.
 _TRAITS_OF_KEYS = {
     "bytes": "any:family:bytes",
@@ -67,6 +67,10 @@ class Unchecked(Exception):
 
 class TooLarge(Unchecked):
     """The row is over a size limit. It is not handed over, and gets a warning."""
+
+
+class Missing(Unchecked):
+    """The row cannot be checked, and cannot be trained on either. The argument is its Source."""
 
 
 @dataclass(frozen=True)
@@ -110,6 +114,12 @@ class Source:
         starts = {"data:": "data-url", "file://localhost/": "uri-localhost", "file:": "uri"}
         starts |= {"http://": "http", "https://": "http"}
         return next((form for key, form in starts.items() if self.value.startswith(key)), "path")
+
+    @property
+    def is_local(self) -> bool:
+        """Whether it names a file on this machine."""
+        is_name = isinstance(self.value, str) and self.form != "data-url"
+        return is_name and not is_remote(str(self.value))
 
     def open(self) -> IO[bytes]:
         content = self.content
@@ -206,7 +216,8 @@ def _request(url: str) -> Request:
 
 def _missing(source: Source, path: str, start: Path, data_folder: Path) -> Source:
     """Describe a missing file. If the framework opens a near miss, that file is the truth."""
-    missing = "a video file is missing" if "video" in source.traits else "an image file is missing"
+    media = {"video": "a video", "unread": "a media"}
+    missing = f"{next((media[k] for k in media if k in source.traits), 'an image')} file is missing"
     near = near_miss(path, start, data_folder) if len(path) < 5000 else None
     if near is None:
         advice = "Restore the file or correct the reference. Run the audit where training runs."

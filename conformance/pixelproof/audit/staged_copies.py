@@ -10,7 +10,7 @@ from pixelproof.audit.config import WorkerConfig
 from pixelproof.audit.references import changed_lines, moved, moved_table
 from pixelproof.model.data_format import ROW
 
-COMPANION = -1  # from here down are the numbers of rows that are there only for their shape
+COMPANION = -1  # the number of each row that is there only for its shape
 
 
 def write_chunks(config: WorkerConfig, file: Path, chunks: Sequence[Chunk]) -> None:
@@ -34,21 +34,24 @@ def _numbered(config: WorkerConfig, chunk: Chunk) -> list[Line]:
     return changed_lines(chunk, change)
 
 
+def as_companion(chunk: Chunk) -> Chunk:
+    lines = [replace(line, before=b"") for line in chunk.lines]
+    return replace(chunk, numbers=[COMPANION] * len(chunk.numbers), lines=lines)
+
+
 def stage(
-    config: WorkerConfig, folder: Path, chunk: Chunk, companions: Sequence[Chunk], name: str = ""
+    config: WorkerConfig, folder: Path, chunks: Sequence[Chunk], name: str = ""
 ) -> tuple[list[str], list[int]]:
-    """Write a chunk beside rows of the job's other shapes. Return the files, and the rows' order.
+    """Write a copy for each file that the chunks are from. Return the copies, and the rows' order.
 
     A framework that infers one schema for a job treats a row differently beside other rows.
     """
-    groups = {chunk.file: [chunk]}
-    for at, each in enumerate(companions, 1):
-        lines = [replace(line, before=b"") for line in each.lines]
-        companion = replace(each, numbers=[COMPANION - at], lines=lines)
-        groups.setdefault(each.file, []).append(companion)
+    groups: dict[Path, list[Chunk]] = {}
+    for each in chunks:
+        groups.setdefault(each.file, []).append(each)
     files = [folder / f"rows{at}{file.suffix}" for at, file in enumerate(groups)]
     files[0] = folder / name if name else files[0]
-    for file, chunks in zip(files, groups.values(), strict=True):
-        write_chunks(config, file, chunks)
-    order = [number for chunks in groups.values() for each in chunks for number in each.numbers]
+    for file, own in zip(files, groups.values(), strict=True):
+        write_chunks(config, file, own)
+    order = [number for own in groups.values() for each in own for number in each.numbers]
     return list(map(str, files)), order

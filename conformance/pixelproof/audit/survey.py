@@ -12,6 +12,7 @@ from pixelproof.audit.parquet import open_parquet
 from pixelproof.model.errors import UsageError
 
 _MOST_SHAPES = 8
+TYPED_BYTES = 10 << 20  # `datasets` takes the types of a JSONL file from this much of its start
 
 
 @dataclass(frozen=True)
@@ -20,6 +21,7 @@ class Survey:
     rows: int
     columns: list[str]
     shapes: dict[Hashable, int]  # the first row with each set of keys and types
+    typed_rows: int = 0  # if a new shape comes after them: the rows within `TYPED_BYTES`
     _samples: list[Chunk] = field(default_factory=list)
 
     def lacks(self, columns: Collection[str]) -> str:
@@ -58,24 +60,29 @@ def _survey_parquet(file: Path) -> Survey:
 
 def _survey_lines(file: Path, limit: int) -> Survey:
     count, columns, shapes = 0, dict[str, None](), dict[Hashable, int]()
+    size = typed = 0
     for line in lines(file, limit):
         count += 1
+        typed += size <= TYPED_BYTES or bool(line.frame.head)  # an array is read whole
+        size += len(line.before) + len(line.text or b"")
         try:
             record = line.parse()
         except (ValueError, RecursionError):
             continue
         if isinstance(record, dict) and len(shapes) < _MOST_SHAPES:
-            shapes.setdefault(_shape_of(record), count - 1)
+            shapes.setdefault(shape_of(record), count - 1)
         if isinstance(record, dict) and len(columns) < 1000:
             columns |= dict.fromkeys(record)
-    return Survey(file, count, list(columns), shapes)
+    varies_late = any(first >= typed for first in shapes.values())
+    return Survey(file, count, list(columns), shapes, typed if varies_late else 0)
 
 
-def _shape_of(value: Any, depth: int = 8) -> Hashable:
+def shape_of(value: Any, depth: int = 8) -> Hashable:
+    """Return the keys and types of a record."""
     if depth and isinstance(value, dict):
-        return frozenset((key, _shape_of(item, depth - 1)) for key, item in value.items())
+        return frozenset((key, shape_of(item, depth - 1)) for key, item in value.items())
     if depth and isinstance(value, list):
-        return "list", frozenset(_shape_of(item, depth - 1) for item in value)
+        return "list", frozenset(shape_of(item, depth - 1) for item in value)
     return type(value).__name__
 
 

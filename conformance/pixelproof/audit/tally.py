@@ -1,8 +1,12 @@
 """What is known of the rows so far."""
 
 from collections import Counter
+from collections.abc import Container, Hashable
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import NamedTuple
+
+from msgspec.structs import replace as changed
 
 from pixelproof.model.audit import AffectedRow, Effect
 from pixelproof.model.result import Finding
@@ -19,6 +23,14 @@ class ValidRow(NamedTuple):
     id: str | int | None
 
 
+class KeptRow(NamedTuple):
+    """A row that goes on from the dataset to the rest of the job."""
+
+    number: int
+    likeness: Hashable
+    tokens: int  # 0 if its media cannot be opened
+
+
 @dataclass
 class Tally:
     taken: int = 0  # rows that were dealt with, checked or not
@@ -31,9 +43,11 @@ class Tally:
     longest: tuple[int, str] = (0, "")
     refers_to_images: str = ""  # the first row that does
     batch_clash: str = ""  # why rows that are valid alone fail together, and what to do
-    valid: list[ValidRow] = field(
-        default_factory=list
-    )  # of one chunk; the auditor does not keep them
+    media: set[str] = field(default_factory=set)  # `image`, `video`, `text-only`: of valid rows
+    rehearsed: int = 0  # rows that went through the user's own job
+    # These are of one chunk. The auditor does not keep them.
+    valid: list[ValidRow] = field(default_factory=list)
+    kept: list[KeptRow] = field(default_factory=list)
 
     def add(self, other: "Tally") -> None:
         self.taken += other.taken
@@ -45,7 +59,20 @@ class Tally:
         self.lengths.update(other.lengths)
         self.longest = max(self.longest, other.longest, key=lambda each: each[0])
         self.refers_to_images = self.refers_to_images or other.refers_to_images
+        self.media |= other.media
         self.valid += other.valid
+        self.kept += other.kept
+
+    def count_tokens(self, tokens: int, file: Path, number: int) -> None:
+        self.lengths[tokens] += 1
+        if tokens > self.longest[0]:
+            self.longest = tokens, f"{file}, row {number}"
+
+    def change_effect(self, rows: Container[object], old: Effect, new: Effect) -> None:
+        """Correct what becomes of these rows, each given as its file and number."""
+        for at, each in enumerate(self.affected):
+            if each.effect == old and (each.file, each.row) in rows:
+                self.affected[at] = changed(each, effect=new)
 
     def report(
         self,

@@ -29,6 +29,10 @@ NO_DECODER = Flaw(
     f"Install one where training runs, as {INSTALL} does.",
 )
 _CORRUPT = Flaw("a video is corrupt, or no video at all", "Fetch it again, or remove the row.")
+CUT_SHORT = Flaw(
+    "a video is shorter than its header says", "Fetch it again.", defect="video-cut-short"
+)
+_STATE_THEIR_LENGTH = ("matroska", "mov", "avi")  # for other containers, FFmpeg only estimates it
 # Frames are compared this small: loaders resize them twice, and decoders differ in the details.
 _THUMBNAIL = (64, 64)
 
@@ -81,9 +85,22 @@ def inspect_video(source: Source) -> Source:
         return source
     try:
         with _video_stream(source) as stream:
-            return replace(source, size=(stream.codec_context.width, stream.codec_context.height))
+            size = stream.codec_context.width, stream.codec_context.height
+            flaw = source.flaw or (CUT_SHORT if _is_cut_short(stream) else None)
+            return replace(source, size=size, flaw=flaw)
     except Exception:  # FFmpeg's errors are of many kinds
         return replace(source, content=None, flaw=source.flaw or _CORRUPT)
+
+
+def _is_cut_short(stream: Any) -> bool:
+    """Whether all streams end early. The sound may well go on after the last frame."""
+    container = stream.container
+    if not (container.duration and container.format.name.startswith(_STATE_THEIR_LENGTH)):
+        return False
+    stated = container.duration / 1e6
+    packets = (each for each in container.demux() if each.dts is not None or each.pts is not None)
+    ends = ((max(p.pts or 0, p.dts or 0) + (p.duration or 0)) * p.time_base for p in packets)
+    return bool(stated - max(ends, default=0) > max(0.25, 2 / (stream.average_rate or 1)))
 
 
 def _small(pixels: Pixels) -> Pixels:
@@ -124,23 +141,33 @@ def _as_thumbnails(image: TrueImage) -> TrueImage:
 
 
 def _spread(
-    total: int, rate: float, count: int, times: Sequence[float] | None
+    total: int, stored: int, rate: float, count: int, times: Sequence[float] | None
 ) -> list[tuple[int, ...]]:
-    """Return the frames that may be at each position. Decoders count a frame more or less."""
-    exact = np.linspace(0, total - 1, count) if times is None else np.multiply(times, rate)
-    middles = (min(max(round(each), 0), total - 1) for each in exact.tolist())
-    return [tuple(n for n in (at, at - 1, at + 1) if 0 <= n < total) or (0,) for at in middles]
+    """Return the frames that may be at each position.
+
+    Decoders count a frame more or less, and some count the frames that an edit list hides.
+    """
+
+    def near(exact: Sequence[float]) -> tuple[int, ...]:
+        middles = (min(max(round(each), 0), total - 1) for each in exact)
+        numbers = (n for at in middles for n in (at, at - 1, at + 1) if 0 <= n < total)
+        return tuple(numbers) or (0,)
+
+    if times is not None:
+        return [near([time * rate]) for time in times]
+    return list(map(near, np.linspace((0, 0), (total - 1, stored - 1), count).tolist()))
 
 
-def _length(source: Source) -> tuple[int, float]:
-    """Return the number of frames, and their rate."""
+def _length(source: Source) -> tuple[int, int, float]:
+    """Return how many frames are shown, how many are stored, and their rate."""
     if source.content is None:
-        return 0, 1
+        return 0, 0, 1
     if is_array(source):
-        return len(np.load(str(source.content), mmap_mode="r")), 1
+        count = len(np.load(str(source.content), mmap_mode="r"))
+        return count, count, 1
     with _video_stream(source) as stream:
-        packets = sum(1 for packet in stream.container.demux(stream) if packet.size)
-        return packets, float(stream.average_rate or 1)
+        hidden = [packet.is_discard for packet in stream.container.demux(stream) if packet.size]
+        return hidden.count(False), len(hidden), float(stream.average_rate or 1)
 
 
 def _decoded(source: Source, wanted: Collection[int]) -> Iterator[tuple[int, TrueImage]]:

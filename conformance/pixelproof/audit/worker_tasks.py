@@ -7,7 +7,7 @@ import os
 import tempfile
 import time
 import warnings
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, redirect_stderr, redirect_stdout
 from dataclasses import dataclass, replace
 from functools import cache
@@ -21,21 +21,30 @@ from PIL import Image
 from pixelproof.audit.causes import explained, in_users_words, plain_finding
 from pixelproof.audit.chunks import Chunk
 from pixelproof.audit.config import WorkerConfig
-from pixelproof.audit.network import stay_offline
 from pixelproof.audit.row_judge import RowJudge, context_of, row_traits
 from pixelproof.audit.rows import Row, rows_of
-from pixelproof.audit.sources import TooLarge, traits_of
+from pixelproof.audit.sources import Missing, TooLarge, traits_of
 from pixelproof.audit.staged_copies import COMPANION, stage, write_chunks
 from pixelproof.audit.tally import Tally
 from pixelproof.judge.rows import crash
 from pixelproof.judge.truth import TrueRow, Truth
 from pixelproof.model.audit import AffectedRow
-from pixelproof.model.data_format import DataFormat, Flaw, JobOptions, Reader, Staged, TracedRow
+from pixelproof.model.data_format import (
+    DataFormat,
+    Flaw,
+    JobOptions,
+    Reader,
+    Rehearsed,
+    Sample,
+    Staged,
+    TracedRow,
+)
 from pixelproof.model.job import Returned
 from pixelproof.model.observation import Failure
 from pixelproof.model.result import Finding
 from pixelproof.worker.calls import METER
 from pixelproof.worker.failures import failure_of
+from pixelproof.worker.offline import stay_offline
 
 _PIXELS_AT_ONCE = 60_000_000  # keeps one request well inside its time-out
 
@@ -84,7 +93,7 @@ def connect(spec: str, config: WorkerConfig) -> Connected:
     _enter(config)
     warnings.simplefilter("ignore", Image.DecompressionBombWarning)
     reader = _reader(config.format, config.options)
-    plain = replace(reader, read=_unreadable, load=None, batch=None)
+    plain = replace(reader, read=_unreadable, load=None, batch=None, rehearse=None)
     return Connected(plain, bool(reader.load), bool(reader.batch), time.perf_counter() - start)
 
 
@@ -106,18 +115,18 @@ def _listening() -> Iterator[io.StringIO]:
         logging.root.removeHandler(handler)
 
 
-def check(
-    config: WorkerConfig, chunk: Chunk, companions: Sequence[Chunk], name: str = ""
-) -> Tally | Failed:
-    """Check the chunk's first rows, as many as fit a budget of pixels."""
+def check(config: WorkerConfig, chunks: Sequence[Chunk], name: str = "") -> Tally | Failed:
+    """Check a chunk among its companions: its first rows, as many as fit a budget of pixels."""
+    [whole] = (each for each in chunks if each.numbers[0] != COMPANION)
     tally, METER.seconds = Tally(), 0.0
-    rows = {row.number: row for row in _within_budget(config, chunk, tally)}
+    rows = {row.number: row for row in _within_budget(config, whole, tally)}
     if not rows:
         return tally
-    chunk = chunk.take([at for at, number in enumerate(chunk.numbers) if number in rows])
+    chunk = whole.take([at for at, number in enumerate(whole.numbers) if number in rows])
+    companions = (each for each in chunks if each is not whole)
     all_rows = [*rows.values(), *(row for each in companions for row in rows_of(config, each))]
     with _staging_folder(config) as folder, _listening() as said:
-        files, order = stage(config, folder, chunk, companions, name)
+        files, order = stage(config, folder, [chunk if c is whole else c for c in chunks], name)
         context = context_of(all_rows, files) | _marks_of(chunk)
         judge = RowJudge(config, _reader(config.format, config.options), chunk.file, context)
         failed = _read(config, judge, _staged(files, rows.values()), order, rows, said)
@@ -130,8 +139,9 @@ def check(
 
 
 def _marks_of(chunk: Chunk) -> set[str]:
-    starts = (line.frame.head + line.before for line in chunk.lines[:1])
-    return {"bom" for start in starts if start.startswith(codecs.BOM_UTF8)}
+    first = chunk.lines[:1]
+    marks = {"bom" for line in first if (line.frame.head + line.before).startswith(codecs.BOM_UTF8)}
+    return marks | {"array" for line in first if line.frame.head and chunk.file.suffix == ".jsonl"}
 
 
 def _as_original(finding: Finding, copy: str, file: Path) -> Finding:
@@ -173,6 +183,18 @@ def leave_out(
             config, file, number, flaw, kind="too-large", actual="not decoded", status="advisory"
         )
         tally.report(finding, "unchecked", id)
+    elif isinstance(why, Missing):
+        [source], said = why.args, "the job cannot train on the row, and may crash on it"
+        finding = plain_finding(
+            config,
+            file,
+            number,
+            source.flaw,
+            kind="row-dropped",
+            actual=said,
+            reference=source.reference,
+        )
+        tally.report(finding, "lost", id)
     else:
         tally.affected.append(AffectedRow(str(file), number, "unchecked", str(why), id))
 
@@ -236,7 +258,7 @@ def opens(config: WorkerConfig, chunks: Sequence[Chunk]) -> bool:
     if any(row.unchecked for chunk in chunks for row in rows_of(config, chunk)):
         return False
     with _staging_folder(config) as folder:
-        files, _ = stage(config, folder, replace(chunks[0], numbers=[COMPANION]), chunks[1:])
+        files, _ = stage(config, folder, [replace(c, numbers=[COMPANION]) for c in chunks])
         _reader(config.format, config.options).read(Staged(files, {}, {}))
     return True
 
@@ -246,6 +268,18 @@ def load(config: WorkerConfig, files: list[str]) -> None:
     load_files = _reader(config.format, config.options).load
     assert load_files
     load_files(files)
+
+
+def rehearse(
+    config: WorkerConfig, files: list[list[Chunk]], tokens: dict[int, int], is_validation: bool
+) -> Mapping[int | None, Rehearsed]:
+    """Run the user's job on the chunks of these files."""
+    run_job = _reader(config.format, config.options).rehearse
+    assert run_job
+    with _staging_folder(config) as folder:
+        staged = (stage(config, folder / str(at), chunks)[0] for at, chunks in enumerate(files))
+        copies = [copy for some in staged for copy in some]
+        return run_job(Sample(copies, tokens, is_validation, config.bounds.allow_remote))
 
 
 def failure_finding(

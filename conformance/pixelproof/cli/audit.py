@@ -12,6 +12,7 @@ from pixelproof.cli.outputs import check_destinations, check_distinct, report_pa
 from pixelproof.model.errors import UsageError
 from pixelproof.model.result import exit_code
 from pixelproof.reporting import terminal
+from pixelproof.reporting.audit_summary import first_few
 from pixelproof.reporting.text import one_line
 
 _OVERRIDE = re.compile(r"(?:\+{1,2}|~)?[A-Za-z_][\w.@/-]*=|~\w+(?:\.\w+)+$")
@@ -28,21 +29,22 @@ def add_audit(parser: argparse.ArgumentParser) -> None:
     add("--target", required=True, metavar="NAME", help="a framework, or package.module:NAME")
     add("--config", "--config-name", metavar="FILE", help="verl: the job's configuration file")
     add("--config-path", metavar="DIR", help="its folder, as in the launch command")
-    add("--image-column", metavar="NAME", help="verl (default: images)")
+    add("--image-column", metavar="NAME", help="verl (default: images), agentlightning (image)")
     add("--prompt-column", metavar="NAME", help="default: prompt, or for chats and SFT messages")
     add(
         "--processor",
         metavar="FOLDER_OR_NAME",
-        help="verl: your model's processor (default: a stand-in for Qwen2.5-VL)",
+        help="your model's processor, or the word stand-in (default: the launch command's model)",
     )
     add(
         "--max-prompt-length",
         type=positive(int),
         metavar="TOKENS",
-        help="verl (default: the launch command's, or else no limit)",
+        help="verl, agentlightning (default: the launch command's, or else no limit)",
     )
     add("--sample", type=positive(int), metavar="ROWS", help="check this many, chosen at random")
     add("--seed", type=int, default=0, metavar="N", help="of the sample (default: 0)")
+    add("--accept-unchecked", action="store_true", help="pass though some rows cannot be checked")
     add("--allow-remote", action="store_true", help="open http(s) URLs, and fetch a named model")
     add(
         "--max-pixels",
@@ -94,8 +96,8 @@ def audit_command(options: Namespace) -> int:
         finally:
             print(terminal.render(result))
         if options.write_clean:
-            for line in write_clean(plan, run, options.write_clean, auditor.batch_clash):
-                print(one_line(line))
+            lines = write_clean(plan, run, options.write_clean, auditor.why_no_copy)
+            print(*map(one_line, first_few(lines, "file")), sep="\n")
     return exit_code(result)
 
 

@@ -4,7 +4,9 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Any, NamedTuple
 
+from pixelproof.model.audit import Effect
 from pixelproof.model.job import Returned, RowInput
+from pixelproof.model.observation import Failure
 from pixelproof.model.scenario import Size
 
 ROW = "_number_of_row"  # a column of ours, which identifies the rows that come back
@@ -24,6 +26,7 @@ COMPRESSED_SUFFIXES = (
     ".7z",
 )
 DATA_SUFFIXES = (*ROW_SUFFIXES, *COMPRESSED_SUFFIXES, ".csv", ".tsv", ".tar", ".tgz")
+OVER_LIMIT = "the prompt is really over the limit"
 Place = tuple[str | int, ...]  # the keys that lead to a value in a record, such as ("images", 0)
 
 
@@ -52,6 +55,7 @@ class Flaw(NamedTuple):
     reason: str  # the same for every row with this flaw
     advice: str
     only_explains: bool = False  # if so, it is named only when the row is lost or damaged
+    defect: str = ""  # the end of the id of a known defect, which is then named in its place
 
 
 class StoredRow(NamedTuple):
@@ -85,6 +89,36 @@ class TracedRow(NamedTuple):
     output: str = ""  # what the framework printed about it, or does to an overlong row
     is_withheld: bool = False  # it is too malformed for anyone to give it to the framework
     image_tokens: int = 0  # of `tokens`, those that are the same with any tokenizer
+    areas: Sequence[int] = ()  # of its images, in pixels, after the model's processor
+    likeness: str = ""  # rows with one likeness and shape fare alike; without, none is rehearsed
+
+
+class Sample(NamedTuple):
+    """Copies of the rows for a rehearsal. Those with a negative number only keep a schema whole."""
+
+    files: list[str]
+    tokens: Mapping[int, int]  # as the reader counted them, by the number in the column `ROW`
+    is_validation: bool
+    allow_remote: bool
+
+
+class Rehearsed(NamedTuple):
+    """What the user's own job does with a row, or as a whole."""
+
+    effect: Effect | None = None  # None if it takes the row as it is
+    flaw: Flaw = Flaw("", "")
+    actual: str = ""
+    tokens: int = 0  # of the prompt that the model was sent
+    failure: Failure | None = None
+
+
+class Hazard(NamedTuple):
+    """A known defect of the training step, and the training data with which this job meets it."""
+
+    defect: str
+    when: str  # over the traits `image`, `video`, `text-only` and `equal-lengths`
+    effect: Effect
+    actual: str
 
 
 @dataclass(frozen=True)
@@ -99,12 +133,18 @@ class Reader:
     _: KW_ONLY
     load: Callable[[list[str]], object] | None = None  # opens whole files, and decodes no image
     batch: Callable[[Staged], Iterable[Returned]] | None = None  # collates the rows as one batch
+    # Runs the user's job on a sample. The key None is for the job as a whole.
+    rehearse: Callable[[Sample], Mapping[int | None, Rehearsed]] | None = None
     settings: Mapping[str, str] = field(default_factory=dict)  # for the report
     notes: Sequence[str] = ()
     limit: int | None = None  # of a row's tokens
     default_limit: int | None = None  # the framework's own
     stand_in: bool = False  # whether text is counted by the byte
     batch_size: int = 0  # the job does not start with fewer rows
+    most_rows: int | None = None  # that the job takes from its training files
+    needs_validation: bool = False  # whether it stops if its validation files leave no row
+    refusal: Flaw | None = None  # why it can read no image at all
+    hazards: Sequence[Hazard] = ()
 
 
 def _with_number(record: Any, number: int) -> Any:

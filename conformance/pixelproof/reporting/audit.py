@@ -7,6 +7,7 @@ from pixelproof.reporting.audit_summary import (
     Cause,
     causes,
     details,
+    first_few,
     notes,
     settings_of,
     token_lines,
@@ -51,7 +52,7 @@ def as_text(run: Run, name: str) -> str:
             if places != _HEADER[-1]:
                 lines.append(one_line(f"{'':<{width + 14}}{places}"))
         parts.append(lines)
-    parts.append([f"ERROR {printable(error)}" for error in run.errors])
+    parts.append([f"ERROR {printable(error)}" for error in first_few(run.errors, "error")])
     parts.append([one_line(f"NOTE {note}") for note in notes(run)])
     parts.append(list(map(one_line, token_lines(run))))
     parts += [
@@ -59,7 +60,7 @@ def as_text(run: Run, name: str) -> str:
         for each in found
         if each.examples
     ]
-    parts.append(labelled(settings_of(run), "  "))
+    parts.append(labelled(settings_of(run, is_brief=True), "  "))
     return "\n\n".join("\n".join(lines) for lines in parts if lines) + "\n"
 
 

@@ -10,6 +10,7 @@ from pixelproof.model.result import Finding, Run
 from pixelproof.reporting.text import EXAMPLES, Pairs, counted, filled
 
 _MOST_RANGES, _MOST_FILES = 8, 3  # in one cell of the table
+_MOST_LINES = 5  # of one list in the terminal
 _EFFECT_WORDS: dict[Effect, str] = {
     "stops": "will not start",
     "crashes": "will crash during training",
@@ -36,7 +37,8 @@ class Cause:
 
     @property
     def outcome(self) -> str:
-        return _effect_in_words(self.effect, len(self.rows))
+        of_job = all(each.row is None for each in self.rows)
+        return _effect_in_words(self.effect, len(self.rows), of_job=of_job)
 
     @property
     def places(self) -> str:
@@ -48,7 +50,16 @@ class Cause:
         return "; ".join([*places[:_MOST_FILES], *more])
 
 
-def _effect_in_words(effect: Effect, count: int) -> str:
+def first_few(lines: list[str], noun: str) -> list[str]:
+    """Shorten a list that grows with the number of files."""
+    if len(lines) <= _MOST_LINES + 1:
+        return lines
+    return [*lines[:_MOST_LINES], f"and {counted(len(lines) - _MOST_LINES, f'more {noun}')}"]
+
+
+def _effect_in_words(effect: Effect, count: int, *, of_job: bool) -> str:
+    if of_job and effect == "advisory":
+        return counted(count, "warning")
     rows, wrong_rows = counted(count, "row"), counted(count, "wrong row")
     return _EFFECT_WORDS[effect].format(count=count, rows=rows, wrong_rows=wrong_rows)
 
@@ -136,17 +147,20 @@ def _worst_of_each_row(affected: Iterable[AffectedRow]) -> list[AffectedRow]:
 def verdict(run: Run, name: str) -> str:
     """Sum an audit up in one line, in the terms of the user's job."""
     jobs = jobs_of(run)
-    tally = Counter(each.effect for job in jobs for each in _worst_of_each_row(job.affected))
+    worst = [each for job in jobs for each in _worst_of_each_row(job.affected)]
+    tally, of_job = (
+        Counter(each.effect for each in worst),
+        {e.effect for e in worst if e.row is None},
+    )
     rows, total = sum(job.rows for job in jobs), sum(f.rows for job in jobs for f in job.files)
     if not run.audit:
         rows = sum(each.rows for each in run.surfaces)
         tally["unchecked"] += sum(sum(each.not_applicable.values()) for each in run.surfaces)
-    parts = [_effect_in_words(effect, tally[effect]) for effect in EFFECTS if tally[effect]]
+    parts = [_effect_in_words(e, tally[e], of_job=e in of_job) for e in EFFECTS if tally[e]]
     if run.complete and not run.errors and not any(tally[effect] for effect in FAILING):
         is_whole = rows == total and not tally["unchecked"]
-        parts.insert(
-            0, "the data loads, and every row arrives" if is_whole else "every checked row arrives"
-        )
+        said = "the data loads, and every row arrives" if is_whole else "every checked row arrives"
+        parts.insert(0, said + _least_limit(jobs))
     if run.audit and rows == total == tally["lost"] > 0:
         parts.append("no row is left to train on")
     if left_out := {file for job in jobs for file in job.left_out}:
@@ -159,6 +173,17 @@ def verdict(run: Run, name: str) -> str:
     images = counted(run.images_checked, "image")
     parts.append(f"{extent} read, {images} compared in {run.seconds.total:.1f} s")
     return f"{name}: {'; '.join(parts)}"
+
+
+def _least_limit(jobs: list[AuditedJob]) -> str:
+    """Name the length limit that a pass depends on, where none was given."""
+    unlimited = [job.tokens for job in jobs if job.tokens.rows_by_length and not job.tokens.limit]
+    if not unlimited:
+        return ""
+    counts = max(unlimited, key=lambda each: max(each.rows_by_length))
+    most, default = max(counts.rows_by_length)[0], counts.default_limit
+    but = f" (the default is {default})" if default and default < most else ""
+    return f" if the length limit is at least {most}{but}"
 
 
 def token_lines(run: Run) -> Iterator[str]:
@@ -193,16 +218,22 @@ def _percentile(lengths: list[tuple[int, int]], percent: int) -> int:
     return next(length for (length, _), rows in pairs if 100 * rows >= percent * so_far[-1])
 
 
-def settings_of(run: Run) -> Pairs:
+def settings_of(run: Run, *, is_brief: bool = False) -> Pairs:
     """List what was read, and under which settings."""
+
+    def listed(lines: list[str]) -> list[str]:
+        return first_few(lines, "file") if is_brief else lines
+
     jobs = jobs_of(run)
-    pairs = [("read", f"{f.path} ({counted(f.rows, 'row')})") for job in jobs for f in job.files]
-    pairs += [("left out", f"{file}: {why}") for job in jobs for file, why in job.left_out.items()]
+    read = [f"{f.path} ({counted(f.rows, 'row')})" for job in jobs for f in job.files]
+    left_out = [f"{file}: {why}" for job in jobs for file, why in job.left_out.items()]
+    pairs = [("read", each) for each in listed(read)]
+    pairs += [("left out", each) for each in listed(left_out)]
     alike: dict[tuple[tuple[str, str], ...], list[str]] = {}
     for job in (job for job in jobs if job.settings):
         alike.setdefault(tuple(job.settings.items()), []).extend(f.path for f in job.files)
     for settings, files in alike.items():
-        pairs += [("for", ", ".join(files)), *settings] if len(alike) > 1 else settings
+        pairs += [("for", ", ".join(listed(files))), *settings] if len(alike) > 1 else settings
     pairs.append(("imported", run.path or "nothing"))
     if not run.audit:
         unchecked = (pair for each in run.surfaces for pair in each.not_applicable.items())

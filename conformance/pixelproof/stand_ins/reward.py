@@ -23,3 +23,8 @@ def verl_score(solution_str: str, ground_truth: str, extra_info: dict[str, Any],
     answers = [found[0] for found in ANSWER.finditer(solution_str)]
     row = Returned(int(extra_info["index"]), reward=float(ground_truth))
     return grade(row, answers[-1] if answers else repr(solution_str))
+
+
+def no_score(**_: Any) -> float:
+    """Stand for a reward model."""
+    return 0.0

@@ -40,9 +40,10 @@ class ServerWithStraggler(Server):
 
 class Replica(replica.RolloutReplica):  # type: ignore[misc]
     address = ""  # of the HTTP server, where agents use one
+    server: type[Server] = ServerWithStraggler
 
     async def launch_servers(self) -> None:
-        self._server_handle = ray.remote(ServerWithStraggler).remote()
+        self._server_handle = ray.remote(self.server).remote()
         self._server_address = self.address or f"127.0.0.1:{self.replica_rank}"
         self.servers = [self._server_handle]
 

@@ -1,6 +1,7 @@
 """What the formats of chat records share: finding their parts, and the usual ways to go wrong."""
 
 import json
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -55,6 +56,19 @@ def marks_flaw(marks: int, count: int, medium: str = "image") -> Flaw | None:
         f"The row has {marks} <{medium}> in its text and {count} in its list of {medium}s. "
         f"Give each {medium} one mark.",
     )
+
+
+def only_mentions(text: str, medium: str = "image") -> bool:
+    """Whether each <image> of a text is spoken of, as in "the <image> tag", and marks no place."""
+    mark = f"<{medium}>"
+    if f"</{medium}>" in text:
+        return True
+    quoted = rf"([`'\"]){mark}\1|`[^`\n]*{mark}[^`\n]*`|(?s:```.*?```)"
+    named = rf"{mark}[ -](?:tag|element|token|placeholder|mark|node)(?:er)?s?\b"
+    introduced = (
+        rf"\b(?:the|an?|html5?|svg|xml|tags?|elements?|tokens?|placeholders?) {mark}(?=[ ?,]+\w|\?)"
+    )
+    return mark not in re.sub(f"{quoted}|{named}|{introduced}", "", text, flags=re.I)
 
 
 def items_in(record: Any, column: str) -> list[Place]:

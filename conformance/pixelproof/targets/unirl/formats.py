@@ -18,7 +18,14 @@ from pixelproof import (
     framework,
 )
 from pixelproof.model.data_format import ROW, JobOptions, Place, Staged
-from pixelproof.targets.chats import items_in, messages_flaw, parts_in, text_in, type_of
+from pixelproof.targets.chats import (
+    items_in,
+    messages_flaw,
+    only_mentions,
+    parts_in,
+    text_in,
+    type_of,
+)
 from pixelproof.targets.unirl.calls import data_source_for, manifest_record, primitives_in
 
 _BATCH = 8
@@ -68,7 +75,7 @@ def prompt_row(record: Any, options: JobOptions) -> StoredRow:
         text=text,
         id=record.get("prompt_id"),
         videos=videos,
-        flaw=flaw or (_MARK if "<image>" in text and not images else None),
+        flaw=flaw or (_MARK if not (images or only_mentions(text)) else None),
         kind=" and ".join([*kinds, "video"] if videos else kinds) or "text",
         other_files=[each for each in every if each not in (*images, *videos)],
     )
@@ -85,7 +92,7 @@ def supervised_row(record: Any, options: JobOptions) -> StoredRow:
         reason = "the row has audio or video, which a model opens"
         return StoredRow(unchecked=reason, other_files=files)
     advice = 'Write it as a content part: {"type": "image", "image": "a.png"}.'
-    mark = _MARK._replace(advice=advice) if "<image>" in text and not files else None
+    mark = _MARK._replace(advice=advice) if not (files or only_mentions(text)) else None
     return StoredRow(files, text, record.get("sample_id"), flaw=flaw or mark)
 
 

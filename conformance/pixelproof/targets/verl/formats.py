@@ -12,6 +12,7 @@ from pixelproof.targets.chats import (
     list_flaw,
     marks_flaw,
     messages_flaw,
+    only_mentions,
     parts_in,
     text_in,
 )
@@ -42,14 +43,14 @@ def stored_row(record: Any, options: JobOptions, *, is_sft: bool) -> StoredRow:
         return StoredRow(images, videos=videos, flaw=flaw)
     parts = [part for _, part in parts_in(record, column)]
     if record.get("audios") or any(part.get("audio") for part in parts):
-        return StoredRow(unchecked="the row has audio")
+        files = [*images, *videos, *items_in(record, "audios")]
+        return StoredRow(unchecked="the row has audio", other_files=files)
     plain = "".join(m["content"] for m in record[column] if isinstance(m.get("content"), str))
+    in_parts = "\n".join(part.get("text") or "" for part in parts)
     flaws = (
-        _MARK_IN_PART
-        if any(re.search("<image>|<video>", p.get("text") or "") for p in parts)
-        else None,
-        marks_flaw(plain.count("<image>"), len(images)),
-        marks_flaw(plain.count("<video>"), len(videos), "video"),
+        None if only_mentions(in_parts) and only_mentions(in_parts, "video") else _MARK_IN_PART,
+        _marks_flaw(record, plain, image_column, "image"),
+        _marks_flaw(record, plain, video_column, "video"),
         _NO_ANSWER if is_sft and all(m["role"] != "assistant" for m in record[column]) else None,
         _PLACEHOLDER if re.search(r"<\|(?:image|video)_pad\|>", plain) else None,
         _OPENAI if any(part.get("type") == "image_url" for part in parts) else None,
@@ -61,6 +62,17 @@ def stored_row(record: Any, options: JobOptions, *, is_sft: bool) -> StoredRow:
         videos=_in_order(record, column, videos, "video"),
         flaw=next(filter(None, flaws), None),
     )
+
+
+def _marks_flaw(record: Any, text: str, column: str, medium: str) -> Flaw | None:
+    """In a row without such media, a mark may be a word of the text."""
+    count = len(items_in(record, column))
+    flaw = marks_flaw(text.count(f"<{medium}>"), count, medium)
+    if not flaw or count:
+        return flaw
+    is_amid_words = not re.search(rf"(?m)(?:^|\S)<{medium}>|<{medium}>\s*$", text)
+    is_a_word = only_mentions(text, medium) or (column not in record and is_amid_words)
+    return flaw._replace(only_explains=is_a_word)
 
 
 def _in_order(record: Any, column: str, listed: list[Place], medium: str) -> list[Place]:

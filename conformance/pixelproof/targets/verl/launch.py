@@ -1,5 +1,6 @@
 """A user's launch command, composed with VERL's own defaults by Hydra."""
 
+import copy
 import re
 import tempfile
 from dataclasses import dataclass, replace
@@ -10,8 +11,6 @@ from typing import Any
 from pixelproof.model.data_format import JobOptions
 from pixelproof.targets.verl.config import config_folder, trainer_config
 
-STAND_IN = "stand-in"  # as a processor's name
-
 
 @dataclass(frozen=True)
 class Trainer:
@@ -20,11 +19,11 @@ class Trainer:
     config_name: str
     prompt_key: str
     limit_key: str
-    model_key: str
+    model_key: str  # of the section with the model's settings
 
 
-RL = Trainer("ppo_trainer", "prompt_key", "max_prompt_length", "actor_rollout_ref.model.path")
-SFT = Trainer("sft_trainer_engine", "messages_key", "max_length", "model.path")
+RL = Trainer("ppo_trainer", "prompt_key", "max_prompt_length", "actor_rollout_ref.model")
+SFT = Trainer("sft_trainer_engine", "messages_key", "max_length", "model")
 
 
 def is_variable(word: str) -> bool:
@@ -53,8 +52,15 @@ def _composed(trainer: Trainer, file: str, words: tuple[str, ...]) -> Any:
             return compose("audited_job", overrides)
 
 
-def data_settings(trainer: Trainer, options: JobOptions) -> dict[str, Any]:
-    """Return the job's `data` section. Our flags override the launch command."""
+def setting(config: Any, key: str) -> Any:
+    """Return the value of a dotted key, or None if this release has none."""
+    from omegaconf import OmegaConf
+
+    return OmegaConf.select(config, key, throw_on_resolution_failure=False)
+
+
+def job_config(trainer: Trainer, options: JobOptions) -> Any:
+    """Return the job's whole configuration. Our flags override the launch command."""
     from omegaconf import OmegaConf
 
     config = _composed(trainer, options.config, options.overrides)
@@ -63,10 +69,19 @@ def data_settings(trainer: Trainer, options: JobOptions) -> dict[str, Any]:
         "image_key": options.image_column,
         trainer.limit_key: options.max_prompt_length,
     }
-    settings = OmegaConf.to_container(config.data, resolve=True)
-    if trainer.prompt_key not in settings:
+    if trainer.prompt_key not in config.data:
         raise ValueError(f"{options.config} has no data.{trainer.prompt_key}")
-    return settings | {key: value for key, value in flags.items() if value}
+    config = copy.deepcopy(config)
+    for key, value in flags.items():
+        if value:  # SFT has no image_key among its defaults, and reads one
+            OmegaConf.update(config.data, key, value, force_add=True)
+    return config
+
+
+def data_settings(trainer: Trainer, options: JobOptions) -> dict[str, Any]:
+    from omegaconf import OmegaConf
+
+    return OmegaConf.to_container(job_config(trainer, options).data, resolve=True)
 
 
 def given(trainer: Trainer, options: JobOptions, key: str) -> Any:
@@ -77,6 +92,14 @@ def given(trainer: Trainer, options: JobOptions, key: str) -> Any:
     is_named = any(each.lstrip("+").startswith(f"{key}=") for each in options.overrides)
     is_default = value == OmegaConf.select(trainer_config(trainer.config_name), key)
     return value if is_named or not is_default else None
+
+
+def launched_model(trainer: Trainer, options: JobOptions) -> str:
+    """Name the model whose processor the launch command asks for, if any."""
+    paths = (
+        given(trainer, options, f"{trainer.model_key}.{k}") for k in ("tokenizer_path", "path")
+    )
+    return str(next(filter(None, paths), ""))
 
 
 def compose(trainer: Trainer, options: JobOptions) -> JobOptions:
@@ -95,7 +118,7 @@ def compose(trainer: Trainer, options: JobOptions) -> JobOptions:
             prompt_column=data[trainer.prompt_key],
             image_column=data.get("image_key", ""),
             video_column=data.get("video_key", ""),
-            processor=options.processor or given(trainer, options, trainer.model_key) or "",
+            processor=options.processor or launched_model(trainer, options),
             max_prompt_length=int(data[trainer.limit_key]),
             train_files=files("data.train_files"),
             validation_files=files("data.val_files"),

@@ -1,27 +1,25 @@
 """A user's files through RLHFDataset or MultiTurnSFTDataset, under the job's own settings."""
 
 import io
-import os
 import re
 import traceback
 from collections.abc import Iterator
 from contextlib import redirect_stderr, redirect_stdout
+from functools import partial
+from math import log2
 from typing import Any
 
 from pixelproof import Reader, Returned, framework
 from pixelproof.model.data_format import ROW, JobOptions, Staged, TracedRow
 from pixelproof.processors.clips import fetched_clip
+from pixelproof.processors.token_counts import Media, TokenCounter, areas_in
+from pixelproof.targets.verl import launch
+from pixelproof.targets.verl.config import configured
 from pixelproof.targets.verl.event_loop import run_async
-from pixelproof.targets.verl.launch import (
-    RL,
-    SFT,
-    STAND_IN,
-    Trainer,
-    data_settings,
-    given,
-    is_variable,
-)
-from pixelproof.targets.verl.rl import verl_processor
+from pixelproof.targets.verl.hazards import rl_hazards
+from pixelproof.targets.verl.launch import RL, SFT, Trainer, data_settings, given, setting
+from pixelproof.targets.verl.rehearsal import prompt_limits, rehearse
+from pixelproof.targets.verl.user_model import load_model
 
 _NO_LIMIT = 10**9
 _PADDED_LENGTH = 32_768  # where a dataset pads and no limit was given; a longer row is read again
@@ -41,18 +39,26 @@ class _Job:
 
     def __init__(self, trainer: Trainer, options: JobOptions) -> None:
         self.trainer, self.options = trainer, options
-        self.folder = "" if options.processor == STAND_IN else options.processor
+        self.launched = launch.job_config(trainer, options)
         self.data, self.limit = data_settings(trainer, options), options.max_prompt_length
-        self.processor = verl_processor(
-            os.path.expanduser(self.folder),  # noqa: PTH111 - it may be a name, with a slash to keep
-            trust_remote_code=bool(self.data.get("trust_remote_code")),
+        named = launch.launched_model(trainer, options)
+        trusts = (
+            setting(self.launched, f"{k}.trust_remote_code") for k in ("data", trainer.model_key)
         )
+        self.model = load_model(options.processor, named, trust_remote_code=any(trusts))
+        self.processor, self.tokenizer = self.model.processor, self.model.tokenizer
+        self.templated = self.processor or self.tokenizer
+        custom = setting(self.launched, f"{trainer.model_key}.custom_chat_template")
+        templates = custom, self.templated.chat_template, self.tokenizer.chat_template
+        self.templated.chat_template = next(filter(None, templates), None)
         self.notes = [
             f"data.{key} was not applied: all the rows were checked."
             for key in ("train_max_samples", "val_max_samples")
             if (self.data.get(key) or 0) > 0
         ]
-        if variables := [e.partition("=")[0] for e in options.overrides if is_variable(e)]:
+        if named and not self.model.is_known:
+            self.notes.append(f"No stand-in is of the family of {named}, so its tokens may differ.")
+        if variables := [e.partition("=")[0] for e in options.overrides if launch.is_variable(e)]:
             self.notes.append(f"Environment variables were not applied: {', '.join(variables)}.")
 
     def config(self, **settings: Any) -> Any:
@@ -62,11 +68,11 @@ class _Job:
         ours = {"filter_overlong_prompts_workers": 0, "use_shm": False, "truncation": "error"}
         return OmegaConf.create(self.data | ours | settings)
 
-    def reader(self, read: Any, **functions: Any) -> Reader:
+    def reader(self, read: Any, **others: Any) -> Reader:
         trainer, options = self.trainer, self.options
         settings = {
             "through": self.kind.__name__,
-            "processor": self.folder or "a stand-in for Qwen2.5-VL",
+            "processor": self.model.name,
             "defaults": f"VERL's {trainer.config_name}",
             **({"config": options.config} if options.config else {}),
             **({"batch size": str(self.batch_size())} if self.batch_size() else {}),
@@ -81,15 +87,20 @@ class _Job:
             read,
             settings=settings,
             notes=self.notes,
-            limit=self.limit,
             default_limit=data_settings(trainer, JobOptions())[trainer.limit_key],
-            stand_in=not self.folder,
+            stand_in=self.model.is_stand_in,
             batch_size=self.batch_size(),
-            **functions,
+            most_rows=max(self.data.get("train_max_samples") or 0, 0) or None,
+            refusal=self.model.refusal,
+            **{"limit": self.limit, **others},
         )
 
     def batch_size(self) -> int:
-        return 0
+        """VERL's default counts only where the launch command names the training files too."""
+        if self.options.train_files:
+            return int(self.data.get("gen_batch_size") or self.data["train_batch_size"])
+        keys = "data.gen_batch_size", "data.train_batch_size"
+        return int(next(filter(None, (given(self.trainer, self.options, k) for k in keys)), 0))
 
     def tokenized(self, dataset: Any, index: int) -> tuple[Any, Exception | None]:
         """Get an item whole, with the exception that its length has caused, if any."""
@@ -113,7 +124,8 @@ class _Job:
         ids, side = item["input_ids"], self.data.get("truncation", "error")
         ids = ids[item["attention_mask"] == 1] if "attention_mask" in item else ids
         if not (too_long and self.limit):
-            return TracedRow(returned, len(ids))
+            areas = areas_in(item.get("multi_modal_inputs") or {}, self.processor)
+            return TracedRow(returned, len(ids), areas=areas)
         pads = (getattr(self.processor, f"{each}_token_id", None) for each in ("image", "video"))
         image_tokens = sum(map(ids.tolist().count, pads))
         row = TracedRow(returned, len(ids), overlong=True, image_tokens=image_tokens)
@@ -144,18 +156,24 @@ class _RlJob(_Job):
         self.open_media = next(
             (getattr(self.kind, n) for n in names if hasattr(self.kind, n)), None
         )
-        self.cuts_text = hasattr(self.kind, names[0])  # the agent loop does from 0.8
-        self.patch = getattr(self.processor.image_processor, "patch_size", 14)
+        self.limits = []  # on a prompt's tokens, in a job that can be rehearsed
+        if hasattr(rl_dataset.RLHFDataset, names[0]):  # from 0.8
+            filtered = [self.data[RL.limit_key]] if self.data["filter_overlong_prompts"] else []
+            self.limits = [*prompt_limits(self.launched), *filtered]
+        if not (self.limits and options.has_launch_command):
+            needs = "a launch command" if self.limits else "VERL 0.8 or newer"
+            self.notes.append(f"The agent loop and the reward were not run. That needs {needs}.")
+        sizer = getattr(self.processor, "image_processor", None)
+        self.counter = sizer and TokenCounter(
+            self.processor, self.data.get("mm_processor_kwargs") or {}
+        )
+        self.patch = getattr(sizer, "patch_size", 14)
         self.filter_patch = self.data.get("image_patch_size") or self.patch
         if self.filter_patch != self.patch and self.data["filter_overlong_prompts"]:
             self.notes.append(
                 f"data.image_patch_size is {self.filter_patch} and the processor's {self.patch}, "
                 f"so the filter miscounts image tokens. Set data.image_patch_size={self.patch}."
             )
-
-    def batch_size(self) -> int:
-        sizes = (given(RL, self.options, f"data.{key}_batch_size") for key in ("gen", "train"))
-        return int(next(filter(None, sizes), 0))
 
     def open(self, files: list[str], *, filter: bool) -> Any:
         config = self.config(
@@ -164,7 +182,7 @@ class _RlJob(_Job):
         with framework():
             dataset = self.kind(
                 data_files=list(files),
-                tokenizer=self.processor.tokenizer,
+                tokenizer=self.tokenizer,
                 config=config,
                 processor=self.processor,
             )
@@ -206,7 +224,7 @@ class _RlJob(_Job):
             counted = self._opened(whole, index, number, self.filter_patch).tokens
             row = row._replace(tokens=max(row.tokens, counted or 0))
         output = "".join(traceback.format_exception(error)) if error else ""
-        return row._replace(returned=Returned(number, dropped=True), output=output)
+        return row._replace(returned=Returned(number, dropped=True), output=output, likeness="")
 
     def _traced(self, dataset: Any, index: int, number: int) -> TracedRow:
         try:
@@ -222,51 +240,75 @@ class _RlJob(_Job):
         )
 
     def _opened(self, dataset: Any, index: int, number: int, patch: int) -> TracedRow:
-        """Open a row's media as the agent loop does, and say what the loop makes of its length."""
+        """Open a row's media as the agent loop does, and count its tokens."""
         assert self.open_media
         with framework():
-            messages = dataset[index]["raw_prompt"]
-            opening = self.open_media(messages, patch, dataset.config)
-            images, videos, *_ = run_async(opening)
+            item = dataset[index]
+        messages, images, videos = item["raw_prompt"], None, None
+        is_rehearsed = bool(self.limits) and self.options.has_launch_command
+        try:
+            if self.processor:
+                with framework():
+                    images, videos, *_ = run_async(self.open_media(messages, patch, dataset.config))
+            in_text, media = self._count(dataset, messages, images or [], videos or [])
+        except Exception as error:  # the rehearsal shows whether that ends the job
+            likeness = type(error).__name__ if is_rehearsed else ""
+            return TracedRow(Returned(number, error=error), likeness=likeness)
         returned = Returned(number, images or [], clips=list(map(fetched_clip, videos or ())))
-        tokens, in_images = (None, 0) if videos else self._count(dataset, messages, images or [])
-        if not (self.limit and tokens and tokens > self.limit):
-            return TracedRow(returned, tokens)
-        is_cut = self.cuts_text and not images
-        loop = "cuts off its start" if is_cut else "cannot take a prompt that is too long"
-        said = f"the dataset keeps the row, and the agent loop {loop}"
-        return TracedRow(
-            returned, tokens, overlong=True, is_cut=is_cut, output=said, image_tokens=in_images
+        tokens = in_text + media.tokens
+        exceeded = [bool(self.limit and tokens > each) for each in self.limits or [self.limit or 0]]
+        row = TracedRow(
+            returned, tokens, any(exceeded), image_tokens=media.tokens, areas=media.areas
         )
+        if is_rehearsed or (self.limits and row.overlong):
+            return row._replace(likeness=repr((exceeded, self._likeness(item, returned))))
+        return row
 
-    def _count(self, dataset: Any, messages: Any, images: list[Any]) -> tuple[int | None, int]:
-        """Count all tokens, and those of images. By arithmetic, since the processor is slow."""
-        processor, sizer = self.processor, self.processor.image_processor
+    def _count(
+        self, dataset: Any, messages: Any, images: list[Any], videos: list[Any]
+    ) -> tuple[int, Media]:
         template = dict(self.data.get("apply_chat_template_kwargs") or {})
         if tools := getattr(dataset, "tool_schemas", None):
             template["tools"] = tools
-        text = processor.apply_chat_template(
+        text = self.templated.apply_chat_template(
             messages, add_generation_prompt=True, tokenize=False, **template
         )
-        ids = processor.tokenizer(text, add_special_tokens=False)["input_ids"]
-        if not images:
-            return len(ids), 0
-        if not (hasattr(sizer, "get_number_of_image_patches") and hasattr(sizer, "merge_size")):
-            return None, 0
-        if ids.count(processor.image_token_id) != len(images):  # the processor may raise
-            ids = list(processor(text=[text], images=images)["input_ids"][0])
-            return len(ids), ids.count(processor.image_token_id)
-        options = dict(self.data.get("mm_processor_kwargs") or {})
-        if options.get("do_resize") is False:
-            options |= {"min_pixels": 1, "max_pixels": _NO_LIMIT}
-        patches = sum(sizer.get_number_of_image_patches(i.height, i.width, options) for i in images)
-        in_images = patches // sizer.merge_size**2
-        return len(ids) - len(images) + in_images, in_images
+        ids = self.tokenizer(text, add_special_tokens=False)["input_ids"]
+        return len(ids), self.counter.media(
+            text, ids, images, videos
+        ) if images or videos else Media(0)
+
+    def _likeness(self, item: Any, returned: Returned) -> tuple[object, ...]:
+        """Return what decides a row's way through the agent loop and the reward."""
+        keys = "agent_name", "data_source", self.data.get("reward_fn_key")
+        reward = item.get("reward_model")
+        truth = str(reward.get("ground_truth")).strip() if isinstance(reward, dict) else ""
+        form = re.match(r"-?\d+$|(-?\d*\.\d+$)|([\[{])|(.)|()", truth, re.S)  # 1, 1.5, JSON, text
+        rates = {round(4 * log2(clip.rate)) for clip in returned.clips if clip.rate}
+        media = len(returned.images), len(returned.clips), sorted(rates)
+        return [str(item.get(key)) for key in keys], form and form.lastindex, media
 
 
 def rl_reader(options: JobOptions) -> Reader:
     job = _RlJob(options)
-    return job.reader(job.read, load=lambda files: job.open(files, filter=False))
+    reader = partial(job.reader, job.read, load=lambda files: job.open(files, filter=False))
+    if not job.limits:
+        return reader(needs_validation=True)
+    model, folder = RL.model_key, job.model.folder
+    config = configured(job.launched, {f"{model}.path": folder, f"{model}.tokenizer_path": None})
+    if job.model.is_stand_in:
+        config = configured(config, {f"{model}.hf_config_path": None})
+    is_complete = bool(given(RL, options, "actor_rollout_ref.rollout.name"))  # VERL demands it
+    kind = job.processor.config.model_type if job.processor and job.model.is_known else ""
+    hazards = (
+        rl_hazards(config, kind, is_complete=is_complete) if options.has_launch_command else ()
+    )
+    return reader(
+        limit=min(job.limits) if job.limit else None,
+        rehearse=partial(rehearse, config, is_complete),
+        hazards=tuple(hazards),
+        needs_validation=True,
+    )
 
 
 class _SftJob(_Job):
@@ -282,7 +324,7 @@ class _SftJob(_Job):
     def open(self, files: list[str]) -> Any:
         config = self.config(max_length=self.limit or _NO_LIMIT)
         with framework():
-            return self.kind(list(files), self.processor.tokenizer, config, self.processor)
+            return self.kind(list(files), self.tokenizer, config, self.processor)
 
     def read(self, staged: Staged) -> Iterator[TracedRow]:
         dataset = self.open(staged.files)

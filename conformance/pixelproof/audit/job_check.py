@@ -1,0 +1,69 @@
+"""What only a whole dataset decides: whether it has enough rows, and which defects it meets."""
+
+from dataclasses import dataclass, field
+
+from pixelproof.audit.causes import plain_finding
+from pixelproof.audit.config import WorkerConfig
+from pixelproof.audit.survey import Survey
+from pixelproof.audit.tally import Tally
+from pixelproof.model.audit import FAILING, Effect
+from pixelproof.model.conditions import meets
+from pixelproof.model.data_format import Flaw, Reader
+
+_TOO_FEW_ROWS = Flaw(
+    "fewer rows are left than one batch needs", "Lower the batch size, or add rows."
+)
+_NO_VALIDATION = Flaw("no validation row is left", "Correct those rows, or raise the limit.")
+
+
+@dataclass
+class JobCheck:
+    config: WorkerConfig
+    reader: Reader
+    tally: Tally
+    dataset: list[Survey]
+    _traits: set[str] = field(default_factory=set)
+    _lengths: set[int] = field(default_factory=set)
+
+    def add(self, chunk: Tally) -> None:
+        self._traits |= chunk.media
+        self._lengths.update(row.tokens for row in chunk.kept if row.tokens)
+
+    def check_training(self) -> None:
+        reader, left = self.reader, self._rows_left()
+        left = min(left, reader.most_rows or left)
+        if reader.refusal and self.tally.refers_to_images:
+            self._report(reader.refusal, "stops", "no row with an image or a clip can be read")
+        if left < reader.batch_size:
+            said = (
+                f"{left} rows are left, and the trainer demands a full batch of {reader.batch_size}"
+            )
+            self._report(_TOO_FEW_ROWS, "stops", said)
+        traits = self._traits | ({"equal-lengths"} if len(self._lengths) == 1 < left else set())
+        waiting = {each.id for each in self.config.defects}  # a release may have fixed one
+        for hazard in reader.hazards:
+            if hazard.defect in waiting and meets([frozenset(traits)], hazard.when):
+                waiting.remove(hazard.defect)
+                self._report(Flaw("", "", defect=hazard.defect), hazard.effect, hazard.actual)
+
+    def check_validation(self) -> None:
+        if self.reader.needs_validation and not self._rows_left():
+            self._report(_NO_VALIDATION, "stops", "the trainer demands at least one")
+
+    def _rows_left(self) -> int:
+        files = {str(each.file) for each in self.dataset}
+        own = (each for each in self.tally.affected if each.file in files)
+        lost = {(each.file, each.row) for each in own if each.effect == "lost"}
+        return sum(each.rows for each in self.dataset) - len(lost)
+
+    def _report(self, flaw: Flaw, effect: Effect, actual: str) -> None:
+        finding = plain_finding(
+            self.config,
+            self.dataset[0].file,
+            None,
+            flaw,
+            kind="refused" if effect == "stops" else "crash",
+            actual=actual,
+            status="new" if effect in FAILING else "advisory",
+        )
+        self.tally.report(finding, effect)

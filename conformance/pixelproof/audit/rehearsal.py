@@ -1,0 +1,208 @@
+"""Send a sample through the user's own job, and count all rows like those that fail in it."""
+
+from array import array
+from collections.abc import Hashable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from itertools import chain, pairwise, zip_longest
+from pathlib import Path
+
+import numpy as np
+
+from pixelproof.audit import worker_tasks
+from pixelproof.audit.causes import plain_finding
+from pixelproof.audit.config import WorkerConfig
+from pixelproof.audit.load_check import Companions
+from pixelproof.audit.pool import WorkerPool
+from pixelproof.audit.rows import ids_of
+from pixelproof.audit.tally import KeptRow, Tally
+from pixelproof.engine.missing_packages import package_for
+from pixelproof.model.audit import AffectedRow
+from pixelproof.model.data_format import Flaw, Rehearsed
+from pixelproof.model.observation import Failure
+from pixelproof.model.result import install_command
+from pixelproof.targets import load_target
+
+_FIRST_ROWS, _MOST_ROWS, _MOST_TOKENS = 64, 256, 60_000  # in one job, which keeps all their pixels
+_MOST_JOBS = 12
+_FAILURES_SEEN = 8  # before all rows like them are counted
+_TIMEOUT_FACTOR = 20
+_UNDECIDED = "too many rows differ in what the job does with them, to rehearse them all"
+
+
+def _unchecked(why: str) -> Rehearsed:
+    return Rehearsed("unchecked", Flaw(why, ""))
+
+
+@dataclass
+class Group:
+    """Rows that should fare alike, the shortest first, and what became of those that were tried."""
+
+    tokens: list[int]
+    places: list[tuple[Path, int]]
+    outcomes: dict[int, Rehearsed] = field(default_factory=dict)  # by position
+
+    def undecided(self) -> list[int]:
+        """Return the positions of the rows for which no rehearsed row can speak."""
+        tried = sorted(self.outcomes)
+        rest = [at for at in range(len(self.tokens)) if at not in self.outcomes]
+        changes = [
+            (a, b) for a, b in pairwise(tried) if self.outcomes[a][:2] != self.outcomes[b][:2]
+        ]
+        if tried and not changes:
+            has_failed = self.outcomes[tried[0]].effect not in (None, "unchecked")
+            return rest if has_failed and len(tried) < _FAILURES_SEEN else []
+        if len(changes) == 1 and min(map(self._tried_like, changes[0])) >= _FAILURES_SEEN:
+            short, long = (self.tokens[at] for at in changes[0])
+            if short < long:  # a limit of the job's own lies between them
+                return [at for at in rest if short < self.tokens[at] < long]
+        return rest
+
+    def _tried_like(self, at: int) -> int:
+        return sum(each[:2] == self.outcomes[at][:2] for each in self.outcomes.values())
+
+    def speakers(self) -> Iterator[int | None]:
+        """Yield for each row the position of the rehearsed row that speaks for it."""
+        undecided, tried = set(self.undecided()), sorted(self.outcomes)
+        nearest = np.searchsorted([self.tokens[at] for at in tried[:-1]], self.tokens).tolist()
+        for at, place in enumerate(nearest):
+            yield None if at in undecided else at if at in self.outcomes else tried[place]
+
+
+@dataclass
+class Likenesses:
+    """The rows that one dataset keeps, in a few bytes each."""
+
+    rows: dict[Hashable, dict[Path, "array[int]"]] = field(default_factory=dict)
+
+    def add(self, file: Path, rows: Iterable[KeptRow]) -> None:
+        for row in rows:
+            own = self.rows.setdefault(row.likeness, {}).setdefault(file, array("q"))
+            own.extend((row.tokens, row.number))
+
+    def groups(self) -> Iterator[Group]:
+        for files in self.rows.values():
+            rows = [
+                (tokens, (file, number))
+                for file, own in files.items()
+                for tokens, number in zip(own[::2], own[1::2], strict=True)
+            ]
+            rows.sort(key=lambda row: row[0])
+            yield Group([tokens for tokens, _ in rows], [place for _, place in rows])
+
+
+def next_sample(groups: list[Group], size: int) -> list[tuple[Group, int]]:
+    """Choose the longest undecided row of each group, then the shortest, then some between."""
+    waiting = [(group, rows) for group in groups if (rows := group.undecided())]
+    spreads = []
+    for group, rows in sorted(waiting, key=lambda each: len(each[0].outcomes)):
+        share = min(len(rows), max(2, size // len(waiting)))
+        longest, *others = (rows[round(at)] for at in np.linspace(len(rows) - 1, 0, share))
+        spreads.append([(group, at) for at in (longest, *reversed(others))])
+    sample, tokens = [], 0
+    for group, at in filter(None, chain.from_iterable(zip_longest(*spreads))):
+        if len(sample) < _MOST_ROWS and tokens < _MOST_TOKENS:
+            sample.append((group, at))
+            tokens += group.tokens[at]
+    return sample
+
+
+@dataclass(frozen=True)
+class Rehearsal:
+    config: WorkerConfig
+    pool: WorkerPool
+    tally: Tally
+    companions: Companions
+    is_validation: bool
+
+    def run(self, kept: Likenesses) -> None:
+        groups, rest = list(kept.groups()), _unchecked(_UNDECIDED)
+        for size in [_FIRST_ROWS] + [_MOST_ROWS] * (_MOST_JOBS - 1):
+            if not (sample := next_sample(groups, size)):
+                break
+            outcomes = self._rehearse(sample)
+            for number, (group, at) in enumerate(sample):
+                if number in outcomes:
+                    group.outcomes[at] = self._explained(outcomes[number])
+                    self.tally.rehearsed += 1
+            if None in outcomes or not outcomes:
+                rest = self._report_job(outcomes.get(None), sample[0][0].places[0][0])
+                break
+        for group in groups:
+            self._report(group, rest)
+
+    def _rehearse(self, sample: list[tuple[Group, int]]) -> Mapping[int | None, Rehearsed]:
+        """Number the rows by their position in the sample, and stage one file for each schema."""
+        numbers = {group.places[at]: number for number, (group, at) in enumerate(sample)}
+        chunks = [
+            replace(chunk, numbers=[numbers[file, each] for each in chunk.numbers])
+            for file in dict.fromkeys(file for file, _ in numbers)
+            for chunk in self.config.chunks(file, {n for own, n in numbers if own == file})
+        ]
+        answer = self.pool.ask(
+            worker_tasks.rehearse,
+            self.config,
+            self.companions.by_file(chunks),
+            {number: group.tokens[at] for number, (group, at) in enumerate(sample)},
+            self.is_validation,
+            timeout_factor=_TIMEOUT_FACTOR,
+        )
+        if isinstance(answer, Failure):
+            return {None: _unchecked(f"the job cannot be rehearsed: {answer.summary}")}
+        return answer
+
+    def _explained(self, outcome: Rehearsed) -> Rehearsed:
+        """A package that this machine lacks says nothing about the job."""
+        raised = outcome.failure.raised if outcome.failure else ()
+        package = package_for(raised, load_target(self.config.target).module)
+        return _unchecked(f"not run: {install_command([package])}") if package else outcome
+
+    def _report_job(self, outcome: Rehearsed | None, file: Path) -> Rehearsed:
+        """Report how the job itself failed. Return what that means for the rows not yet tried."""
+        outcome = self._explained(outcome or _unchecked("the job gave no row to an agent loop"))
+        if outcome.effect in (None, "unchecked"):
+            return outcome
+        finding = plain_finding(
+            self.config, file, None, outcome.flaw, kind="crash", actual=outcome.actual
+        )
+        self.tally.report(finding, outcome.effect)
+        return Rehearsed()
+
+    def _report(self, group: Group, rest: Rehearsed) -> None:
+        affected: dict[Path, dict[int, tuple[Rehearsed, int]]] = {}
+        for at, speaker in enumerate(group.speakers()):
+            (file, number), tokens = group.places[at], group.tokens[at]
+            outcome = rest if speaker is None else group.outcomes[speaker]
+            if speaker == at and outcome.tokens > tokens > 0:  # the agent loop adds to the prompt
+                self.tally.lengths[tokens] -= 1
+                self.tally.count_tokens(tokens := outcome.tokens, file, number)
+            if outcome.effect and speaker not in (at, None):
+                like = "row {1} of {0}".format(*group.places[speaker])
+                outcome = outcome._replace(actual=f"as with {like}: {outcome.actual}")
+            if outcome.effect:
+                affected.setdefault(file, {})[number] = outcome, tokens
+        if not group.tokens[-1]:  # their media cannot be opened, and they have their findings
+            lost = {
+                (str(f), n)
+                for f in affected
+                for n, (o, _) in affected[f].items()
+                if o.effect == "lost"
+            }
+            self.tally.change_effect(lost, "crashes", "lost")
+            return
+        for file, rows in affected.items():
+            for number, id in ids_of(self.config, file, set(rows)):
+                self._report_row(file, number, id, *rows[number])
+
+    def _report_row(
+        self, file: Path, number: int, id: str | int | None, outcome: Rehearsed, tokens: int
+    ) -> None:
+        assert outcome.effect
+        if outcome.effect == "unchecked":
+            row = AffectedRow(str(file), number, "unchecked", outcome.flaw.reason, id, tokens)
+            self.tally.affected.append(row)
+            return
+        kind = {"lost": "row-dropped", "crashes": "crash"}.get(outcome.effect, "malformed")
+        finding = plain_finding(
+            self.config, file, number, outcome.flaw, kind=kind, actual=outcome.actual
+        )
+        self.tally.report(finding, outcome.effect, id, tokens)

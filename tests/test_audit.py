@@ -12,6 +12,7 @@ from pixelproof.audit.near_misses import near_miss
 from pixelproof.audit.pool import WorkerPool
 from pixelproof.cli import main
 from pixelproof.targets import load_target
+from pixelproof.targets.chats import only_mentions
 from tests.audits import auditor, chart, drawing, jsonl, serving
 from tests.docs import blocks, commands
 from tests.support import ROOT, write
@@ -111,7 +112,7 @@ def test_the_table_and_the_clean_copy(tmp_path, audit):
     assert [json.loads(line)["id"] for line in copy.splitlines()] == ["q0", "q2"]
     assert (train.read_bytes(), copy.count(b"\r\n")) == (before, 2)
 
-    again = audit("out/clean", "--table", "rows.jsonl")
+    again = audit("out/clean", "--table", "rows.jsonl", "--accept-unchecked")
     assert (again.code, again.run["images_checked"]) == (0, 1), again
     assert json.loads((tmp_path / "rows.jsonl").read_bytes())["id"] == "q2"
     refusals = {
@@ -134,6 +135,68 @@ def test_no_clean_copy_after_an_interruption(tmp_path, audit, monkeypatch):
     monkeypatch.setattr(WorkerPool, "check", interrupt)
     ran = audit(jsonl(tmp_path / "train.jsonl", rows("a.png")), "--write-clean", "clean")
     assert (ran.code, ran.run["complete"], (tmp_path / "clean").exists()) == (2, False, False), ran
+
+
+def test_unchecked_rows_are_no_pass_unless_accepted(tmp_path, audit):
+    drawing(tmp_path / "a.png", side=56)
+    file = jsonl(tmp_path / "train.jsonl", rows("a.png", "https://example.invalid/a.png"))
+    ran = audit(file, "--write-clean", "clean")
+    assert (ran.code, "1 row could not be checked" in ran.out) == (2, True), ran
+    assert "arrives" not in ran.out.splitlines()[0]
+    assert len((tmp_path / "clean" / file.name).read_bytes().splitlines()) == 2
+    assert [audit(file, *flag).code for flag in (["--accept-unchecked"], ["--sample", 2])] == [0, 0]
+
+
+def test_sideways_and_clipped_images_are_wrong(tmp_path, audit):
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    with Image.open(chart(tmp_path / "up.png", (300, 200))) as upright:
+        upright.rotate(90, expand=True).save(tmp_path / "phone.jpg", exif=exif)
+    for name, top in (("xray.png", 4095), ("mask.png", 255)):
+        levels = np.tile(np.linspace(0, top, 64), (64, 1)).astype(np.uint16)
+        Image.fromarray(levels).save(tmp_path / name)
+    ran = audit(
+        jsonl(tmp_path / "train.jsonl", rows("phone.jpg", "xray.png", "mask.png", "up.png"))
+    )
+    causes = "the EXIF rotation is ignored", "16-bit levels are clipped at 255"
+    assert (ran.code, ran.rows) == (1, {at: ("wrong", why) for at, why in enumerate(causes)}), ran
+
+
+def test_a_json_array_in_a_jsonl_is_named(tmp_path, audit):
+    drawing(tmp_path / "a.png", side=56)
+    ran = audit(write(tmp_path / "train.jsonl", json.dumps(rows("a.png", "a.png"), indent=1)))
+    causes = {cause for _, cause in ran.rows.values()}
+    assert (ran.code, causes) == (1, {"the file is one JSON array, not JSON lines"}), ran
+
+
+def test_many_files_fit_a_screen(tmp_path, audit):
+    image = str(drawing(tmp_path / "a.png", side=56))
+    for number in range(60):
+        jsonl(tmp_path / "data" / f"{number}.jsonl", rows(image))
+        write(tmp_path / "data" / f"{number}.csv", "a,b")
+    ran = audit("data", "--write-clean", "clean")
+    assert (ran.code, len(ran.out.splitlines()) < 30) == (0, True), ran
+    assert (ran.out.count("and 55 more files"), len(ran.run["audit"]["jobs"][0]["files"])) == (
+        3,
+        60,
+    )
+
+
+@pytest.mark.parametrize(
+    ("text", "is_mention"),
+    [
+        ("What does the <image> tag do in SVG?", True),
+        ("Explain `<image>` to me.", True),
+        ('Is "<image>" a word?', True),
+        ("Fix this: <image></image>", True),
+        ("<image>Which colour?", False),
+        ("Look at <image> and count.", False),
+        ("Describe the <image> in a word.", False),
+        ("<image> What is an <image> tag?", False),
+    ],
+)
+def test_a_tag_that_is_only_mentioned(text, is_mention):
+    assert only_mentions(text) == is_mention
 
 
 def test_no_image_compared_is_no_pass(tmp_path, audit):

@@ -7,9 +7,9 @@ import tracemalloc
 import pyarrow
 import pyarrow.parquet
 import pytest
-from pixelproof.audit.network import is_remote
 
 from pixelproof.audit.chunks import chunks
+from pixelproof.audit.remote import is_remote
 from pixelproof.audit.survey import survey
 from pixelproof.cli import main
 

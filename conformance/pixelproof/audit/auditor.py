@@ -176,7 +176,7 @@ class Auditor:
         for index in indexes.values():
             BatchCheck(config, pool, tally).run(index)
         if not is_validation:
-            whole.check_training()  # before the rehearsal: a batch is drawn from what the dataset keeps
+            whole.check_training()  # a row that is lost later still fills a batch
         Rehearsal(config, pool, tally, companions, is_validation).run(kept)
         if is_validation:
             whole.check_validation()

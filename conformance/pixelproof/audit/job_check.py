@@ -35,9 +35,7 @@ class JobCheck:
         if reader.refusal and self.tally.refers_to_images:
             self._report(reader.refusal, "stops", "no row with an image or a clip can be read")
         if left < reader.batch_size:
-            said = (
-                f"{left} rows are left, and the trainer demands a full batch of {reader.batch_size}"
-            )
+            said = f"{left} rows are left, and the trainer demands a batch of {reader.batch_size}"
             self._report(_TOO_FEW_ROWS, "stops", said)
         traits = self._traits | ({"equal-lengths"} if len(self._lengths) == 1 < left else set())
         waiting = {each.id for each in self.config.defects}  # a release may have fixed one

@@ -98,7 +98,8 @@ def next_sample(groups: list[Group], size: int) -> list[tuple[Group, int]]:
         share = min(len(rows), max(2, size // len(waiting)))
         longest, *others = (rows[round(at)] for at in np.linspace(len(rows) - 1, 0, share))
         spreads.append([(group, at) for at in (longest, *reversed(others))])
-    sample, tokens = [], 0
+    sample: list[tuple[Group, int]] = []
+    tokens = 0
     for group, at in filter(None, chain.from_iterable(zip_longest(*spreads))):
         if len(sample) < _MOST_ROWS and tokens < _MOST_TOKENS:
             sample.append((group, at))

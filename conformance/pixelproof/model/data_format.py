@@ -26,6 +26,7 @@ COMPRESSED_SUFFIXES = (
     ".7z",
 )
 DATA_SUFFIXES = (*ROW_SUFFIXES, *COMPRESSED_SUFFIXES, ".csv", ".tsv", ".tar", ".tgz")
+STAND_IN = "stand-in"  # as a processor's name
 OVER_LIMIT = "the prompt is really over the limit"
 Place = tuple[str | int, ...]  # the keys that lead to a value in a record, such as ("images", 0)
 

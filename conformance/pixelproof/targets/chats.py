@@ -65,9 +65,7 @@ def only_mentions(text: str, medium: str = "image") -> bool:
         return True
     quoted = rf"([`'\"]){mark}\1|`[^`\n]*{mark}[^`\n]*`|(?s:```.*?```)"
     named = rf"{mark}[ -](?:tag|element|token|placeholder|mark|node)(?:er)?s?\b"
-    introduced = (
-        rf"\b(?:the|an?|html5?|svg|xml|tags?|elements?|tokens?|placeholders?) {mark}(?=[ ?,]+\w|\?)"
-    )
+    introduced = rf"\b(?:an?|html5?|svg|xml|tag|element|token|placeholder) {mark}(?=[ ,]+\w|\?)"
     return mark not in re.sub(f"{quoted}|{named}|{introduced}", "", text, flags=re.I)
 
 

@@ -92,7 +92,8 @@ def dataset_to_template() -> Call:
 
 def stored_row(record: Any, options: JobOptions) -> StoredRow:
     if record.get("videos") or record.get("audios"):
-        return StoredRow(unchecked="the row contains video or audio")
+        files = [at for each in ("images", "videos", "audios") for at in items_in(record, each)]
+        return StoredRow(unchecked="the row contains video or audio", other_files=files)
     column = "images" if "images" in record else "image"
     is_single = isinstance(record.get(column), str | dict)
     images: list[Place] = [(column,)] if is_single else items_in(record, column)

@@ -274,9 +274,9 @@ class _RlJob(_Job):
             messages, add_generation_prompt=True, tokenize=False, **template
         )
         ids = self.tokenizer(text, add_special_tokens=False)["input_ids"]
-        return len(ids), self.counter.media(
-            text, ids, images, videos
-        ) if images or videos else Media(0)
+        if not (self.counter and (images or videos)):
+            return len(ids), Media(0)
+        return len(ids), self.counter.media(text, ids, images, videos)
 
     def _likeness(self, item: Any, returned: Returned) -> tuple[object, ...]:
         """Return what decides a row's way through the agent loop and the reward."""

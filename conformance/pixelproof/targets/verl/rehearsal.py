@@ -2,8 +2,9 @@
 
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
+from pixelproof.model.audit import Effect
 from pixelproof.model.data_format import OVER_LIMIT, Flaw, Rehearsed, Sample
 from pixelproof.model.observation import Failure
 from pixelproof.taps.process import run_job
@@ -20,7 +21,7 @@ _CLOCK_TOLERANCE = 0.2  # a clip's rate is rounded to whole frames
 _SMALL_JOB: dict[str, Any] = {
     **dict.fromkeys(
         (
-            *("data.train_batch_size", "data.gen_batch_size", f"{_ACTOR}.ppo_mini_batch_size"),
+            *("trainer.total_epochs", f"{_ACTOR}.ppo_mini_batch_size", f"{_ROLLOUT}.n"),
             *("trainer.nnodes", "trainer.n_gpus_per_node", "reward.num_workers"),
             *(f"{_ROLLOUT}.{each}_parallel_size" for each in ("data", "expert")),
             *(f"{_ROLLOUT}.{each}_model_parallel_size" for each in ("tensor", "pipeline")),
@@ -34,12 +35,15 @@ _SMALL_JOB: dict[str, Any] = {
             *("critic.enable", "distillation.enabled", "data.use_shm", f"{_MODEL}.use_shm"),
             *("reward.reward_model.enable", "reward.reward_model.enable_resource_pool"),
             *(f"{_ROLLOUT}.{each}" for each in ("prometheus.enable", "disaggregation.enabled")),
+            *("algorithm.filter_groups.enable", "trainer.v1.sampler.sync_refill_failed_groups"),
+            f"{_ROLLOUT}.skip.enable",
             *("skip.rollout.enable", "skip.rollout_tq.enable", "transfer_queue.metrics.enabled"),
         ),
         False,
     ),
     **dict.fromkeys(
         (
+            *("trainer.total_training_steps", "trainer.v1.sampler.custom_sampler.path"),
             *("data.val_batch_size", "data.filter_overlong_prompts_workers"),
             *("trainer.validation_data_dir", "trainer.checkpoint_callback_class"),
             *("global_profiler.steps", "ray_kwargs.timeline_json_file", "reward_model.enable"),
@@ -55,9 +59,8 @@ _SMALL_JOB: dict[str, Any] = {
         0,
     ),
     **dict.fromkeys(("data.train_max_samples", "data.val_max_samples"), -1),
-    **dict.fromkeys(
-        ("trainer.val_before_train", "trainer.val_only", f"{_ACTOR}.use_dynamic_bsz"), True
-    ),
+    f"{_ACTOR}.use_dynamic_bsz": True,
+    "algorithm.adv_estimator": "grpo",  # another may ask for further rollouts
     f"{_ROLLOUT}.name": "vllm",
     "trainer.logger": [],
     "trainer.resume_mode": "disable",
@@ -74,6 +77,7 @@ class Rollout:
     tokens: int = 0  # of the prompt that the server was sent
     failure: Failure | None = None
     in_reward: bool = False
+    has_score: bool = True
     unchecked: str = ""
     rates: list[float | None] = field(default_factory=list)  # of its clips, in frames a second
     clips: list[tuple[int, float]] = field(default_factory=list)  # frames, and the model's seconds
@@ -98,14 +102,19 @@ def prompt_limits(config: Any) -> list[int]:
 def rehearse(config: Any, is_complete: bool, sample: Sample) -> dict[int | None, Rehearsed]:
     """Run the job on the sample. VERL checks the batch sizes only of a complete launch command."""
     has_model = any(setting(config, f"{each}reward_model.enable") for each in ("", "reward."))
-    settings = {key: value for key, value in _SMALL_JOB.items() if _has(config, key)}
-    settings |= dict.fromkeys(("data.train_files", "data.val_files"), sample.files)
+    settings = {
+        **_SMALL_JOB,
+        **dict.fromkeys(("data.train_files", "data.val_files"), sample.files),
+        **dict.fromkeys(("data.train_batch_size", "data.gen_batch_size"), len(sample.tokens)),
+        **dict.fromkeys(("trainer.val_before_train", "trainer.val_only"), sample.is_validation),
+    }
+    settings = {key: value for key, value in settings.items() if _has(config, key)}
     if has_model:
         settings["reward.custom_reward_function.path"] = "pkg://pixelproof.stand_ins.reward"
         settings["reward.custom_reward_function.name"] = "no_score"
     arguments = configured(config, settings), config if is_complete else None, sample.allow_remote
     events, failure = run_job(JOB, "rehearse", *arguments)
-    rollouts: list[Rollout] = [each for each in events if isinstance(each, Rollout)]
+    rollouts = cast(list[Rollout], events)
     for each in rollouts:
         each.unchecked = each.unchecked or (_NEEDS_MODEL if has_model and not each.failure else "")
     # The older trainer ends with the first of these errors. The newer one logs them, and goes on.
@@ -113,10 +122,8 @@ def rehearse(config: Any, is_complete: bool, sample: Sample) -> dict[int | None,
     is_fatal = bool(failure and failure.summary in errors)
     outcome = partial(_outcome, config, sample, is_fatal)
     found: dict[int | None, Rehearsed] = {each.number: outcome(each) for each in rollouts}
-    if failure and not any(each.failure or each.unchecked for each in rollouts):
-        # The scores of training rows are never added up as those of validation are.
-        if sample.is_validation or "_val_metrics_update" not in failure.traceback:
-            found[None] = _outcome_of_job(failure, has_started=bool(rollouts))
+    if failure and not errors:
+        found[None] = _outcome_of_job(failure, has_started=bool(rollouts))
     return found
 
 
@@ -150,8 +157,11 @@ def _outcome(config: Any, sample: Sample, is_fatal: bool, rollout: Rollout) -> R
         flaw = Flaw(f"the {part} raises {failure.raised[0].types[0]}", advice)
         is_long = not rollout.in_reward and (tokens or counted) > min(prompt_limits(config))
         then = "" if is_fatal else "; the trainer logs that, and goes on without the row"
-        effect = "crashes" if is_fatal else "lost"
+        effect: Effect = "crashes" if is_fatal else "lost"
         return Rehearsed(effect, too_long if is_long else flaw, _said(failure) + then, 0, failure)
+    if not rollout.has_score:
+        flaw = Flaw("the reward returns None", "Have it return a score for this row.")
+        return Rehearsed("crashes", flaw, "the sample has no score to be trained on", tokens)
     most = micro_batch_limit(config)
     if most and tokens >= most and not sample.is_validation:
         said = f"{tokens} tokens and an answer do not fit a dynamic micro-batch of {most} tokens"

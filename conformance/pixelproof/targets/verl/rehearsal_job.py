@@ -1,10 +1,8 @@
-"""A user's own RL job, from `main_ppo` to the end of its rewards. Only a job's process imports this.
-
-The sample is the job's validation data, which takes the way of training data and needs no weights.
-"""
+"""A user's own RL job, from `main_ppo` to its rewards. Only a job's process imports this."""
 
 import asyncio
 import sys
+import threading
 import traceback
 from collections.abc import Callable
 from contextlib import suppress
@@ -17,8 +15,8 @@ from pixelproof.taps.process import installing_stand_ins
 with installing_stand_ins():
     verl_device.install()
 
-from torch.utils.data import Subset
 from torchdata.stateful_dataloader import StatefulDataLoader
+from verl.checkpoint_engine import CheckpointEngineManager
 from verl.experimental.agent_loop.agent_loop import AgentLoopWorker
 from verl.trainer import main_ppo
 from verl.trainer.ppo.utils import need_reference_policy
@@ -143,23 +141,43 @@ def _tap_positions(compute: Callable[..., Any]) -> Callable[..., Any]:
     return tapped
 
 
-class Sample(Subset[Any]):
+def _tap_scores(compute: Callable[..., Any]) -> Callable[..., Any]:
+    @wraps(compute)
+    async def tapped(worker: Any, outputs: Any, *args: Any, **kwargs: Any) -> None:
+        await compute(worker, outputs, *args, **kwargs)
+        if Now.rollout:
+            Now.rollout.has_score = outputs[-1].reward_score is not None
+
+    return tapped
+
+
+class SampleOf:
     """The sample's rows, with their numbers. The others are in its files for their schema."""
 
     def __init__(self, dataset: Any) -> None:
-        self._numbers = list(dataset.dataframe[ROW])
-        super().__init__(dataset, [at for at, number in enumerate(self._numbers) if number >= 0])
+        self._dataset = dataset
+        self._rows = [(at, n) for at, n in enumerate(dataset.dataframe[ROW]) if n >= 0]
 
-    def __getitems__(self, places: list[int]) -> list[Any]:
-        indices = (self.indices[place] for place in places)
-        return [{**self.dataset[at], ROW: self._numbers[at]} for at in indices]
+    def __len__(self) -> int:
+        return len(self._rows)
+
+    def __getitem__(self, place: int) -> Any:
+        at, number = self._rows[place]
+        return {**self._dataset[at], ROW: number}
 
 
 def _tap_loader(start: Callable[..., None]) -> Callable[..., None]:
-    def tapped(loader: Any, dataset: Any, **settings: Any) -> None:
-        start(loader, dataset if "sampler" in settings else Sample(dataset), **settings)
+    def tapped(loader: Any, dataset: Any, sampler: Any = None, **settings: Any) -> None:
+        start(loader, SampleOf(dataset), **settings)
 
     return tapped
+
+
+def _end_after_rollouts(manager: Any) -> None:
+    """A trainer puts its engines to sleep at the start, and again when it turns to the weights."""
+    if Now.worker:
+        report(None)
+        threading.Event().wait()
 
 
 def _check_host(check: Callable[[Any], None]) -> Callable[[Any], None]:
@@ -178,6 +196,8 @@ with installing_stand_ins():
     verl_ranks.install()
     AgentLoopWorker._run_agent_loop = _tap_rollouts(AgentLoopWorker._run_agent_loop)
     AgentLoopWorker._compute_position_ids = _tap_positions(AgentLoopWorker._compute_position_ids)
+    AgentLoopWorker._compute_score = _tap_scores(AgentLoopWorker._compute_score)
+    CheckpointEngineManager.sleep_replicas = _end_after_rollouts
     StatefulDataLoader.__init__ = _tap_loader(StatefulDataLoader.__init__)
 with suppress(ImportError):  # only to save time: a job that needs it meets the error again
     import verl.trainer.ppo.v1  # noqa: F401

@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from pixelproof import QWEN2_5_VL, QWEN3_VL, Flaw
+from pixelproof.model.data_format import STAND_IN
 
-STAND_IN = "stand-in"  # as a processor's name
 _FAMILIES = {
     r"qwen3[._]5": ("Qwen3.5", replace(QWEN3_VL, model_type="qwen3_5")),
     r"qwen-?3": ("Qwen3-VL", QWEN3_VL),

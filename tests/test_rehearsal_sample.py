@@ -1,0 +1,44 @@
+"""Which rows a rehearsal takes, and for which other rows they speak."""
+
+from pathlib import Path
+
+import pytest
+
+from pixelproof.audit.rehearsal import Group, next_sample
+from pixelproof.model.data_format import Flaw, Rehearsed
+
+FAILS = Rehearsed("lost", Flaw("it raises", ""))
+
+
+def rehearsed(tokens, fails):
+    """Return the rows that are called lost, those left undecided, and how many were tried."""
+    group = Group(tokens, [(Path("a"), number) for number in range(len(tokens))])
+    for size in [64] + [256] * 11:
+        for _, at in next_sample([group], size):
+            group.outcomes[at] = FAILS if fails(at) else Rehearsed()
+    speakers = list(enumerate(group.speakers()))
+    lost = [at for at, by in speakers if by is not None and group.outcomes[by].effect]
+    return lost, [at for at, by in speakers if by is None], len(group.outcomes)
+
+
+@pytest.mark.parametrize("fails", [False, True])
+def test_a_sample_speaks_for_rows_that_fare_alike(fails):
+    assert rehearsed([100] * 5000, lambda at: fails) == (list(range(5000)) if fails else [], [], 64)
+
+
+@pytest.mark.parametrize("limit", [700, 1096])
+def test_a_limit_of_the_job_itself_is_found(limit):
+    tokens = [100 + at // 5 for at in range(5000)]
+    lost, undecided, _ = rehearsed(tokens, lambda at: tokens[at] > limit)
+    assert (lost, undecided) == ([at for at in range(5000) if tokens[at] > limit], [])
+
+
+def test_rows_that_fail_for_their_content_speak_for_no_other():
+    lost, undecided, tried = rehearsed([100] * 5000, lambda at: at % 3 == 0)
+    assert lost == [at for at in sorted(set(range(5000)) - set(undecided)) if at % 3 == 0]
+    assert len(undecided) == 5000 - tried > 0
+
+
+def test_each_group_gives_its_longest_row_first():
+    groups = [Group([10, 20, 30_000], [(Path("a"), n)] * 3) for n in range(3)]
+    assert [at for _, at in next_sample(groups, 64)] == [2, 2]

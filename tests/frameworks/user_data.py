@@ -46,3 +46,24 @@ def save(folder, target, records, name=None):
             "".join(json.dumps(each, ensure_ascii=False) + "\n" for each in records).encode()
         )
     return path
+
+
+def task(text, *images, **columns):
+    """A row for VERL's default reward. An image is a path, or an entry with its options."""
+    entries = [each if isinstance(each, dict) else {"image": str(each)} for each in images]
+    return {
+        "data_source": "openai/gsm8k",
+        "prompt": [{"role": "user", "content": "<image>" * len(images) + text}],
+        "reward_model": {"ground_truth": "1"},
+        **({"images": entries} if images else {}),
+        **columns,
+    }
+
+
+def model(folder, processor):
+    """Write the files of a model without weights."""
+    folder.mkdir()
+    for name, content in processor.files().items():
+        text = content if isinstance(content, str) else json.dumps(content)
+        (folder / name).write_text(text, encoding="utf-8")
+    return folder

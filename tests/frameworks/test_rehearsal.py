@@ -1,6 +1,7 @@
 """The audit's rehearsal of a VERL job, beside what the real trainer does with that job."""
 
 import json
+import os
 import sys
 
 import pytest
@@ -88,9 +89,9 @@ def real(tmp_path_factory):
     folder, home = tmp_path_factory.mktemp("jobs"), tmp_path_factory.mktemp("home")
     commands = write_jobs(folder)
     file = write(folder / "jobs.json", json.dumps(commands))
-    code = f"import runpy, sys; sys.path.append({str(ROOT)!r}); "
-    code += "runpy.run_module('tests.frameworks.real_jobs', run_name='__main__', alter_sys=True)"
-    ran = execute(folder, [sys.executable, "-c", code, file], **environment(home) | OFFLINE)
+    variables = environment(home) | OFFLINE
+    variables["PYTHONPATH"] = os.pathsep.join([str(ROOT), str(ROOT / "conformance")])
+    ran = execute(folder, [sys.executable, "-m", "tests.frameworks.real_jobs", file], **variables)
     assert ran.code == 0, ran
     return folder, commands, json.loads(file.read_bytes())
 

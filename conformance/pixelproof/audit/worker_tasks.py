@@ -4,7 +4,6 @@ import codecs
 import io
 import logging
 import os
-import sys
 import tempfile
 import time
 import warnings
@@ -92,7 +91,6 @@ def _unreadable(staged: Staged) -> list[Returned]:
 def connect(spec: str, config: WorkerConfig) -> Connected:
     start = time.perf_counter()
     _enter(config)
-    sys.dont_write_bytecode = True  # beside the user's dataset class and tools
     warnings.simplefilter("ignore", Image.DecompressionBombWarning)
     reader = _reader(config.format, config.options)
     plain = replace(reader, read=_unreadable, load=None, batch=None, rehearse=None)

@@ -2,6 +2,7 @@
 
 import io
 import re
+import sys
 import traceback
 from collections.abc import Iterator
 from contextlib import redirect_stderr, redirect_stdout
@@ -147,6 +148,9 @@ class _RlJob(_Job):
         if not options.has_launch_command:
             self.data["filter_overlong_prompts"] = True
         self.kind = rl_dataset.RLHFDataset
+        own_code = ("custom_cls.path", "tool_config_path", "function_tool_path")
+        if any(setting(self.launched.data, key) for key in own_code):
+            sys.dont_write_bytecode = True  # into the user's folders
         if custom := (self.data.get("custom_cls") or {}).get("path"):
             is_known = hasattr(rl_dataset, "get_dataset_class")
             self.kind = rl_dataset.get_dataset_class(self.config()) if is_known else self.kind

@@ -10,7 +10,7 @@ from functools import wraps
 from typing import Any
 
 from pixelproof.stand_ins import network, verl_device
-from pixelproof.taps.process import installing_stand_ins
+from pixelproof.taps.process import import_ahead, installing_stand_ins
 
 with installing_stand_ins():
     verl_device.install()
@@ -29,6 +29,7 @@ from pixelproof.processors.clips import fetched_clip
 from pixelproof.processors.qwen import FRAMES
 from pixelproof.stand_ins import verl_engine, verl_ranks
 from pixelproof.stand_ins.verl_server import Server
+from pixelproof.targets.verl.job_config import IMPORTED_LATE
 from pixelproof.targets.verl.rehearsal import ANSWER, NEEDS_NETWORK, Rollout
 from pixelproof.worker.events import report
 from pixelproof.worker.failures import failure_of
@@ -199,8 +200,7 @@ with installing_stand_ins():
     AgentLoopWorker._compute_score = _tap_scores(AgentLoopWorker._compute_score)
     CheckpointEngineManager.sleep_replicas = _end_after_rollouts
     StatefulDataLoader.__init__ = _tap_loader(StatefulDataLoader.__init__)
-with suppress(ImportError):  # only to save time: a job that needs it meets the error again
-    import verl.trainer.ppo.v1  # noqa: F401
+import_ahead(*IMPORTED_LATE)
 
 
 def rehearse(config: Any, as_launched: Any, allow_remote: bool) -> None:

@@ -44,3 +44,9 @@ def target():
 @pytest.fixture
 def version():
     return installed()
+
+
+@pytest.fixture
+def failed(version):
+    """What becomes of a row of VERL whose rollout raises."""
+    return "lost" if within(version, ">=0.9") else "crashes"

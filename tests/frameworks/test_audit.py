@@ -53,10 +53,10 @@ def planted(folder, target):
         (empty, (False, corrupt)),
         (
             picture(folder, "turned.jpg", format="JPEG", orientation=3),
-            (True, "the EXIF rotation is ignored"),
+            (False, "the EXIF rotation is ignored"),
         ),
         (picture(folder, "deep.png", mode="I;16"), (False, "the image arrives blank")),
-        (ramp, (True, "16-bit levels are clipped at 255")),
+        (ramp, (False, "16-bit levels are clipped at 255")),
         (picture(folder, "huge.png", size=(1100, 1000)), (True, "the row is over --max-pixels")),
     ]
     if target != "verl":

@@ -27,12 +27,6 @@ def audit(tmp_path, target, capsys, monkeypatch):
     return auditor(tmp_path, target, capsys, monkeypatch)
 
 
-@pytest.fixture
-def failed(version):
-    """What becomes of a row whose rollout raises."""
-    return "lost" if version >= "0.9" else "crashes"
-
-
 def parquet(records, name="train.parquet"):
     return save(Path.cwd(), "verl", records, name)
 

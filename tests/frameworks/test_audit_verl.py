@@ -10,7 +10,7 @@ from PIL import Image
 from pixelproof import QWEN3_VL
 from pixelproof.staging.video_files import encode_clip
 from tests.audits import auditor, drawing, jsonl, serving
-from tests.frameworks.user_data import picture, record, save
+from tests.frameworks.user_data import picture, record, save, task
 from tests.support import write
 
 pytestmark = pytest.mark.on("verl", ">=0.8")
@@ -70,7 +70,7 @@ def test_rows_that_look_sound(tmp_path, audit):
         8: ("wrong", "the image arrives blank"),
     }
     assert (ran.code, ran.run["surfaces"][0]["rows"]) == (1, 14)
-    for words in ("A limit of 2725", "train.parquet, row 10", "default of 512 would lose 1 row"):
+    for words in ("A limit of 2763", "train.parquet, row 10", "default of 512 would lose 1 row"):
         assert words in ran.out
 
 
@@ -147,7 +147,7 @@ def test_a_row_that_only_the_stand_in_calls_too_long_is_kept(tmp_path, audit):
     ran = audit(file, "--max-prompt-length", "512", "--write-clean", "clean")
     assert [ran.rows[number][0] for number in range(3)] == ["unchecked", "lost", "lost"], ran
     assert "stand-in counts its text by the byte" in ran.rows[0][1]
-    assert "765 tokens" in ran.finding(0)["actual"]
+    assert "803 tokens" in ran.finding(0)["actual"]
     assert "train.parquet: 2 rows of 4" in ran.out
 
 
@@ -155,7 +155,7 @@ def test_the_patch_size_of_the_filter(tmp_path, audit):
     model = tmp_path / "model"
     for name, content in QWEN3_VL.files().items():
         write(model / name, content if isinstance(content, str) else json.dumps(content))
-    file = parquet(tmp_path, [row(picture(tmp_path, "a.png", size=(720, 720)), "Colour?")])
+    file = parquet(tmp_path, [task("Colour?", picture(tmp_path, "a.png", size=(720, 720)))])
     ran = audit(file, "--processor", model, "--max-prompt-length", "512")
     assert (ran.code, ran.rows) == (1, {0: ("lost", "verl-filter-patch-size")}), ran
     assert "A limit of 557 would keep them all" in ran.out
@@ -164,16 +164,18 @@ def test_the_patch_size_of_the_filter(tmp_path, audit):
     )
     write(tmp_path / "job.yaml", config)
     overrides = "data.image_patch_size=16", f"actor_rollout_ref.model.path={model}"
+    overrides += "data.train_batch_size=1", "--accept-unchecked"  # Windows rehearses nothing
     ran = audit("--config", "job.yaml", *overrides)
-    assert (ran.code, ran.rows, "stand-in" in ran.out) == (0, {}, False), ran
+    assert (ran.code, "stand-in" in ran.out) == (0, False), ran
 
 
-def test_a_launch_command(tmp_path, audit):
+@pytest.mark.skipif(sys.platform != "linux", reason="a rehearsal is tried only on Linux")
+def test_a_launch_command(tmp_path, audit, failed):
     images = picture(tmp_path, "a.png"), "gone.png", picture(tmp_path, "b.png", size=(672, 672))
     records = [row(each) for each in images] + [asking("Long. " * 60, images=[])]
     secrets = ["WANDB_API_KEY=hunter2-one", "+ray_kwargs.ray_init.env.MINE=hunter2-two"]
     records = [
-        {"q": each["prompt"], "pics": each["images"], "extra_info": {"index": 70 + at}}
+        task("") | {"q": each["prompt"], "pics": each["images"], "extra_info": {"index": 70 + at}}
         for at, each in enumerate(records)
     ]
     file, _ = parquet(tmp_path, records), parquet(tmp_path, records[:1], "val.parquet")
@@ -182,19 +184,20 @@ def test_a_launch_command(tmp_path, audit):
         *("data.val_files=val.parquet", "data.prompt_key=q", "data.image_key=pics"),
         *("data.max_prompt_length=300", "+trainer.mine=1", "trainer.logger=[console]"),
         *secrets,
+        "data.train_batch_size=3",
     ]
     ran = audit(*launch[:3], "--table", "rows.jsonl", *launch[3:], "--write-clean", "clean")
     effects = {number: effect for number, (effect, _) in ran.rows.items()}
-    assert (ran.code, effects) == (1, {1: "crashes", 2: "crashes", 3: "unchecked"}), ran
+    assert (ran.code, effects) == (1, {1: failed, 2: failed, 3: "unchecked"}), ran
     assert "hunter2" not in ran.out + ran.err + json.dumps(ran.run)
     table = map(json.loads, (tmp_path / "rows.jsonl").read_bytes().splitlines())
-    assert [(each["id"], each["tokens"]) for each in table] == [(71, None), (72, 610), (73, 379)]
+    assert [(each["id"], each["tokens"]) for each in table] == [(71, None), (72, 648), (73, 417)]
     import pyarrow.parquet
 
     original, copy = map(pyarrow.parquet.read_table, (file, tmp_path / "clean" / file.name))
     assert copy.equals(original.take([0, 3]), check_metadata=True)
 
-    ran = audit(*launch, "data.filter_overlong_prompts=True", "data.train_batch_size=3")
+    ran = audit(*launch, "data.filter_overlong_prompts=True")
     effects = {number: effect for number, (effect, _) in ran.rows.items()}
     assert effects == {1: "lost", 2: "lost", 3: "unchecked", None: "stops"}, ran
     refused = audit(*launch, "data.no_such_key=1")

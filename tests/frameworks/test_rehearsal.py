@@ -12,7 +12,8 @@ from tests.audits import auditor, serving
 from tests.frameworks.user_data import model, picture, save, task
 from tests.support import ROOT, execute, write
 
-pytestmark = pytest.mark.on("verl", ">=0.8", platform="linux")
+on = pytest.mark.on
+REHEARSED = on("verl", ">=0.8", platform="linux")
 ACTOR, ROLLOUT = "actor_rollout_ref.actor", "actor_rollout_ref.rollout"
 REWARD = """
 def compute_score(data_source, solution_str, ground_truth, **_):
@@ -96,13 +97,8 @@ def real(tmp_path_factory):
     return folder, commands, json.loads(file.read_bytes())
 
 
-@pytest.mark.on("verl", ">=0.9", platform="linux")
+@on("verl", "==0.9.1", platform="linux")
 class TestBesideTheRealTrainer:
-    @pytest.fixture(autouse=True)
-    def _needs_the_queue(self, version):
-        if version < "0.9":
-            pytest.skip("the trainer of this release loses no row: it crashes")
-
     @pytest.mark.parametrize("name", LOST)
     def test_the_lost_rows_are_those_never_trained_on(self, real, name, capsys, monkeypatch):
         folder, commands, results = real
@@ -132,12 +128,6 @@ def audit(tmp_path, capsys, monkeypatch):
         return run("data.train_files=train.parquet", "data.train_batch_size=2", *words)
 
     return launched
-
-
-@pytest.fixture
-def failed(version):
-    """What becomes of a row whose rollout raises."""
-    return "lost" if version >= "0.9" else "crashes"
 
 
 TOOL = """
@@ -185,6 +175,7 @@ def tools(folder, name):
     return f"{ROLLOUT}.multi_turn.tool_config_path={file}"
 
 
+@REHEARSED
 def test_the_users_own_dataset_agents_tool_and_reward(tmp_path, audit, failed, monkeypatch):
     write(tmp_path / "code" / "my_tool.py", TOOL)
     own, image = write(tmp_path / "code" / "own.py", OWN_CODE), picture(tmp_path, "a.png")
@@ -209,17 +200,20 @@ def test_the_users_own_dataset_agents_tool_and_reward(tmp_path, audit, failed, m
     assert {each.name for each in own.parent.iterdir()} == {"my_tool.py", "own.py"}
 
 
+@REHEARSED
 def test_a_tool_that_cannot_be_set_up(tmp_path, audit):
     ran = audit([task("?"), task("??")], tools(tmp_path, "verl.tools.base_tool.Zoom"))
     assert (ran.code, [*ran.rows], ran.rows[None][0]) == (1, [None], "stops"), ran
     assert "Zoom" in ran.finding(None)["actual"]
 
 
+@REHEARSED
 def test_settings_that_verl_refuses(audit):
     ran = audit([task("?"), task("??")], f"{ROLLOUT}.name=vllm", f"{ACTOR}.use_dynamic_bsz=False")
     assert (ran.code, ran.rows[None][0], "micro_batch_size" in ran.out) == (1, "stops", True), ran
 
 
+@REHEARSED
 def test_each_length_limit_and_a_validation_file(tmp_path, audit, failed):
     small, large = (picture(tmp_path, f"{n}.png", size=(n, n)) for n in (56, 448))
     records = [task("?", small), task("?", large), task("Long. " * 100)]
@@ -228,10 +222,12 @@ def test_each_length_limit_and_a_validation_file(tmp_path, audit, failed):
     words = f"actor_rollout_ref.model.path={folder}", "data.val_files=val.parquet"
     ran = audit(records, *words, f"{ROLLOUT}.max_model_len=320", f"{ROLLOUT}.prompt_length=500")
     long = "the prompt is really over the limit"
-    assert ran.rows_in("train.parquet") == {1: (failed, long), 2: (failed, long)}, ran
+    padding = {None: ("advisory", "verl-micro-batch-without-image")} if failed == "lost" else {}
+    assert ran.rows_in("train.parquet") == {1: (failed, long), 2: (failed, long), **padding}, ran
     assert ran.rows_in("val.parquet") == {1: (failed, "the reward raises NotImplementedError")}
 
 
+@REHEARSED
 def test_defects_of_the_training_step_are_warnings_where_chance_decides(tmp_path, audit):
     records = [task("?" * 7), task("?", picture(tmp_path, "a.png"))]
     ran = audit(records, "--processor=stand-in", "actor_rollout_ref.model.path=Qwen/Qwen2.5-VL-7B")

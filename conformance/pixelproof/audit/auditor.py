@@ -19,13 +19,14 @@ import psutil
 
 from pixelproof.audit.batch_check import BatchCheck, RowIndex
 from pixelproof.audit.chunks import Chunk
+from pixelproof.audit.companions import Companions, companions_of
 from pixelproof.audit.config import Bounds, WorkerConfig
 from pixelproof.audit.job_check import JobCheck
-from pixelproof.audit.load_check import Companions, StartCheck, check_path, companions_of
 from pixelproof.audit.parquet import Wanted
 from pixelproof.audit.plan import Part, Plan, plan_audit
 from pixelproof.audit.pool import WorkerPool
 from pixelproof.audit.rehearsal import Likenesses, Rehearsal
+from pixelproof.audit.start_check import StartCheck, check_path
 from pixelproof.audit.survey import Survey, checksum
 from pixelproof.audit.tally import Tally
 from pixelproof.audit.worker_tasks import Connected
@@ -176,10 +177,12 @@ class Auditor:
         for index in indexes.values():
             BatchCheck(config, pool, tally).run(index)
         if not is_validation:
-            whole.check_training()  # a row that is lost later still fills a batch
+            whole.check_training()
         Rehearsal(config, pool, tally, companions, is_validation).run(kept)
         if is_validation:
             whole.check_validation()
+        else:
+            whole.check_hazards()
 
     def _check_path(self, job: _Job, valid: Chunk, companions: Companions) -> None:
         for finding in check_path(job.config, self._pool, valid, companions):

@@ -24,22 +24,31 @@ class JobCheck:
     dataset: list[Survey]
     _traits: set[str] = field(default_factory=set)
     _lengths: set[int] = field(default_factory=set)
+    _rows_in_batches: int = 0
 
     def add(self, chunk: Tally) -> None:
         self._traits |= chunk.media
         self._lengths.update(row.tokens for row in chunk.kept if row.tokens)
 
     def check_training(self) -> None:
-        reader, left = self.reader, self._rows_left()
-        left = min(left, reader.most_rows or left)
+        """Call this before the rehearsal: a row that is lost later still fills a batch."""
+        reader, self._rows_in_batches = self.reader, self._rows_left()
+        left = min(self._rows_in_batches, reader.most_rows or self._rows_in_batches)
         if reader.refusal and self.tally.refers_to_images:
             self._report(reader.refusal, "stops", "no row with an image or a clip can be read")
         if left < reader.batch_size:
             said = f"{left} rows are left, and the trainer demands a batch of {reader.batch_size}"
             self._report(_TOO_FEW_ROWS, "stops", said)
-        traits = self._traits | ({"equal-lengths"} if len(self._lengths) == 1 < left else set())
+
+    def check_hazards(self) -> None:
+        """Report the known defects of the training step that the rehearsed rows lead to."""
+        applies = {
+            "equal-lengths": len(self._lengths) == 1 < self._rows_left(),
+            "uneven-mini-batches": self._rows_left() < self._rows_in_batches,
+        }
+        traits = self._traits.union(trait for trait, is_true in applies.items() if is_true)
         waiting = {each.id for each in self.config.defects}  # a release may have fixed one
-        for hazard in reader.hazards:
+        for hazard in self.reader.hazards:
             if hazard.defect in waiting and meets([frozenset(traits)], hazard.when):
                 waiting.remove(hazard.defect)
                 self._report(Flaw("", "", defect=hazard.defect), hazard.effect, hazard.actual)

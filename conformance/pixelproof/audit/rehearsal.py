@@ -10,8 +10,8 @@ import numpy as np
 
 from pixelproof.audit import worker_tasks
 from pixelproof.audit.causes import plain_finding
+from pixelproof.audit.companions import Companions
 from pixelproof.audit.config import WorkerConfig
-from pixelproof.audit.load_check import Companions
 from pixelproof.audit.pool import WorkerPool
 from pixelproof.audit.rows import ids_of
 from pixelproof.audit.tally import KeptRow, Tally
@@ -121,12 +121,12 @@ class Rehearsal:
             if not (sample := next_sample(groups, size)):
                 break
             outcomes = self._rehearse(sample)
+            of_job = self._report_job(outcomes.get(None), sample[0][0].places[0][0])
             for number, (group, at) in enumerate(sample):
-                if number in outcomes:
-                    group.outcomes[at] = self._explained(outcomes[number])
-                    self.tally.rehearsed += 1
+                group.outcomes[at] = self._explained(outcomes.get(number, of_job))
+                self.tally.rehearsed += number in outcomes
             if None in outcomes or not outcomes:
-                rest = self._report_job(outcomes.get(None), sample[0][0].places[0][0])
+                rest = of_job
                 break
         for group in groups:
             self._report(group, rest)
@@ -158,8 +158,10 @@ class Rehearsal:
         return _unchecked(f"not run: {install_command([package])}") if package else outcome
 
     def _report_job(self, outcome: Rehearsed | None, file: Path) -> Rehearsed:
-        """Report how the job itself failed. Return what that means for the rows not yet tried."""
-        outcome = self._explained(outcome or _unchecked("the job gave no row to an agent loop"))
+        """Report if the job itself failed. Return what that means for the other rows."""
+        outcome = self._explained(
+            outcome or _unchecked("the job ended before the row's rollout did")
+        )
         if outcome.effect in (None, "unchecked"):
             return outcome
         finding = plain_finding(

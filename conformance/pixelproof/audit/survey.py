@@ -24,6 +24,11 @@ class Survey:
     typed_rows: int = 0  # if a new shape comes after them: the rows within `TYPED_BYTES`
     _samples: list[Chunk] = field(default_factory=list)
 
+    @property
+    def schema(self) -> Hashable:
+        """What is the same for files that a framework reads alike."""
+        return self.file.suffix, frozenset(self.shapes), bool(self.typed_rows)
+
     def lacks(self, columns: Collection[str]) -> str:
         """Say that the file has none of these columns, or return nothing."""
         if not set(columns).isdisjoint(self.columns):

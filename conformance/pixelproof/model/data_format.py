@@ -117,7 +117,7 @@ class Hazard(NamedTuple):
     """A known defect of the training step, and the training data with which this job meets it."""
 
     defect: str
-    when: str  # over the traits `image`, `video`, `text-only` and `equal-lengths`
+    when: str  # over `image`, `video`, `text-only`, `equal-lengths` and `uneven-mini-batches`
     effect: Effect
     actual: str
 

@@ -31,6 +31,8 @@ def rl_hazards(config: Any, model_type: str, *, is_complete: bool) -> Iterator[H
             yield Hazard(defect, when, "crashes", "a micro-batch has only rows of text")
         said = "some rows are only text, so the job crashes once a micro-batch has no other"
         yield Hazard(defect, "text-only", "advisory", said)
+        said = "the trainer pads the gaps that lost rows leave, and may then crash"
+        yield Hazard(defect, "uneven-mini-batches", "advisory", said)
     if ranks > 1:
         said = "the data has images and clips, so the job hangs once only some ranks get both"
         yield Hazard("verl-image-and-clip-ranks", "image video", "advisory", said)

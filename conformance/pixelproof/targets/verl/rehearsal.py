@@ -101,6 +101,8 @@ def prompt_limits(config: Any) -> list[int]:
 
 def rehearse(config: Any, is_complete: bool, sample: Sample) -> dict[int | None, Rehearsed]:
     """Run the job on the sample. VERL checks the batch sizes only of a complete launch command."""
+    if failure := run_job(JOB, "__dir__")[1]:  # only imports, whose failure is not the job's
+        return {None: _not_rehearsed(failure)}
     has_model = any(setting(config, f"{each}reward_model.enable") for each in ("", "reward."))
     settings = {
         **_SMALL_JOB,
@@ -132,11 +134,16 @@ def _has(config: Any, key: str) -> bool:
     return name in (setting(config, parent) or {}).keys()  # noqa: SIM118 - `in` skips a `???`
 
 
+def _not_rehearsed(failure: Failure) -> Rehearsed:
+    flaw = Flaw(f"the job cannot be rehearsed here: {failure.summary}", "")
+    return Rehearsed("unchecked", flaw, failure=failure)
+
+
 def _outcome_of_job(failure: Failure, *, has_started: bool) -> Rehearsed:
     if NEEDS_NETWORK in failure.traceback:
         return Rehearsed("unchecked", Flaw(NEEDS_NETWORK, ""))
     if failure.ending != "raised" or failure.summary.startswith("StandInError"):
-        return Rehearsed("unchecked", Flaw(f"the job cannot be rehearsed: {failure.summary}", ""))
+        return _not_rehearsed(failure)
     when = "after its rollouts" if has_started else "before its first rollout"
     flaw = Flaw(f"the job raises {failure.raised[0].types[0]} {when}", "Correct what it names.")
     return Rehearsed("crashes" if has_started else "stops", flaw, _said(failure), failure=failure)

@@ -2,7 +2,7 @@
 
 import shutil
 from bisect import bisect_left
-from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import count, islice
 from pathlib import Path
@@ -12,11 +12,12 @@ from msgspec.structs import replace as changed
 from pixelproof.audit import worker_tasks
 from pixelproof.audit.causes import CLASH
 from pixelproof.audit.chunks import Chunk, Line, lines, new_file, write_lines
+from pixelproof.audit.companions import Companions
 from pixelproof.audit.config import WorkerConfig
 from pixelproof.audit.pool import WorkerPool
 from pixelproof.audit.row_judge import ARRAY
-from pixelproof.audit.staged_copies import as_companion, write_chunks
-from pixelproof.audit.survey import TYPED_BYTES, Survey
+from pixelproof.audit.staged_copies import write_chunks
+from pixelproof.audit.survey import Survey
 from pixelproof.audit.tally import Tally
 from pixelproof.model.data_format import Flaw
 from pixelproof.model.errors import UsageError
@@ -24,7 +25,6 @@ from pixelproof.model.observation import Failure
 from pixelproof.model.result import Finding
 from pixelproof.model.traits import data_path_traits
 
-_MOST_SCHEMAS = 6  # that are staged beside each chunk
 _BYTES_IN_A_TIME_OUT = 50_000_000
 _FILES_CLASH = Flaw(
     "these files load apart, but not together",
@@ -37,79 +37,11 @@ _NO_FOLDER = Flaw(
 )
 _NO_LOAD = Flaw("the framework cannot load the file", "Write it again.", only_explains=True)
 _serial = count()
-Opens = Callable[[list[Chunk]], bool]
-
-
-def _schema(survey: Survey) -> Hashable:
-    return survey.file.suffix, frozenset(survey.shapes), bool(survey.typed_rows)
-
-
-@dataclass(frozen=True)
-class Companions:
-    """One row of each shape in the dataset, so that a chunk gets the schema that the job gets."""
-
-    surveys: dict[Path, Survey]
-    by_schema: dict[Hashable, list[Chunk]]
-
-    def __call__(self, chunk: Chunk) -> list[Chunk]:
-        """Return the chunk among its companions, in the order in which they are written."""
-        survey = self.surveys.get(chunk.file)
-        if survey is None:
-            return [chunk]
-        own = self.by_schema.get(_schema(survey), []) if len(survey.shapes) > 1 else []
-        own = [replace(each, file=chunk.file) for each in own]
-        # `datasets` reads a file of one line by other code, as a single JSON value.
-        twin = [as_companion(chunk)] if len(chunk.lines) == 1 < survey.rows else []
-        others = (c for key, some in self.by_schema.items() if key != _schema(survey) for c in some)
-        return [*own, chunk, *twin, *others] if survey.typed_rows else [chunk, *twin, *own, *others]
-
-    def by_file(self, chunks: list[Chunk]) -> list[list[Chunk]]:
-        """Join the chunks that have one schema, and put each such file among its companions."""
-        joined: dict[Hashable, list[Chunk]] = {}
-        for chunk in chunks:
-            joined.setdefault(_schema(self.surveys[chunk.file]), []).append(chunk)
-        return [
-            [*self(first), *(replace(each, file=first.file) for each in rest)]
-            for first, *rest in joined.values()
-        ]
-
-
-def _samples(config: WorkerConfig, survey: Survey, opens: Opens) -> list[Chunk]:
-    """Return a row of each shape. Shapes that come too late to decide the types are left out."""
-    samples = [each for each in survey.samples(config) if opens([each, each])]
-    early = [as_companion(each) for each in samples if each.numbers[0] < survey.typed_rows]
-    if early:  # white space puts all further rows beyond the start, as they are in the file
-        last = early.pop()
-        early.append(replace(last, lines=[replace(last.lines[0], before=b" " * TYPED_BYTES)]))
-    is_late = early and opens([*early, *samples])
-    return early if is_late else list(map(as_companion, samples))
-
-
-def companions_of(config: WorkerConfig, dataset: list[Survey], pool: WorkerPool) -> Companions:
-    if not config.format.joins_files:
-        return Companions({}, {})
-    surveys = {each.file: each for each in dataset}
-    distinct = {_schema(each): each for each in reversed(dataset)}
-    if sum(len(each.shapes) for each in distinct.values()) < 2:
-        return Companions(surveys, {})
-
-    def opens(chunks: list[Chunk]) -> bool:
-        return bool(chunks) and pool.ask(worker_tasks.opens, config, chunks) is True
-
-    by_schema = {
-        key: _samples(config, survey, opens)
-        for key, survey in islice(reversed(distinct.items()), _MOST_SCHEMAS)
-    }
-    # Rows that clash are reported once, for the whole, and not in each chunk.
-    together = [each for some in by_schema.values() for each in some]
-    return Companions(surveys, by_schema if opens(together) else {})
 
 
 def _distinct(surveys: list[Survey]) -> list[Survey]:
     """Let one parquet represent all that have its schema."""
-    return list(
-        {_schema(s) if s.file.suffix == ".parquet" else s.file: s for s in surveys}.values()
-    )
+    return list({s.schema if s.file.suffix == ".parquet" else s.file: s for s in surveys}.values())
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ import sys
 import pytest
 
 from pixelproof import QWEN2_5_VL
+from pixelproof.model.training import tag_of
 from pixelproof.worker.client import OFFLINE, environment
 from tests.audits import auditor, serving
 from tests.frameworks.user_data import model, picture, save, task
@@ -49,7 +50,7 @@ def write_jobs(folder):
     def rows(changes, count=6, start=0, **columns):
         images = (changes.get(n, {}).get("image", small) for n in range(start, count))
         return [
-            task(f"[{n:03}]" + "?" * n, image) | columns | changes.get(n, {}) | {"image": None}
+            task(tag_of(n) + "?" * n, image) | columns | changes.get(n, {}) | {"image": None}
             for n, image in enumerate(images, start)
         ]
 

@@ -210,7 +210,8 @@ def test_a_tool_that_cannot_be_set_up(tmp_path, audit):
 
 @REHEARSED
 def test_settings_that_verl_refuses(audit):
-    ran = audit([task("?"), task("??")], f"{ROLLOUT}.name=vllm", f"{ACTOR}.use_dynamic_bsz=False")
+    words = f"{ROLLOUT}.name=vllm", "data.val_files=train.parquet"
+    ran = audit([task("?"), task("??")], *words)
     assert (ran.code, ran.rows[None][0], "micro_batch_size" in ran.out) == (1, "stops", True), ran
 
 

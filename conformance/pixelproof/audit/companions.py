@@ -41,9 +41,15 @@ class Companions:
         for chunk in chunks:
             joined.setdefault(self.surveys[chunk.file].schema, []).append(chunk)
         return [
-            [*self(first), *(replace(each, file=first.file) for each in rest)]
+            [*self(first), *(_after(first, each) for each in rest)]
             for first, *rest in joined.values()
         ]
+
+
+def _after(first: Chunk, chunk: Chunk) -> Chunk:
+    """Return the chunk as further rows of another's file, without the start of its own."""
+    lines = [replace(first.lines[0], text=line.text, before=b"") for line in chunk.lines]
+    return replace(chunk, file=first.file, lines=lines)
 
 
 def _samples(config: WorkerConfig, survey: Survey, opens: Opens) -> list[Chunk]:

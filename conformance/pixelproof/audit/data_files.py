@@ -12,6 +12,7 @@ from pixelproof.audit.survey import survey
 from pixelproof.catalogue.output_files import real_path
 from pixelproof.model.data_format import COMPRESSED_SUFFIXES, DATA_SUFFIXES, ROW_SUFFIXES
 from pixelproof.model.errors import UsageError
+from pixelproof.reporting.audit_summary import first_few
 from pixelproof.targets import load_target
 
 _PLAIN_NAME = ", in lower case and not compressed"
@@ -67,7 +68,9 @@ def _add_folder(
             found.left_out[str(path)] = takes
     if not files:
         problems = [f"{path}: {why}" for path, why in found.unread.items()]
-        raise UsageError("\n".join(problems) or f"{folder}: contains no data file; {takes}")
+        raise UsageError(
+            "\n".join(first_few(problems, "file")) or f"{folder}: contains no data file; {takes}"
+        )
     found.files.extend(files)
     found.doubtful.update(each for each in files if each.suffix == ".json")
 

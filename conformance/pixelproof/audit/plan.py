@@ -12,6 +12,7 @@ from pixelproof.audit.rows import records_of
 from pixelproof.audit.survey import Survey, survey
 from pixelproof.model.data_format import JobOptions
 from pixelproof.model.errors import UsageError
+from pixelproof.reporting.audit_summary import first_few
 from pixelproof.targets import load_target
 
 
@@ -74,7 +75,8 @@ def plan_audit(
                 (left_out if surveyed else unread)[str(file)] = str(error).removeprefix(f"{file}: ")
     used = [part for part in parts if part.surveys]
     if not used:
-        raise UsageError("; ".join(f"{file}: {why}" for file, why in (left_out | unread).items()))
+        problems = [f"{file}: {why}" for file, why in (left_out | unread).items()]
+        raise UsageError("; ".join(first_few(problems, "file")))
     for part in used:
         part.notes += _ignored(asked.options, part.config)
     errors = [f"{path} was not read: {why}" for path, why in unread.items()]

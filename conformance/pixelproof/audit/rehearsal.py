@@ -183,18 +183,14 @@ class Rehearsal:
                 outcome = outcome._replace(actual=f"as with {like}: {outcome.actual}")
             if outcome.effect:
                 affected.setdefault(file, {})[number] = outcome, tokens
-        if not group.tokens[-1]:  # their media cannot be opened, and they have their findings
-            lost = {
-                (str(f), n)
-                for f in affected
-                for n, (o, _) in affected[f].items()
-                if o.effect == "lost"
-            }
-            self.tally.change_effect(lost, "crashes", "lost")
-            return
-        for file, rows in affected.items():
-            for number, id in ids_of(self.config, file, set(rows)):
-                self._report_row(file, number, id, *rows[number])
+        if group.tokens[-1]:
+            for file, rows in affected.items():
+                for number, id in ids_of(self.config, file, set(rows)):
+                    self._report_row(file, number, id, *rows[number])
+        elif any(each.effect == "lost" for each in group.outcomes.values()):
+            # Their media cannot be opened, so they have their findings. The job survives that.
+            places = {(str(file), number) for file, number in group.places}
+            self.tally.change_effect(places, "crashes", "lost")
 
     def _report_row(
         self, file: Path, number: int, id: str | int | None, outcome: Rehearsed, tokens: int

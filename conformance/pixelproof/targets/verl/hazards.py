@@ -16,13 +16,14 @@ def rl_hazards(config: Any, model_type: str, *, is_complete: bool) -> Iterator[H
     ranks = config.trainer.nnodes * config.trainer.n_gpus_per_node
     samples = config.data.train_batch_size * config.actor_rollout_ref.rollout.n
     is_split = (setting(config, f"{_ACTOR}.ulysses_sequence_parallel_size") or 1) > 1
-    is_plain = is_complete and not is_split and setting(config, f"{_ACTOR}.strategy") != "megatron"
+    is_fsdp = str(setting(config, f"{_ACTOR}.strategy")).startswith("fsdp")
+    is_plain = is_complete and is_fsdp and not is_split
     if is_plain and samples == ranks and setting(config, "trainer.use_v1"):
         yield Hazard("verl-equal-lengths", "", "crashes", "each rank gets a single sample")
     else:
         said = "all prompts are equally long, so the job crashes once a batch's answers are too"
         yield Hazard("verl-equal-lengths", "equal-lengths", "advisory", said)
-    if model_type.startswith("qwen2"):
+    if is_fsdp and model_type.startswith("qwen2"):
         defect = "verl-micro-batch-without-image"
         is_dynamic = setting(config, f"{_ACTOR}.use_dynamic_bsz")
         size = None if is_dynamic else setting(config, f"{_ACTOR}.ppo_micro_batch_size_per_gpu")
@@ -33,6 +34,6 @@ def rl_hazards(config: Any, model_type: str, *, is_complete: bool) -> Iterator[H
         yield Hazard(defect, "text-only", "advisory", said)
         said = "the trainer pads the gaps that lost rows leave, and may then crash"
         yield Hazard(defect, "uneven-mini-batches", "advisory", said)
-    if ranks > 1:
+    if is_fsdp and ranks > 1:
         said = "the data has images and clips, so the job hangs once only some ranks get both"
         yield Hazard("verl-image-and-clip-ranks", "image video", "advisory", said)

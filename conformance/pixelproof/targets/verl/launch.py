@@ -94,6 +94,11 @@ def given(trainer: Trainer, options: JobOptions, key: str) -> Any:
     return value if is_named or not is_default else None
 
 
+def is_complete(trainer: Trainer, options: JobOptions) -> bool:
+    """Whether the words are a whole launch command: no RL job starts without an engine's name."""
+    return bool(given(trainer, options, "actor_rollout_ref.rollout.name"))
+
+
 def launched_model(trainer: Trainer, options: JobOptions) -> str:
     """Name the model whose processor the launch command asks for, if any."""
     paths = (
@@ -108,7 +113,9 @@ def compose(trainer: Trainer, options: JobOptions) -> JobOptions:
     from omegaconf.errors import GrammarParseError
 
     def files(key: str) -> tuple[str, ...]:
-        value = given(trainer, options, key) or ()
+        has_defaults = is_complete(trainer, options)  # the job will look for them too
+        config = _composed(trainer, options.config, options.overrides)
+        value = (setting(config, key) if has_defaults else given(trainer, options, key)) or ()
         return (value,) if isinstance(value, str) else tuple(map(str, value))
 
     try:

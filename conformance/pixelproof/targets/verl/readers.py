@@ -302,7 +302,7 @@ def rl_reader(options: JobOptions) -> Reader:
     config = configured(job.launched, {f"{model}.path": folder, f"{model}.tokenizer_path": None})
     if job.model.is_stand_in:
         config = configured(config, {f"{model}.hf_config_path": None})
-    is_complete = bool(given(RL, options, "actor_rollout_ref.rollout.name"))  # VERL demands it
+    is_complete = launch.is_complete(RL, options)
     kind = job.processor.config.model_type if job.processor and job.model.is_known else ""
     hazards = (
         rl_hazards(config, kind, is_complete=is_complete) if options.has_launch_command else ()

@@ -10,10 +10,11 @@ from typing import Any, NamedTuple
 from pixelproof import QWEN2_5_VL, QWEN3_VL, Flaw
 from pixelproof.model.data_format import STAND_IN
 
+_DEFAULT = "Qwen2.5-VL", QWEN2_5_VL
 _FAMILIES = {
     r"qwen3[._]5": ("Qwen3.5", replace(QWEN3_VL, model_type="qwen3_5")),
-    r"qwen-?3": ("Qwen3-VL", QWEN3_VL),
-    r"qwen-?2": ("Qwen2.5-VL", QWEN2_5_VL),
+    r"qwen-?3.*vl": ("Qwen3-VL", QWEN3_VL),
+    r"qwen-?2.*vl": _DEFAULT,
 }
 
 
@@ -36,7 +37,7 @@ def load_model(chosen: str, launched: str, **options: bool) -> Model:
     folder = os.path.expanduser(name)  # noqa: PTH111 - it may be a name, with a slash to keep
     if is_stand_in:
         family = _family_of(launched)
-        title, stand_in = family or _FAMILIES[r"qwen-?2"]
+        title, stand_in = family or _DEFAULT
         name, folder = f"a stand-in for {title}", stand_in.folder()
     tokenizer = hf_tokenizer(folder, **options)
     with warnings.catch_warnings(record=True) as caught:

@@ -8,27 +8,16 @@ import re
 import shutil
 import sys
 from pathlib import Path
-from types import SimpleNamespace
 
-from pixelproof import Training
 from pixelproof.processors.chat import decode
 from pixelproof.processors.qwen import SMALL_QWEN3_VL
-from pixelproof.stand_ins.answers import SCRIPT
 from pixelproof.stand_ins.weights import model_folder
 from pixelproof.taps.process import run_job
 from pixelproof.worker.events import Pass
 
 
-def train(words):
-    from pixelproof.targets.verl import jobs  # only once the stand-ins are in place
-
-    SCRIPT.start(SimpleNamespace(training=Training(), rows=[]))
-    storage = "++transfer_queue.backend.SimpleStorage.num_data_storage_units=2"
-    jobs.main_ppo.main(jobs.trainer_config("ppo_trainer", *jobs.RL_OVERRIDES, storage, *words))
-
-
 def trained(words):
-    events, failure = run_job("tests.frameworks.real_jobs", "train", words)
+    events, failure = run_job("tests.frameworks.real_trainer", "train", words)
     passes = (each for each in events if isinstance(each, Pass) and each.stage == "update")
     tags = {
         int(tag) for each in passes for tag in re.findall(r"\[(\d+)]", decode(each.ids.tolist()))
@@ -37,7 +26,6 @@ def trained(words):
 
 
 if __name__ == "__main__":
-    run_job("pixelproof.targets.verl.jobs", "__dir__")  # so that VERL is imported once for all
     file = Path(sys.argv[1])
     shutil.copytree(model_folder(SMALL_QWEN3_VL), "model")
     commands = json.loads(file.read_bytes())

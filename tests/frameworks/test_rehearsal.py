@@ -212,12 +212,12 @@ def test_a_tool_that_cannot_be_set_up(tmp_path, audit):
 def test_settings_that_verl_refuses(audit):
     words = f"{ROLLOUT}.name=vllm", "data.val_files=train.parquet"
     ran = audit([task("?"), task("??")], *words)
-    assert (ran.code, ran.rows[None][0], "micro_batch_size" in ran.out) == (1, "stops", True), ran
+    assert (ran.code, ran.rows[None][0], "must be divisible" in ran.out) == (1, "stops", True), ran
 
 
 @REHEARSED
 def test_each_length_limit_and_a_validation_file(tmp_path, audit, failed):
-    small, large = (picture(tmp_path, f"{n}.png", size=(n, n)) for n in (56, 448))
+    small, large = (picture(tmp_path, f"{n}.png", size=(n, n)) for n in (56, 476))
     records = [task("?", small), task("?", large), task("Long. " * 100)]
     save(tmp_path, "verl", [records[0], records[0] | {"data_source": "mine"}], "val.parquet")
     folder = model(tmp_path / "model", QWEN2_5_VL)
@@ -231,7 +231,7 @@ def test_each_length_limit_and_a_validation_file(tmp_path, audit, failed):
 
 @REHEARSED
 def test_defects_of_the_training_step_are_warnings_where_chance_decides(tmp_path, audit):
-    records = [task("?" * 7), task("?", picture(tmp_path, "a.png"))]
+    records = [task("?", picture(tmp_path, "a.png")), task("?" * 7)]
     ran = audit(records, "--processor=stand-in", "actor_rollout_ref.model.path=Qwen/Qwen2.5-VL-7B")
     found = {(each["effect"], each["cause"]) for each in ran.affected}
     causes = "verl-equal-lengths", "verl-micro-batch-without-image"

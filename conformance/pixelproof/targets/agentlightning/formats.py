@@ -1,5 +1,6 @@
 """An agent's rows, for the audit: through the server to the training batch."""
 
+import copy
 import io
 import os
 from collections.abc import Callable, Iterator
@@ -99,7 +100,8 @@ def _counter(folder: str) -> Callable[[Any, list[Size]], int]:
     counter = TokenCounter(processor, {})
 
     def count(messages: Any, sizes: list[Size]) -> int:
-        text = processor.apply_chat_template(messages, add_generation_prompt=True, tokenize=False)
+        own = copy.deepcopy(messages)  # the processor rewrites their image_url parts
+        text = processor.apply_chat_template(own, add_generation_prompt=True, tokenize=False)
         ids = processor.tokenizer(text, add_special_tokens=False)["input_ids"]
         images = [Image.new("RGB", size) for size in sizes]
         return len(ids) + (counter.media(text, ids, images, []).tokens if images else 0)

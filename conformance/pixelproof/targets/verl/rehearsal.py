@@ -118,7 +118,8 @@ def rehearse(config: Any, is_complete: bool, sample: Sample) -> dict[int | None,
     events, failure = run_job(JOB, "rehearse", *arguments)
     rollouts = cast(list[Rollout], events)
     for each in rollouts:
-        each.unchecked = each.unchecked or (_NEEDS_MODEL if has_model and not each.failure else "")
+        if has_model and (each.in_reward or not each.failure):
+            each.unchecked = _NEEDS_MODEL
     # The older trainer ends with the first of these errors. The newer one logs them, and goes on.
     errors = {each.failure.summary for each in rollouts if each.failure}
     is_fatal = bool(failure and failure.summary in errors)

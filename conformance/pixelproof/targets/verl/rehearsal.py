@@ -114,7 +114,10 @@ def rehearse(config: Any, is_complete: bool, sample: Sample) -> dict[int | None,
     if has_model:
         settings["reward.custom_reward_function.path"] = "pkg://pixelproof.stand_ins.reward"
         settings["reward.custom_reward_function.name"] = "no_score"
-    arguments = configured(config, settings), config if is_complete else None, sample.allow_remote
+    # VERL's check of a LoRA's rank imports vLLM, and raises a ValueError where that is missing.
+    no_lora = {key: 0 for key in settings if key.endswith(("lora_rank", "lora.rank"))}
+    as_launched = configured(config, no_lora) if is_complete else None
+    arguments = configured(config, settings), as_launched, sample.allow_remote
     events, failure = run_job(JOB, "rehearse", *arguments)
     rollouts = cast(list[Rollout], events)
     for each in rollouts:

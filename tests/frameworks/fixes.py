@@ -46,6 +46,7 @@ FIXES = {
         (*MANAGER, "if index not in kept_indexes:", "if False:"),
     ],
     "agl-task-bytes": [(*MANAGER, "input=_to_native(original),", "input={k: __import__('base64').b64encode(v).decode() if isinstance(v, bytes) else v for k, v in original.items()},")],
+    "agl-text-batch-positions": [(*ADAPTER, "has_image_rows = any(image_urls for image_urls in image_urls_list)", "has_image_rows = self.processor is not None")],
     "agl-uri-drive": AGL_URIS,
     "agl-uri-escapes": AGL_URIS,
     "agl-uri-localhost": AGL_URIS,

@@ -32,7 +32,7 @@ def start_server(processor: Processor) -> str:
                     200,
                     _graded(body) if self.path == GRADER else _chat(body, processor),
                 )
-            except OSError as error:
+            except (OSError, ValueError) as error:  # of Pillow, and of vLLM
                 print(f"cannot read an image: {error}", file=sys.stderr)
                 status, reply = 400, {"error": {"message": str(error)}}
             self.send_response(status)

@@ -28,7 +28,7 @@ RETRY = Limit(
     "repeated-turn text-only", "the server takes a repeated request for a retry", advisory=True
 )
 ONE_SIZE_IN_A_ROW = Limit("row-mixed-sizes", "CLIP without resizing stacks the images of a row")
-FOR_VERL = Needs(position_rows=4)  # which VERL's forward of a Qwen model demands
+FOR_VERL = Needs(position_rows=4)  # which VERL's forward of Qwen2.5-VL demands
 ADAPTER = "RolloutAdapter.get_train_data_batch"
 SERVER = "the server's events, then get_train_data_batch"
 
@@ -120,7 +120,6 @@ TARGET = Target(
             needs=("transformers>=4.57",),
             forms=("data-url",),
             processor=QWEN3_VL,
-            model_needs=FOR_VERL,
             chat=("messages",),
             overlong="drops",
             limits=(QWEN_ASPECT,),

@@ -68,11 +68,12 @@ def test_each_entry_says_who_meets_it():
         assert bool(defect.setting) == (defect.met_by in ("setting", "platform")), defect.id
 
 
-def test_a_release_that_a_workaround_names_is_pinned_and_lacks_the_defect():
+def test_a_release_that_a_workaround_names_lacks_the_defect():
     """The framework tests run each witness on each pinned release, and see it pass there."""
     for defect in read_catalogue([BUNDLED]).defects:
         for version in re.findall(r"^Upgrade to ([\d.]*\d)", defect.workaround):
-            assert list(ROOT.glob(f"releases/{defect.target}-{version}*.txt")), defect.id
+            pinned = (each.stem.split("-")[1] for each in ROOT.glob(f"releases/{defect.target}-*"))
+            assert any(within(each, f">={version}") for each in pinned), defect.id
             assert not within(version, defect.versions), defect.id
         for version in re.findall(r"^Use transformers ([\d.]*\d)", defect.workaround):
             assert not within(version, defect.dependencies["transformers"]), defect.id

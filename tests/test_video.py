@@ -171,17 +171,6 @@ def test_wrong_pixels_hide_no_wrong_order(run):
     assert kinds == {"pixels-changed", "frames-changed"}
 
 
-@pytest.mark.parametrize("damage", ["none", "missing"])
-def test_a_decoy_is_recognised_at_a_wrong_size(run, damage):
-    def loader(uris):
-        undecoded = (each.replace("%", "%25") for each in uris)
-        return [load(each).resize((112, 56)) for each in undecoded]
-
-    clip = Clip(name="a b", form="uri", size=(84, 56), damage=damage, decoys=("escaped",))
-    found = found_in(run(Scenario((Row(clips=(clip,)),)), loader))
-    assert found == {("wrong-image", "decoy escaped")}
-
-
 def test_a_finding_shrinks_and_shows_two_strips(run):
     loader = after(lambda frames: frames[:4])
     chat = (Message("user", "<video> and <video>"),)

@@ -110,7 +110,7 @@ def test_without_a_package_of_the_agent_loop_the_rest_still_passes(tmp_path, tar
 DISGUISED = {
     "verl-equal-lengths": ("trainer", "training = { equal_answers = true }\nrows = [{ images = [{}] }, { images = [{ size = [4, 112] }] }]"),
     "verl-alpha-dataset": ("rlhf", 'again = "hf-path"\nrows = [{ images = [{ mode = "RGBA", content = "ink" }] }]'),
-    "verl-uri-escapes": ("agent-loop", 'rows = [{ clips = [{ name = "a b.png", form = "uri", damage = "truncated", decoys = ["escaped"] }] }]'),
+    "verl-uri-escapes": ("agent-loop", 'rows = [{ clips = [{ name = "a b.png", form = "uri", damage = "truncated", size = [84, 56], decoys = ["escaped"] }] }]'),
 }  # fmt: skip
 
 

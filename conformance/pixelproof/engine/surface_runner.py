@@ -141,7 +141,9 @@ class SurfaceRunner:
                             return new
                         shown |= {each.defect.id: each} if each.defect else {}
             first, *others = [*shown.values()] or [new]
-            return replace(first, violation=violation) if others else new
+            # A bad row raises before most defects can show, unless another one has replaced it.
+            is_known = others or (shown and violation.bad_row)
+            return replace(first, violation=violation) if is_known else new
 
         marked = [explained(each) if each.status == "new" else each for each in result.classified]
         return replace(result, classified=marked)

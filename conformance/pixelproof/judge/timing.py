@@ -127,7 +127,8 @@ def _check_positions(clip: TrueClip, returned: ReturnedClip) -> Deviation | None
     }
     cause = next((name for name, each in explanations.items() if each == list(found)), "positions")
     expected = f"temporal positions {_format(highs)}, at {seconds:.4g} s a step"
-    return Deviation(cause, expected, f"temporal positions {_format(found)}", highs, found)
+    actual, manner = f"temporal positions {_format(found)}", "" if any(found) else "all at one time"
+    return Deviation(cause, expected, actual, highs, found, manner)
 
 
 def _format(values: Sequence[float]) -> str:

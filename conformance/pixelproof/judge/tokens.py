@@ -112,7 +112,8 @@ def check_types(tokens: Tokens) -> Iterator[Fault]:
             expected = f"the {len(placeholders)} placeholders of {tokens.length} tokens marked"
             astray = len(set(marked) ^ set(placeholders))
             actual = f"{len(marked)} of {len(tokens.types)} marked, and {astray} of another type"
-            yield Fault("tokens-mismatch", "token types", expected, actual)
+            manner = "some marked" if marked else "none marked"
+            yield Fault("tokens-mismatch", "token types", expected, actual, manner)
             return
 
 
@@ -145,6 +146,7 @@ def check_positions(tokens: Tokens, features: Sequence[Features], *, cut: bool) 
             cause,
             f"the position {expected[:, at].tolist()} for token {at}",
             f"{actual[:, at].tolist()}, the first of {len(wrong)} that differ",
+            manner=f"wrong on the axes {(actual != expected)[-3:, at].tolist()}",
         )
 
 

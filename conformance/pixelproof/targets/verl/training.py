@@ -185,7 +185,7 @@ TRAINING_SURFACES = (
         uses=(*AGENT_LOOP, "ToolAgentLoop", "fetch_video", POSITIONS),
         without_sweeps=("names", "paths", "huge", "data-files", "forms", "sizes", "batches"),
         **LOOP,
-        **fetched(("path", "hf-bytes"), limits=CLIPS),
+        **fetched(("path", "hf-bytes", "uri"), limits=CLIPS),
     ),
     Surface(
         name="sft-gemma",

@@ -11,7 +11,7 @@ from pixelproof import QWEN3_VL, Grid, Surface
 from pixelproof.judge.agreement import disagreements
 from pixelproof.judge.judgement import judge
 from pixelproof.judge.logs import complaints_about
-from pixelproof.judge.pixels import TOLERANCE, distance
+from pixelproof.judge.pixels import TOLERANCE, distance, gap_to
 from pixelproof.judge.rollout import check_request
 from pixelproof.judge.truth import TrueImage, TrueRow, Truth, read
 from pixelproof.model.job import Returned
@@ -379,3 +379,10 @@ def test_pictures_are_unique_and_never_black():
 )
 def test_the_list_model(name, numbers, argument, rows):
     assert plan_steps((Operation(name, numbers),), [0, 1, 2, 3]) == ([(name, argument)], rows)
+
+
+def test_the_width_may_be_resized_before_the_height():
+    strip = paint(1, (10, 600), "1").convert("RGB")
+    as_torch_does = strip.resize((32, 600)).resize((32, 512))
+    grid = Grid(32, 4096, 10**6, resample="bicubic")
+    assert gap_to(np.asarray(strip), np.asarray(as_torch_does), grid) == 0

@@ -10,7 +10,7 @@ from PIL import Image, ImageChops
 
 from pixelproof.judge.truth import Colour, Policy, Readings, TrueImage, as_rgb, mean_colour
 from pixelproof.model.observation import Pixels
-from pixelproof.model.resize import Resize, Route, Square, Unchanged
+from pixelproof.model.resize import Resize, Resizing, Route, Square, Unchanged
 from pixelproof.model.scenario import Size
 
 # How far a resized image may be from the declared resize of the truth, in levels of 255: on
@@ -19,6 +19,7 @@ TOLERANCE = 2.0
 LOCAL_TOLERANCE = 12.0
 BLOCK = 4
 _ROUNDING = 0.01  # two builds of one filter differ by less
+_OTHER_ORDER = 12.0  # the two orders of its passes differ by less
 
 
 def size_of(pixels: Pixels) -> Size:
@@ -64,6 +65,22 @@ def along(route: Route, truth: Pixels) -> Pixels:
     return np.asarray(resized(as_rgb(truth), route))
 
 
+def _across_first(route: Route, size: Size) -> Route:
+    """Resize the width and then the height, as torch does. Pillow 13 may shrink the height first.
+
+    Levels are clipped between the two passes, so their order shows on sharp edges.
+    """
+    steps: list[Resizing] = []
+    for step in route:
+        steps += Resizing((step.size[0], size[1]), step.resample), step
+        size = step.result
+    return tuple(steps)
+
+
+def _is_close(gaps: Pixels, enlarged: float) -> bool:
+    return bool(gaps.mean() <= TOLERANCE and worst_block(gaps, enlarged) <= LOCAL_TOLERANCE)
+
+
 def gap_to(truth: Pixels, actual: Pixels, resize: Resize | None) -> float | None:
     """Return how far `actual` is from the truth resized by design, or None if it is too far."""
     size, result = size_of(truth), size_of(actual)
@@ -72,7 +89,9 @@ def gap_to(truth: Pixels, actual: Pixels, resize: Resize | None) -> float | None
             return 0.0 if np.array_equal(truth, actual) else None
         gaps = differences(along(route, truth), actual)
         enlarged = max(new / old for new, old in zip(route[-1].size, size, strict=True))
-        if gaps.mean() <= TOLERANCE and worst_block(gaps, enlarged) <= LOCAL_TOLERANCE:
+        if gaps.mean() < _OTHER_ORDER and not _is_close(gaps, enlarged):
+            gaps = differences(along(_across_first(route, size), truth), actual)
+        if _is_close(gaps, enlarged):
             return float(gaps.mean())
     return None
 

@@ -7,8 +7,8 @@ from functools import cache
 from packaging.version import Version
 
 from pixelproof.catalogue.cases import BUNDLED, read_catalogue
-from pixelproof.catalogue.defects import defects_of
-from pixelproof.model.versions import within
+from pixelproof.catalogue.defects import defects_of, in_range
+from pixelproof.model.versions import installed_version, within
 from pixelproof.targets import load_target
 from tests.support import ROOT
 
@@ -30,6 +30,11 @@ def defects(target):
 def live_defects(target):
     """Those of the newest release, on any platform and with any dependencies."""
     return [each for each in defects(target) if within(NEWEST[target], each.versions)]
+
+
+def is_live(defect, version):
+    """Whether it shows here. An entry that names an engine needs that engine to be installed."""
+    return in_range(defect, version) and all(map(installed_version, defect.dependencies))
 
 
 def file_of(name):

@@ -6,10 +6,9 @@ import sys
 import pytest
 
 from pixelproof.catalogue.cases import Case
-from pixelproof.catalogue.defects import in_range
 from pixelproof.catalogue.documents import as_toml
 from pixelproof.targets import load_target
-from tests.regressions import defects
+from tests.regressions import defects, is_live
 from tests.support import case_file, edit_copy, execute, run, write
 
 VERL, UNIRL = pytest.mark.on("verl", "==0.9.1"), pytest.mark.on("unirl", "==0.2.0")
@@ -109,7 +108,7 @@ def test_a_trainer_shows_the_defects_that_a_job_meets(tmp_path, target, version)
     met = [
         each
         for each in defects(target)
-        if each.met_by in ("default", "setting") and not each.intended and in_range(each, version)
+        if each.met_by in ("default", "setting") and not each.intended and is_live(each, version)
         if trainer_for(target, each)
     ]
     for each in met:

@@ -7,11 +7,10 @@ from xml.etree import ElementTree
 
 import pytest
 
-from pixelproof.catalogue.defects import in_range
 from pixelproof.model.versions import within
 from pixelproof.targets import load_target
 from tests.frameworks.fixes import FIXES, NO_FIX
-from tests.regressions import NEWEST, REGRESSIONS, defects, file_of, statements
+from tests.regressions import NEWEST, REGRESSIONS, defects, file_of, is_live, statements
 from tests.support import edit_copy, execute, write
 
 # One interpreter for all the scripts: each would spend ten seconds on the import.
@@ -78,7 +77,7 @@ def errors_under_pytest(folder, names):
 
 def assert_as_stated(errors, tested, version):
     """Compare with each test's `Actual:`, in which three dots stand for any text."""
-    live = {defect.id for defect in tested if in_range(defect, version)}
+    live = {defect.id for defect in tested if is_live(defect, version)}
     if sys.platform == "win32":
         live = {name for name in live if "not on Windows" not in statements(name)["Versions"]}
     assert set(errors) == live, errors

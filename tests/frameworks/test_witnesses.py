@@ -5,11 +5,11 @@ from xml.etree import ElementTree
 
 import pytest
 
-from pixelproof.catalogue.defects import in_range
 from pixelproof.engine.plan import make_plans
 from pixelproof.engine.settings import Settings
 from pixelproof.model.versions import installed_version, within
 from pixelproof.repro import repro_for
+from tests.regressions import is_live
 from tests.support import pytest_in, run, write
 
 pytestmark = pytest.mark.on("any")
@@ -66,7 +66,7 @@ def applicable(target, version):
 
 def test_witnesses(tmp_path, target, version, applicable):
     ran = run(tmp_path, "-k", "test_witness", target=target)
-    affected = {defect.id for defect in applicable if in_range(defect, version)}
+    affected = {defect.id for defect in applicable if is_live(defect, version)}
     assert (ran.code, ran.run["fixed"]) == (0, []), ran
     assert ran.known == affected - behind_another(target, version)
 
@@ -93,5 +93,5 @@ def test_the_printed_tests(tmp_path, monkeypatch, target, version, applicable):
             shown.update(
                 each for each in ids if f"test_{each.replace('-', '_')}[" in test.get("name")
             )
-    affected = {defect.id for defect in applicable if in_range(defect, version)}
+    affected = {defect.id for defect in applicable if is_live(defect, version)}
     assert shown == affected - behind_another(target, version)

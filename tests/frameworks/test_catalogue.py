@@ -27,9 +27,11 @@ def test_a_setting_of_the_launch_command_is_taken_and_helps(tmp_path, target, na
 
     from pixelproof.targets.verl.config import trainer_config
 
-    [override] = re.findall(r"\+?data\.[\w.]+=\w+", workaround_of(target, name))
+    overrides = re.findall(r"\+?data\.[\w.]+=\w+", workaround_of(target, name))
     edit_copy(tmp_path, "verl", DATA, "", "")
-    OmegaConf.save(trainer_config("ppo_trainer", override).data, tmp_path / "copy" / "verl" / DATA)
+    OmegaConf.save(
+        trainer_config("ppo_trainer", *overrides).data, tmp_path / "copy" / "verl" / DATA
+    )
     ran = run(tmp_path, "-k", f"agent-loop-qwen3-{name}", target=target)
     assert (ran.code, ran.known) == (0, set()), ran
 

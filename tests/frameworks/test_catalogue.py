@@ -32,8 +32,11 @@ def test_a_setting_of_the_launch_command_is_taken_and_helps(tmp_path, target, na
     OmegaConf.save(
         trainer_config("ppo_trainer", *overrides).data, tmp_path / "copy" / "verl" / DATA
     )
-    ran = run(tmp_path, "-k", f"agent-loop-qwen3-{name}", target=target)
-    assert (ran.code, ran.known) == (0, set()), ran
+    [witness] = (each.witness for each in defects(target) if each.id == name)
+    case = Case(id="witness", surfaces=("agent-loop-qwen3",), scenario=witness)
+    # Without the processor's resize a small control is not enlarged, so only the witness counts.
+    ran = run(tmp_path, write(tmp_path / "a.toml", as_toml(case)), "-k", "case", target=target)
+    assert list(ran.run["replayed"].values()) == [True], ran
 
 
 # What the workaround says, and the witness where that setting is made: a surface and a scenario.

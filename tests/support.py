@@ -1,14 +1,24 @@
-"""Run the real command in a subprocess, on the real package or on an edited copy of one."""
+"""Run the real command, on the real package or on an edited copy of one."""
 
+import importlib
+import io
 import json
 import os
 import shlex
 import shutil
 import subprocess
 import sys
+import tempfile
+from contextlib import contextmanager, redirect_stderr, redirect_stdout
 from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
+
+import pytest
+from hypothesis.configuration import set_hypothesis_home_dir
+
+from pixelproof.cli import main
+from pixelproof.targets import load_target, registered
 
 ROOT = Path(__file__).parents[1]
 LIBRARY = "targets/reference/library.py"
@@ -59,13 +69,46 @@ def execute(folder, command, **extra):
     return Ran(done.returncode, out.replace("\r\n", "\n"), err, folder)
 
 
-def pixelproof(folder, *arguments, **extra):
-    return execute(folder, [*COMMAND, *arguments], **extra)
+@contextmanager
+def started_in(folder, variables):
+    """Make this process look like one that was started in the folder, and then forget that."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.chdir(folder)
+        patch.setattr(sys, "path", [str(folder / "copy"), *sys.path])
+        patch.setattr(tempfile, "tempdir", None)
+        for name, value in variables.items():
+            patch.setenv(name, value)
+        importlib.invalidate_caches()
+        try:
+            yield
+        finally:
+            for name, module in list(sys.modules.items()):
+                if str(vars(module).get("__file__") if module else "").startswith(str(folder)):
+                    del sys.modules[name]
+            load_target.cache_clear()
+            registered.cache_clear()
+            set_hypothesis_home_dir(None)
 
 
-def run(folder, *arguments, target="reference", **extra):
-    return pixelproof(
-        folder, "run", "--target", target, "--json", "result.json", *arguments, **extra
+def pixelproof(folder, *arguments, **variables):
+    """Run a command in this process. Only its workers import the packages in `folder`/copy."""
+    out, err = io.StringIO(), io.StringIO()
+    with started_in(folder, variables), redirect_stdout(out), redirect_stderr(err):
+        try:
+            code = main(list(map(str, arguments)))
+        except SystemExit as error:  # of argparse
+            code = error.code
+    return Ran(code, out.getvalue(), err.getvalue(), folder)
+
+
+def program(folder, *arguments, **variables):
+    """Run a command in a process of its own."""
+    return execute(folder, [*COMMAND, *arguments], **variables)
+
+
+def run(folder, *arguments, target="reference", start=pixelproof, **variables):
+    return start(
+        folder, "run", "--target", target, "--json", "result.json", *arguments, **variables
     )
 
 

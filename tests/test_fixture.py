@@ -8,7 +8,7 @@ import pytest
 
 from tests.docs import blocks
 from tests.support import ROOT, break_reference, edit_copy, pytest_in, write
-from tests.test_known import DECODE, KNOWN, bundle
+from tests.test_known import DECODE, KNOWN
 
 HEAD = """
 import pytest
@@ -76,7 +76,7 @@ def test_our_file(pixelproof):
 
 def test_known_defects(tmp_path):
     break_reference(tmp_path, DECODE, "parts.path")
-    bundle(tmp_path)
+    write(tmp_path / "copy" / "pixelproof" / "cases" / "known.toml", KNOWN)
     write(tmp_path / "known.toml", KNOWN.replace("loader", "dataset"))
     ended, _ = outcomes(tmp_path, KNOWN_DEFECTS)
     assert ended == {

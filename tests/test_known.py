@@ -1,16 +1,15 @@
 """What a known-defect entry covers, and for how long."""
 
 import re
-import shutil
 import sys
 
 import pytest
 from msgspec.structs import replace
 
-from pixelproof.catalogue.cases import BUNDLED, read_known
+from pixelproof.catalogue.cases import read_known
 from pixelproof.catalogue.defects import KnownFile
 from pixelproof.catalogue.known_file import edited
-from tests.support import break_reference, case_file, edit_copy, replay, run, write
+from tests.support import break_reference, case_file, replay, run, write
 
 DECODE = "os.fsdecode(unquote_to_bytes(parts.path))"
 KNOWN = """format = 1
@@ -26,8 +25,8 @@ witness.rows = [{ images = [{ name = "a b.png", form = "uri" }] }]
 SIBLING = 'rows = [{ images = [{ name = "a b.png", form = "uri", decoys = ["escaped"] }] }]'
 
 
-def with_known(folder, *arguments, known=KNOWN):
-    return run(folder, "--known", write(folder / "known.toml", known), *arguments)
+def with_known(folder, *arguments, known=KNOWN, target="reference"):
+    return run(folder, "--known", write(folder / "known.toml", known), *arguments, target=target)
 
 
 def test_a_known_defect_fails_only_a_strict_run(tmp_path):
@@ -108,7 +107,6 @@ TARGET = replace(T, name="mine", surfaces=(replace(T.surfaces[0], uses=("qwen-vl
 
 def test_a_shared_defect_covers_the_surfaces_that_use_its_library(tmp_path):
     break_reference(tmp_path, DECODE, "parts.path")
-    shutil.copytree(BUNDLED, tmp_path / "copy" / "pixelproof" / "cases")
     write(tmp_path / "mine.py", USING)
     ran = run(tmp_path, case_file(tmp_path, SIBLING, "[]"), target="mine:TARGET")
     found = {each["surface"]: each["known_id"] for each in ran.run["findings"]}
@@ -231,14 +229,15 @@ def test_an_error_that_depends_on_the_path_is_the_same_in_every_run(tmp_path):
     assert [run(tmp_path, *chosen, "--known", "known.toml").code for _ in range(3)] == [0, 0, 0]
 
 
-def bundle(folder, known=KNOWN):
-    """Make this the bundled catalogue of the edited copy."""
-    write(folder / "copy" / "pixelproof" / "cases" / "known.toml", known)
+@pytest.fixture
+def bundled(tmp_path, monkeypatch):
+    """Make KNOWN the bundled catalogue."""
+    file = write(tmp_path / "bundled" / "known.toml", KNOWN)
+    monkeypatch.setattr("pixelproof.engine.plan.BUNDLED", file.parent)
 
 
-def test_a_hosts_file_builds_on_the_bundled_list_only_if_it_says_so(tmp_path):
+def test_a_hosts_file_builds_on_the_bundled_list_only_if_it_says_so(tmp_path, bundled):
     break_reference(tmp_path, DECODE, "parts.path")
-    bundle(tmp_path)
     case, extending = case_file(tmp_path, SIBLING), 'format = 1\nextends = "bundled"\n'
     assert with_known(tmp_path, case, known=extending).code == 0
     assert with_known(tmp_path, case, known="format = 1").code == 1
@@ -247,9 +246,7 @@ def test_a_hosts_file_builds_on_the_bundled_list_only_if_it_says_so(tmp_path):
     assert "no-decoding is back, which" in back.out
 
 
-def test_a_fixed_bundled_defect_is_said_and_then_recorded_as_fixed(tmp_path):
-    break_reference(tmp_path, DECODE, DECODE)
-    bundle(tmp_path)
+def test_a_fixed_bundled_defect_is_said_and_then_recorded_as_fixed(tmp_path, bundled):
     replayed = run(tmp_path, "no-decoding")
     assert (replayed.code, replayed.run["replayed"]) == (0, {"no-decoding": True})
     assert "FIXED no-decoding no longer reproduces: its witness passes" in replayed.out
@@ -323,27 +320,32 @@ witness.rows = [{ images = [{ size = [280, 56] }] }]
 """
 )
 BOTH_TRIGGERS = SIBLING.replace("decoys", "size = [280, 56], decoys")
+WITH_URIS = """
+from dataclasses import replace
+from pixelproof.targets.reference import TARGET as T
+TARGET = replace(T, surfaces=(replace(T.surfaces[1], forms=("path", "uri"), resizes={"uri": T.surfaces[1].resizes["path"], **T.surfaces[1].resizes}),))
+"""
 
 
-def with_two_defects(folder):
-    forms = "targets/reference/__init__.py", '("path", "bytes", "pil"),', '("path", "uri"),'
-    edit_copy(folder, "pixelproof", *forms)
+def run_with_two_defects(folder):
+    write(folder / "mine.py", WITH_URIS)
     break_reference(folder, DECODE, "parts.path")
     break_reference(folder, RESIZE, f"(168, 84) if image.width > 4 * image.height else {RESIZE}")
-    return case_file(folder, BOTH_TRIGGERS, '["resizer"]')
+    case = case_file(folder, BOTH_TRIGGERS, '["resizer"]')
+    return with_known(folder, case, known=TWO_DEFECTS, target="mine:TARGET")
 
 
 def test_two_known_defects_on_one_image_are_known(tmp_path):
-    ran = with_known(tmp_path, with_two_defects(tmp_path), known=TWO_DEFECTS)
+    ran = run_with_two_defects(tmp_path)
     assert (ran.code, ran.kinds("known")) == (0, {"pixels-changed"}), ran
 
 
 @pytest.mark.parametrize("when", ["True", '"%" in str(source)', "image.width > 4 * image.height"])
 def test_a_third_bug_beside_two_known_defects_is_new(tmp_path, when):
-    case, loaded = with_two_defects(tmp_path), "    image = load(source)\n"
+    loaded = "    image = load(source)\n"
     inverted = f"{loaded}    if {when}: image = image.point(lambda level: 255 - level)\n"
     break_reference(tmp_path, loaded, inverted)
-    assert with_known(tmp_path, case, known=TWO_DEFECTS).code == 1
+    assert run_with_two_defects(tmp_path).kinds("new") == {"pixels-changed"}
 
 
 def test_intended_behaviour_is_advisory_and_keeps_its_id(tmp_path):

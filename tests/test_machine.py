@@ -15,7 +15,16 @@ import pytest
 from pixelproof.cli import main
 from pixelproof.engine import scratch
 from pixelproof.model.errors import UsageError
-from tests.support import COMMAND, break_reference, case_file, environment, execute, run, write
+from tests.support import (
+    COMMAND,
+    break_reference,
+    case_file,
+    environment,
+    execute,
+    program,
+    run,
+    write,
+)
 
 posix = pytest.mark.skipif(sys.platform == "win32", reason="it needs POSIX signals or devices")
 RESIZING = "image = load(source)"
@@ -167,7 +176,10 @@ def test_a_segfault_gives_the_same_findings_with_two_jobs_and_nothing_is_left(tm
     (tmp_path / "temporary").mkdir()
     folders = dict.fromkeys(("TMPDIR", "TEMP", "TMP"), str(tmp_path / "temporary"))
     chosen = "-k", "resizer and (control or sweep or test_law)"
-    one, two = (run(tmp_path, *chosen, "--jobs", jobs, **folders).run["surfaces"] for jobs in "12")
+    one, two = (
+        run(tmp_path, *chosen, "--jobs", jobs, start=program, **folders).run["surfaces"]
+        for jobs in "12"
+    )
     assert one == two
     assert any("even a plain image fails" in why for why in one[0]["not_applicable"])
     assert not list((tmp_path / "temporary").iterdir())
@@ -221,10 +233,9 @@ def test_an_image_far_larger_than_the_input_is_not_compared(tmp_path):
 
 
 @pytest.mark.parametrize("target", ["reference", "pixelproof.targets.reference.library:TARGET"])
-def test_an_import_that_hangs(tmp_path, target):
+def test_an_import_that_hangs(tmp_path, monkeypatch, target):
     break_reference(tmp_path, "STEP = 28", '__import__("time").sleep(600)')
-    connection = tmp_path / "copy" / "pixelproof" / "engine" / "connection.py"
-    write(connection, connection.read_text(encoding="utf-8") + "_LEAST_SET_UP = 1\n")
+    monkeypatch.setattr("pixelproof.engine.connection._LEAST_SET_UP", 1)
     ran = run(tmp_path, "--timeout", "0.3", target=target)
     assert (ran.code, (ran.out + ran.err).count("Timeout: no answer within 3 s")) == (2, 1), ran
 

@@ -1,6 +1,6 @@
 """A new finding's replay line fails, or the finding says that it may not."""
 
-from tests.support import break_reference, edit_copy, replay, run, write
+from tests.support import break_reference, replay, run, write
 
 RESIZING = "image = load(source)"
 SIZES = "-k", "resizer and sweep_sizes"
@@ -25,9 +25,9 @@ def test_a_fault_that_needs_earlier_calls_is_kept_and_says_so(tmp_path):
     assert replay(tmp_path, finding).kinds("new") == {"crash"}
 
 
-def test_a_replay_that_was_not_tried_says_so(tmp_path):
+def test_a_replay_that_was_not_tried_says_so(tmp_path, monkeypatch):
     break_reference(tmp_path, RESIZING, f"{RESIZING}; assert image.size != (1, 1)")
-    edit_copy(tmp_path, "pixelproof", "engine/session.py", "_SECONDS = ", "_SECONDS = -")
+    monkeypatch.setattr("pixelproof.engine.session._REPLAY_SECONDS", -1)
     assert "The replay was not tried" in run(tmp_path, *SIZES).out
 
 

@@ -12,10 +12,10 @@ from pixelproof.engine.plan import with_built_in
 from pixelproof.pytest_plugin import _validated
 from pixelproof.repro import repro_for
 from pixelproof.targets import load_target
+from tests.faults import BY_NAME
 from tests.regressions import NEWEST, REGRESSIONS, defects, file_of, live_defects, statements
 from tests.support import ROOT, break_reference, case_file, pixelproof, pytest_in, write
 from tests.test_known import DECODE, KNOWN
-from tests.test_seeded_faults import FAULTS
 
 ONE = "rows = [{ images = [{ %s }] }]"
 SCENARIOS = {
@@ -39,15 +39,16 @@ def scenario_in(source):
     return given[0]
 
 
-@pytest.mark.parametrize("fault", SCENARIOS)
-def test_the_test_passes_until_the_fault_is_put_in(tmp_path, fault):
-    surface, _, kind, line, slip = FAULTS[fault]
-    case = case_file(tmp_path, SCENARIOS[fault], f'["{surface}"]')
+@pytest.mark.parametrize("name", SCENARIOS)
+def test_the_test_passes_until_the_fault_is_put_in(tmp_path, name):
+    fault = BY_NAME[name]
+    surface = fault.tests.split()[0].removeprefix("reference-")
+    case = case_file(tmp_path, SCENARIOS[name], f'["{surface}"]')
     write(tmp_path / "test_it.py", repro_for(str(case), ["reference"], None, None))
     assert "1 passed" in pytest_in(tmp_path, "test_it.py").out
-    break_reference(tmp_path, line, slip)
+    fault.seed(tmp_path)
     failing = pytest_in(tmp_path, "test_it.py")
-    assert (failing.code, f"{kind} on {surface}" in failing.out) == (1, True), failing
+    assert (failing.code, f"{fault.kind} on {surface}" in failing.out) == (1, True), failing
 
 
 def test_the_test_of_a_known_defect_fails_while_it_is_there(tmp_path):

@@ -15,6 +15,7 @@ from tests.support import (
     environment,
     execute,
     pixelproof,
+    program,
     pytest_in,
     run,
     write,
@@ -61,7 +62,7 @@ def test_drive_paths_run_on_windows_and_are_counted_elsewhere(tmp_path):
 def test_verdicts_do_not_depend_on_the_number_of_workers_and_do_on_the_seed(tmp_path):
     chosen = ("-k", "loader and (test_law_rows or test_law_form or test_law_pixels)")
     one = verdicts(run(tmp_path, *chosen))
-    assert verdicts(run(tmp_path, *chosen, "--jobs", "2")) == one
+    assert verdicts(run(tmp_path, *chosen, "--jobs", "2", start=program)) == one
     assert verdicts(run(tmp_path, *chosen, "--seed", "5", CI="true")) != one
 
 
@@ -88,7 +89,7 @@ def test_scratch_space_holds_one_scenario_at_a_time(tmp_path):
 
 def test_the_result_claims_no_more_time_than_has_passed(tmp_path):
     start = time.time()
-    ran = run(tmp_path, "-k", "loader and control")
+    ran = run(tmp_path, "-k", "loader and control", start=program)
     seconds = ran.run["seconds"]
     assert seconds["import"] + seconds["framework"] < seconds["total"] < time.time() - start
 
@@ -136,6 +137,7 @@ def test_the_host_cannot_reach_us(tmp_path):
         "windows-drive-uris",
         "-k",
         "loader",
+        start=program,
         PYTEST_ADDOPTS="--nope",
         PYTEST_PLUGINS="plug",
     )
@@ -185,7 +187,7 @@ def test_a_console_that_is_not_utf_8(tmp_path):
     )
     case = case_file(tmp_path, scenario, '["🙂"]')
     for encoding in ("cp1252", "gbk"):
-        ran = run(tmp_path, case, PYTHONIOENCODING=encoding)
+        ran = run(tmp_path, case, start=program, PYTHONIOENCODING=encoding)
         assert "no surface '\\U0001f642'" in ran.err
 
 

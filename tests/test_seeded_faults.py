@@ -1,66 +1,68 @@
-"""Plausible slips in a copy of the reference library. The default profile must find each as new."""
+"""Faults in a copy of the reference target. The default profile must find each as new."""
+
+import sys
 
 import pytest
 
 from pixelproof.catalogue.cases import read_catalogue
-from tests.support import break_reference, case_file, pixelproof, run
+from tests.faults import BY_NAME, IN_FRAMEWORKS, IN_THE_REFERENCE
+from tests.faults.harness import assert_found, assert_nothing_new, each_fault, each_selection
+from tests.faults.reference import CONVERT, NAMES, OF_CLASSES, renamed
+from tests.support import break_reference, case_file, pixelproof, program, replay, run
 
-CONVERT = 'return image.convert("RGB")'
-RESIZE = "image.resize(size, Image.Resampling.BICUBIC)"
-READ = "return (base / path).read_bytes()"
-LOAD_ALL = '[load(source, base) for source in record.get("images") or []]'
-
-
-def jpeg(quality):
-    return f'file = io.BytesIO(); image.convert("RGB").save(file, "JPEG", quality={quality}); return Image.open(file)'
+ORDINARY = 'rows = [{ images = [{}] }, { images = [{ size = [57, 85] }, { size = [100, 75], format = "JPEG" }] }]'
 
 
-# name: surface, the law that it breaks, the kind, the line, and the slip
-FAULTS = {
-    "swapped channels": ("loader", "pixels", "pixels-changed", CONVERT, 'return Image.merge("RGB", image.convert("RGB").split()[::-1])'),
-    "one changed pixel": ("loader", "pixels", "pixels-changed", CONVERT, 'image = image.convert("RGB"); image.putpixel((0, 0), (0, 0, 0)); return image'),
-    "JPEG re-encoding": ("loader", "pixels", "pixels-changed", CONVERT, jpeg(100)),
-    "photos are made small": ("loader", "pixels", "resized", CONVERT, 'image = image.convert("RGB"); image.thumbnail((512, 512)); return image'),
-    "resized images are flipped": ("resizer", "pixels", "pixels-changed", RESIZE, f"{RESIZE}.transpose(0)"),
-    "width and height are swapped": ("resizer", "pixels", "resized", RESIZE, "image.resize(size[::-1])"),
-    "a cache keyed on the base name": ("loader", "pixels", "wrong-image", READ, 'return globals().setdefault("_" + Path(path).name, (base / path).read_bytes())'),
-    "plain paths are decoded": ("loader", "pixels", "wrong-image", 'else source\n', 'else os.fsdecode(unquote_to_bytes(os.fsencode(source)))\n'),
-    "names are normalised": ("dataset", "rows", "crash", "(base / path)", '(base / __import__("unicodedata").normalize("NFKD", path.replace("(", "[")))'),
-    "the last row is lost": ("dataset", "rows", "row-dropped", "in records]", "in records[:-1] or records]"),
-    "the first file is read twice": ("dataset", "rows", "row-added", "map(Path, files)", "map(Path, files[:1] * (len(files) > 1) + files)"),
-    "only one image is kept": ("dataset", "rows", "pixels-missing", LOAD_ALL, f"{LOAD_ALL}[:1]"),
-    "lines are split at U+2028": ("dataset", "rows", "crash", "in lines if", "in lines.read().splitlines() if"),
-    "the locale's encoding": ("dataset", "rows", None, 'encoding="utf-8-sig"', ""),
-    "text loses its accents": ("dataset", "rows", "text-changed", 'record["text"]', 'record["text"].encode("ascii", "ignore").decode()'),
-    "only files are rotated": ("loader", "form", "form-dependent", CONVERT, 'from PIL import ImageOps; return (ImageOps.exif_transpose(image) if isinstance(source, str) else image).convert("RGB")'),
-    "two rows exchange images": ("batch", "pixels", "wrong-image", "for sample in samples]\n        return", "for sample in samples[1::-1] + samples[2:]]\n        return"),
-    "padding to the batch": ("batch", "company", "padded", "[sample.images for sample in samples]", "[[i.crop((0, 0, max(j.width for s in samples for j in s.images), i.height)) for i in sample.images] for sample in samples]"),
-    "select sorts its indices": ("batch", "company", "row-moved", "ids, texts = [", "indices = sorted(indices); ids, texts = ["),
-    "concat extends in place": ("batch", "repeat", "input-mutated", "return Batch(self.ids + other.ids,", "self.ids and self.images.extend(other.images[:1]); return Batch(self.ids + other.ids,"),
-    "an unseeded shuffle": ("dataset", "repeat", "unrepeatable", "    return samples", '    return __import__("random").sample(samples, len(samples))'),
-    "a bad file becomes grey": ("loader", "bad rows", "wrong-image", "def load_for_patches", 'def load(source, base=Path(), real=load):\n    try:\n        return real(source, base)\n    except OSError:\n        return Image.new("RGB", (56, 56), "grey")\n\n\ndef load_for_patches'),
-    "truncated files are filled in": ("loader", "bad rows", "wrong-image", "STEP = 28", "STEP = 28\nfrom PIL import ImageFile\nImageFile.LOAD_TRUNCATED_IMAGES = True"),
-    "a missing file is left out": ("dataset", "bad rows", "pixels-missing", 'or []]', 'or [] if "://" in source or source[:5] in ("data:", "file:") or (base / source).exists()]'),
-}  # fmt: skip
-SWEEPS = {
-    **dict.fromkeys(("plain paths are decoded", "names are normalised"), "sweep_names"),
-    **dict.fromkeys(("lines are split at U+2028", "the locale's encoding"), "data_files"),
-    "text loses its accents": "data_files",
-    "only files are rotated": "sweep_looks",
-}
+def test_each_fault_has_a_name_of_its_own():
+    assert len(BY_NAME) == len(IN_THE_REFERENCE) + len(IN_FRAMEWORKS)
 
 
-@pytest.mark.parametrize("name", FAULTS)
-def test_the_fault_is_found(tmp_path, name):
-    surface, law, kind, line, slip = FAULTS[name]
-    break_reference(tmp_path, line, slip)
-    # A part of the default run: a test's scenarios do not depend on which others are selected.
-    sweeps = SWEEPS.get(name, "layouts or sizes or operations")
-    ran = run(tmp_path, "-k", f"reference-{surface} and ({sweeps})")
-    found = {(each["law"], each["kind"]) for each in ran.findings("new")}
-    assert ran.code == 1, ran
-    # The locale's encoding raises on Linux, and garbles on Windows.
-    assert (law, kind) in found if kind else law in dict(found), ran
+@each_fault(IN_THE_REFERENCE)
+def test_the_fault_is_found(tmp_path, fault):
+    assert_found(fault, tmp_path)
+
+
+@each_selection(IN_THE_REFERENCE)
+def test_without_a_fault_the_same_tests_pass(tmp_path, release, tests):
+    assert_nothing_new(release, tests, tmp_path)
+
+
+@each_fault(OF_CLASSES)
+def test_ordinary_rows_do_not_show_the_fault_of_a_class(tmp_path, fault):
+    fault.seed(tmp_path)
+    surface = fault.tests.partition(" ")[0].removesuffix("]")
+    ran = run(tmp_path, case_file(tmp_path, ORDINARY, f'["{surface}"]'))
+    assert ran.code == 0, ran
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["the limit counts no image", "the server gets them backwards", "images go to the front"],
+)
+def test_a_fault_on_the_training_path_is_saved_and_replayed(tmp_path, name):
+    fault = BY_NAME[name]
+    fault.seed(tmp_path)
+    ran = run(tmp_path, "-x", "-k", fault.tests, start=program)
+    assert ("with a length limit of" in ran.out) == (fault.law == "limits"), ran
+    assert fault.kind in replay(tmp_path, ran.findings("new")[0]).kinds("new")
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="a link takes a privilege there")
+@pytest.mark.parametrize(
+    "slip", ["os.path.normpath(path)", 'os.path.realpath(path).removesuffix(".png") + ".png"']
+)
+def test_symbolic_links(tmp_path, slip):
+    break_reference(tmp_path, *renamed(slip))
+    ran = run(tmp_path, "-k", "loader and sweep_paths")
+    assert (ran.code, ran.kinds("new") <= {"crash", "wrong-image"}) == (1, True), ran
+    assert all("via:link" in each["traits"] for each in ran.findings("new"))
+
+
+def test_a_name_shrinks_to_the_character_that_matters(tmp_path):
+    break_reference(tmp_path, *renamed('path.replace("@", "_")'))
+    ran = run(tmp_path, "-k", NAMES)
+    [[picture]] = (row["images"] for row in ran.findings("new")[0]["scenario"]["rows"])
+    assert picture["name"] == "@.png"
 
 
 def test_a_random_find_is_shrunk_saved_and_replayed(tmp_path):
@@ -76,7 +78,7 @@ def test_a_random_find_is_shrunk_saved_and_replayed(tmp_path):
 
 
 def test_an_advisory_row_does_not_excuse_the_order_of_the_others(tmp_path):
-    break_reference(tmp_path, *FAULTS["select sorts its indices"][-2:])
+    BY_NAME["select sorts its indices"].seed(tmp_path)
     rows = ['{ images = [{ name = " a.png" }] }', *["{ images = [{}] }"] * 4]
     select = 'operations = [{ name = "select", numbers = [3, 1] }]'
     ran = run(tmp_path, case_file(tmp_path, f"rows = [{', '.join(rows)}]\n{select}", '["batch"]'))

@@ -2,11 +2,13 @@
 
 import os
 import sys
+from contextlib import nullcontext
 
 import pytest
 
 from pixelproof.model.versions import installed_version, within
 from pixelproof.targets import load_target
+from tests.warm import warm_workers
 
 TARGET = os.environ.get("PIXELPROOF_TEST_TARGET")
 
@@ -34,6 +36,12 @@ def pytest_collection_modifyitems(config, items):
     ]
     config.hook.pytest_deselected(items=others)
     items[:] = [item for item in items if item not in others]
+
+
+@pytest.fixture(scope="package", autouse=True)
+def workers_start_warm():
+    with warm_workers() if TARGET and sys.platform == "linux" else nullcontext():
+        yield
 
 
 @pytest.fixture(scope="session")

@@ -3,6 +3,9 @@
 They show that a regression test can pass. They are no patches to send upstream.
 """
 
+from tests.faults.agentlightning import CORRECT, decoding_uris_by
+from tests.support import edit_copy
+
 RL = "verl", "utils/dataset/rl_dataset.py"
 SFT = "verl", "utils/dataset/multiturn_sft_dataset.py"
 VISION = "verl", "utils/dataset/vision_utils.py"
@@ -25,7 +28,7 @@ INLINE_FILES = """
     rid_events = _events[rollout_id]"""
 
 # fmt: off
-AGL_URIS = [(*ADAPTER, 'return Image.open(url[len("file://") :])', f"{IMPORTS}; return Image.open(url2pathname(urlsplit(url).path))")]
+AGL_URIS = [(*ADAPTER, *decoding_uris_by(CORRECT))]
 QWEN_URIS = [(*QWEN, "image_obj = Image.open(image[7:])", f"{IMPORTS}; image_obj = Image.open(url2pathname(urlsplit(image).path))")]
 PLAIN_PARQUET = [(*RL, LOAD_PARQUET, "datasets.Dataset(__import__('pyarrow.parquet').parquet.read_table(__import__('io').BytesIO(open(parquet_file, 'rb').read())))")]
 PLAIN_JSONL = [(*RL, LOAD_JSON, "datasets.Dataset.from_list([__import__('json').loads(line) for line in open(parquet_file, encoding='utf-8')])")]
@@ -39,7 +42,7 @@ FIXES = {
     "verl-frame-list-grid": [(*QWEN, "**process_info}, image_factor)", "**process_info}, image_patch_size)")],
     "verl-null-clip-options": [(*VISION, "video = dict(video)", "video = {k: v for k, v in video.items() if v is not None}")],
     "verl-sft-null-videos": [(*SFT, "example[self.video_key] if self.video_key in example else []", "[] if example.get(self.video_key) is None else example[self.video_key]")],
-    **dict.fromkeys(("verl-video-colon", "verl-video-uri-escapes", "verl-video-uri-localhost"), VIDEO_URIS),
+    **dict.fromkeys(("verl-video-colon", "verl-video-uri-drive", "verl-video-uri-escapes", "verl-video-uri-localhost"), VIDEO_URIS),
     "agl-file-read-late": [(*EVENTS, "\n    rid_events = _events[rollout_id]", INLINE_FILES)],
     "agl-same-text-turns": [
         (*EVENTS, "events = _dedupe_model_requests_by_prompt_token_ids(events)", "pass"),
@@ -109,10 +112,13 @@ NO_FIX = {
     "verl-clip-whole-seconds": "the fix belongs in Transformers",
     "verl-text-within-clip": "the fix belongs in Transformers",
     "verl-loop-clip-rate": "it shows only beside Transformers 4",
-    "verl-video-uri-drive": "it shows only on Windows",
     "verl-video-cut-short": "it needs a new comparison with the file's header",
     "unirl-video-cut-short": "it needs a new comparison with the file's header",
     "unirl-videos-shard-sizes": "it needs another way of storing clips in a batch",
     "verl-sft-clip-clock": "each clip's metadata has to be carried through the dataset",
     "verl-sft-qwen3-clip": "it needs Qwen3-VL's own position ids",
 }
+
+
+def decode_uris_by(folder, expression):
+    edit_copy(folder, *ADAPTER, *decoding_uris_by(expression))

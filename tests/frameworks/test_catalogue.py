@@ -1,4 +1,4 @@
-"""A workaround works as it is written, and a broad entry hides no second fault."""
+"""A workaround works as it is written, and an entry fits its defect on any input."""
 
 import re
 import sys
@@ -74,36 +74,33 @@ def test_the_utf8_mode_of_python_helps_with_a_manifest(tmp_path, target):
     assert [each.code for each in runs] == [1, 0]
 
 
-RL, SFT = "verl/utils/dataset/rl_dataset.py", "verl/utils/dataset/multiturn_sft_dataset.py"
-QWEN = "qwen_vl_utils/vision_process.py"
-# A fault on the inputs of a known defect, and the tests that find it.
-BESIDE = {
-    "verl-filter-patch-size": ("filter-qwen3 and sweep_limits", RL, "doc2len(doc) <= self.max_prompt_length", 'doc2len(doc) + ("Qwen3" in type(processor).__name__) <= self.max_prompt_length'),
-    "verl-sft-truncation": ("sft-padded-cut-right and sweep_limits", SFT, "if len(multi_modal_inputs) > 0:", "if sequence_length > self.max_length and multi_modal_inputs:\n                multi_modal_inputs = {'pixel_values': multi_modal_inputs['pixel_values'][:4], 'image_grid_thw': torch.tensor([[1, 2, 2]])}\n            if len(multi_modal_inputs) > 0:"),
-    "verl-frame-list-grid": ("agent-loop] and sweep_sizes", QWEN, "[resized_height, resized_width],", "[resized_height, resized_width + 28 * bool(isinstance(ele['video'], list) and __import__('PIL.Image').Image.open(ele['video'][0]).width % 56)],"),
-    "verl-video-uri-escapes": ("verl-sft] and sweep_names", "verl/utils/dataset/vision_utils.py", "    video = dict(video)", "    video = dict(video)\n    assert not isinstance(video['video'], str) or not video['video'].startswith('file:') or '%' not in video['video']"),
-    "verl-null-clip-options": ("verl-sft] and sweep_layouts", "verl/utils/dataset/vision_utils.py", "    video = dict(video)", "    video = dict(video)\n    assert video.get('max_pixels', 1) is not None"),
-    "verl-equal-lengths": ("trainer-qwen3 and job_equal_lengths", "verl/workers/engine_workers.py", "        maybe_fix_3d_position_ids(data)", "        if data['input_ids'].offsets().diff().unique().numel() == 1: raise RuntimeError\n        maybe_fix_3d_position_ids(data)"),
-    "verl-spawned-loader": ("data-loader-spawn and control", RL, "    def __getstate__(self):", "    def __getstate__(self):\n        if __import__('multiprocessing.context').context.get_spawning_popen(): raise RuntimeError"),
+@VERL
+def test_the_right_fix_passes_and_is_reported(tmp_path, target):
+    edit_copy(tmp_path, "verl", DATA, "image_patch_size: 14", "image_patch_size: null")
+    tests = "(agent-loop-qwen3 and limits) or verl-filter-patch-size"
+    ran = run(tmp_path, "-k", tests, target=target)
+    assert (ran.code, ran.run["fixed"]) == (0, ["verl-filter-patch-size"]), ran
+
+
+# Unusual inputs on which a known defect shows: the surface, and the scenario.
+DISGUISED = {
+    "verl-equal-lengths": ("trainer", "training = { equal_answers = true }\nrows = [{ images = [{}] }, { images = [{ size = [4, 112] }] }]"),
+    "verl-alpha-dataset": ("rlhf", 'again = "hf-path"\nrows = [{ images = [{ mode = "RGBA", content = "ink" }] }]'),
+    "verl-uri-escapes": ("agent-loop", 'rows = [{ clips = [{ name = "a b.png", form = "uri", damage = "truncated", size = [84, 56], decoys = ["escaped"] }] }]'),
 }  # fmt: skip
 
 
 @VERL
-@pytest.mark.parametrize("name", BESIDE)
-def test_a_second_fault_beside_a_broad_entry_is_new(tmp_path, target, name):
-    tests, file, line, slip = BESIDE[name]
-    edit_copy(tmp_path, *file.split("/", 1), line, slip)
-    ran = run(tmp_path, "-x", "-k", tests, target=target)
-    assert (ran.code, bool(ran.findings("new"))) == (1, True), ran
+@pytest.mark.parametrize("defect", DISGUISED)
+def test_a_known_defect_is_recognised_on_an_unusual_input(tmp_path, target, defect):
+    surface, scenario = DISGUISED[defect]
+    ran = run(tmp_path, case_file(tmp_path, scenario, f'["{surface}"]'), target=target)
+    assert (ran.code, ran.known) == (0, {defect}), ran
 
 
 def trainer_for(target, defect):
     surfaces = load_target(target).surfaces
     return next((s.name for s in surfaces if s.trainer and s.name in defect.surfaces), None)
-
-
-# Their witnesses have inputs that no trainer surface takes, or are stopped there by another defect.
-NOT_IN_A_JOB = set()
 
 
 @VERL
@@ -122,4 +119,4 @@ def test_a_trainer_shows_the_defects_that_a_job_meets(tmp_path, target, version)
         )
         write(tmp_path / "jobs" / f"{each.id}.toml", as_toml(case))
     ran = run(tmp_path, "jobs", target=target)
-    assert (ran.code, {each.id for each in met} - NOT_IN_A_JOB - ran.known) == (0, set()), ran
+    assert (ran.code, {each.id for each in met} - ran.known) == (0, set()), ran

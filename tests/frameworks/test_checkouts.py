@@ -11,7 +11,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.frameworks.edits import CORRECT, decode_uris_by
+from tests.faults.agentlightning import CORRECT
+from tests.frameworks.fixes import decode_uris_by
 from tests.support import edit_copy, execute, pixelproof, run, write
 from tests.test_checkouts import compared, git, needs_git
 
@@ -70,16 +71,19 @@ def test_main_keeps_the_number_of_the_release_before(tmp_path, target):
     assert {"load-image", "batch-clip", "batch-qwen", "server-clip"} <= set(compared(ran))
 
 
-@pytest.mark.on("agentlightning", "==1.0.2")
-@pytest.mark.on("unirl", "==0.2.0")
-@pytest.mark.parametrize("helper", ["_load_pil_image", "_load_condition_images"])
+@pytest.mark.parametrize(
+    "helper",
+    [
+        pytest.param("_load_pil_image", marks=pytest.mark.on("agentlightning", "==1.0.2")),
+        pytest.param("_load_pil_image", marks=pytest.mark.on("unirl", "==0.2.0")),
+        pytest.param("_load_condition_images", marks=pytest.mark.on("unirl", "==0.2.0")),
+    ],
+)
 def test_a_private_helper_is_renamed(tmp_path, target, helper):
     edit_copy(tmp_path, target, "__init__.py", "__version__", "__version__")
     rename(tmp_path, target, helper, "_renamed")
-    ran = run(tmp_path, *CONTROLS, target=target)
-    assert ran.code == 0, ran
-    is_its_own = target == "unirl" or helper == "_load_pil_image"
-    assert ("still reaches that code" in ran.out) == is_its_own
+    ran = run(tmp_path, "-k", "control and (image or dataset) and not edit", target=target)
+    assert (ran.code, "still reaches that code" in ran.out) == (0, True), ran
 
 
 @pytest.mark.on("agentlightning", "==1.0.2")
@@ -163,3 +167,21 @@ def test_an_odd_temporary_folder_gives_the_usual_verdict(tmp_path, target, name)
     ran = run(tmp_path, *chosen, target=target, TMPDIR=str(tmp_path / name))
     assert ran.code == 0, ran
     assert {"rlhf", "rlhf-filter"} <= set(compared(ran))
+
+
+@pytest.mark.on("verl", "==0.9.1")
+def test_without_a_package_of_the_agent_loop_the_rest_still_passes(tmp_path, target):
+    missing = "raise ModuleNotFoundError('No module named cachetools', name='cachetools')"
+    write(tmp_path / "copy" / "cachetools.py", missing)
+    ran = run(tmp_path, "-k", "control and (loop or rlhf)", target=target)
+    assert ran.code == 0, ran
+    assert ran.out.endswith("5 surfaces NOT RUN: pip install cachetools\n")
+
+
+@pytest.mark.on("unirl", "==0.2.0")
+def test_a_pipeline_that_takes_images_and_has_no_surface_is_named(tmp_path, target):
+    edit_copy(tmp_path, "unirl", "models/wan21/pipeline.py", "", "")
+    write(tmp_path / "copy/unirl/models/novel/pipeline.py", "isinstance(media, Images)")
+    ran = run(tmp_path, "-k", "unirl-wan21] and control", target=target)
+    assert ran.code == 0, ran
+    assert "LEFT OUT unirl.models.novel: not checked" in ran.out

@@ -5,12 +5,12 @@ import sys
 
 import pytest
 
-from tests.frameworks.test_witnesses import behind_another
 from tests.support import ROOT, edit_copy, run
 
 pytestmark = pytest.mark.on("verl", "==0.9.1")
-WITNESSES = "-k", "test_witness or (process-image and sweep_names) or (rlhf-filter and sweep_names)"
-BEHIND_ANOTHER = sorted(behind_another("verl", "0.9.1"))  # as on the release itself
+DATASETS = "process-image or verl-rlhf or verl-sft-verl"
+NAMES = "sweep_names and (process-image or rlhf-filter)"
+WITNESSES = "-k", f"(test_witness and ({DATASETS})) or ({NAMES})"
 
 
 def test_a_renamed_function_and_a_reworded_assertion(tmp_path, target):
@@ -19,7 +19,7 @@ def test_a_renamed_function_and_a_reworded_assertion(tmp_path, target):
         file = tmp_path / "copy" / "verl" / "utils" / "dataset" / name
         file.write_bytes(file.read_bytes().replace(b"_build_messages", b"_expand_marks"))
     ran = run(tmp_path, *WITNESSES, target=target)
-    assert (ran.code, ran.run["masked"]) == (0, BEHIND_ANOTHER), ran
+    assert (ran.code, ran.run["masked"]) == (0, []), ran
     assert {"verl-bytes-beside-paths", "verl-lone-jsonl-line"} <= ran.known
 
 
@@ -27,11 +27,11 @@ def test_a_pillow_that_spells_paths_in_another_way(tmp_path, target):
     install = [sys.executable, "-m", "pip", "install", "--quiet", "--target", tmp_path / "copy"]
     subprocess.run([*install, "pillow==11.0.0"], check=True)
     ran = run(tmp_path, *WITNESSES, target=target)
-    assert (ran.code, ran.run["masked"]) == (0, BEHIND_ANOTHER), ran
+    assert (ran.code, ran.run["masked"]) == (0, []), ran
 
 
 def test_the_known_file_that_the_first_release_wrote(tmp_path, target):
     known = ROOT / "tests" / "format-1" / "verl-known.toml"
     # On the surfaces of that release: the newer ones find defects that it could not list.
-    ran = run(tmp_path, *WITNESSES, "--known", known, target=target)
+    ran = run(tmp_path, "-k", f"test_witness or ({NAMES})", "--known", known, target=target)
     assert (ran.code, len(ran.known)) == (0, 17), ran

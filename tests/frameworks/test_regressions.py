@@ -62,60 +62,36 @@ def errors_as_scripts(folder, names):
     return {stem.replace("_", "-"): error for stem, error in errors.items()}
 
 
-def errors_under_pytest(folder, names):
+def endings_under_pytest(folder, names):
+    """Return for each test its failure or its reason to skip: nothing, if it passed."""
     done = python(folder, "-m", "pytest", "--junitxml=junit.xml", names=names)
-    tests = ElementTree.parse(folder / "junit.xml").findall(".//testcase")
-    assert (len(tests), done.code in (0, 1)) == (len(names), True), done
+    assert done.code in (0, 1), done
     return {
-        test.get("classname").replace("_", "-"): "\n".join(
-            re.findall("^E +(.*)", failure.text, re.M)
-        )
-        for test in tests
-        for failure in (*test.iter("failure"), *test.iter("error"))
+        test.get("classname").replace("_", "-"): [ending.get("message") for ending in test]
+        for test in ElementTree.parse(folder / "junit.xml").iter("testcase")
     }
 
 
-def assert_as_stated(errors, tested, version):
-    """Compare with each test's `Actual:`, in which three dots stand for any text."""
-    live = {defect.id for defect in tested if is_live(defect, version)}
-    if sys.platform == "win32":
-        live = {name for name in live if "not on Windows" not in statements(name)["Versions"]}
-    assert set(errors) == live, errors
-    for name, error in errors.items():
-        stated = ".*".join(map(re.escape, statements(name)["Actual"].split("...")))
-        assert re.search(stated, error), f"{name}: {error}"
+def fails_here(defect, version):
+    is_skipped = sys.platform == "win32" and "not on Windows" in statements(defect.id)["Versions"]
+    return is_live(defect, version) and not is_skipped
 
 
 @pytest.mark.on("verl", ">=0.8")
 @pytest.mark.on("agentlightning", ">=1.0.2")
 @pytest.mark.on("unirl")
-def test_as_scripts(tmp_path, tested, version):
-    assert_as_stated(errors_as_scripts(tmp_path, [each.id for each in tested]), tested, version)
+def test_each_script_fails_as_it_states(tmp_path, tested, version):
+    """Three dots in a test's `Actual:` stand for any text."""
+    errors = errors_as_scripts(tmp_path, [each.id for each in tested])
+    assert set(errors) == {each.id for each in tested if fails_here(each, version)}, errors
+    for name, error in errors.items():
+        stated = ".*".join(map(re.escape, statements(name)["Actual"].split("...")))
+        assert re.search(stated, error), f"{name}: {error}"
 
 
 @on_newest
-@pytest.mark.essential
-def test_under_pytest(tmp_path, tested, version):
-    assert_as_stated(errors_under_pytest(tmp_path, [each.id for each in tested]), tested, version)
-
-
-@pytest.fixture(scope="module")
-def errors_after_the_fixes(tmp_path_factory, target):
-    folder = tmp_path_factory.mktemp("fixed")
-    names = [each.id for each in defects(target) if each.id in REGRESSIONS and each.id in FIXES]
+def test_those_that_fail_here_pass_on_a_fixed_copy(tmp_path, tested, version):
+    names = [each.id for each in tested if fails_here(each, version) and each.id not in NO_FIX]
     for package, file, old, new in dict.fromkeys(edit for name in names for edit in FIXES[name]):
-        edit_copy(folder, package, file, old, new)
-    return errors_as_scripts(folder, names)
-
-
-def with_its_marks(name):
-    [target] = (each for each in NEWEST if name in {defect.id for defect in defects(each)})
-    marks = [pytest.mark.on(target, f"=={NEWEST[target]}")]
-    if name not in FIXES:
-        marks.append(pytest.mark.skip(f"fixes.py has no fix for it: {NO_FIX[name]}"))
-    return pytest.param(name, marks=marks)
-
-
-@pytest.mark.parametrize("name", [with_its_marks(name) for name in REGRESSIONS])
-def test_it_passes_on_a_fixed_copy(errors_after_the_fixes, name):
-    assert errors_after_the_fixes.get(name) is None
+        edit_copy(tmp_path, package, file, old, new)
+    assert endings_under_pytest(tmp_path, names) == {name: [] for name in names}

@@ -3,7 +3,8 @@
 import pytest
 
 from pixelproof.catalogue.cases import read_catalogue
-from tests.frameworks.edits import CORRECT, decode_uris_by
+from tests.faults.agentlightning import CORRECT
+from tests.frameworks.fixes import decode_uris_by
 from tests.support import edit_copy, pixelproof, run, write
 
 on = pytest.mark.on

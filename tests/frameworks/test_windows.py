@@ -2,7 +2,8 @@
 
 import pytest
 
-from tests.frameworks.edits import CORRECT, decode_uris_by
+from tests.faults.agentlightning import CORRECT
+from tests.frameworks.fixes import decode_uris_by
 from tests.support import run
 
 pytestmark = pytest.mark.on("agentlightning", "==1.0.2", platform="win32")

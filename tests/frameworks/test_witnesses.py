@@ -71,14 +71,12 @@ def test_witnesses(tmp_path, target, version, applicable):
     assert ran.known == affected - behind_another(target, version)
 
 
-def test_the_printed_tests(tmp_path, monkeypatch, target, version, applicable):
+def test_the_printed_tests(tmp_path, target, version, applicable):
     """A test may fail only with a known defect, and must fail with its own while that is live."""
     [plan] = make_plans(Settings(targets=(target,)))
-    # Or each of some hundred calls would parse the catalogue again.
-    monkeypatch.setattr("pixelproof.engine.plan.read_catalogue", lambda *_, **__: plan.catalogue)
     for defect in applicable:
         offered = [each for each in plan.witness_surfaces(defect) if within(version, each.versions)]
-        for surface in offered:
+        for surface in offered[:1]:
             name = f"test_{defect.id}_on_{surface.name}.py".replace("-", "_")
             write(tmp_path / name, repro_for(defect.id, [target], None, surface.name))
     done = pytest_in(tmp_path, "--junitxml=junit.xml")

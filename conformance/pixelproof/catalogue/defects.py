@@ -29,6 +29,7 @@ class Symptom(Data, frozen=True):
     kind: str
     match: str = ""
     exception: str = ""
+    library: str = ""  # out of which the exception comes
     decoys: tuple[str, ...] = ()
     cause: str = ""
     like_witness: bool = False

@@ -1,9 +1,11 @@
 """Parse and serialize the files that users keep: cases, known defects and results."""
 
 import codecs
+import copy
 import json
 import re
 from collections.abc import Callable, Iterable
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -25,6 +27,11 @@ _ESCAPED = re.compile(r"\{U\+([0-9A-F]{4})\}")
 
 
 def parse_toml(text: str) -> Any:
+    return copy.deepcopy(_parsed_toml(text))
+
+
+@lru_cache(maxsize=64)  # a run reads the catalogue several times, and tomlkit is slow
+def _parsed_toml(text: str) -> Any:
     try:
         return tomlkit.parse(text).unwrap()
     except TOMLKitError as error:

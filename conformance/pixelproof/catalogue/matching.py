@@ -66,4 +66,6 @@ def _fingerprints_for(symptom: Symptom, violation: Violation) -> list[str]:
     if violation.kind == "row-dropped" and not violation.raised:
         return [UNEXPLAINED]
     raised = [each for each in violation.raised if symptom.exception in each.types]
+    if symptom.library:
+        raised = [each for each in raised if symptom.library in each.packages]
     return [f"{symptom.exception} at {each.site}" for each in raised]

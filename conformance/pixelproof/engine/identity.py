@@ -26,6 +26,7 @@ from pixelproof.model.versions import (
     release_of,
 )
 from pixelproof.targets import IMAGE_PATH, load_target
+from pixelproof.worker.calls import importing
 from pixelproof.worker.failures import FRAMEWORK_FOLDERS
 
 
@@ -65,7 +66,8 @@ def identify(spec: str) -> Identity:
     """Import the framework, and say which one `import` found. This runs in the worker."""
     start = time.perf_counter()
     target = load_target(spec)
-    module = importlib.import_module(target.module)
+    with importing():
+        module = importlib.import_module(target.module)
     for distribution in target.requires:
         metadata.version(distribution)
     if not module.__file__:

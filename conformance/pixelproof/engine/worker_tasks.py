@@ -1,6 +1,5 @@
 """What runs in the worker: import a surface, check for a feature, call the surface."""
 
-import gc
 import sys
 import time
 from collections.abc import Callable
@@ -14,6 +13,7 @@ from pixelproof.model.observation import Observation
 from pixelproof.model.surface import Surface
 from pixelproof.model.versions import is_met
 from pixelproof.targets import load_target
+from pixelproof.worker.calls import importing
 from pixelproof.worker.failures import failure_of
 from pixelproof.worker.observe import observe_job
 
@@ -39,12 +39,12 @@ def connect(spec: str, name: str) -> Connected:
     missing = [requirement for requirement in _surface(spec, name).needs if not is_met(requirement)]
     try:
         if not missing:
-            _call(spec, name)
+            with importing():
+                _call(spec, name)
     except Exception as error:
         if not (package := package_for(failure_of(error).raised, load_target(spec).module)):
             raise
         missing = [package]
-    gc.freeze()  # or every full collection walks the million objects of the framework's import
     return Connected(missing, time.perf_counter() - start)
 
 

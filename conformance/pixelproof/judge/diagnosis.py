@@ -172,7 +172,7 @@ def _padding(image: TrueImage, actual: Pixels) -> Diagnosis | None:
     rows, columns = np.flatnonzero(inside.any(axis=1)), np.flatnonzero(inside.any(axis=0))
     boxes = [(0, 0, *size_of(truth)) for truth in image.readings.values()]
     if rows.size:
-        boxes.append((columns[0], rows[0], columns[-1] + 1, rows[-1] + 1))
+        boxes.append((int(columns[0]), int(rows[0]), int(columns[-1]) + 1, int(rows[-1]) + 1))
     width, height = size_of(actual)
     for left, top, right, bottom in boxes:
         sides = {"left": left, "top": top, "right": width - right, "bottom": height - bottom}

@@ -19,6 +19,7 @@ class Raised:
     types: tuple[str, ...]  # the name of its class, then those of the bases
     site: str  # the file and line that raised it, if known; comparable only within one run
     missing_module: str = ""  # whose failed import is behind it
+    packages: frozenset[str] = frozenset()  # that it came out of, up to the framework
 
 
 @dataclass(frozen=True)

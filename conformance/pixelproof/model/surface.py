@@ -114,6 +114,7 @@ class Surface:
     rollout: bool = False  # whether it reports what the inference server was sent
     needs: tuple[str, ...] = ()  # requirements without which it is not run
     platforms: tuple[str, ...] = ()  # if not all
+    platform_reason: str = ""  # what keeps the framework from the other platforms
     without_sweeps: tuple[Sweep, ...] = ()  # those that another surface runs on the same code
     reached_by: tuple[str, ...] = ()  # if it is a private helper: the surfaces that also run it
     holds: Callable[[], bool] | None = None  # a feature check, when `versions` is not enough

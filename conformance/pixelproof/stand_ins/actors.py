@@ -7,6 +7,7 @@ import asyncio
 import inspect
 import os
 import pickle
+import sys
 import threading
 from collections import ChainMap
 from collections.abc import Callable, Generator, Iterator, Mapping, MutableMapping, Sequence
@@ -170,3 +171,5 @@ def _pickled(cls: type) -> bytes:
 
 def install() -> None:
     os.environ = Environment(os.environ)  # type: ignore[assignment]  # noqa: B003
+    if sys.platform == "win32":  # ZeroMQ cannot wait on the default loop there
+        asyncio.set_event_loop_policy(asyncio.WindowsSelectorEventLoopPolicy())

@@ -25,6 +25,7 @@ class Script:
 
     def start(self, job: Job) -> None:
         self._training, self._rows = job.training, {row.id: row for row in job.rows}
+        self.has_several_steps = job.training.batch < sum(not row.validation for row in job.rows)
         self._rollouts = Counter[int | None]()  # by the tag in the prompt
         self._tool_calls = Counter[str]()
         self._finished: set[str] = set()  # the rollouts whose tool has nothing more to say

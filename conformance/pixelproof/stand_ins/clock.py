@@ -1,10 +1,29 @@
-"""The clock: a trainer that polls every few seconds polls four times a second."""
+"""The clock: a trainer that polls every few seconds polls twenty times a second."""
 
 import time
+from importlib.util import find_spec
+from typing import Any
 
-_LONGEST_SLEEP = 0.25
+LONGEST_SLEEP = 0.05
+_LONGEST_POLL = 1000  # milliseconds; a longer wait is a time-out, and no turn of a loop
 _sleep = time.sleep
 
 
+def _hurry_zeromq() -> None:
+    """A thread that polls a socket sees only between two polls that it is told to stop."""
+    import zmq
+
+    poll = zmq.Poller.poll
+
+    def hurried(poller: Any, timeout: float | None = None) -> Any:
+        if timeout and 0 < timeout <= _LONGEST_POLL:
+            timeout = min(timeout, LONGEST_SLEEP * 1000)
+        return poll(poller, timeout)
+
+    zmq.Poller.poll = hurried
+
+
 def install() -> None:
-    time.sleep = lambda seconds: _sleep(min(float(seconds), _LONGEST_SLEEP))
+    time.sleep = lambda seconds: _sleep(min(float(seconds), LONGEST_SLEEP))
+    if find_spec("zmq"):
+        _hurry_zeromq()

@@ -4,9 +4,11 @@ That group works among threads, so real FSDP runs over it without a socket.
 """
 
 import os
+import tempfile
 from collections import defaultdict
 from collections.abc import Callable
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -17,7 +19,13 @@ from torch.utils._pytree import tree_leaves
 
 from pixelproof.stand_ins import actors
 
-_stores: defaultdict[str, Any] = defaultdict(dist.HashStore)  # by the port that the ranks were told
+
+def _new_store(*_: Any, **__: Any) -> Any:
+    """Make a store in a file: the only kind that opens no socket, and that Windows has too."""
+    return dist.FileStore(str(Path(tempfile.mkdtemp(), "store")))
+
+
+_stores: defaultdict[str, Any] = defaultdict(_new_store)  # by the port that the ranks were told
 _init_process_group, _join = dist.init_process_group, threaded.Collective.join
 _thread_world, _barrier = threaded.ThreadLocalWorld._get_world, threaded._store_based_barrier
 _SYMMETRIC = threaded.AllGather, threaded.AllReduce, threaded.ReduceScatter, threaded.Broadcast
@@ -94,4 +102,4 @@ def install() -> None:
     dist.init_process_group = _start_group
     dist.ProcessGroupNCCL = _NoNccl
     # A TCPStore listens on every interface, from C++, where `network` cannot stop it.
-    dist.TCPStore = lambda *_, **__: dist.HashStore()
+    dist.TCPStore = _new_store

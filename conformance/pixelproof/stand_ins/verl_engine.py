@@ -7,6 +7,8 @@ from typing import Any
 import ray
 from verl.workers.rollout import base, replica
 
+from pixelproof.stand_ins.answers import SCRIPT
+from pixelproof.stand_ins.clock import LONGEST_SLEEP
 from pixelproof.stand_ins.verl_server import Server
 
 
@@ -23,7 +25,10 @@ class WeightReceiver(base.BaseRollout):  # type: ignore[misc]
 
 
 class ServerWithStraggler(Server):
-    """Holds a job's second answer back, as a long one is, until all others have been given."""
+    """Holds a job's second answer back, as a long one is, until all others have been given.
+
+    In a job of several steps it waits on, so that a trainer has time to go ahead without it.
+    """
 
     def __init__(self) -> None:
         self._requests = 0
@@ -33,8 +38,8 @@ class ServerWithStraggler(Server):
         is_straggler, seen = self._requests == 2, 0
         while is_straggler and seen != self._requests:
             seen = self._requests
-            for _ in range(3):  # longer than a trainer sleeps between two looks at its queue
-                await asyncio.sleep(0.25)
+            for _ in range(15 if SCRIPT.has_several_steps else 1):
+                await asyncio.sleep(LONGEST_SLEEP)
         return await super().generate(*args, **kwargs)
 
 

@@ -457,6 +457,8 @@ def limits(surface: Surface) -> Iterator[Scenario]:
         rows, off_grid = (middling, shorter, longer), (shorter,)
     for trial in get_args(LimitTrial):
         yield Scenario(rows, again=trial)
+    # An image that is most of its prompt, so that a cut from either end parts it.
+    yield Scenario((Row((Picture(size=(336, 336)),)),), again="limit-in-image")
     for trial in ("limit-below", "limit-at"):
         yield Scenario(off_grid, again=trial)
     if surface.video:

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from pixelproof.model.job import Call, Job, Returned, RowInput
 from pixelproof.processors.qwen import Qwen
 from pixelproof.stand_ins.weights import model_folder
-from pixelproof.taps.process import run_job
+from pixelproof.taps.process import import_failure, run_job
 from pixelproof.taps.visits import rows_seen
 from pixelproof.worker.datafiles import write_data
 from pixelproof.worker.failures import Failed
@@ -29,7 +29,7 @@ def trainer_call(
     record: Callable[[RowInput], dict[str, Any]] | None = None,
 ) -> Call:
     """Make the call that writes the data files, and runs `module.function(launch)` as a job."""
-    if failure := run_job(module, "__dir__")[1]:  # only imports, whose failure is no finding
+    if failure := import_failure(module):
         raise Failed(failure)
     model = model_folder(processor)
 

@@ -1,6 +1,5 @@
 """Imported by multiprocessing's fork server, so that the jobs need not import a framework each."""
 
-import gc
 import os
 from contextlib import suppress
 
@@ -8,4 +7,3 @@ from pixelproof.taps.process import JOBS_MODULE, set_up
 
 with suppress(Exception):  # the first job's process meets the same error, and can report it
     set_up(os.environ[JOBS_MODULE])
-gc.freeze()  # or each job's first collection would copy all memory of the imports

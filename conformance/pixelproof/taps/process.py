@@ -7,7 +7,7 @@ import it, after the stand-ins are in place.
 import multiprocessing
 import os
 import sys
-import time
+import threading
 import traceback
 from collections import deque
 from collections.abc import Iterator
@@ -20,7 +20,7 @@ import psutil
 
 from pixelproof.model.observation import Failure
 from pixelproof.worker import events
-from pixelproof.worker.calls import framework
+from pixelproof.worker.calls import framework, importing
 from pixelproof.worker.failures import FRAMEWORK_FOLDERS, StandInError, failure_of
 
 JOBS_MODULE = "PIXELPROOF_JOBS"
@@ -33,6 +33,7 @@ _USED_BY_ALL = (
     "transformers.models.qwen2_5_vl.modeling_qwen2_5_vl",
     "transformers.models.qwen2_5_vl.processing_qwen2_5_vl",
 )
+_HAS_FORK_SERVER = sys.platform == "linux"  # elsewhere each job imports the framework anew
 _LOOK_EVERY = 0.25  # seconds
 _IDLE_LOOKS = 20
 
@@ -42,11 +43,12 @@ Ended = tuple[list[events.Event], Failure | None]
 @cache
 def set_up(module: str) -> Any:
     """Install the stand-ins and the tap on the model, and import a target's jobs."""
-    with installing_stand_ins():
-        for name in _STAND_INS:
-            import_module(f"pixelproof.stand_ins.{name}").install()
-        import_module("pixelproof.taps.model").install()
-    return import_module(module)
+    with importing():
+        with installing_stand_ins():
+            for name in _STAND_INS:
+                import_module(f"pixelproof.stand_ins.{name}").install()
+            import_module("pixelproof.taps.model").install()
+        return import_module(module)
 
 
 @contextmanager
@@ -60,12 +62,20 @@ def installing_stand_ins() -> Iterator[None]:
 
 def import_ahead(*modules: str) -> None:
     """Import what each job would import as it runs. This only saves time, so none is required."""
+    if not _HAS_FORK_SERVER:
+        return
     from transformers import MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING
 
     list(MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING.keys())  # imports the configuration of each model
     for name in (*_USED_BY_ALL, *modules):
         with suppress(Exception):  # a job that needs it meets the error again
             import_module(name)
+
+
+@cache
+def import_failure(module: str) -> Failure | None:
+    """Import a module of jobs in a job's process, and return how that failed."""
+    return run_job(module, "__dir__")[1]
 
 
 def run_job(module: str, function: str, *arguments: Any) -> Ended:
@@ -86,7 +96,7 @@ def run_job(module: str, function: str, *arguments: Any) -> Ended:
 def _processes(module: str) -> Any:
     # Before Python 3.12.8, the fork server does not take over sys.path.
     os.environ.update({JOBS_MODULE: module, "PYTHONPATH": os.pathsep.join(sys.path)})
-    if sys.platform != "linux":
+    if not _HAS_FORK_SERVER:
         return multiprocessing.get_context("spawn")
     multiprocessing.set_forkserver_preload(["pixelproof.taps.preload"])
     return multiprocessing.get_context("forkserver")
@@ -103,8 +113,7 @@ def _job_main(
         events.report(failure_of(_as_our_limit(error) or error))
     else:
         events.report(None)
-    while True:  # until it is killed: its children could not be found after its end
-        time.sleep(1)
+    threading.Event().wait()  # until it is killed: its children could not be found after its end
 
 
 def _as_our_limit(error: BaseException) -> StandInError | None:

@@ -1,5 +1,6 @@
 """Helpers for a surface's calls: time the framework, watch its inputs, keep rows apart."""
 
+import gc
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -63,6 +64,20 @@ def framework(watch: object = None) -> Iterator[None]:
     finally:
         METER.seconds = time.perf_counter() - start
     METER.mutations += changes(before, snapshot(watch))
+
+
+@contextmanager
+def importing() -> Iterator[None]:
+    """Put this around the import of a framework, whose million objects are never garbage.
+
+    Each full collection would walk them all, and in a forked process copy their memory.
+    """
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def attempt(row: int, load: Callable[[], Sequence[Any]], text: str | None = None) -> Returned:

@@ -47,6 +47,7 @@ def environment(home: Path) -> dict[str, str]:
         "CUDA_VISIBLE_DEVICES": "",
         # A fork after torch or the tokenizers have started threads can hang.
         "OMP_NUM_THREADS": "1",
+        "TQ_NUM_THREADS": "1",  # or TransferQueue starts them again
         "TOKENIZERS_PARALLELISM": "false",
         "PYTHONHASHSEED": "0",
         "PYTHONUNBUFFERED": "1",

@@ -70,10 +70,15 @@ def _with_causes(error: BaseException) -> list[BaseException]:
 
 
 def _raised(error: BaseException) -> Raised:
-    frames = traceback.walk_tb(error.__traceback__)
+    frames = list(traceback.walk_tb(error.__traceback__))
     sites = [f"{frame.f_code.co_filename}:{line}" for frame, line in frames]
     types = tuple(base.__name__ for base in type(error).__mro__)
-    return Raised(types, sites[-1] if sites else "", _missing_module(error))
+    packages = set()
+    for frame, _ in reversed(frames):
+        packages.add(frame.f_globals.get("__name__", "").partition(".")[0])
+        if frame.f_code.co_filename.startswith(tuple(FRAMEWORK_FOLDERS)):
+            break
+    return Raised(types, sites[-1] if sites else "", _missing_module(error), frozenset(packages))
 
 
 def _missing_module(error: BaseException) -> str:

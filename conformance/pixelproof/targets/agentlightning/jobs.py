@@ -52,7 +52,7 @@ CONTROLLER = _config(
     "runner_type=local",
     f"agl_server.key={KEY}",
     "local_runner.maximum_size=3",
-    "local_runner.poll_interval=0.2",
+    "local_runner.poll_interval=0.1",
 )
 
 

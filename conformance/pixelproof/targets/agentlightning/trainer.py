@@ -17,7 +17,8 @@ TRAINER = Surface(
         trainer_call, "pixelproof.targets.agentlightning.jobs", "train", SMALL_QWEN3_VL
     ),
     versions=">=1.0.2",
-    platforms=("linux", "darwin"),  # the local controller refuses Windows
+    platforms=("linux", "darwin"),
+    platform_reason="Agent Lightning's local controller refuses Windows",
     needs=("transformers>=4.57",),
     trainer=Trainer(
         settings=tuple(name for name in Training.__struct_fields__ if name != "workers"),

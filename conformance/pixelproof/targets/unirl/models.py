@@ -61,6 +61,10 @@ LIMITS = (
     QWEN_ASPECT,
 )
 ALL_WITH_IMAGES = Limit("text-only", "each prompt of this request has an image")
+NEEDS_SIGHUP: dict[str, Any] = {
+    "platforms": ("linux", "darwin"),
+    "platform_reason": "unirl.utils.graceful_shutdown needs SIGHUP, which Windows lacks",
+}
 CLIPS = Video(storages=("npy",), stretches=True, images=False)
 
 
@@ -198,7 +202,13 @@ ADAPTERS = (
         )
     ),
     *(
-        _surface(f"vllm-{name}", api, f"adapters.{name.replace('-', '_')}", **_given(engine=resize))
+        _surface(
+            f"vllm-{name}",
+            api,
+            f"adapters.{name.replace('-', '_')}",
+            **_given(engine=resize),
+            **NEEDS_SIGHUP,
+        )
         for name, api, resize in (
             ("bagel", "BagelInputAdapter.build_prompts", EXACT),
             ("hunyuan", "Hi3InputAdapter.build_prompts", EXACT),

@@ -8,6 +8,7 @@ from pixelproof.model.training import Trainer
 from pixelproof.processors.qwen import QWEN_ASPECT
 from pixelproof.taps.calls import trainer_call
 from pixelproof.targets.unirl.calls import manifest_record
+from pixelproof.targets.unirl.models import NEEDS_SIGHUP
 
 JOBS = "pixelproof.targets.unirl.jobs"
 ONE_MANIFEST = Limit("shards", "a job reads one training manifest")
@@ -46,7 +47,7 @@ TRAINERS = (
         api="unirl.train_ar with Qwen2.5-VL and the trainside engine",
         connect=partial(trainer_call, JOBS, "train", QWEN2_5_VL, image_record),
         versions=">=0.2",
-        platforms=("linux", "darwin"),  # it needs SIGHUP
+        **NEEDS_SIGHUP,
         trainer=Trainer(
             settings=(
                 *("batch", "mini_batch", "micro_batch", "validation_batch"),

@@ -12,6 +12,7 @@ EVEN_SHARES = (
     Limit("uneven-micro-batches", "the micro-batch must divide a rank's share of a mini-batch"),
 )
 _TEMPLATE_AND_ANSWER = 88  # tokens
+_PADDING_SAMPLE = 128  # the tokens of each sample with which VERL fills up a short batch
 IMPORTED_LATE = (
     "qwen_vl_utils",
     "transformers.models.qwen3_vl.processing_qwen3_vl",
@@ -85,7 +86,8 @@ def token_budget(launch: Launch) -> int:
     has_options = any(image.options for row in rows for image in row.images)
     if has_options or any(row.clips or len(row.messages) > 1 for row in rows):
         return launch.processor.ample_length(launch.job)
-    return _TEMPLATE_AND_ANSWER + max(
+    longest = _TEMPLATE_AND_ANSWER + max(
         len(row.messages[0].content.encode()) + sum(2 * count(each.size) for each in row.images)
         for row in rows
     )
+    return max(longest, _PADDING_SAMPLE)

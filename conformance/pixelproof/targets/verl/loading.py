@@ -131,6 +131,7 @@ LOADING_SURFACES = (
         api="RLHFDataset in a DataLoader's forked worker",
         connect=partial(data_loader, "fork"),
         platforms=("linux",),
+        platform_reason="a DataLoader forks its workers only on Linux",
         **WITH_PROCESSES,
         **fetched(TRAINED),
     ),

@@ -7,7 +7,7 @@ from typing import Any, cast
 from pixelproof.model.audit import Effect
 from pixelproof.model.data_format import OVER_LIMIT, Flaw, Rehearsed, Sample
 from pixelproof.model.observation import Failure
-from pixelproof.taps.process import run_job
+from pixelproof.taps.process import import_failure, run_job
 from pixelproof.targets.verl.config import configured
 from pixelproof.targets.verl.launch import setting
 
@@ -101,7 +101,7 @@ def prompt_limits(config: Any) -> list[int]:
 
 def rehearse(config: Any, is_complete: bool, sample: Sample) -> dict[int | None, Rehearsed]:
     """Run the job on the sample. VERL checks the batch sizes only of a complete launch command."""
-    if failure := run_job(JOB, "__dir__")[1]:  # only imports, whose failure is not the job's
+    if failure := import_failure(JOB):
         return {None: _not_rehearsed(failure)}
     has_model = any(setting(config, f"{each}reward_model.enable") for each in ("", "reward."))
     settings = {

@@ -1,14 +1,17 @@
-"""python -m benchmarks TARGET [suite|fault|audit]..."""
+"""python -m benchmarks TARGET [suite|fault|audit]... [--against COMMIT]"""
 
+import argparse
 import json
 import shutil
+import subprocess
 import sys
 import tempfile
+from functools import partial
 from pathlib import Path
 
 from benchmarks.measuring import measure
 from tests.frameworks.user_data import picture, record, save
-from tests.support import COMMAND, edit_copy
+from tests.support import COMMAND, ROOT, edit_copy
 
 DATASET = {"verl": "rlhf", "agentlightning": "loaded-dataset", "unirl": "prompt-dataset"}
 # In each dataset, a slip that loses the last row.
@@ -31,7 +34,7 @@ def searches(target):
 
 
 def suite(folder, target):
-    cost, result = run(folder, target)
+    cost, result = run(folder, target, "--jobs", "2")
     images, seconds = result["images_checked"], result["seconds"]
     yield "ci", f"{cost.seconds:.1f} s, {images:,} images, {cost.memory:,.0f} MB"
     yield (
@@ -85,12 +88,32 @@ def audit(folder, target):
     )
 
 
+def side_by_side(folder, target, commit):
+    """Run `ci` with an earlier commit's pixelproof, and then with this one."""
+    earlier, archive = folder / "earlier", folder / "earlier.zip"
+    subprocess.run(["git", "-C", ROOT, "archive", "-o", archive, commit], check=True)
+    shutil.unpack_archive(archive, earlier)
+    package = shutil.copytree(earlier / "conformance" / "pixelproof", earlier / "copy" / "pixelproof")
+    shutil.copytree(earlier / "cases", package / "cases")
+    before, its_result = run(earlier, target, "--jobs", "2")
+    yield f"ci at {commit}", f"{before.seconds:.1f} s, {its_result['images_checked']:,} images"
+    now, result = run(folder, target, "--jobs", "2")
+    ratio = now.seconds / before.seconds
+    yield "ci now", f"{now.seconds:.1f} s, {result['images_checked']:,} images: {ratio:.2f} times"
+
+
 PARTS = {part.__name__: part for part in (suite, fault, audit)}
 
 if __name__ == "__main__":
-    framework, *chosen = sys.argv[1:]
+    parser = argparse.ArgumentParser()
+    parser.add_argument("target")
+    parser.add_argument("parts", nargs="*", help=f"some of {', '.join(PARTS)}; by default all")
+    parser.add_argument("--against", metavar="COMMIT", help="compare `ci` with that commit's")
+    options = parser.parse_args()
+    parts = [PARTS[name] for name in options.parts or ([] if options.against else PARTS)]
+    parts += [partial(side_by_side, commit=options.against)] if options.against else []
     with tempfile.TemporaryDirectory() as temporary:
-        run(Path(temporary), framework, "-k", "control")  # compiles the bytecode
-        for name in chosen or PARTS:
-            for label, figure in PARTS[name](Path(temporary), framework):
-                print(f"{framework:<15}{label:<36}{figure}", flush=True)
+        run(Path(temporary), options.target, "-k", "control")  # compiles the bytecode
+        for part in parts:
+            for label, figure in part(Path(temporary), options.target):
+                print(f"{options.target:<15}{label:<36}{figure}", flush=True)

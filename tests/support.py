@@ -76,7 +76,7 @@ def started_in(folder, variables):
         patch.chdir(folder)
         patch.setattr(sys, "path", [str(folder / "copy"), *sys.path])
         patch.setattr(tempfile, "tempdir", None)
-        for name, value in variables.items():
+        for name, value in {"PYTHONPATH": environment(folder)["PYTHONPATH"], **variables}.items():
             patch.setenv(name, value)
         importlib.invalidate_caches()
         try:

@@ -27,8 +27,8 @@ DEFECTS = [
     (UNIRL, "qwen-vl-chat and sweep_limits", "tokens-mismatch"),
     (UNIRL, "qwen3.5-chat and requests", "tensors-malformed"),
     (UNIRL, "unirl-qwen3-omni] and requests", "resized"),
-    (UNIRL, "pe-eval and job_steps", "row-dropped"),
-    (UNIRL, "unified-eval and job_steps", "row-dropped"),
+    (UNIRL, "pe-eval and job_uneven", "row-dropped"),
+    (UNIRL, "unified-eval and job_uneven", "row-dropped"),
     (UNIRL, "unirl-trainer and control", "log-probs-differ"),
 ]
 

@@ -459,6 +459,10 @@ def limits(surface: Surface) -> Iterator[Scenario]:
         yield Scenario(rows, again=trial)
     # An image that is most of its prompt, so that a cut from either end parts it.
     yield Scenario((Row((Picture(size=(336, 336)),)),), again="limit-in-image")
+    if "messages" in surface.chat:  # either cut takes one of two equal images away whole
+        apart = Message("user", f"{MARK}{'Compare them. ' * 16}{MARK}")
+        two = Row((Picture(), Picture()), messages=(apart,))
+        yield Scenario((Row((Picture(),)), two), again="limit-at")
     for trial in ("limit-below", "limit-at"):
         yield Scenario(off_grid, again=trial)
     if surface.video:

@@ -37,7 +37,7 @@ FAULTS = [
     Fault("a prompt exactly at the limit is marked as overlong", LIGHTNING, "batch-qwen] and sweep_limits", "row-dropped",
           ADAPTER, "if len(prompt_ids) > self.max_prompt_length:",
           "if len(prompt_ids) >= self.max_prompt_length:"),
-    Fault("every turn is given the last turn's images", LIGHTNING, "server-qwen and conversations", "wrong-image",
+    Fault("every turn is given the last turn's images", LIGHTNING, "server-qwen and conversations", "image-added",
           ADAPTER, "image_urls=triplet.image_urls,",
           "image_urls=rollout.triplets[-1].image_urls,"),
     Fault("a retried request keeps the first attempt's images", LIGHTNING, "server-qwen and layouts", "wrong-image",

@@ -93,7 +93,9 @@ def side_by_side(folder, target, commit):
     earlier, archive = folder / "earlier", folder / "earlier.zip"
     subprocess.run(["git", "-C", ROOT, "archive", "-o", archive, commit], check=True)
     shutil.unpack_archive(archive, earlier)
-    package = shutil.copytree(earlier / "conformance" / "pixelproof", earlier / "copy" / "pixelproof")
+    package = shutil.copytree(
+        earlier / "conformance" / "pixelproof", earlier / "copy" / "pixelproof"
+    )
     shutil.copytree(earlier / "cases", package / "cases")
     before, its_result = run(earlier, target, "--jobs", "2")
     yield f"ci at {commit}", f"{before.seconds:.1f} s, {its_result['images_checked']:,} images"

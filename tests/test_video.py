@@ -22,7 +22,7 @@ from pixelproof import (
     Video,
 )
 from pixelproof.catalogue.cases import read_catalogue
-from pixelproof.catalogue.classify import classify
+from pixelproof.engine.classified import Classified
 from pixelproof.engine.findings import pictures_of
 from pixelproof.engine.scenario_runner import ScenarioResult, ScenarioRunner
 from pixelproof.engine.shrinking import shrink
@@ -87,7 +87,7 @@ def run(tmp_path, monkeypatch):
             version="1",
             scratch=(tmp_path,),
             observe=lambda job: observe_job(call, job),
-            classify=lambda violation: classify(violation, [], [], lambda *_: False),
+            classify=lambda violation: Classified(violation, "new"),
         )
         trials.run()
         return trials.result

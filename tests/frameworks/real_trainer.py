@@ -10,5 +10,5 @@ STORAGE = "++transfer_queue.backend.SimpleStorage.num_data_storage_units=2"
 
 
 def train(words):
-    SCRIPT.start(SimpleNamespace(training=Training(), rows=[]))
+    SCRIPT.start(SimpleNamespace(training=Training(), rows=[]), None)
     jobs.main_ppo.main(jobs.trainer_config("ppo_trainer", *jobs.RL_OVERRIDES, STORAGE, *words))

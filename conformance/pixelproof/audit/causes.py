@@ -11,8 +11,8 @@ from PIL import Image
 
 from pixelproof.audit.config import WorkerConfig
 from pixelproof.audit.sources import Source
-from pixelproof.catalogue.classify import Classified, classify
-from pixelproof.catalogue.matching import resembles
+from pixelproof.engine.classified import Classified
+from pixelproof.engine.excuses import Context, classify
 from pixelproof.engine.findings import finding_of
 from pixelproof.judge.agreement import PassedImage
 from pixelproof.judge.pixels import size_of
@@ -23,6 +23,7 @@ from pixelproof.model.conditions import meets
 from pixelproof.model.data_format import ROW, Flaw
 from pixelproof.model.observation import Pixels
 from pixelproof.model.result import Finding, Status
+from pixelproof.model.scenario import CONTROL
 
 CLASH = Flaw(
     "these rows load apart, but not together",
@@ -98,7 +99,8 @@ def explained(config: WorkerConfig, violation: Violation, flaws: list[Flaw]) -> 
     certain = [each for each in flaws if not each.only_explains]
     classified = Classified(violation, "new")
     if not certain:
-        classified = classify(violation, config.defects, config.limits, resembles)
+        context = Context(scenario=CONTROL, defects=config.defects, limits=config.limits)
+        classified = classify(violation, context)
     finding = finding_of(classified, config.surface, None, pictures=False)
     if classified.defect:  # even a behaviour that is intended costs the user this row
         return changed(finding, status="known", advice=classified.defect.workaround, output="")

@@ -19,13 +19,12 @@ from pixelproof.audit.tally import Tally
 from pixelproof.audit.worker_tasks import Connected, Failed
 from pixelproof.engine.connection import Connection
 from pixelproof.engine.identity import Identity
-from pixelproof.engine.missing_packages import package_for
+from pixelproof.engine.missing_packages import lacking, missing_module
 from pixelproof.engine.scratch import check_room
 from pixelproof.engine.surface_runner import as_found
 from pixelproof.model.data_format import Flaw, JobOptions
 from pixelproof.model.errors import UsageError
 from pixelproof.model.observation import Failure
-from pixelproof.model.result import install_command
 from pixelproof.model.surface import Surface
 from pixelproof.targets import load_target
 from pixelproof.worker.client import OFFLINE
@@ -190,5 +189,5 @@ class WorkerPool:
 
 def _check_packages(failure: Failure, framework: str) -> None:
     """Raise if a whole call failed for lack of a package. That says nothing about the data."""
-    if package := package_for(failure.raised, framework):
-        raise UsageError(f"the framework cannot read these rows here: {install_command([package])}")
+    if module := missing_module(failure.raised, framework):
+        raise UsageError(f"the framework cannot read these rows here: {lacking(module).reason}")

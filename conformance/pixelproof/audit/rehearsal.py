@@ -15,11 +15,10 @@ from pixelproof.audit.config import WorkerConfig
 from pixelproof.audit.pool import WorkerPool
 from pixelproof.audit.rows import ids_of
 from pixelproof.audit.tally import KeptRow, Tally
-from pixelproof.engine.missing_packages import package_for
+from pixelproof.engine.missing_packages import lacking, missing_module
 from pixelproof.model.audit import AffectedRow
 from pixelproof.model.data_format import Flaw, Rehearsed
 from pixelproof.model.observation import Failure
-from pixelproof.model.result import install_command
 from pixelproof.targets import load_target
 
 _FIRST_ROWS, _MOST_ROWS, _MOST_TOKENS = 64, 256, 60_000  # in one job, which keeps all their pixels
@@ -154,8 +153,8 @@ class Rehearsal:
     def _explained(self, outcome: Rehearsed) -> Rehearsed:
         """A package that this machine lacks says nothing about the job."""
         raised = outcome.failure.raised if outcome.failure else ()
-        package = package_for(raised, load_target(self.config.target).module)
-        return _unchecked(f"not run: {install_command([package])}") if package else outcome
+        module = missing_module(raised, load_target(self.config.target).module)
+        return _unchecked(f"not run: {lacking(module).reason}") if module else outcome
 
     def _report_job(self, outcome: Rehearsed | None, file: Path) -> Rehearsed:
         """Report if the job itself failed. Return what that means for the other rows."""

@@ -29,14 +29,14 @@ from pixelproof.audit.videos import (
     true_clip,
 )
 from pixelproof.engine.findings import pictures_of
-from pixelproof.engine.missing_packages import package_behind
+from pixelproof.engine.missing_packages import lacking, module_behind
 from pixelproof.judge.judgement import Judgement, judge
 from pixelproof.judge.truth import TrueRow, Truth
 from pixelproof.judge.violation import Violation
 from pixelproof.model.audit import FAILING, AffectedRow, Effect
 from pixelproof.model.data_format import OVER_LIMIT, Flaw, Reader, TracedRow, value_at
 from pixelproof.model.observation import Observation, ObservedRow
-from pixelproof.model.result import Finding, install_command
+from pixelproof.model.result import Finding
 from pixelproof.model.secrets import without_secrets
 from pixelproof.model.tensors import ReturnedClip
 from pixelproof.model.traits import data_path_traits
@@ -138,8 +138,8 @@ class RowJudge:
         rows = () if observed.dropped else (observed,)
         truth, observation = Truth({row.number: true_row}, [row.number]), Observation(rows)
         judgement = judge(truth, replace(observation, output=traced.output), excuse_bad_rows=False)
-        if not true_row.bad and (packages := self._packages_lacking(row, judgement)):
-            self._leave_unchecked(row, f"not run: {install_command(packages)}")
+        if not true_row.bad and (modules := self._missing_modules(row, judgement)):
+            self._leave_unchecked(row, f"not run: {lacking(min(modules)).reason}")
             return
         found = list(self._violations(row, traced, true_row, judgement, at_start))
         if self._is_long_by_bytes(traced):
@@ -161,12 +161,12 @@ class RowJudge:
             if row.videos and not true_row.clips:
                 self._leave_unchecked(row, _FRAMES_UNREAD)
 
-    def _packages_lacking(self, row: Row, judgement: Judgement) -> set[str]:
-        """Return the packages for whose absence the row failed. A decoder has its own advice."""
+    def _missing_modules(self, row: Row, judgement: Judgement) -> set[str]:
+        """Return the modules for whose absence the row failed. A decoder has its own advice."""
         if row.videos and lacks_decoder(self._config):
             return set()
         module = load_target(self._config.target).module
-        return {package_behind(each, module, "") for each in judgement.violations} - {""}
+        return {module_behind(each, module, "") for each in judgement.violations} - {""}
 
     def _with_clips(
         self, row: Row, observed: ObservedRow, true_row: TrueRow

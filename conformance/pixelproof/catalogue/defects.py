@@ -92,6 +92,10 @@ class Defect(Data, frozen=True, kw_only=True):
         for versions in (self.versions, *self.dependencies.values()):
             SpecifierSet(versions)
 
+    @property
+    def kinds(self) -> set[str]:
+        return {symptom.kind for symptom in self.symptoms}
+
 
 class KnownFile(Data, frozen=True):
     """Known defects. A host's file replaces the bundled ones, unless it `extends` them."""

@@ -12,11 +12,14 @@ from collections.abc import Callable, Iterable
 from pixelproof.catalogue.defects import Defect, Symptom
 from pixelproof.judge.violation import Violation
 from pixelproof.model.conditions import meets
+from pixelproof.model.laws import STOPPING
 from pixelproof.model.scenario import Scenario
 
 Fingerprints = frozenset[str]
 ANY_WAY = "any way"  # of a symptom that asks only for the witness to fail
 UNEXPLAINED = "unexplained"  # of a row that was dropped with no exception in the output
+# No other check is left out after one of these.
+_CHECKED_LAST = ("positions-wrong", "timing-wrong", "input-missing", "log-probs-differ")
 
 
 def fingerprints(defect: Defect, violation: Violation) -> Fingerprints:
@@ -48,6 +51,13 @@ def witnessed(defect: Defect, run: Callable[[Scenario], Iterable[Violation]]) ->
 def resembles(defect: Defect, violation: Violation) -> bool:
     """Whether the fields alone fit. This stands in where no witness can be asked."""
     return bool(fingerprints(defect, violation) - {UNEXPLAINED})
+
+
+def hides(violation: Violation, defect: Defect) -> bool:
+    """Whether a violation on a witness may be its defect, or may keep that from showing."""
+    if violation.kind in (*defect.kinds, *STOPPING):
+        return True
+    return violation.kind not in _CHECKED_LAST and not defect.kinds.issubset(STOPPING)
 
 
 def _has_fields(violation: Violation, symptom: Symptom) -> bool:

@@ -1,8 +1,7 @@
 """Take a known defect's trigger out of a scenario, to see what is wrong without it.
 
-Two known defects on one image can give a symptom that neither entry lists. Such a violation is
-known if each trigger alone shows only known symptoms. A second bug stays with its own trigger, or
-with none, and is new.
+Two known defects on one image can give a symptom in a form that neither entry lists.
+`engine/excuses.py` then tries each trigger alone.
 """
 
 from collections.abc import Callable, Iterable, Iterator

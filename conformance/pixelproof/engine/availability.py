@@ -4,77 +4,108 @@ A release is known by its number. A checkout's number says little, so there we t
 """
 
 import sys
-from collections.abc import Collection, Iterable
+from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 
 from pixelproof.catalogue.documents import dotted_line
-from pixelproof.engine.connection import SetUpError
+from pixelproof.engine.classified import Absence
+from pixelproof.engine.excuses import stand_in_limit
+from pixelproof.engine.missing_packages import lacking, missing_module, not_installed
 from pixelproof.engine.plan import TargetPlan
 from pixelproof.engine.scenario_runner import ScenarioResult
 from pixelproof.engine.session import Session
 from pixelproof.model.errors import UsageError
 from pixelproof.model.observation import Failure
-from pixelproof.model.result import install_command
 from pixelproof.model.surface import Surface
-from pixelproof.model.versions import installed_version
+from pixelproof.model.versions import is_met
 
-
-@dataclass(frozen=True)
-class Absence:
-    """Why a surface is not run."""
-
-    reason: str
-    expected: bool = False  # such as on another platform; any other is said beside the verdict
-    install: tuple[str, ...] = ()
+_NOT_OFFERED = "this checkout does not offer it"
 
 
 def absence_of(session: Session, plan: TargetPlan, surface: Surface) -> Absence | None:
-    """Return why the surface is not run, if it is not. Raise if it has to be there and is not."""
-    connection = session.connection(plan)
-    release = connection.identity().release
-    if not release.possibly(surface.versions):
-        where = f"{plan.target.name}{surface.versions}"
-        return Absence(f"this surface is in {where} only", expected=True)
-    if surface.platforms and sys.platform not in surface.platforms:
-        return Absence(f"this surface is on {' and '.join(surface.platforms)} only", expected=True)
-    if surface.engine and not installed_version(surface.engine):
-        reason = f"{surface.engine} is not installed, and this surface uses its own image loader"
-        return Absence(reason, expected=True)
-    if reason := plan.left_out(surface):
-        return Absence(f"left out by {session.settings.known}: {reason}")
-    is_required = release.surely(surface.versions)
-    try:
-        if missing := connection.connect(surface):
-            return _lacking(missing)
-    except SetUpError as error:
-        if limit := _stand_in_limit([error.failure]):
-            return limit
-        is_missing = _is_a_move(error.failure) if is_required else error.failure.ending == "raised"
-        if not is_missing:
-            raise UsageError(f"{error}\n{_how_to_go_on(session, plan, surface)}") from None
-        problem = error.failure.summary
-    else:
-        control = session.runner(plan, surface).control()
-        if control.missing_packages:
-            return _lacking(control.missing_packages)
-        if limit := _stand_in_limit(control.failures):
-            return limit
-        # A job hands its settings to the entry point, so older code fails on them from within.
-        is_seen = not surface.trainer and (
-            not surface.holds or connection.has_feature(surface, surface.versions, surface.holds)
-        )
-        problem = _failure_in(control, is_required=is_required, is_seen=is_seen)
-    if not problem:
+    """Return why the surface is not run, if it is not."""
+    if absence := _declared_absence(session, plan, surface):
+        return absence
+    connection, runner = session.connection(plan), session.runner(plan, surface)
+    failure = connection.connect(surface)
+    control = None if failure else runner.control()
+    if control and (control.images or not (control.unexplained or control.absences)):
         return None
-    if not is_required:
-        return Absence(f"this checkout does not offer it ({problem})")
-    if other := _reached_by(session, plan, surface):
-        return Absence(f"its private helper has moved, and {other} still reaches that code")
-    raise UsageError(
-        f"the surface {surface.name} ({surface.api}) has moved or gone: {problem}\n"
-        + _how_to_go_on(session, plan, surface)
-    )
+    is_promised = connection.identity().release.surely(surface.versions)
+    if surface.holds and not connection.has_feature(surface, surface.versions, surface.holds):
+        return Absence("left out", _NOT_OFFERED)
+    if control and control.absences:
+        return control.absences[0]
+    failure = failure or _failure_to_call(control, is_promised=is_promised)
+    if failure is None:
+        is_maybe_older = surface.trainer and not (is_promised or surface.holds)
+        return _cannot_tell(control) if control and is_maybe_older else None
+    if limit := stand_in_limit(failure.summary):
+        return limit
+    if _is_a_move(failure) and (other := _reached_by(session, plan, surface)):
+        reason = f"its private helper has moved, and {other} still reaches that code"
+        return Absence("left out", reason)
+    if runner.base and runner.base.runs(surface.control):
+        return None  # its control fails, and is the finding
+    if module := missing_module(failure.raised, plan.target.module):
+        return lacking(module)
+    if not is_promised and _is_outside(failure):
+        return Absence("left out", f"{_NOT_OFFERED} ({failure.summary})")
+    return _broken(failure)
+
+
+def _declared_absence(session: Session, plan: TargetPlan, surface: Surface) -> Absence | None:
+    if not session.connection(plan).identity().release.possibly(surface.versions):
+        where = f"{plan.target.name}{surface.versions}"
+        return Absence("other release", f"this surface is in {where} only")
+    if surface.platforms and sys.platform not in surface.platforms:
+        reason = surface.platform_reason or f"it is on {' and '.join(surface.platforms)} only"
+        return Absence("inapplicable", reason)
+    if absent := [each for each in surface.only_beside if not is_met(each)]:
+        return Absence("inapplicable", f"it runs only beside {' and '.join(absent)}")
+    if reason := plan.left_out(surface):
+        return Absence("left out", f"left out by {session.settings.known}: {reason}")
+    missing = [each for each in surface.needs if not is_met(each)]
+    return not_installed(*missing) if missing else None
+
+
+def _failure_to_call(control: ScenarioResult | None, *, is_promised: bool) -> Failure | None:
+    """Return the control's failure if it never got into the framework. Any other is a finding."""
+    failures = control.failures if control else []
+    return next(filter(_is_a_move if is_promised else _is_outside, failures), None)
+
+
+def _is_outside(failure: Failure) -> bool:
+    return failure.ending == "raised" and not failure.where
+
+
+def _is_a_move(failure: Failure) -> bool:
+    """Whether our target used a name that is not there. An error in the framework is no move."""
+    return failure.wrong_name and not failure.where
+
+
+def _broken(failure: Failure) -> Absence:
+    if _is_a_move(failure):
+        return Absence("broken", f"its entry point has moved or gone: {failure.summary}")
+    where = f" (in {failure.where})" if failure.where else ""
+    slow = " If the machine is only slow, raise --timeout." if failure.ending == "hung" else ""
+    return Absence("broken", f"it cannot be set up: {failure.summary}{where}{slow}")
+
+
+def _cannot_tell(control: ScenarioResult) -> Absence:
+    """A job hands its settings to the entry point, so older code fails on them from within."""
+    actual = control.unexplained[0].violation.actual
+    return Absence("broken", f"a plain job fails, and this code may be too old for it: {actual}")
+
+
+def _reached_by(session: Session, plan: TargetPlan, surface: Surface) -> str:
+    others = (each for each in plan.target.surfaces if each.name in surface.reached_by)
+    for other in others:
+        with suppress(UsageError):  # its own tests report that
+            is_there = not absence_of(session, plan, other)
+            if is_there and session.runner(plan, other).control().images:
+                return other.name
+    return ""
 
 
 def check_control(surface: Surface, control: ScenarioResult) -> None:
@@ -86,54 +117,13 @@ def check_control(surface: Surface, control: ScenarioResult) -> None:
         raise UsageError(f"the surface {surface.name} takes no plain image: {reasons}")
 
 
-def _lacking(packages: Collection[str]) -> Absence:
-    return Absence(f"not run: {install_command(packages)}", install=tuple(packages))
-
-
-def _stand_in_limit(failures: Iterable[Failure]) -> Absence | None:
-    """Return why a stand-in cannot work here, if one cannot. That is no fault of the framework."""
-    ours = (each for each in failures if each.raised and "StandInError" in each.raised[0].types)
-    return next((Absence(f"not run: {each.message}") for each in ours), None)
-
-
-def _is_a_move(failure: Failure) -> bool:
-    """Whether our target used a name that is not there. An error in the framework is no move."""
-    return failure.wrong_name and not failure.where
-
-
-def _failure_in(control: ScenarioResult, *, is_required: bool, is_seen: bool) -> str:
-    """Return what went wrong with the control, if that shows the surface to be missing.
-
-    A failure inside the framework is a finding, unless the surface's feature check says no.
-    """
-    if control.images or not control.new:
-        return ""
-    if is_required:
-        is_missing = any(map(_is_a_move, control.failures))
+def not_run_error(target: str, surfaces: Sequence[str], reason: str, known: str | None) -> str:
+    """Say which surfaces should have run, why they did not, and how to accept that."""
+    if known:
+        how, lines = f"add this to {known}, below `format = 1`", []
     else:
-        is_outside = any(each.ending == "raised" and not each.where for each in control.failures)
-        is_missing = is_outside or not is_seen
-    return control.new[0].violation.actual if is_missing else ""
-
-
-def _reached_by(session: Session, plan: TargetPlan, surface: Surface) -> str:
-    others = (each for each in plan.target.surfaces if each.name in surface.reached_by)
-    for other in others:
-        with suppress(UsageError):  # its own tests report that
-            if (
-                not absence_of(session, plan, other)
-                and session.runner(plan, other).control().images
-            ):
-                return other.name
-    return ""
-
-
-def _how_to_go_on(session: Session, plan: TargetPlan, surface: Surface) -> str:
-    keys = "leave_out", plan.target.name, surface.name
-    line = dotted_line(keys, "pixelproof cannot call it")
-    if known := session.settings.known:
-        return f"To go on without it, add this line to {known}, below `format = 1`:\n    {line}"
-    return (
-        "To go on without it, put these lines in a file, and name that with --known:\n"
-        f'    format = 1\n    extends = "bundled"\n    {line}'
-    )
+        how = "put this in a file, and name that with --known"
+        lines = ["format = 1", 'extends = "bundled"']
+    lines += (dotted_line(("leave_out", target, name), "it cannot run here") for name in surfaces)
+    problem = f"{', '.join(surfaces)} did not run: {reason}"
+    return "\n    ".join([f"{problem}\nTo go on without that check, {how}:", *lines])

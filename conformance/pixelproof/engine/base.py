@@ -1,120 +1,125 @@
-"""`--base`: the commit that a change starts from, and which violations it has too."""
+"""`--base`: run a surface's scenarios on the commit that a change starts from."""
 
-import ast
 import re
 from collections.abc import Callable
-from dataclasses import dataclass, replace
-from functools import cache, cached_property, lru_cache
-from pathlib import Path
+from functools import cache, lru_cache
 from typing import Protocol
 
 import numpy as np
 
-from pixelproof.catalogue.classify import Classified
 from pixelproof.catalogue.defects import Defect
 from pixelproof.engine import worker_tasks
+from pixelproof.engine.base_commit import BaseCommit, top_level_name
 from pixelproof.engine.connection import Connection, SetUpError
-from pixelproof.engine.git import git
-from pixelproof.engine.identity import Identity
 from pixelproof.engine.scenario_runner import ScenarioResult
 from pixelproof.judge.violation import Violation
-from pixelproof.model.errors import UsageError
+from pixelproof.model.conditions import meets
+from pixelproof.model.laws import STOPPING
 from pixelproof.model.scenario import Scenario
+from pixelproof.model.surface import Surface
 
 _WHERE = re.compile(r" \(in \S+ \S+\)")  # a change may move or rename the code that raises
 
 
-@dataclass(frozen=True)
-class Base:
-    top: Path  # of the repository
-    package: Path  # the framework's own folder in it
-    commit: str
-
-    def write_to(self, folder: Path) -> Path:
-        """Write the commit's files, and return the folder from which the package is imported."""
-        index = {"GIT_INDEX_FILE": str(folder / "index")}  # in place of the user's
-        git(self.top, "read-tree", self.commit, **index)
-        git(self.top, "checkout-index", "--all", f"--prefix={folder.as_posix()}/base/", **index)
-        package = folder / "base" / self.package.relative_to(self.top)
-        if not package.exists():
-            raise UsageError(f"--base {self.commit[:9]}: it has no {package.name}, or git lacks it")
-        return package.parent
-
-    @cached_property
-    def changed_files(self) -> list[Path]:
-        """The package's files that differ from the base by more than comments and layout."""
-        names = git(self.top, "diff", "--name-only", "-z", self.commit, "--", str(self.package))
-        return [self.top / name for name in names.split("\0") if name and self._differs(name)]
-
-    def _differs(self, name: str) -> bool:
-        try:
-            texts = git(self.top, "show", f"{self.commit}:{name}"), (self.top / name).read_bytes()
-            return len({ast.dump(ast.parse(each)) for each in texts}) > 1
-        except (OSError, SyntaxError, ValueError):  # it is gone, or is no Python
-            return True
-
-
-def base_of(identity: Identity, module: str, reference: str) -> Base:
-    """Find the commit in the repository that the framework was imported from."""
-    if not identity.commit:
-        raise UsageError(f"--base needs a git checkout, and {identity.path} is not in one")
-    path = Path(identity.path).resolve()
-    package = (path, *path.parents)[module.count(".")]
-    top = Path(git(package.parent, "rev-parse", "--show-toplevel")).resolve()
-    commit = git(top, "rev-parse", "--verify", "--end-of-options", f"{reference}^{{commit}}")
-    if not commit:
-        raise UsageError(
-            f"--base {reference}: {top} has no such commit; in a shallow checkout, fetch it first"
-        )
-    return Base(top, package, commit)
-
-
 class Runner(Protocol):
-    def run_once(self, scenario: Scenario, timeout: float | None = None) -> ScenarioResult: ...
+    connection: Connection
+
+    def run(self, scenario: Scenario) -> ScenarioResult: ...
 
 
 class BaseRunner:
-    """Runs one surface's scenarios on the base."""
+    """Answers questions about one surface on the base. `start` is called when that is needed."""
 
-    def __init__(self, base: Base, head: Connection, start: Callable[[], Runner]) -> None:
-        self._base, self._head, self._start = base, head, cache(start)
-        self._run = lru_cache(8)(self._run_anew)
+    def __init__(
+        self, commit: BaseCommit, surface: Surface, head: Connection, start: Callable[[], Runner]
+    ) -> None:
+        self._commit, self._surface, self._head = commit, surface, head
+        self._runner = cache(start)
+        self._result = lru_cache(8)(self._run)
+        self._foreign = ""  # a file of the change that the base has imported
 
-    def with_inherited(self, result: ScenarioResult, *, any_row: bool) -> ScenarioResult:
-        """Mark the new violations that the base has too. A trainer may hit `any_row` with one."""
-        before = self._run(result.scenario) if result.new else None
+    def runs(self, scenario: Scenario) -> bool:
+        """Whether the base has the surface, and all the packages that this scenario needs."""
+        before = self._result(scenario)
+        is_moved = before and any(each.wrong_name and not each.where for each in before.failures)
+        return bool(before and not before.absences and not is_moved)
+
+    def fails_alike(self, scenario: Scenario, violation: Violation) -> bool:
+        """Whether the base fails in the same way on the same row. A job may hit any row."""
+        before = self._result(scenario)
+        earlier = [each.violation for each in before.classified] if before else []
+        alike = (old for old in earlier if self._surface.trainer or old.row == violation.row)
+        return any(_is_same_failure(old, violation) for old in alike)
+
+    def why_not_its_own(self) -> str:
+        """Say why the base's results may be those of the change, if they may."""
+        if files := self._commit.changed_dependencies:
+            name = files[0].relative_to(self._commit.top).as_posix()
+            why = f"the change touches {name}, and the base cannot run with its own libraries"
+        elif self._foreign:
+            why = f"the base imports the change's {self._foreign}"
+        else:
+            return ""
+        return f"{why}, so nothing counts as inherited"
+
+    def doubt_about(self, scenario: Scenario, violation: Violation) -> str:
+        """Say why a violation that is not inherited may still be older than the change."""
+        before, name = self._result(scenario), self._commit.name
         if before is None:
-            return result
-
-        def marked(each: Classified) -> Classified:
-            own, earlier = each.violation, (old.violation for old in before.classified)
-            alike = (old for old in earlier if any_row or old.row == own.row)
-            is_old = each.status == "new" and any(_is_same_failure(old, own) for old in alike)
-            return replace(each, status="inherited") if is_old else each
-
-        return replace(result, classified=list(map(marked, result.classified)))
+            return f"{name} cannot run this surface"
+        if self.fails_alike(scenario, violation):
+            return self.why_not_its_own()
+        if _stops_at(before, violation.row):
+            return f"on {name} this input stops at another error, which may hide an older fault"
+        return ""
 
     def had_fixed(self, defect: Defect) -> bool:
         """Whether the base passes a witness. It is run only if the change could have broken it."""
-        files = self._base.changed_files
-        is_near = any(file.name in defect.cause for file in files) or (
-            files and self._head.set_up("", "", worker_tasks.imports_any, files)
-        )
-        return bool(is_near and (before := self._run(defect.witness)) and before.ok)
+        before = self._result(defect.witness) if self._is_near(defect) else None
+        return bool(before and before.clears(defect))
 
-    def _run_anew(self, scenario: Scenario) -> ScenarioResult | None:
+    def _is_near(self, defect: Defect) -> bool:
+        files, modules = self._commit.changed_files, self._commit.changed_modules
+        if any(file.name in defect.cause for file in files):
+            return True
+        if any(file.is_relative_to(self._commit.package) for file in set(files) - set(modules)):
+            return True  # such as a configuration
+        if self._surface.trainer:  # a job imports in a process of its own
+            return bool(modules)
+        return bool(modules and self._head.set_up("", "", worker_tasks.imported, modules, []))
+
+    def _run(self, scenario: Scenario) -> ScenarioResult | None:
+        """Return None if the base cannot be imported, or lacks the surface."""
         try:
-            return self._start().run_once(scenario)
-        except SetUpError:  # the base does not have this surface
+            connection = self._runner().connection
+            if connection.connect(self._surface):
+                return None
+            result = self._runner().run(scenario)
+            modules = self._commit.changed_modules
+            names = sorted(set(map(top_level_name, modules)))
+            if file := connection.set_up("", "", worker_tasks.imported, modules, names):
+                self._foreign = file.relative_to(self._commit.top).as_posix()
+        except SetUpError:
             return None
+        return result
+
+
+def _stops_at(result: ScenarioResult, row: int | None) -> bool:
+    """Whether a row, or with None any row, was lost before its images could be compared."""
+    for each in result.classified:
+        stopped = each.violation.row
+        if each.violation.kind in STOPPING:
+            if row in (None, stopped):
+                return True
+            if stopped is None and row is not None and meets(result.traits.get(row, ()), each.when):
+                return True
+    return False
 
 
 def _is_same_failure(one: Violation, two: Violation) -> bool:
     """Whether two commits went wrong in the same way, on the same input."""
-    if (
-        one.kind != two.kind
-        or len({each.raised[0].types[0] for each in (one, two) if each.raised}) > 1
-    ):
+    exceptions = {each.raised[0].types[0] for each in (one, two) if each.raised}
+    if one.kind != two.kind or len(exceptions) > 1:
         return False
     if one.kind == "crash":
         return one.cause == two.cause or _WHERE.sub("", one.actual) == _WHERE.sub("", two.actual)

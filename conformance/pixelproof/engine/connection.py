@@ -1,6 +1,7 @@
 """The engine's side of a worker in which one framework is imported."""
 
 import sys
+import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -20,6 +21,7 @@ from pixelproof.worker.client import Worker
 T = TypeVar("T")
 _SET_UP_PATIENCE = 10  # times the time-out, and anew with each module that is imported
 _LEAST_SET_UP = 20  # seconds
+_TIME_TO_ANSWER = 20  # seconds
 _FIRST_CALL_PATIENCE = 4  # a first call often imports more
 
 
@@ -40,13 +42,14 @@ class Connection:
         home: Path,
         timeout: float,
         settings: Mapping[str, str],
-        first: Sequence[Path] = (),
+        search_path: Sequence[Path] = (),
     ) -> None:
         self.spec, self.timeout, self._home = spec, timeout, home
-        self.worker = Worker(home, settings, first)
+        self.worker = Worker(home, settings, search_path)
         self.import_seconds = self.framework_seconds = 0.0
         self._identity: Identity | None = None
-        self._missing: dict[str, list[str]] = {}  # by surface, for those that were connected
+        self.waits_for_idle_jobs = False  # as long as the time-out allows
+        self._connected: set[str] = set()
         self._called: set[str] = set()
         self._errors: dict[str, SetUpError] = {}
 
@@ -56,7 +59,7 @@ class Connection:
             way_out = f"Install {extra} beside {sys.executable}, or put a checkout on PYTHONPATH."
             self._identity = self.set_up(f"{self.spec} cannot be imported", way_out, identify)
             self.import_seconds += self._identity.seconds
-            self._missing.clear()
+            self._connected.clear()
             self._called.clear()
         return self._identity
 
@@ -78,10 +81,13 @@ class Connection:
     def observe(self, surface: Surface, job: Job, timeout: float | None = None) -> Observation:
         seconds = (timeout or self.timeout) * surface.patience
         seconds *= max(1, len(job.rows) / USUAL_CROWD)
-        self.connect(surface)
+        if failure := self.connect(surface):
+            return Observation(failure=failure)
         if timeout is None and surface.name not in self._called:
             seconds *= _FIRST_CALL_PATIENCE
         self._called.add(surface.name)
+        if self.waits_for_idle_jobs:  # the job ends first, so that it can say how far it got
+            job, seconds = job._replace(seconds=seconds), seconds + _TIME_TO_ANSWER
         answer, output = self.worker.ask(
             seconds, worker_tasks.observe, self.spec, surface.name, job
         )
@@ -95,15 +101,21 @@ class Connection:
         self.framework_seconds += observation.seconds
         return replace(observation, output=output)
 
-    def connect(self, surface: Surface) -> list[str]:
-        """Import the surface if that is still to do, and return the packages that it lacks."""
+    def connect(self, surface: Surface) -> Failure | None:
+        """Import the surface if that is still to do, and return how that failed."""
+        problem = f"the surface {surface.name} cannot be set up"
+        if problem in self._errors:
+            return self._errors[problem].failure
         self.identity()
-        if surface.name not in self._missing:
-            problem = f"the surface {surface.name} ({surface.api}) cannot be set up"
-            connected = self.set_up(problem, "", worker_tasks.connect, surface.name)
-            self.import_seconds += connected.seconds
-            self._missing[surface.name] = connected.missing
-        return self._missing[surface.name]
+        if surface.name not in self._connected:
+            start = time.perf_counter()
+            try:
+                self.set_up(problem, "", worker_tasks.connect, surface.name)
+            except SetUpError as error:
+                return error.failure
+            self.import_seconds += time.perf_counter() - start
+            self._connected.add(surface.name)
+        return None
 
     def has_feature(
         self, surface: Surface, versions: str, check: Callable[[], bool] | None

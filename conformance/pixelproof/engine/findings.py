@@ -10,8 +10,8 @@ import numpy as np
 from PIL import Image
 
 from pixelproof.catalogue.cases import regression_test
-from pixelproof.catalogue.classify import Classified
 from pixelproof.catalogue.defects import Defect
+from pixelproof.engine.classified import Classified
 from pixelproof.judge.truth import as_rgb
 from pixelproof.judge.violation import Violation
 from pixelproof.model.forms import FAMILIES
@@ -56,6 +56,7 @@ def finding_of(
         pictures=pictures_of(violation) if pictures else Pictures(),
         exception=violation.raised[-1].types[0] if violation.raised else "",
         length_limit=violation.length_limit,
+        doubt=classified.doubt,
     )
 
 

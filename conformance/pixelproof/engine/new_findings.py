@@ -10,9 +10,9 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from pixelproof.catalogue.cases import Case
-from pixelproof.catalogue.classify import Classified
 from pixelproof.catalogue.documents import as_toml, convert, read_toml
 from pixelproof.catalogue.output_files import write_atomically
+from pixelproof.engine.classified import Classified
 from pixelproof.engine.findings import finding_of, id_for, library_site
 from pixelproof.engine.scenario_runner import ScenarioResult
 from pixelproof.engine.settings import Settings, replay_command, rerun_command
@@ -125,7 +125,7 @@ class NewFindings:
             if time.monotonic() > deadline:
                 return False
             for each in self._runner.run_once(candidate, timeout).unexplained:
-                if _signature(each) == _signature(classified):
+                if _is_still(latest, each):
                     latest = each
                     return True
             return False
@@ -154,8 +154,11 @@ class NewFindings:
         return path
 
 
-def _signature(classified: Classified) -> tuple[str, str, str]:
-    return classified.status, classified.violation.kind, classified.violation.cause
+def _is_still(found: Classified, simpler: Classified) -> bool:
+    """Whether a simpler input shows the same fault. On it, the base may settle a doubt."""
+    one, two = found.violation, simpler.violation
+    is_judged_alike = found.doubt or (found.status, "") == (simpler.status, simpler.doubt)
+    return (one.kind, one.cause) == (two.kind, two.cause) and bool(is_judged_alike)
 
 
 def _runs_the_same(path: Path, case: Case) -> bool:

@@ -6,11 +6,14 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import get_args
 
-from pixelproof.catalogue.classify import Classified
+from pixelproof.catalogue.defects import Defect
+from pixelproof.catalogue.matching import hides
+from pixelproof.engine.classified import Absence, Classified
 from pixelproof.engine.scratch import staging_folders
 from pixelproof.judge.agreement import PassedImages, disagreements
 from pixelproof.judge.judgement import Judgement, judge_calls
-from pixelproof.judge.rows import crash
+from pixelproof.judge.logs import unusual_output
+from pixelproof.judge.rows import crash, with_first_exception
 from pixelproof.judge.serving import visits_in, with_awaited_row
 from pixelproof.judge.truth import Truth
 from pixelproof.judge.violation import Violation
@@ -23,7 +26,7 @@ from pixelproof.model.surface import Surface
 from pixelproof.model.traits import Traits
 from pixelproof.staging.applicability import restrict_to_surface, second_trial
 from pixelproof.staging.images import image_specs
-from pixelproof.staging.length_limit import LengthLimit, choose_limit
+from pixelproof.staging.length_limit import LengthLimit, choose_limit, leaves_a_file_empty
 from pixelproof.staging.stage import rewritten, stage
 
 
@@ -39,7 +42,7 @@ class ScenarioResult:
     images: int = 0
     checks: Counter[Law] = field(default_factory=Counter)
     failures: list[Failure] = field(default_factory=list)  # of whole calls and of single rows
-    missing_packages: set[str] = field(default_factory=set)
+    absences: list[Absence] = field(default_factory=list)  # why rows that should have run did not
     output: str = ""  # of the last call
     was_retried: bool = False  # in a new worker, after a hang or a death
     needs_earlier_calls: bool = False  # to hang or die
@@ -63,6 +66,27 @@ class ScenarioResult:
     def ok(self) -> bool:
         """Whether something was judged, and nothing that is required failed."""
         return bool(self.rows) and all(each.limit for each in self.classified)
+
+    def clears(self, defect: Defect) -> bool:
+        """Whether this run of a witness shows that its defect is gone. Others may remain."""
+        required = [each.violation for each in self.classified if not each.limit]
+        is_hidden = any(hides(violation, defect) for violation in required)
+        return bool(self.rows) and not self.absences and not is_hidden
+
+    def without_rows_not_run(self) -> "ScenarioResult":
+        """Count the rows that a package or a stand-in has stopped as not run."""
+        absences = [each.absence for each in self.classified if each.absence]
+        if not absences:
+            return self
+        rows = {each.violation.row for each in self.classified if each.absence}
+        count = self.rows if None in rows else min(len(rows), self.rows)
+        return replace(
+            self,
+            classified=[each for each in self.classified if not each.absence],
+            absences=list(dict.fromkeys(absences)),
+            not_applicable=self.not_applicable + Counter({absences[0].reason: count}),
+            rows=self.rows - count,
+        )
 
 
 @dataclass(frozen=True)
@@ -109,6 +133,8 @@ class ScenarioRunner:
         right = (row for row in sorted(first.tokens) if row not in faulty)
         measured = {row: first.tokens[row] for row in right if not scenario.rows[row].history}
         limit = choose_limit(scenario.again, measured) if self.surface.overlong else None
+        if limit and self.surface.trainer and leaves_a_file_empty(scenario, measured, limit):
+            limit = None
         if limit is None:
             self.result.not_applicable["no row's length could set a limit here"] += len(
                 scenario.rows
@@ -180,6 +206,8 @@ class ScenarioRunner:
             )
             return excused
         violation = crash(failure, truth, output=observation.output)
+        if truth.schedule:
+            violation = with_first_exception(violation, unusual_output(observation))
         if truth.schedule and failure.ending == "hung":
             visits = visits_in(observation.rows, truth)
             violation = with_awaited_row(violation, truth, truth.schedule, visits)

@@ -1,13 +1,16 @@
 """Everything that one process keeps open during a run."""
 
 import time
+from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 from pixelproof.engine import worker_tasks
-from pixelproof.engine.base import Base, BaseRunner, base_of
+from pixelproof.engine.base import BaseRunner
+from pixelproof.engine.base_commit import BaseCommit, base_commit
+from pixelproof.engine.classified import Classified
 from pixelproof.engine.connection import Connection, SetUpError
 from pixelproof.engine.new_findings import NewFindings
 from pixelproof.engine.plan import TargetPlan
@@ -37,8 +40,8 @@ class Session:
         self.no_room: NoRoom | None = None  # after which no verdict could be trusted
         self._connections: dict[TargetPlan, Connection] = {}
         self._runners: dict[Surface, SurfaceRunner] = {}
-        self._new_findings: dict[tuple[Surface, Status], NewFindings] = {}
-        self._bases: dict[TargetPlan, Base] = {}
+        self._new_findings: dict[tuple[Surface, Status, str], NewFindings] = {}
+        self._bases: dict[TargetPlan, BaseCommit] = {}
         self._base_connections: dict[TargetPlan, Connection] = {}
         self._scratch = tuple(map(Path, settings.scratch))
         self._replay_seconds = 0.0
@@ -50,9 +53,8 @@ class Session:
 
     def runner(self, plan: TargetPlan, surface: Surface) -> SurfaceRunner:
         if surface not in self._runners:
-            runner = self._new_runner(self.connection(plan), plan, surface)
-            runner.base = self._base_runner(plan, surface) if self.base_for(plan) else None
-            self._runners[surface] = runner
+            base = self._base_runner(plan, surface) if self.base_for(plan) else None
+            self._runners[surface] = self._new_runner(self.connection(plan), plan, surface, base)
         return self._runners[surface]
 
     def base_for(self, plan: TargetPlan) -> str:
@@ -60,15 +62,14 @@ class Session:
         base, others = self.settings.base, self.settings.targets[1:]
         return "" if base and others and not self.connection(plan).identity().commit else base
 
-    def new_findings(self, plan: TargetPlan, surface: Surface, status: Status) -> NewFindings:
-        if (surface, status) not in self._new_findings:
+    def new_findings(self, plan: TargetPlan, surface: Surface, like: Classified) -> NewFindings:
+        key = surface, like.status, like.doubt
+        if key not in self._new_findings:
             runner = self.runner(plan, surface)
             # Each job has a new process anyway.
             replay = runner.run_once if surface.trainer else partial(self._replay, plan, surface)
-            self._new_findings[surface, status] = NewFindings(
-                runner, plan.target.name, self.settings, replay
-            )
-        return self._new_findings[surface, status]
+            self._new_findings[key] = NewFindings(runner, plan.target.name, self.settings, replay)
+        return self._new_findings[key]
 
     def close(self) -> None:
         for connection in (*self._connections.values(), *self._base_connections.values()):
@@ -78,16 +79,16 @@ class Session:
         """Make the runner of --base. It writes and imports that commit only once it has to."""
         head = self.connection(plan)
         if plan not in self._bases:
-            self._bases[plan] = base_of(head.identity(), plan.target.module, self.settings.base)
+            self._bases[plan] = base_commit(head.identity(), plan.target.module, self.settings.base)
         base = self._bases[plan]
 
         def start() -> SurfaceRunner:
             if plan not in self._base_connections:
-                root = base.write_to(new_folder(self._scratch[0], "b"))
-                self._base_connections[plan] = self._new_connection(plan, root)
+                search_path = base.write_to(new_folder(self._scratch[0], "b"))
+                self._base_connections[plan] = self._new_connection(plan, search_path)
             return self._new_runner(self._base_connections[plan], plan, surface)
 
-        return BaseRunner(base, head, start)
+        return BaseRunner(base, surface, head, start)
 
     def _replay(
         self, plan: TargetPlan, surface: Surface, scenario: Scenario
@@ -100,27 +101,34 @@ class Session:
             return None
         start, connection = time.monotonic(), self._new_connection(plan)
         with closing(connection.worker):
-            result = self._new_runner(connection, plan, surface).run_in_new_worker([scenario])
+            runner = self._new_runner(connection, plan, surface, self.runner(plan, surface).base)
+            if scenario != surface.control:
+                runner.control()
+            result = runner.run_once(scenario)
         self._replay_seconds += time.monotonic() - start
         return result
 
-    def _new_connection(self, plan: TargetPlan, *first: Path) -> Connection:
+    def _new_connection(self, plan: TargetPlan, search_path: Sequence[Path] = ()) -> Connection:
         home = new_folder(self._scratch[0], "w")
         private = {"HF_HOME": str(home / "hub"), "XDG_CACHE_HOME": str(home), **OFFLINE}
         # Offline, no certificate is needed; httpx would parse all of them for each image.
         private |= {"SSL_CERT_FILE": "", "SSL_CERT_DIR": str(home)}
         private |= {"VLLM_NO_USAGE_STATS": "1", "VLLM_PLUGINS": "", "VLLM_CACHE_ROOT": str(home)}
-        return Connection(plan.spec, home, self.settings.timeout, private, first)
+        return Connection(plan.spec, home, self.settings.timeout, private, search_path)
 
     def _new_runner(
-        self, connection: Connection, plan: TargetPlan, surface: Surface
+        self,
+        connection: Connection,
+        plan: TargetPlan,
+        surface: Surface,
+        base: BaseRunner | None = None,
     ) -> SurfaceRunner:
         release = connection.identity().release
         defects = [defect for defect in plan.defects if plan.may_show(defect, release)]
         if reason := plan.left_out(surface, clips_only=True):
             no_clips = Limit("video", f"left out by {self.settings.known}: {reason}")
             surface = replace(surface, limits=(no_clips, *surface.limits))
-        return SurfaceRunner(connection, surface, defects, self._scratch)
+        return SurfaceRunner(connection, surface, defects, self._scratch, base)
 
 
 def check_targets_load(settings: Settings) -> None:

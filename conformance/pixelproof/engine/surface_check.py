@@ -7,16 +7,17 @@ from typing import Any, Literal
 
 from msgspec.structs import replace
 
-from pixelproof.catalogue.classify import Classified
 from pixelproof.catalogue.defects import Defect
-from pixelproof.catalogue.matching import resembles
-from pixelproof.engine.availability import absence_of, check_control
+from pixelproof.catalogue.matching import fingerprints
+from pixelproof.engine.availability import absence_of, check_control, not_run_error
+from pixelproof.engine.classified import Absence, Classified
 from pixelproof.engine.findings import finding_of, note_of
 from pixelproof.engine.plan import TargetPlan
 from pixelproof.engine.scenario_runner import ScenarioResult
 from pixelproof.engine.session import Session
 from pixelproof.engine.settings import replay_command
 from pixelproof.model.conditions import meets
+from pixelproof.model.errors import UsageError
 from pixelproof.model.result import Finding, Run, Seconds, SurfaceCounts, add_runs
 from pixelproof.model.scenario import Scenario, with_rows
 from pixelproof.model.surface import Surface
@@ -83,11 +84,8 @@ class SurfaceCheck:
         stamped = self._connection.identity().stamp(self._run)
         self._run = replace(stamped, base=self._session.base_for(self._plan))
         if absence := absence_of(self._session, self._plan, self._surface):
-            self._add_counts(
-                not_applicable={absence.reason: 1},
-                install=list(absence.install),
-                left_out="" if absence.expected or absence.install else absence.reason,
-            )
+            self._add_counts(not_applicable={absence.reason: 1})
+            self._add_absence(absence)
             return False
         self.is_available = True
         control = self._session.runner(self._plan, self._surface).control()
@@ -110,6 +108,18 @@ class SurfaceCheck:
         self._add_counts(not_applicable={_CONTROL_FAILED: 1})
         return False
 
+    def _add_absence(self, absence: Absence) -> None:
+        """Note what did not run. The Collector makes the errors of a run; a user's test has none."""
+        if absence.kind == "broken" and self._purpose.kind == "own":
+            names, known = [self._surface.name], self._session.settings.known
+            raise UsageError(not_run_error(self._run.target, names, absence.reason, known))
+        self._add_counts(
+            install=list(absence.install),
+            inapplicable=absence.reason if absence.kind == "inapplicable" else "",
+            left_out=absence.reason if absence.kind == "left out" else "",
+            not_run=absence.reason if absence.is_error else "",
+        )
+
     def _hidden_rows(self, result: ScenarioResult, findings: list[Finding]) -> list[int]:
         """Return the rows that an inherited failure of the whole call has kept from the judge."""
         pairs = zip(result.classified, findings, strict=True)
@@ -128,10 +138,12 @@ class SurfaceCheck:
             laws={purpose.law: result.rows},
             checks={law: count for law, count in result.checks.items() if count},
             not_applicable=dict(result.not_applicable),
-            install=sorted(result.missing_packages),
+            stopped=[purpose.test] if self._was_stopped(result) else [],
             behaviours={topic: [what] for topic, what in behaviours},
             tests=[] if self._surface in self._session.abandoned else [purpose.test],
         )
+        for absence in result.absences:
+            self._add_absence(absence)
         defects = {each.defect.id: each.defect for each in result.classified if each.defect}
         findings = [self._finding(each, result) for each in result.classified]
         self._add(
@@ -139,17 +151,25 @@ class SurfaceCheck:
             findings=findings,
             defects={id: note_of(each, self._plan.target.cases) for id, each in defects.items()},
         )
+        has_passed = (
+            result.clears(purpose.defect) and not result.new if purpose.defect else result.ok
+        )
         if result.rows and purpose.case and self._session.settings.cases:
-            self._add(replayed={purpose.case: result.ok})
-        if result.rows and purpose.defect and not result.missing_packages:
-            self._add_witness(purpose.defect, result)
+            self._add(replayed={purpose.case: has_passed})
+        if result.rows and purpose.defect and not result.absences:
+            self._add_witness(purpose.defect, has_passed=has_passed)
         return findings
 
-    def _add_witness(self, defect: Defect, result: ScenarioResult) -> None:
+    def _was_stopped(self, result: ScenarioResult) -> bool:
+        """Whether a known or inherited fault has ended a generated job before any comparison."""
+        is_job = self._surface.trainer and self._purpose.kind == "generated"
+        return bool(is_job and result.failures and not result.images and not result.new)
+
+    def _add_witness(self, defect: Defect, *, has_passed: bool) -> None:
         """Note whether a known defect is fixed, or is hidden by another fault."""
         release = self._release
         is_expected = self._plan.must_show(defect, release)
-        if not result.ok:
+        if not has_passed:
             self._add(masked=[defect.id] if is_expected else [])  # unless it is among the findings
         elif not (self._plan.may_show(defect, release) and self._fails_elsewhere(defect)):
             self._add(cleared=[defect.id])
@@ -168,12 +188,13 @@ class SurfaceCheck:
             for surface in self._plan.witness_surfaces(defect)
             if surface is not self._surface and not absence_of(self._session, self._plan, surface)
         )
-        return any(result.rows and not result.ok for result in results)
+        return any(result.rows and not result.clears(defect) for result in results)
 
     def _finding(self, classified: Classified, result: ScenarioResult) -> Finding:
         is_new, is_own = classified.status in ("new", "inherited"), self._purpose.kind == "own"
-        if is_new and not is_own and (not self._case or self._session.settings.recording):
-            shrunk = self._session.new_findings(self._plan, self._surface, classified.status).shrunk
+        needs_shrinking = not self._case or classified.doubt or self._session.settings.recording
+        if is_new and not is_own and needs_shrinking:
+            shrunk = self._session.new_findings(self._plan, self._surface, classified).shrunk
             return self._with_relapse(shrunk(classified, result), classified)
         violation, defect = classified.violation, classified.defect
         key = (
@@ -191,7 +212,7 @@ class SurfaceCheck:
         if self._purpose.kind == "own":
             return finding_of(classified, self._surface, result.scenario, pictures=False)
         if classified.status in ("new", "inherited"):
-            new_findings = self._session.new_findings(self._plan, self._surface, classified.status)
+            new_findings = self._session.new_findings(self._plan, self._surface, classified)
             return new_findings.of_case(classified, result, self._case)
         finding = finding_of(classified, self._surface, result.scenario)
         if not classified.defect or classified.defect.intended:
@@ -205,21 +226,30 @@ class SurfaceCheck:
         return "" if self._purpose.defect else self._purpose.case
 
     def _with_relapse(self, finding: Finding, classified: Classified) -> Finding:
-        """Say so if a new finding looks like a known defect that had been fixed."""
-        plan, settings = self._plan, self._session.settings
-        came_back = self._session.runner(plan, self._surface).came_back
-        for defect in plan.defects if finding.status == "new" else ():
-            if finding.surface in defect.surfaces and resembles(defect, classified.violation):
-                if plan.catalogue.marks_fixed(defect):
-                    back = f"{defect.id} is back, which {settings.known} marks as fixed"
-                elif self._run.base and (
-                    defect.id in came_back or not plan.may_show(defect, self._release)
-                ):
-                    back = f"{defect.id} is back, which {settings.base} does not have"
-                else:
-                    continue
+        """Say so if a new finding is a known defect that had been fixed."""
+        for defect in self._plan.defects if finding.status == "new" else ():
+            if finding.surface in defect.surfaces and (back := self._relapse(defect, classified)):
                 return replace(finding, advice=f"{back}. {defect.cause} {finding.advice}".strip())
         return finding
+
+    def _relapse(self, defect: Defect, classified: Classified) -> str:
+        """Return the words for a defect that is back, if the violation shows that."""
+        settings, runner = self._session.settings, self._session.runner(self._plan, self._surface)
+        violation = classified.violation
+        marks = fingerprints(defect, violation)
+        # The type of an exception says little. It counts only for a defect that this code had of
+        # late, and only while a plain image passes.
+        is_telling = marks and not violation.raised
+        is_particular = marks and not runner.control().new
+        if self._plan.catalogue.marks_fixed(defect) and (is_telling or is_particular):
+            words = f"{defect.id} is back, which {settings.known} marks as fixed"
+        elif defect.id in runner.came_back and (is_telling or is_particular):
+            words = f"{defect.id} is back, which {settings.base} does not have"
+        elif self._run.base and is_telling and not self._plan.may_show(defect, self._release):
+            words = f"{defect.id} is back, which {settings.base} does not have"
+        else:
+            return ""
+        return words if marks & runner.shown_by_witness(defect) else ""
 
     @property
     def _release(self) -> Release:

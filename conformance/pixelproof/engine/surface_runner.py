@@ -6,14 +6,13 @@ from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
-from pixelproof.catalogue.classify import Classified, Covers, classify
 from pixelproof.catalogue.defects import Defect
-from pixelproof.catalogue.matching import Fingerprints, fingerprints, resembles, witnessed
-from pixelproof.catalogue.triggers import one_trigger_each, removals_for
+from pixelproof.catalogue.matching import Fingerprints, witnessed
 from pixelproof.engine import worker_tasks
 from pixelproof.engine.base import BaseRunner
+from pixelproof.engine.classified import Classified
 from pixelproof.engine.connection import Connection, SetUpError
-from pixelproof.engine.missing_packages import package_behind
+from pixelproof.engine.excuses import ONLY_ONCE, Context, classify
 from pixelproof.engine.scenario_runner import ScenarioResult, ScenarioRunner
 from pixelproof.engine.scratch import check_room, without_scratch
 from pixelproof.judge.violation import Violation
@@ -21,7 +20,6 @@ from pixelproof.model.errors import UsageError
 from pixelproof.model.job import Job
 from pixelproof.model.observation import Observation
 from pixelproof.model.resize import Grid
-from pixelproof.model.result import install_command
 from pixelproof.model.scenario import CLIP_CONTROL, CONTROL, Scenario, clips, pictures
 from pixelproof.model.surface import Limit, Surface
 from pixelproof.model.traits import Traits
@@ -30,9 +28,6 @@ from pixelproof.staging.applicability import limits_of, restrict_to_surface
 from pixelproof.targets import load_target
 
 _MOST_REPEATED = 200  # earlier scenarios, when a hang or a death does not come again alone
-_ONLY_ONCE = Limit(
-    "", "it happened once, and not again in a new worker; the machine may be busy", advisory=True
-)
 
 
 def as_found(surface: Surface, connection: Connection) -> Surface:
@@ -74,17 +69,17 @@ class SurfaceRunner:
         surface: Surface,
         defects: Iterable[Defect],
         scratch: tuple[Path, ...],
+        base: BaseRunner | None = None,
     ) -> None:
-        self.connection, self._scratch = connection, scratch
+        self.connection, self.base, self._scratch = connection, base, scratch
         self._version = connection.identity().version
         self.surface = as_found(surface, connection)
         self._limits = limits_of(self.surface, self._version)
         self._defects = [defect for defect in defects if surface.name in defect.surfaces]
-        self.base: BaseRunner | None = None
         self.came_back: set[str] = set()  # the known defects that the base does not have
-        self._witnessed: dict[str, Fingerprints] = {}
+        self._marks: dict[str, Fingerprints] = {}
+        self._witness_results: dict[Scenario, ScenarioResult] = {}
         self._cached: dict[Scenario, ScenarioResult] = {}
-        self._classified: dict[Scenario, ScenarioResult] = {}
         self._earlier: deque[Scenario] = deque(maxlen=_MOST_REPEATED)
 
     def control(self) -> ScenarioResult:
@@ -92,28 +87,23 @@ class SurfaceRunner:
         return self.run_cached(self.surface.control)
 
     def run(self, scenario: Scenario) -> ScenarioResult:
-        """Run a scenario. A new hang or death counts only if a new worker shows it too."""
-        return self._against_base(self._with_combined(self._run_with_retry(scenario, self._covers)))
-
-    def run_cached(self, witness: Scenario) -> ScenarioResult:
-        """Like `run`, but without a second call where the witness has run already."""
-        if witness not in self._classified:
-            result = self._witness_result(witness)
-            again = [
-                each if each.limit is _ONLY_ONCE else self._classify(each.violation, self._covers)
-                for each in result.classified
-            ]
-            result = self._with_combined(replace(result, classified=again))
-            self._classified[witness] = self._against_base(result)
-        return self._classified[witness]
+        """Run a scenario. A new hang or death gets a second try."""
+        return self._with_second_try(self._context(scenario))
 
     def run_once(self, scenario: Scenario, timeout: float | None = None) -> ScenarioResult:
         """Like `run`, but without the second try, which would make shrinking slow."""
-        return self._against_base(self._with_combined(self._run(scenario, self._covers, timeout)))
+        return self._call(self._context(scenario), timeout)
 
-    def run_in_new_worker(self, scenarios: Sequence[Scenario]) -> ScenarioResult:
-        """Run the scenarios as a replay would, after the control, and return the last result."""
-        return self._with_combined(self._run_after_control(scenarios, self._covers))
+    def run_cached(self, witness: Scenario) -> ScenarioResult:
+        """Like `run`, but without a second call where the witness has run already."""
+        if witness not in self._cached:
+            result, context = self._witness_result(witness), self._context(witness)
+            again = [
+                each if each.limit is ONLY_ONCE else classify(each.violation, context)
+                for each in result.classified
+            ]
+            self._cached[witness] = replace(result, classified=again).without_rows_not_run()
+        return self._cached[witness]
 
     def plain_traits(self, like: Scenario) -> Traits:
         """Return the traits of a plain image or clip, which say nothing about a finding."""
@@ -121,74 +111,70 @@ class SurfaceRunner:
         layout, _ = restrict_to_surface(plain, [0], self.surface, self._version, self._scratch)
         return layout.traits[0][0] - {"video"} if layout else frozenset()
 
-    def _against_base(self, result: ScenarioResult) -> ScenarioResult:
-        any_row = bool(self.surface.trainer)
-        return self.base.with_inherited(result, any_row=any_row) if self.base else result
+    def shown_by_witness(self, defect: Defect) -> Fingerprints:
+        """Return how an entry's witness fails here, whether or not the entry applies."""
+        return witnessed(defect, self._violations_of)
 
-    def _with_combined(self, result: ScenarioResult) -> ScenarioResult:
-        """Mark the new violations that are only several known defects at once."""
-        run = cache(lambda scenario: self._run(scenario, self._covers))
+    def _context(self, scenario: Scenario) -> Context:
+        """Return all that the excuses can ask."""
+        witnessed_context = replace(self._plain_context(scenario), witness_marks=self._marks_of)
 
-        def explained(new: Classified) -> Classified:
-            violation = new.violation
-            triggers = ((d, each) for d in self._defects for each in removals_for(d, violation))
-            removals = [each for defect, each in triggers if self._witness_marks(defect)]
-            shown: dict[str, Classified] = {}
-            for simpler in one_trigger_each(result.scenario, removals):
-                for each in run(simpler).classified:
-                    if violation.row is None or each.violation.row in (None, violation.row):
-                        if each.status == "new":
-                            return new
-                        shown |= {each.defect.id: each} if each.defect else {}
-            first, *others = [*shown.values()] or [new]
-            # A bad row raises before most defects can show, unless another one has replaced it.
-            is_known = others or (shown and violation.bad_row)
-            return replace(first, violation=violation) if is_known else new
+        @cache
+        def run_simpler(simpler: Scenario) -> list[Classified]:
+            return self._call(replace(witnessed_context, scenario=simpler)).classified
 
-        marked = [explained(each) if each.status == "new" else each for each in result.classified]
-        return replace(result, classified=marked)
+        return replace(witnessed_context, run_simpler=run_simpler, base=self.base)
 
-    def _run_with_retry(self, scenario: Scenario, covers: Covers) -> ScenarioResult:
-        first = self._run(scenario, covers)
+    def _plain_context(self, scenario: Scenario) -> Context:
+        """Return what the excuses can ask without running anything."""
+        return Context(
+            scenario=scenario,
+            framework=load_target(self.connection.spec).module,
+            defects=self._defects,
+            limits=self._limits,
+            usual_output=self._usual_output(),
+        )
+
+    def _with_second_try(self, context: Context) -> ScenarioResult:
+        first = self._call(context)
         if not (first.fatal and first.new):
-            self._earlier.append(scenario)
+            self._earlier.append(context.scenario)
             return first
-        if self.surface.trainer:  # each job has a new process
-            earlier, alone = [], self._run(scenario, covers)
+        earlier = [each for each in self._earlier if each != self.surface.control]
+        self._earlier.clear()
+        if self.surface.trainer:  # each job has a new process, so earlier ones mean nothing
+            self.connection.waits_for_idle_jobs, earlier = True, []
+            second = self._call(context)
+            self.connection.waits_for_idle_jobs = not second.fatal  # then the machine is slow
         else:
-            earlier = [each for each in self._earlier if each != self.surface.control]
-            self._earlier.clear()
-            self.connection.worker.stop()
-            alone = self._run_after_control([scenario], covers)
-        if alone.fatal:
-            return replace(alone, was_retried=True)
-        if earlier:  # a leak, say, shows only after many calls
-            self.connection.worker.stop()
-            if self._run_after_control([*earlier, scenario], covers).fatal:
-                return replace(first, was_retried=True, needs_earlier_calls=True)
-        once = [each.violation for each in first.new if each.violation.kind in ("hang", "crash")]
-        alone.classified += (Classified(each, "advisory", limit=_ONLY_ONCE) for each in once[-1:])
-        return alone
+            second = self._in_new_worker([], context)
+        if second.fatal:
+            return replace(second, was_retried=True)
+        if earlier and self._in_new_worker(earlier, context).fatal:  # as a leak would
+            return replace(first, was_retried=True, needs_earlier_calls=True)
+        ending = [each.violation for each in first.new if ONLY_ONCE.excuses(each.violation.kind)]
+        once = replace(context, passed_second_try=True)
+        second.classified += (classify(violation, once) for violation in ending[-1:])
+        return second
 
-    def _run_after_control(self, scenarios: Sequence[Scenario], covers: Covers) -> ScenarioResult:
-        """Return the result of the last scenario, or of the first that hangs or dies."""
-        if scenarios[0] != self.surface.control:
-            self._run(self.surface.control, resembles)
-        for scenario in scenarios:
-            if (result := self._run(scenario, covers)).fatal and result.new:
-                break
-        return result
+    def _in_new_worker(self, earlier: Sequence[Scenario], context: Context) -> ScenarioResult:
+        """Run the control, the earlier scenarios and then this one, until one hangs or dies."""
+        self.connection.worker.stop()
+        if context.scenario != self.surface.control:
+            self._call(self._plain_context(self.surface.control))
+        for scenario in earlier:
+            if (result := self.run_once(scenario)).fatal and result.new:
+                return result
+        return self._call(context)
 
-    def _run(
-        self, scenario: Scenario, covers: Covers, timeout: float | None = None
-    ) -> ScenarioResult:
+    def _call(self, context: Context, timeout: float | None = None) -> ScenarioResult:
         runner = ScenarioRunner(
-            result=ScenarioResult(scenario),
+            result=ScenarioResult(context.scenario),
             surface=self.surface,
             version=self._version,
             scratch=self._scratch,
             observe=lambda job: self._observe(job, timeout),
-            classify=lambda violation: self._classify(violation, covers),
+            classify=lambda found: classify(without_scratch(found, self._scratch), context),
         )
         try:
             runner.run()
@@ -196,52 +182,32 @@ class SurfaceRunner:
             for folder in self._scratch:
                 check_room(folder, str(error))
             raise UsageError(f"cannot stage files: {error}; try another --scratch") from None
-        self._set_aside_missing_packages(runner.result)
-        return runner.result
-
-    def _set_aside_missing_packages(self, result: ScenarioResult) -> None:
-        """Count the rows that failed for lack of a package as not run, and not as findings."""
-        module, usual = load_target(self.connection.spec).module, self._usual_output()
-        packages = [package_behind(each.violation, module, usual) for each in result.classified]
-        pairs = list(zip(result.classified, packages, strict=True))
-        if rows := {each.violation.row for each, package in pairs if package}:
-            count = result.rows if None in rows else min(len(rows), result.rows)
-            result.classified = [each for each, package in pairs if not package]
-            result.missing_packages = set(filter(None, packages))
-            result.not_applicable[f"not run: {install_command(result.missing_packages)}"] += count
-            result.rows -= count
+        # A witness's violations are classified again, so none is set aside yet.
+        return runner.result.without_rows_not_run() if context.witness_marks else runner.result
 
     def _observe(self, job: Job, timeout: float | None) -> Observation:
         observation = self.connection.observe(self.surface, job, timeout)
         return replace(observation, usual_output=self._usual_output())
 
     def _usual_output(self) -> str:
-        control = self._cached.get(self.surface.control)
-        return control.output if control and control.ok else ""
+        control = self._witness_results.get(self.surface.control)
+        return control.output if control and control.images and not control.failures else ""
 
-    def _classify(self, violation: Violation, covers: Covers) -> Classified:
-        shortened = without_scratch(violation, self._scratch)
-        return classify(shortened, self._defects, self._limits, covers)
-
-    def _covers(self, defect: Defect, violation: Violation) -> bool:
-        """Whether the entry covers the violation. Its witness runs when it is first needed."""
-        marks = fingerprints(defect, violation)
-        return bool(marks and marks & self._witness_marks(defect))
-
-    def _witness_marks(self, defect: Defect) -> Fingerprints:
+    def _marks_of(self, defect: Defect) -> Fingerprints:
         """Return how the witness fails here. With no marks, the entry excuses nothing."""
-        if defect.id not in self._witnessed:
-            marks = witnessed(defect, self._violations_of)
+        if defect.id not in self._marks:
+            marks = self.shown_by_witness(defect)
             if marks and self.base and self.base.had_fixed(defect):
                 self.came_back.add(defect.id)
                 marks = frozenset()
-            self._witnessed[defect.id] = marks
-        return self._witnessed[defect.id]
+            self._marks[defect.id] = marks
+        return self._marks[defect.id]
 
     def _violations_of(self, witness: Scenario) -> list[Violation]:
-        return [each.violation for each in self._witness_result(witness).classified]
+        classified = self._witness_result(witness).classified
+        return [each.violation for each in classified if not each.absence]
 
     def _witness_result(self, witness: Scenario) -> ScenarioResult:
-        if witness not in self._cached:
-            self._cached[witness] = self._run_with_retry(witness, resembles)
-        return self._cached[witness]
+        if witness not in self._witness_results:
+            self._witness_results[witness] = self._with_second_try(self._plain_context(witness))
+        return self._witness_results[witness]

@@ -1,27 +1,17 @@
 """What runs in the worker: import a surface, check for a feature, call the surface."""
 
 import sys
-import time
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import cache
+from importlib.util import find_spec
 from pathlib import Path
 
-from pixelproof.engine.missing_packages import package_for
 from pixelproof.model.job import Call, Job
 from pixelproof.model.observation import Observation
 from pixelproof.model.surface import Surface
-from pixelproof.model.versions import is_met
 from pixelproof.targets import load_target
 from pixelproof.worker.calls import importing
-from pixelproof.worker.failures import failure_of
 from pixelproof.worker.observe import observe_job
-
-
-@dataclass(frozen=True)
-class Connected:
-    missing: list[str]  # what has to be installed before the surface can run
-    seconds: float
 
 
 def _surface(spec: str, name: str) -> Surface:
@@ -33,19 +23,10 @@ def _call(spec: str, name: str) -> Call:
     return _surface(spec, name).connect()
 
 
-def connect(spec: str, name: str) -> Connected:
-    """Import a surface's entry points, or else report the packages that it lacks."""
-    start = time.perf_counter()
-    missing = [requirement for requirement in _surface(spec, name).needs if not is_met(requirement)]
-    try:
-        if not missing:
-            with importing():
-                _call(spec, name)
-    except Exception as error:
-        if not (package := package_for(failure_of(error).raised, load_target(spec).module)):
-            raise
-        missing = [package]
-    return Connected(missing, time.perf_counter() - start)
+def connect(spec: str, name: str) -> None:
+    """Import a surface's entry points."""
+    with importing():
+        _call(spec, name)
 
 
 def check_feature(spec: str, name: str, position: int) -> bool:
@@ -70,12 +51,15 @@ def observe(spec: str, surface: str, job: Job) -> Observation:
     return observe_job(_call(spec, surface), job, least_area)
 
 
-def imports_any(spec: str, files: list[Path]) -> bool:
-    """Whether one of the files is a module that has been imported, or is no module at all."""
-    package = load_target(spec).module.partition(".")[0]
-    own = (each for name, each in list(sys.modules.items()) if name.partition(".")[0] == package)
-    imported = {Path(each.__file__).resolve() for each in own if getattr(each, "__file__", None)}  # type: ignore[arg-type]
-    return any(file.suffix != ".py" or file in imported for file in files)
+def imported(spec: str, files: list[Path], names: list[str]) -> Path | None:
+    """Return one of the files that has been imported, or that one of these imports would reach."""
+    wanted = {file.name for file in files}
+    loaded = (vars(module).get("__file__") for module in list(sys.modules.values()) if module)
+    paths = {Path(file).resolve() for file in loaded if file and Path(file).name in wanted}
+    found = (find_spec(name) for name in names if name.isidentifier() and name not in sys.modules)
+    origins = [Path(each.origin).resolve() for each in found if each and each.origin]
+    paths.update(origin.parent if origin.stem == "__init__" else origin for origin in origins)
+    return next((file for file in files if paths.intersection((file, *file.parents))), None)
 
 
 def load(spec: str) -> None:

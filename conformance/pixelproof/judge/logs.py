@@ -4,6 +4,7 @@ import builtins
 import re
 from dataclasses import dataclass
 from functools import lru_cache
+from pathlib import PureWindowsPath
 
 from pixelproof.judge.truth import TrueRow, Truth
 from pixelproof.model.observation import Observation, Raised
@@ -20,6 +21,17 @@ _DEPRECATION = re.compile(r"^.*(?:Deprecation|Future)Warning\b.*(?:\n +.*)?", re
 # A logger's clock would make every line differ from the control's.
 _TIME_STAMP = re.compile(r"(?:[\d/-]{4,10}[ T])?\d\d:\d\d:\d\d(?:[.,]\d+)?")
 _FRAME = re.compile(r' +File "(.*)", line (\d+)')
+_FRAME_AND_FUNCTION = re.compile(r' +File "(.*)", line \d+, in (\S+)')
+_TRACEBACK = re.compile(
+    r'Traceback \(most recent call last\):\n +File ".*", line \d+, in .*\n(?: .*\n)*(?P<summary>.+)'
+)
+
+
+@dataclass(frozen=True)
+class LoggedException:
+    summary: str  # such as "KeyError: 'images'"
+    where: str  # the file and the function that raised it
+    traceback: str
 
 
 @dataclass(frozen=True)
@@ -69,7 +81,16 @@ def unusual_output(observation: Observation) -> str:
     """Return a job's output without its configuration, and the lines that every job prints."""
     usual = _lines_of(observation.usual_output)
     lines = (line for line in observation.output.splitlines() if not line.startswith("{"))
-    return "\n".join(line for line in lines if _TIME_STAMP.sub("", line) not in usual)
+    return "\n".join(line for line in lines if _TIME_STAMP.sub("", line) not in usual) + "\n"
+
+
+def first_traceback(output: str) -> LoggedException | None:
+    """Return the first exception that the output shows with its traceback."""
+    found = _TRACEBACK.search(output)
+    if not found:
+        return None
+    file, function = _FRAME_AND_FUNCTION.findall(found[0])[-1]
+    return LoggedException(found["summary"], f"{PureWindowsPath(file).name} {function}", found[0])
 
 
 def _lines_of(output: str) -> set[str]:

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 
-from pixelproof.judge.logs import complaints_about
+from pixelproof.judge.logs import complaints_about, first_traceback
 from pixelproof.judge.truth import Truth
 from pixelproof.judge.violation import Violation, of_call, of_row
 from pixelproof.model.errors import MalformedTensors
@@ -28,6 +28,20 @@ def crash(failure: Failure, truth: Truth, row: int | None = None, output: str = 
     else:
         violation = of_row(truth, row, kind, cause=cause, actual=actual)
     return replace(violation, output=failure.traceback or output, raised=failure.raised)
+
+
+def with_first_exception(violation: Violation, output: str) -> Violation:
+    """Put first an exception that a job logged and went on from. Its own end often says little."""
+    first = first_traceback(output)
+    if first is None or first.summary.rpartition(": ")[2] in violation.actual:
+        return violation
+    name = first.summary.partition(":")[0].rpartition(".")[2]
+    return replace(
+        violation,
+        cause=f"{name} (in {first.where}), then {violation.cause}",
+        actual=f"{first.summary} (in {first.where}); then {violation.actual}",
+        output=first.traceback,
+    )
 
 
 def check_presence(
@@ -64,7 +78,9 @@ def dropped(truth: Truth, number: int, what: str, output: str) -> Violation:
         cause, actual = "silently", f"{what}, silently"
     expected = "an exception, a flag or a line of output" if truth.rows[number].bad else ""
     violation = of_row(truth, number, "row-dropped", cause=cause, expected=expected, actual=actual)
-    return replace(violation, raised=tuple(each.raised for each in naming), manner=what)
+    first = first_traceback(output) if truth.schedule else None
+    raised, traceback = tuple(each.raised for each in naming), first.traceback if first else ""
+    return replace(violation, raised=raised, manner=what, output=traceback)
 
 
 def check_contents(

@@ -56,8 +56,9 @@ def _expected_times(clip: TrueClip) -> tuple[list[float], list[float]]:
     """Return the earliest and the latest time of each frame. A repeat may take the next slot."""
     due, repeats = clip.sample.due, clip.sample.repeats
     later = [0] * (len(due) - repeats) + list(range(1, repeats + 1))
-    earliest = [min(numbers) / clip.rate for numbers in due]
-    latest = [(max(numbers) + slots) / clip.rate for numbers, slots in zip(due, later, strict=True)]
+    fastest, slowest = (clip.rate * (1 + way * clip.rate_error) for way in (1, -1))
+    earliest = [min(numbers) / fastest for numbers in due]
+    latest = [(max(numbers) + slots) / slowest for numbers, slots in zip(due, later, strict=True)]
     return earliest, latest
 
 
@@ -80,7 +81,7 @@ def _check_times(clip: TrueClip, returned: ReturnedClip) -> Deviation | None:
 
 def _check_rate(clip: TrueClip, returned: ReturnedClip) -> Deviation | None:
     due, rate = clip.sample.rate, returned.rate
-    if rate is None or math.isclose(rate, due, rel_tol=PRECISION):
+    if rate is None or math.isclose(rate, due, rel_tol=PRECISION + clip.rate_error):
         return None
     expected, actual = (f"a rate of {each:.4g} frames a second" for each in (due, rate))
     slots = range(len(returned.frames))

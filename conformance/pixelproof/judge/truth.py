@@ -51,6 +51,7 @@ class TrueClip:
     traits: frozenset[str] = frozenset()
     marker: str = ""  # how to recognise this clip in the framework's output
     lossy: bool = False  # whether two decoders may give levels that differ a little
+    rate_error: float = 0.0  # relative: how far the rate that its frames' times give may be off
     # The first frame of a missing or corrupt clip. It has no readings, but may have decoys.
     unreadable_frame: TrueImage | None = None
 

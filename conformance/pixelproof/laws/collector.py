@@ -11,11 +11,20 @@ import msgspec
 import pytest
 from msgspec.structs import replace
 
+from pixelproof.engine.availability import not_run_error
 from pixelproof.engine.plan import make_plans
 from pixelproof.engine.scratch import make_scratch, remove_scratch
 from pixelproof.engine.session import check_targets_load
 from pixelproof.engine.settings import Settings
-from pixelproof.model.result import Result, Run, add_runs, compared_no_image, exit_code, fails
+from pixelproof.model.result import (
+    Result,
+    Run,
+    add_runs,
+    compared_no_image,
+    exit_code,
+    fails,
+    names_by_reason,
+)
 from pixelproof.reporting import terminal
 
 
@@ -57,7 +66,9 @@ class Collector:
             fails(finding, settings.strict) for r in self._runs.values() for finding in r.findings
         )
         complete = has_stopped or (self._done == self._total and not self.interrupted)
+        not_run = names_by_reason((counts.name, counts.not_run) for counts in run.surfaces)
         errors = [*run.errors, *self.problems]
+        errors += (not_run_error(run.target, not_run[why], why, settings.known) for why in not_run)
         if complete and not (errors or has_stopped):
             errors = _unchecked(run, settings)
         alone = len(self._runs) == 1

@@ -2,6 +2,18 @@
 
 from collections.abc import Collection
 
+# Starts the message of each error that a stand-in raises for what it cannot do. A framework may
+# wrap the error or only log it, so these words are what is looked for.
+OUR_LIMIT = "pixelproof's stand-in lacks this: "
+
+
+class StandInError(Exception):
+    """The real thing may do this, and our stand-in does not. That is exit code 2."""
+
+
+def lacks(what: str) -> StandInError:
+    return StandInError(OUR_LIMIT + what)
+
 
 class UsageError(Exception):
     """Bad input or a broken set-up. The message gives the cause and the way out; exit code 2."""

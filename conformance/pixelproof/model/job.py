@@ -71,6 +71,7 @@ class Job(NamedTuple):
     limit: int | None = None  # of a row's tokens
     inline: bool = False  # whether images go into the messages, as content parts
     training: Training = Training(samples=1)  # of a trainer, with no 0 left for "all"
+    seconds: float | None = None  # that a trainer may take; without it, one that idles has hung
 
 
 class Returned(NamedTuple):

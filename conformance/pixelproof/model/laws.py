@@ -45,6 +45,11 @@ Kind = Literal[
     "tensors-malformed",
 ]
 
+# After these, nothing of a row is compared.
+STOPPING: tuple[Kind, ...] = ("crash", "hang", "refused", "row-dropped", "tensors-malformed")
+# What a name or a spelling can cause that a framework does not understand.
+NOT_LOADED: tuple[Kind, ...] = ("crash", "row-dropped")
+MISREAD: tuple[Kind, ...] = (*NOT_LOADED, "wrong-image")
 LAWS: tuple[Law, ...] = get_args(Law)
 LAW_BY_KIND: dict[Kind, Law] = {
     "crash": "rows",

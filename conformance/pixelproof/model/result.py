@@ -63,6 +63,7 @@ class Finding(Record, frozen=True):
     exception: str = ""  # the type of the exception behind it, if there is one
     length_limit: int | None = None  # in tokens, if it was found under one
     raised_in: str = ""  # the file and line, if a library raised it and not the framework
+    doubt: str = ""  # why --base cannot tell whether the change brings it
 
     @property
     def library(self) -> str:
@@ -80,7 +81,10 @@ class SurfaceCounts(Record, frozen=True):
     behaviours: dict[str, list[str]] = field(default_factory=dict)  # such as alpha: on white
     checks: dict[str, int] = field(default_factory=dict)  # how often the judge applied each law
     install: list[str] = field(default_factory=list)  # what it lacks, if it was not run for that
-    left_out: str = ""  # why it was not run, if this code could be expected to have it
+    left_out: str = ""  # why it was not run, if that is accepted
+    inapplicable: str = ""  # why it does not apply to this platform or these libraries
+    not_run: str = ""  # why it, or some of its rows, did not run and should have
+    stopped: list[str] = field(default_factory=list)  # jobs that a known defect ends unchecked
     control: Literal["", "passed", "known", "new"] = ""  # how one plain image fared
     tests: list[str] = field(default_factory=list)
 
@@ -178,6 +182,15 @@ def failed_controls(run: Run) -> list[str]:
     return [counts.name for counts in run.surfaces if counts.control == "new"]
 
 
+def names_by_reason(reasons: Iterable[tuple[str, str]]) -> dict[str, list[str]]:
+    """Group pairs of a surface's name and a reason. An empty reason is none."""
+    names: dict[str, list[str]] = {}
+    for name, reason in reasons:
+        if reason:
+            names.setdefault(reason, []).append(name)
+    return names
+
+
 def merge(runs: Iterable[Run]) -> list[Run]:
     """Add up the runs of the same code on the same platform, such as those of several seeds.
 
@@ -228,7 +241,7 @@ def _fold(items: Iterable[T], key: Callable[[T], Hashable], add: Callable[[T, T]
 
 
 def _identity(finding: Finding) -> Hashable:
-    why = finding.known_id or finding.reason or (finding.cause, finding.traits)
+    why = finding.known_id or finding.reason or (finding.cause, finding.traits, finding.doubt)
     return (
         finding.surface,
         finding.kind,
@@ -263,6 +276,9 @@ def _add_counts(one: SurfaceCounts, two: SurfaceCounts) -> SurfaceCounts:
         checks=_sum(one.checks, two.checks),
         install=sorted({*one.install, *two.install}),
         left_out=one.left_out or two.left_out,
+        inapplicable=one.inapplicable or two.inapplicable,
+        not_run=one.not_run or two.not_run,
+        stopped=sorted({*one.stopped, *two.stopped}),
         control=one.control or two.control,
         tests=sorted({*one.tests, *two.tests}),
         not_applicable=_sum(one.not_applicable, two.not_applicable),

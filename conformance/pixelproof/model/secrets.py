@@ -36,7 +36,7 @@ _SHORTEST_SECRET = 8  # a shorter value may be an ordinary word, so it is masked
 # The fields of a Result that contain, or lead to, text from a user's data or from a framework.
 _FREE_TEXT = {
     *("runs", "errors", "surfaces", "not_applicable", "findings", "message", "cause", "reference"),
-    *("expected", "actual", "reason", "advice", "output"),
+    *("expected", "actual", "reason", "advice", "output", "not_run", "doubt"),
     *("audit", "jobs", "left_out", "settings", "notes", "affected", "id"),
 }
 

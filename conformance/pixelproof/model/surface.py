@@ -12,7 +12,7 @@ from pixelproof.model.data_format import DataFormat
 from pixelproof.model.errors import check_choice
 from pixelproof.model.forms import FAMILIES
 from pixelproof.model.job import Call
-from pixelproof.model.laws import LAWS, Law
+from pixelproof.model.laws import LAWS, Kind, Law
 from pixelproof.model.resize import Grid, Resize
 from pixelproof.model.scenario import (
     CLIP_CONTROL,
@@ -64,6 +64,7 @@ class DeclaredProcessor(Protocol):
 class Limit:
     """Inputs with the traits `when` are not applicable, or else advisory.
 
+    On advisory inputs, only the `kinds` of violation are excused, if any are given.
     `refusal` is a pattern for the exception with which the framework rejects them on purpose.
     Inputs that it may refuse are otherwise required.
     """
@@ -72,6 +73,7 @@ class Limit:
     reason: str
     _: KW_ONLY
     advisory: bool = False
+    kinds: tuple[Kind, ...] = ()
     refusal: str = ""
     versions: str = ""
     holds: Callable[[], bool] | None = None  # a feature check, when `versions` is not enough
@@ -79,6 +81,11 @@ class Limit:
     def __post_init__(self) -> None:
         parse_condition(self.when)
         SpecifierSet(self.versions)
+        for kind in self.kinds:
+            check_choice("a kind of a limit", kind, get_args(Kind))
+
+    def excuses(self, kind: Kind) -> bool:
+        return self.advisory and (not self.kinds or kind in self.kinds)
 
     @property
     def excludes(self) -> bool:
@@ -112,7 +119,8 @@ class Surface:
     chat: tuple[Chat, ...] = ()  # the kinds of conversation that it takes
     overlong: Overlong = ""  # what it does to a row over `Job.limit`, if it takes one
     rollout: bool = False  # whether it reports what the inference server was sent
-    needs: tuple[str, ...] = ()  # requirements without which it is not run
+    needs: tuple[str, ...] = ()  # requirements; without one it cannot run, which is an error
+    only_beside: tuple[str, ...] = ()  # without one of these it does not apply, as with an engine
     platforms: tuple[str, ...] = ()  # if not all
     platform_reason: str = ""  # what keeps the framework from the other platforms
     without_sweeps: tuple[Sweep, ...] = ()  # those that another surface runs on the same code
@@ -124,7 +132,6 @@ class Surface:
     # The encoders, engines or rewards that each get every image, with the resize of each.
     receivers: Mapping[str, Resize] = field(default_factory=dict)
     model_needs: Needs = field(default_factory=Needs)
-    engine: str = ""  # the inference engine whose own loader it uses
     laws: tuple[Law, ...] = LAWS  # those that get a random search here
 
     @property

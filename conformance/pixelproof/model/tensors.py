@@ -67,3 +67,5 @@ class Request(NamedTuple):
     turns: tuple[Turn, ...]
     images: tuple[Any, ...]
     clips: tuple[ReturnedClip, ...] = ()
+    options: dict[str, Any] | None = None  # for the server's processor
+    stray_placeholders: int = 0  # those for which it was sent no image or clip

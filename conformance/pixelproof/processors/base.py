@@ -16,7 +16,7 @@ from pixelproof.model.job import ClipRef, Job, Ref, Returned, RowInput
 from pixelproof.model.observation import Pixels
 from pixelproof.model.resize import Resize
 from pixelproof.model.scenario import Size
-from pixelproof.model.tensors import Features, Tensors, Tokens
+from pixelproof.model.tensors import Features, Request, Tensors, Tokens
 from pixelproof.processors.chat import (
     VIDEO_PAD,
     encode_prompt,
@@ -28,6 +28,7 @@ from pixelproof.processors.chat import (
 from pixelproof.processors.clips import InvertedClip, clips_due, with_clocks
 
 NORMALISING = {"image_mean": [0.5] * 3, "image_std": [0.5] * 3}
+_BOUNDS = {"min_pixels": "shortest_edge", "max_pixels": "longest_edge"}
 
 
 class Inverted(NamedTuple):
@@ -161,6 +162,20 @@ class Processor(ABC):
     def prompt_ids(self, row: RowInput) -> list[int]:
         """Tokenize a row as an inference server would."""
         return encode_prompt(row.messages, (self.count_tokens(image.size) for image in row.images))
+
+    def as_served(self, request: Request) -> Sequence[Pixels]:
+        """Return a request's images as an inference server's processor resizes them."""
+        if not request.images:
+            return []
+        options = request.options or {}
+        options = {**options, **options.get("images_kwargs", {})}
+        processor = self.load().image_processor
+        settings = {name: options[name] for name in ("do_resize", "size") if name in options}
+        bounds = {edge: options[name] for name, edge in _BOUNDS.items() if name in options}
+        if bounds:  # vLLM takes these older names too
+            settings["size"] = {**dict(processor.size), **options.get("size", {}), **bounds}
+        inputs = processor(list(request.images), return_tensors="pt", **settings)
+        return self.read(None, inputs).images
 
     def ample_length(self, job: Job) -> int:
         """Return a limit that no row reaches: a row lost to our own would be a false alarm."""

@@ -78,7 +78,7 @@ def _difference(finding: Finding) -> tuple[str, str]:
     """Return what keeps unrelated new findings with one heading apart."""
     if finding.status in ("known", "advisory") or finding.raised_in:
         return "", ""
-    return finding.traits, "" if finding.exception else finding.actual
+    return finding.traits + finding.doubt, "" if finding.exception else finding.actual
 
 
 def groups(run: Run) -> list[CauseGroup]:
@@ -116,12 +116,18 @@ def facts(finding: Finding, run: Run) -> Pairs:
             ("where", ", ".join(filter(None, (row, finding.reference)))),
             ("expected", finding.expected),
             ("got", f"{finding.kind}: {finding.actual or finding.message}"),
-            ("base", _BY_BASE.get(finding.status, "").format(run.base) if run.base else ""),
+            ("base", _on_base(finding, run.base)),
             ("note", finding.advice),
             ("replay", finding.replay),
             ("traits", finding.traits),
         ]
     )
+
+
+def _on_base(finding: Finding, base: str) -> str:
+    if finding.doubt:
+        return f"We cannot tell whether this change brings it: {finding.doubt}."
+    return _BY_BASE.get(finding.status, "").format(base) if base else ""
 
 
 def _lines(label: str, lines: list[str]) -> Pairs:

@@ -12,6 +12,7 @@ from pixelproof.model.result import (
     failed_controls,
     install_command,
     is_audit,
+    names_by_reason,
 )
 from pixelproof.model.video import INSTALL
 from pixelproof.reporting import audit_summary
@@ -53,18 +54,25 @@ def _verdict(run: Run, name: str) -> Verdict:
         tally.append("INCOMPLETE")
     images = counted(run.images_checked, "image")
     parts = [f"{name}: {', '.join(tally)}", f"{images} compared in {run.seconds.total:.1f} s"]
-    if blind := [each.name for each in run.surfaces if compared_no_image(each)]:
-        parts.append(f"NO IMAGE compared on {', '.join(blind)}")
-    if left_out := [each for each in run.surfaces if each.left_out]:
-        parts.append(f"{counted(len(left_out), 'surface')} LEFT OUT")
-    if not_run := [each for each in run.surfaces if each.install]:
-        command = install_command(package for each in not_run for package in each.install)
-        extent = " in full" if any(each.rows for each in not_run) else ""
-        parts.append(f"{counted(len(not_run), 'surface')} NOT RUN{extent}: {command}")
+    parts += _gaps(run)
     reasons = (reason for each in run.surfaces for reason in each.not_applicable)
     if reason := next((each for each in reasons if each.endswith(INSTALL)), None):
         parts.append(f"VIDEO FILES NOT TRIED, since {reason}")
     return Verdict(WORDS[exit_code(Result([run]))], "; ".join(parts))
+
+
+def _gaps(run: Run) -> Iterator[str]:
+    """Name each surface that this run has not checked, or not in full."""
+    gaps = {
+        "NOT RUN": [each.name for each in run.surfaces if each.not_run or each.install],
+        "NO IMAGE compared on": [each.name for each in run.surfaces if compared_no_image(each)],
+        "JOBS STOPPED on": [each.name for each in run.surfaces if each.stopped],
+        "LEFT OUT": [each.name for each in run.surfaces if each.left_out],
+        "NOT APPLICABLE here": [each.name for each in run.surfaces if each.inapplicable],
+    }
+    yield from (f"{label} {', '.join(names)}" for label, names in gaps.items() if names)
+    if packages := [package for each in run.surfaces for package in each.install]:
+        yield install_command(packages)
 
 
 @dataclass(frozen=True)
@@ -131,8 +139,12 @@ def notes(run: Run) -> Iterator[tuple[str, str]]:
     """Yield what a reader must not miss beside the findings, each with its label."""
     for error in run.errors:
         yield "ERROR", error
-    if run.base and (count := sum(group.status == "new" for group in groups(run))):
-        yield "CHANGE", f"{counted(count, 'finding')} that {run.base} does not have"
+    doubts = Counter(group.findings[0].doubt for group in groups(run) if group.status == "new")
+    for doubt, count in doubts.items() if run.base else ():
+        if doubt:
+            yield "UNSURE", f"{counted(count, 'finding')} may be older than this change: {doubt}"
+        else:
+            yield "CHANGE", f"{counted(count, 'finding')} that {run.base} does not have"
     for each in run.stale:
         yield "STALE", f"{each} no longer reproduces: remove its entry, or use --write-known"
     for each in run.fixed:
@@ -143,12 +155,17 @@ def notes(run: Run) -> Iterator[tuple[str, str]]:
             yield "FIXED", f"{case} no longer reproduces: its witness passes"
         elif passed:
             yield "PASSED", case
-    by_reason: dict[str, list[str]] = {}
-    for counts in run.surfaces:
-        if counts.left_out:
-            by_reason.setdefault(counts.left_out, []).append(counts.name)
-    for reason, names in by_reason.items():
-        yield "LEFT OUT", f"{', '.join(names)}: {reason}"
+    reasons = {
+        "LEFT OUT": [(each.name, each.left_out) for each in run.surfaces],
+        "NOT APPLICABLE": [(each.name, each.inapplicable) for each in run.surfaces],
+    }
+    for label, pairs in reasons.items():
+        for reason, names in names_by_reason(pairs).items():
+            yield label, f"{', '.join(names)}: {reason}"
+    if jobs := [
+        f"{each.name} ({', '.join(each.stopped)})" for each in run.surfaces if each.stopped
+    ]:
+        yield "STOPPED", f"a listed fault ends these jobs before any comparison: {', '.join(jobs)}"
 
 
 def origin(run: Run) -> str:

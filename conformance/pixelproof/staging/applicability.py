@@ -14,7 +14,7 @@ from msgspec.structs import replace
 from pixelproof.model.conditions import meets
 from pixelproof.model.filesystem import is_undecodable, path_objection
 from pixelproof.model.forms import FEATURE_FAMILIES, FORMS
-from pixelproof.model.laws import Kind
+from pixelproof.model.laws import MISREAD, NOT_LOADED, Kind
 from pixelproof.model.scenario import (
     CLIP_MARK,
     CONTROL,
@@ -61,16 +61,24 @@ _FORMS_BY_CONTAINER = {
 }
 COMMON_LIMITS = (
     *(
-        Limit(f"form:{name}", f"{name} is not a standard spelling", advisory=True)
+        Limit(f"form:{name}", f"{name} is not a standard spelling", advisory=True, kinds=MISREAD)
         for name, form in FORMS.items()
         if form.advisory
     ),
-    Limit("edge-space", "white space at the edge of a name is often stripped", advisory=True),
     Limit(
-        "undecodable|data-undecodable", "names that are not UTF-8 are not claimed", advisory=True
+        "edge-space",
+        "white space at the edge of a name is often stripped",
+        advisory=True,
+        kinds=MISREAD,
+    ),
+    Limit(
+        "undecodable|data-undecodable",
+        "names that are not UTF-8 are not claimed",
+        advisory=True,
+        kinds=MISREAD,
     ),
     Limit("only-validation", "a job needs a training row"),
-    Limit("bom", "a byte order mark is not claimed", advisory=True),
+    Limit("bom", "a byte order mark is not claimed", advisory=True, kinds=NOT_LOADED),
 )
 
 

@@ -58,6 +58,8 @@ def stage_clip(
         frames={n: frame(n) for n in range(clip.frames)} if clip.damage == "none" else {},
         sample=sample,
         rate=clip.rate,
+        # Matroska stores whole milliseconds, so the clip's length may be off by one.
+        rate_error=0.001 * clip.rate / clip.frames if "rounded-times" in traits else 0.0,
         traits=traits,
         marker=places[0].marker.partition("-f")[0] if is_named else "",
         unreadable_frame=None if clip.damage == "none" else replace(frame(0), readings={}),

@@ -1,8 +1,9 @@
 """Choose the length limit of a second trial, from the tokens that the first one gave."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
+from pixelproof.model.scenario import Scenario
 from pixelproof.model.tensors import Tokens
 
 
@@ -20,6 +21,13 @@ def choose_limit(trial: str, measured: Mapping[int, Tokens]) -> LengthLimit | No
         return None
     overlong = (number for number, tokens in measured.items() if len(tokens.limited) > limit)
     return LengthLimit(limit, frozenset(overlong))
+
+
+def leaves_a_file_empty(scenario: Scenario, rows: Collection[int], limit: LengthLimit) -> bool:
+    """Whether a job would have no training row or no validation row, which trainers refuse."""
+    files = {scenario.rows[number].validation for number in rows}
+    kept = {scenario.rows[number].validation for number in rows if number not in limit.overlong}
+    return kept != files
 
 
 def _limit_for(trial: str, tokens: Tokens) -> int | None:

@@ -14,10 +14,11 @@ from collections.abc import Callable, Generator, Iterator, Mapping, MutableMappi
 from concurrent import futures
 from contextlib import contextmanager
 from contextvars import ContextVar
-from functools import cache
-from typing import Any
+from functools import cache, partial
+from typing import Any, NamedTuple
 
 from ray import cloudpickle
+from ray.exceptions import RayActorError
 
 CURRENT: ContextVar["Actor | None"] = ContextVar("actor", default=None)
 _SENT: dict[int, Any] = {}  # what has been pickled by reference
@@ -35,6 +36,11 @@ class Environment(ChainMap[str, str]):
     def maps(self) -> list[MutableMapping[str, str]]:  # type: ignore[override]
         actor = CURRENT.get()
         return [actor.variables, self._shared] if actor else [self._shared]
+
+    def __setitem__(self, name: str, value: str) -> None:
+        if not isinstance(value, str):
+            raise TypeError(f"str expected, not {type(value).__name__}")
+        super().__setitem__(name, value)
 
     def copy(self) -> dict[str, str]:  # type: ignore[override]
         return dict(self)
@@ -75,41 +81,94 @@ def _received(key: int) -> Any:
     return _SENT[key]
 
 
+class Pickled(NamedTuple):
+    """A value on its way. The memory of its arrays travels apart, so they arrive read-only."""
+
+    stream: bytes
+    buffers: list[bytes]
+
+    def load(self) -> Any:
+        return pickle.loads(self.stream, buffers=self.buffers)
+
+
+def pickled(value: Any) -> Pickled:
+    buffers: list[pickle.PickleBuffer] = []
+    stream = cloudpickle.dumps(value, protocol=5, buffer_callback=buffers.append)
+    return Pickled(stream, [bytes(buffer.raw()) for buffer in buffers])
+
+
 class Result(ByReference):
     """What a call will return. Each reader gets a copy of its own."""
 
-    def __init__(self, pickled: "futures.Future[bytes]") -> None:
-        self.pickled = pickled
+    def __init__(self, coming: "futures.Future[Pickled]") -> None:
+        self.coming, self._id = coming, os.urandom(28)
 
     def __await__(self) -> Generator[Any, None, Any]:
-        return pickle.loads((yield from asyncio.wrap_future(self.pickled).__await__()))
+        arrived = yield from asyncio.wrap_future(_then(self.coming, lambda each: each)).__await__()
+        return arrived.load()  # on the reader's own thread
+
+    def future(self) -> "futures.Future[Any]":
+        return _then(self.coming, Pickled.load)
+
+    def as_future(self) -> "asyncio.Future[Any]":
+        return asyncio.wrap_future(self.future())
+
+    def binary(self) -> bytes:
+        return self._id
+
+    def hex(self) -> str:
+        return self._id.hex()
+
+    def split(self, count: int) -> list["Result"]:
+        """Return a Result for each of the values of a call that returns so many."""
+
+        def value_at(position: int, whole: Pickled) -> Pickled:
+            values = list(whole.load())
+            if len(values) != count:
+                raise ValueError(f"Task returned {len(values)} objects, but num_returns={count}.")
+            return pickled(values[position])
+
+        return [Result(_then(self.coming, partial(value_at, at))) for at in range(count)]
+
+
+def _then(first: "futures.Future[Any]", function: Callable[[Any], Any]) -> "futures.Future[Any]":
+    """Return the future of `function(first's result)`. Cancelling it leaves `first` running."""
+    second: futures.Future[Any] = futures.Future()
+
+    def finish(_: object) -> None:
+        if second.set_running_or_notify_cancel():
+            try:
+                second.set_result(function(first.result()))
+            except BaseException as error:
+                second.set_exception(error)
+
+    first.add_done_callback(finish)
+    return second
 
 
 def put(value: Any) -> Result:
-    done: futures.Future[bytes] = futures.Future()
-    done.set_result(cloudpickle.dumps(value))
+    done: futures.Future[Pickled] = futures.Future()
+    done.set_result(pickled(value))
     return Result(done)
 
 
-def get(results: Result | Sequence[Result], *, timeout: float | None = None) -> Any:
-    """Wait for one result or several. An error does not wait for the ranks that it leaves stuck."""
-    if isinstance(results, Result):
-        return get([results], timeout=timeout)[0]
-    pending = [each.pickled for each in results]
+def get(results: Sequence[Result], timeout: float | None = None) -> list[Any]:
+    """Wait for the results. An error does not wait for the ranks that it leaves stuck."""
+    pending = [each.coming for each in results]
     with waiting():
         done, _ = futures.wait(pending, timeout, futures.FIRST_EXCEPTION)
     for each in filter(done.__contains__, pending):
         each.result()
-    return [pickle.loads(each.result(timeout=0)) for each in pending]
+    return [each.result(timeout=0).load() for each in pending]
 
 
-def call(function: Callable[..., Any], pickled: bytes) -> Any:
-    """Call a function with pickled arguments. A Result among them stands for its value."""
+def call(function: Callable[..., Any], arguments: Pickled) -> Any:
+    """Call a function with its arguments. A Result among them stands for its value."""
 
     def value(argument: Any) -> Any:
-        return get(argument) if isinstance(argument, Result) else argument
+        return get([argument])[0] if isinstance(argument, Result) else argument
 
-    args, kwargs = pickle.loads(pickled)
+    args, kwargs = arguments.load()
     return function(*map(value, args), **{name: value(each) for name, each in kwargs.items()})
 
 
@@ -117,10 +176,15 @@ class Actor:
     """An instance of a class, on a thread of its own."""
 
     def __init__(
-        self, cls: type, arguments: bytes, variables: Mapping[str, str], threads: int = 1
+        self,
+        cls: type,
+        arguments: Pickled,
+        variables: Mapping[str, str],
+        threads: int = 1,
+        local: Mapping[str, Any] | None = None,
     ) -> None:
-        self.cls, self.variables = cls, dict(variables)
-        self.local: dict[str, Any] = {}  # for stand-ins that keep something for each process
+        self.cls, self.variables, self.is_dead = cls, dict(variables), False
+        self.local = dict(local or {})  # for stand-ins that keep something for each process
         self._is_rank = "RANK" in variables
         self._loop = None
         self._pool = futures.ThreadPoolExecutor(threads)
@@ -128,33 +192,37 @@ class Actor:
             self._loop = asyncio.new_event_loop()
             self._pool.submit(self._loop.run_forever)
         # A class that was made in a function may hold a configuration, which each actor changes.
-        self._pickled_class = _pickled(cls) if "<locals>" in cls.__qualname__ else None
+        self._pickled_class = _pickled_class(cls) if "<locals>" in cls.__qualname__ else None
         self._instance: futures.Future[Any] = futures.Future()
         self._submit(lambda: self._start(arguments))
 
-    def send(self, method: str, arguments: bytes) -> Result:
+    def send(self, method: Callable[[Any], Callable[..., Any]], arguments: Pickled) -> Result:
+        """Call `method(instance)` with the arguments, on the actor's thread."""
+
         def run() -> Any:
+            if self.is_dead:
+                raise RayActorError()
             with waiting():
                 instance = self._instance.result()  # raises what the constructor raised
-            return call(getattr(instance, method), arguments)
+            return call(method(instance), arguments)
 
         return self._submit(run)
 
-    def _start(self, arguments: bytes) -> None:
+    def _start(self, arguments: Pickled) -> None:
         try:
-            cls = pickle.loads(self._pickled_class) if self._pickled_class else self.cls
+            cls = self._pickled_class.load() if self._pickled_class else self.cls
             self._instance.set_result(call(cls, arguments))
         except Exception as error:
             self._instance.set_exception(error)
 
     def _submit(self, work: Callable[[], Any]) -> Result:
-        async def on_loop() -> bytes:
+        async def on_loop() -> Pickled:
             value = self._run(work)
-            return cloudpickle.dumps(await value if inspect.iscoroutine(value) else value)
+            return pickled(await value if inspect.iscoroutine(value) else value)
 
         if self._loop:
             return Result(asyncio.run_coroutine_threadsafe(on_loop(), self._loop))
-        return Result(self._pool.submit(lambda: cloudpickle.dumps(self._run(work))))
+        return Result(self._pool.submit(lambda: pickled(self._run(work))))
 
     def _run(self, work: Callable[[], Any]) -> Any:
         CURRENT.set(self)
@@ -164,9 +232,15 @@ class Actor:
             return work()
 
 
-@cache
-def _pickled(cls: type) -> bytes:
-    return cloudpickle.dumps(cls)
+_pickled_class = cache(pickled)
+
+
+def in_new_actor(
+    function: Callable[..., Any], arguments: Pickled, variables: Mapping[str, str]
+) -> Result:
+    """Call a function as a process of its own would."""
+    copy = pickled(function).load()
+    return Actor(object, pickled(((), {})), variables).send(lambda _: copy, arguments)
 
 
 def install() -> None:

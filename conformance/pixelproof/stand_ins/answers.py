@@ -13,6 +13,7 @@ from zlib import crc32
 from pixelproof.model.job import Job, Returned, RowInput, chat
 from pixelproof.model.tensors import Request, Turn
 from pixelproof.model.training import SHARED_TAG, Visit, row_tagged_in
+from pixelproof.processors.base import Processor
 from pixelproof.processors.chat import TOOLS_PROMPT
 from pixelproof.worker.events import report
 
@@ -23,7 +24,8 @@ ANSWER = re.compile(r"(\d{3}n(\d{3}))x*")
 class Script:
     """Answers the requests of one job, and calls the tool while that has replies."""
 
-    def start(self, job: Job) -> None:
+    def start(self, job: Job, processor: Processor) -> None:
+        self.processor = processor
         self._training, self._rows = job.training, {row.id: row for row in job.rows}
         self.has_several_steps = job.training.batch < sum(not row.validation for row in job.rows)
         self._rollouts = Counter[int | None]()  # by the tag in the prompt

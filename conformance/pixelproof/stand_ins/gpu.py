@@ -7,6 +7,7 @@ from torch.distributed.fsdp import _init_utils
 
 _NOTHING_TO_DO = (
     "empty_cache",
+    "ipc_collect",
     "manual_seed",
     "max_memory_allocated",
     "max_memory_reserved",

@@ -10,6 +10,8 @@ import sys
 from importlib.util import find_spec
 from typing import Any
 
+from pixelproof.model.errors import OUR_LIMIT
+
 _EVERY_INTERFACE = ("", "0.0.0.0", "::", "*")
 _SENDING = ("socket.bind", "socket.connect", "socket.sendto", "socket.sendmsg")
 _LOOKING_UP = ("socket.getaddrinfo", "socket.gethostbyname", "socket.gethostbyaddr")
@@ -24,7 +26,7 @@ def check_host(host: str | bytes | None) -> None:
     except ValueError:
         is_local = False
     if not is_local:
-        raise PermissionError(f"pixelproof lets a job use only the loopback, and not {name!r}")
+        raise PermissionError(f"{OUR_LIMIT}a network with more than the loopback, such as {name!r}")
 
 
 def _audit(event: str, args: tuple[Any, ...]) -> None:
@@ -56,6 +58,8 @@ def _confine_zeromq() -> None:
 
     def confined(method: Any) -> Any:
         def call(own: Any, address: str) -> Any:
+            if address.startswith("ipc://"):  # a file in /tmp; here both ends are in one process
+                return method(own, address.replace("ipc", "inproc", 1))
             if address.startswith("tcp://"):
                 host, _, port = address.removeprefix("tcp://").rpartition(":")
                 if host.strip("[]") in _EVERY_INTERFACE:

@@ -4,6 +4,7 @@ That group works among threads, so real FSDP runs over it without a socket.
 """
 
 import os
+import queue
 import tempfile
 from collections import defaultdict
 from collections.abc import Callable
@@ -13,10 +14,10 @@ from typing import Any
 
 import torch
 import torch.distributed as dist
-from ray import cloudpickle
 from torch.testing._internal.distributed import multi_threaded_pg as threaded
 from torch.utils._pytree import tree_leaves
 
+from pixelproof.model.errors import lacks
 from pixelproof.stand_ins import actors
 
 
@@ -28,16 +29,14 @@ def _new_store(*_: Any, **__: Any) -> Any:
 _stores: defaultdict[str, Any] = defaultdict(_new_store)  # by the port that the ranks were told
 _init_process_group, _join = dist.init_process_group, threaded.Collective.join
 _thread_world, _barrier = threaded.ThreadLocalWorld._get_world, threaded._store_based_barrier
+_start = threaded.ProcessLocalGroup._start_coll
+# By the group, the sender and the receiver.
+_post: defaultdict[tuple[str, int, int], Any] = defaultdict(queue.SimpleQueue)
 _SYMMETRIC = threaded.AllGather, threaded.AllReduce, threaded.ReduceScatter, threaded.Broadcast
 
 
 class RanksOutOfStep(RuntimeError):
     """The ranks made different collective calls. NCCL would hang, or mix up their tensors."""
-
-
-class _Rank:
-    def run(self, main: Callable[[], None]) -> None:
-        main()
 
 
 def torchrun(main: Callable[[], None], ranks: int) -> None:
@@ -46,8 +45,7 @@ def torchrun(main: Callable[[], None], ranks: int) -> None:
     results = []
     for rank in map(str, range(ranks)):
         variables = shared | {"RANK": rank, "LOCAL_RANK": rank}
-        actor = actors.Actor(_Rank, cloudpickle.dumps(((), {})), variables)
-        results.append(actor.send("run", cloudpickle.dumps(((main,), {}))))
+        results.append(actors.in_new_actor(main, actors.pickled(((), {})), variables))
     actors.get(results)
 
 
@@ -64,15 +62,67 @@ def _actor_world(worlds: Any) -> Any:
     return actor.local.setdefault("world", own) if actor else own
 
 
+def _start_in_step(_: type, collective: Any, group: Any) -> Any:
+    """Find the group's running call, or start one. It must be the call that this rank makes."""
+    running = _start(collective, group)
+    first, own = _kind_of(running._collective), _kind_of(collective)
+    if first != own:
+        raise _out_of_step(f"one rank called {first}, and another {own}")
+    return running
+
+
+def _kind_of(collective: Any) -> str:
+    settings = (f"{name}={getattr(each, 'op', each)}" for name, each in vars(collective).items())
+    return f"{type(collective).__name__}({', '.join(settings)})"
+
+
 def _join_in_step(collective: Any, rank: int, tensors: Any) -> Any:
-    sizes = [each.numel() for each in tree_leaves(tensors) if isinstance(each, torch.Tensor)]
-    first = vars(collective).setdefault("sizes", sizes)
-    if sizes != first and isinstance(collective._collective, _SYMMETRIC):
-        raise RanksOutOfStep(
-            f"one rank gave a collective call tensors of sizes {first}, and another {sizes}; "
-            "on GPUs the job would hang"
-        )
+    own = _sizes_and_types(tensors)
+    first = vars(collective).setdefault("tensors", own)
+    if own != first and isinstance(collective._collective, _SYMMETRIC):
+        raise _out_of_step(f"one rank gave a collective call tensors of {first}, and another {own}")
     return _blocking(_join, collective, rank, tensors)
+
+
+def _sizes_and_types(tensors: Any) -> str:
+    leaves = (each for each in tree_leaves(tensors) if isinstance(each, torch.Tensor))
+    return ", ".join(f"{each.numel()} {str(each.dtype).removeprefix('torch.')}" for each in leaves)
+
+
+def _out_of_step(problem: str) -> RanksOutOfStep:
+    return RanksOutOfStep(f"{problem}; on GPUs the job would hang")
+
+
+def _send(group: Any, tensors: list[Any], destination: int, tag: int) -> Any:
+    _post[group.pg_name, group.rank(), destination].put([each.clone() for each in tensors])
+    return threaded.ret_work(tensors)
+
+
+class _Receiving(dist.Work):  # type: ignore[misc]
+    def __init__(self, group: Any, tensors: list[Any], source: int, tag: int) -> None:
+        super().__init__()
+        self._tensors, self._post = tensors, _post[group.pg_name, source, group.rank()]
+
+    def wait(self, timeout: object = None) -> bool:
+        sent = _blocking(self._post.get)
+        given, due = _sizes_and_types(sent), _sizes_and_types(self._tensors)
+        if given != due:
+            raise _out_of_step(f"one rank sent tensors of {given}, and another expected {due}")
+        for tensor, values in zip(self._tensors, sent, strict=True):
+            tensor.detach().copy_(values.reshape(tensor.shape))
+        return True
+
+
+def _reduce(group: Any, tensors: list[Any], options: Any) -> Any:
+    is_root = group.rank() == options.rootRank
+    return group.allreduce(tensors if is_root else [each.clone() for each in tensors], options)
+
+
+def _lacking(name: str) -> Callable[..., None]:
+    def call(*_: Any, **__: Any) -> None:
+        raise lacks(f"the process group's {name}")
+
+    return call
 
 
 def _blocking(function: Callable[..., Any], *args: Any) -> Any:
@@ -96,7 +146,12 @@ def install() -> None:
         threaded.ThreadLocalWorld.comms = []
     threaded.Collective.join = _join_in_step
     threaded._store_based_barrier = partial(_blocking, _barrier)
-    threaded.ProcessLocalGroup._device_types = [torch.device("cpu")]
+    group = threaded.ProcessLocalGroup
+    group._device_types, group._start_coll = [torch.device("cpu")], classmethod(_start_in_step)
+    group.send, group.reduce = _send, _reduce
+    group.recv = lambda *arguments: _Receiving(*arguments)
+    for name in ("recv_anysource", "allgather_coalesced", "monitored_barrier"):
+        setattr(group, name, _lacking(name))
     threaded._install_threaded_pg()
     torch._C._distributed_c10d._set_thread_isolation_mode(True)
     dist.init_process_group = _start_group

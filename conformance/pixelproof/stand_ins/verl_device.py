@@ -48,6 +48,9 @@ def install() -> None:
         # 0.7 computes in bfloat16 whatever its settings say, and log-probs are compared in float32.
         torch.autocast = partial(torch.autocast, enabled=False)
         _register_engine()
+    from verl.utils import device
+
+    device.is_support_ipc = lambda: True  # as on a GPU; the other way leaves files in /dev/shm
     from verl.models.transformers import qwen2_vl
 
     # Without padding, Qwen2.5-VL calls FlashAttention by these names, which only a GPU defines.

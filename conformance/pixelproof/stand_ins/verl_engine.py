@@ -1,58 +1,27 @@
-"""The inference engine in VERL's registries. It takes vLLM's name, so VERL treats it as vLLM."""
+"""An inference engine in VERL's registries, for a job that has no training ranks to host vLLM."""
 
-import asyncio
-from collections.abc import Iterable
 from typing import Any
 
 import ray
-from verl.workers.rollout import base, replica
-
-from pixelproof.stand_ins.answers import SCRIPT
-from pixelproof.stand_ins.clock import LONGEST_SLEEP
-from pixelproof.stand_ins.verl_server import Server
+from verl.workers.rollout import replica
 
 
-class WeightReceiver(base.BaseRollout):  # type: ignore[misc]
-    """The engine's side of a training rank."""
+class IdleServer:
+    """A subclass adds `generate`."""
 
-    async def update_weights(self, weights: Iterable[Any], **_: Any) -> None:
-        list(weights)  # the ranks gather each tensor as it is asked for
+    async def sleep(self, *_: Any, **__: Any) -> None:
+        """There is no cache to free, and no request is ever under way."""
 
-    async def resume(self, *_: Any, **__: Any) -> None:
-        """There is no memory to take back."""
-
-    release = resume
+    wake_up = abort_all_requests = resume_generation = clear_kv_cache = sleep
 
 
-class ServerWithStraggler(Server):
-    """Holds a job's second answer back, as a long one is, until all others have been given.
+def install(server: type[IdleServer]) -> None:
+    """Register the server under vLLM's name, so that VERL treats it as vLLM."""
 
-    In a job of several steps it waits on, so that a trainer has time to go ahead without it.
-    """
+    class Replica(replica.RolloutReplica):  # type: ignore[misc]
+        async def launch_servers(self) -> None:
+            self._server_handle = ray.remote(server).remote()
+            self._server_address = f"127.0.0.1:{self.replica_rank}"
+            self.servers = [self._server_handle]
 
-    def __init__(self) -> None:
-        self._requests = 0
-
-    async def generate(self, *args: Any, **kwargs: Any) -> Any:
-        self._requests += 1
-        is_straggler, seen = self._requests == 2, 0
-        while is_straggler and seen != self._requests:
-            seen = self._requests
-            for _ in range(15 if SCRIPT.has_several_steps else 1):
-                await asyncio.sleep(LONGEST_SLEEP)
-        return await super().generate(*args, **kwargs)
-
-
-class Replica(replica.RolloutReplica):  # type: ignore[misc]
-    address = ""  # of the HTTP server, where agents use one
-    server: type[Server] = ServerWithStraggler
-
-    async def launch_servers(self) -> None:
-        self._server_handle = ray.remote(self.server).remote()
-        self._server_address = self.address or f"127.0.0.1:{self.replica_rank}"
-        self.servers = [self._server_handle]
-
-
-def install() -> None:
     replica.RolloutReplicaRegistry.register("vllm", lambda: Replica)
-    base._ROLLOUT_REGISTRY["vllm", "async"] = f"{__name__}.{WeightReceiver.__name__}"

@@ -1,11 +1,10 @@
-"""The inference server, as VERL's agent loops call it."""
+"""VERL's client and its vLLM server, for the agent loop outside a job. A job runs the real ones."""
 
+from itertools import groupby
 from typing import Any
 
-from pixelproof.model.tensors import Request
-from pixelproof.processors.chat import TURN_END, turns_in
-from pixelproof.processors.clips import fetched_clip
-from pixelproof.stand_ins.answers import SCRIPT
+from pixelproof.processors.chat import IMAGE_PAD, VIDEO_PAD
+from pixelproof.stand_ins.vllm_requests import answer_ids, request_of
 
 
 class Server:
@@ -14,20 +13,21 @@ class Server:
         request_id: str,
         *,
         prompt_ids: list[int],
+        sampling_params: dict[str, Any],
         image_data: Any = None,
         video_data: Any = None,
+        mm_processor_kwargs: dict[str, Any] | None = None,
         **_: Any,
     ) -> Any:
         from verl.workers.rollout.replica import TokenOutput
 
-        # Copies: the tool loop goes on adding to the lists that it passed.
-        images, clips = tuple(image_data or ()), tuple(map(fetched_clip, video_data or ()))
-        ids = [*SCRIPT.answer(Request(turns_in(prompt_ids), images, clips)).encode(), TURN_END]
-        return TokenOutput(
-            token_ids=ids, log_probs=[0.0] * len(ids), extra_fields={"global_steps": 0}
-        )
+        media = {"image": image_data, "video": video_data}
+        ids = answer_ids(request_of(_collapsed(prompt_ids), media, mm_processor_kwargs or {}))
+        log_probs = [0.0] * len(ids) if sampling_params.get("logprobs") else None
+        return TokenOutput(token_ids=ids, log_probs=log_probs, extra_fields={"global_steps": 0})
 
-    async def sleep(self, *_: Any, **__: Any) -> None:
-        """There is no cache to free, and no request is ever under way."""
 
-    wake_up = abort_all_requests = resume_generation = clear_kv_cache = sleep
+def _collapsed(ids: list[int]) -> list[int]:
+    """Leave one of each run of placeholders, as VERL's server does."""
+    runs = ([token] if token in (IMAGE_PAD, VIDEO_PAD) else run for token, run in groupby(ids))
+    return [token for run in runs for token in run]

@@ -8,23 +8,19 @@ from typing import Any
 from verl.workers.rollout.vllm_rollout.vllm_async_server import vLLMHttpServer
 from vllm.multimodal.parse import MultiModalDataParser
 
-from pixelproof.model.tensors import Request
-from pixelproof.processors.chat import TURN_END, turns_in
-from pixelproof.processors.clips import fetched_clip
-from pixelproof.stand_ins.answers import SCRIPT
+from pixelproof.stand_ins.vllm_engine import output_of
+from pixelproof.stand_ins.vllm_requests import answer_ids, request_of
 
 
 class Engine:
-    async def generate(self, prompt: dict[str, Any], **_: Any) -> AsyncIterator[Any]:
-        media = prompt["multi_modal_data"]
-        images = media.get("image") or ()
-        if images:
-            images = MultiModalDataParser().parse_mm_data({"image": images})["image"].get_all()
-        clips = tuple(map(fetched_clip, media.get("video") or ()))
-        answer = SCRIPT.answer(Request(turns_in(prompt["prompt_token_ids"]), tuple(images), clips))
-        ids = [*answer.encode(), TURN_END]
-        output = SimpleNamespace(token_ids=ids, finish_reason="stop", routed_experts=None)
-        yield SimpleNamespace(outputs=[output])
+    async def generate(self, prompt: Any, sampling_params: Any, **_: Any) -> AsyncIterator[Any]:
+        media = dict(prompt["multi_modal_data"])
+        if media.get("image"):
+            parsed = MultiModalDataParser().parse_mm_data({"image": media["image"]})
+            media["image"] = parsed["image"].get_all()
+        options = prompt.get("mm_processor_kwargs") or {}
+        request = request_of(prompt["prompt_token_ids"], media, options)
+        yield output_of(answer_ids(request), sampling_params)
 
 
 class WrapperOfVllm(vLLMHttpServer):  # type: ignore[misc]
@@ -45,5 +41,5 @@ class WrapperOfVllm(vLLMHttpServer):  # type: ignore[misc]
         """Take a request as VERL's client does, which passes on only what the server knows."""
         known = inspect.signature(vLLMHttpServer.generate).parameters
         given = {name: value for name, value in request.items() if name in known}
-        settings = {**sampling_params, "logprobs": False}
+        settings = dict(sampling_params)  # which Ray would have copied
         return await super().generate(request_id=request_id, sampling_params=settings, **given)

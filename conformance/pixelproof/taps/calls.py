@@ -37,7 +37,7 @@ def trainer_call(
         files = write_data(job, record) if record else []
         end = len(files) - any(row.validation for row in job.rows)
         launch = Launch(job, processor, model, files[:end], files[end:])
-        events, failure = run_job(module, function, launch)
+        events, failure = run_job(module, function, launch, seconds=job.seconds)
         if failure is None or failure.ending == "hung":  # a hang is explained by what came before
             yield from rows_seen(events, processor)
         if failure:

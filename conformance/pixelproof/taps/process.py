@@ -4,11 +4,11 @@ A target has one module of jobs. It imports the framework's trainers, so only th
 import it, after the stand-ins are in place.
 """
 
+import math
 import multiprocessing
 import os
 import sys
 import threading
-import traceback
 from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -18,10 +18,11 @@ from typing import Any
 
 import psutil
 
+from pixelproof.model.errors import lacks
 from pixelproof.model.observation import Failure
 from pixelproof.worker import events
 from pixelproof.worker.calls import framework, importing
-from pixelproof.worker.failures import FRAMEWORK_FOLDERS, StandInError, failure_of
+from pixelproof.worker.failures import FRAMEWORK_FOLDERS, failure_of
 
 JOBS_MODULE = "PIXELPROOF_JOBS"
 _STAND_INS = ("network", "ray_cluster", "gpu", "ranks", "clock")
@@ -53,11 +54,16 @@ def set_up(module: str) -> Any:
 
 @contextmanager
 def installing_stand_ins() -> Iterator[None]:
-    """Stand-ins use private parts of torch and Ray. If those have changed, that is our limit."""
+    """Stand-ins use private parts of torch and Ray. If those have changed, that is our limit.
+
+    An error that comes out of the framework's own files is not.
+    """
     try:
         yield
     except (ImportError, AttributeError, OSError, TypeError) as error:
-        raise StandInError(f"a stand-in does not work here: {error}") from error
+        if failure_of(error).where:
+            raise
+        raise lacks(f"support for these libraries ({error})") from None
 
 
 def import_ahead(*modules: str) -> None:
@@ -75,11 +81,14 @@ def import_ahead(*modules: str) -> None:
 @cache
 def import_failure(module: str) -> Failure | None:
     """Import a module of jobs in a job's process, and return how that failed."""
-    return run_job(module, "__dir__")[1]
+    return run_job(module, "__dir__", seconds=math.inf)[1]
 
 
-def run_job(module: str, function: str, *arguments: Any) -> Ended:
-    """Call a function of a target's jobs. Return what the taps saw, and how the job failed."""
+def run_job(module: str, function: str, *arguments: Any, seconds: float | None = None) -> Ended:
+    """Call a function of a target's jobs. Return what the taps saw, and how the job failed.
+
+    It has hung after so many `seconds`, or without them, once it has been idle for five.
+    """
     receiver, sender = _processes(module).Pipe(duplex=False)
     given = sender, FRAMEWORK_FOLDERS, module, function, arguments
     process = _processes(module).Process(target=_job_main, args=given)
@@ -87,7 +96,7 @@ def run_job(module: str, function: str, *arguments: Any) -> Ended:
         process.start()
         sender.close()
         try:
-            return _follow(receiver, process)
+            return _follow(receiver, process, seconds)
         finally:
             _kill_with_children(process)
 
@@ -107,31 +116,26 @@ def _job_main(
 ) -> None:
     FRAMEWORK_FOLDERS[:] = folders
     events.listen(sender.send)
+    if _HAS_FORK_SERVER:  # as in a user's job; a lock of any other kind leaves a file if we kill it
+        multiprocessing.set_start_method("fork", force=True)
     try:
         getattr(set_up(module), function)(*arguments)
     except BaseException as error:
-        events.report(failure_of(_as_our_limit(error) or error))
+        events.report(failure_of(error))
     else:
         events.report(None)
     threading.Event().wait()  # until it is killed: its children could not be found after its end
 
 
-def _as_our_limit(error: BaseException) -> StandInError | None:
-    """Recognise a job that asked for a part of Ray, or of the network, that no stand-in gives."""
-    *_, (frame, _) = traceback.walk_tb(error.__traceback__)
-    module = frame.f_globals.get("__name__", "")
-    if module.startswith(("ray.", "pixelproof.stand_ins.network")):
-        return StandInError(f"the stand-ins cannot run this job: {error}")
-    return None
-
-
-def _follow(receiver: Any, process: Any) -> Ended:
-    """Gather events until the job ends, or has been mostly idle for five seconds."""
+def _follow(receiver: Any, process: Any, seconds: float | None) -> Ended:
+    """Gather events until the job ends or hangs."""
     seen: list[events.Event] = []
     looks: deque[bool] = deque(maxlen=_IDLE_LOOKS)
-    while len(looks) < _IDLE_LOOKS or sum(looks) > _IDLE_LOOKS / 2:
+    waited = 0.0  # not by the clock, which goes on while the run is paused
+    while not (waited > seconds if seconds else _is_mostly_idle(looks)):
         if not receiver.poll(_LOOK_EVERY):
             looks.append(_is_busy(process.pid))
+            waited += _LOOK_EVERY
             continue
         try:
             event = receiver.recv()
@@ -142,7 +146,13 @@ def _follow(receiver: Any, process: Any) -> Ended:
             return seen, event
         seen.append(event)
         looks.clear()
-    return seen, Failure("hung", "Idle: the trainer waits, and nothing is at work")
+    if _is_mostly_idle(looks):
+        return seen, Failure("hung", "Idle: the trainer waits, and nothing is at work")
+    return seen, Failure("hung", f"Timeout: the job has not ended within {seconds:g} s")
+
+
+def _is_mostly_idle(looks: deque[bool]) -> bool:
+    return len(looks) == _IDLE_LOOKS and sum(looks) <= _IDLE_LOOKS / 2
 
 
 def _is_busy(pid: int) -> bool:

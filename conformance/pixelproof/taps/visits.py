@@ -28,11 +28,8 @@ def rows_seen(events: Sequence[Event], processor: Qwen) -> Iterator[Returned]:
 
 def _at_server(row: Returned, request: Request, processor: Qwen) -> Returned:
     """Add the pixels that an inference engine would make of the request."""
-    inputs = None
-    if request.images:
-        inputs = processor.load().image_processor(list(request.images), return_tensors="pt")
     clips = [ReturnedClip(clip.frames) for clip in request.clips]  # the request has their clocks
-    return row._replace(images=processor.read(row.id, inputs).images, clips=clips)
+    return row._replace(images=processor.as_served(request), clips=clips)
 
 
 def _in_model(

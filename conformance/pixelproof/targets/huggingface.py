@@ -17,6 +17,7 @@ from pixelproof import (
     each_image,
     framework,
 )
+from pixelproof.model.laws import MISREAD
 
 
 def load_image() -> Call:
@@ -72,7 +73,9 @@ def parquet_round_trip() -> Call:
 
 STORED = ("path", "relative", "bytes", "pil")
 FEATURE = "the docstring of datasets.Image lists absolute paths, bytes and PIL images"
-RELATIVE = Limit("family:relative", "the docstring promises absolute paths only", advisory=True)
+RELATIVE = Limit(
+    "family:relative", "the docstring promises absolute paths only", advisory=True, kinds=MISREAD
+)
 
 TARGET = Target(
     name="huggingface",

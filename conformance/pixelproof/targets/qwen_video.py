@@ -3,20 +3,21 @@
 from typing import Any
 
 from pixelproof import ClipRef, Grid, Limit
-from pixelproof.model.versions import installed_version
+from pixelproof.model.laws import NOT_LOADED
 from pixelproof.model.video import EvenSpread, EveryFrame, FrameGrid, Video
 from pixelproof.targets.decoders import decoder_problem
 
 STORED_FRAMES = ("path", "relative", "uri", "data-url", "http")
-_ROUNDED_TIMES = Limit(
-    "rounded-times",
-    "the file's header and its times give two rates, and torchcodec goes by the times",
-    advisory=True,
-)
 QWEN_CLIPS = (
-    *([_ROUNDED_TIMES] if installed_version("torchcodec") else []),
-    Limit("too-short", "Qwen samples two frames or more of a file", advisory=True),
-    Limit("video-file awkward-width", "decord 0.6 cannot read such a width", advisory=True),
+    Limit(
+        "too-short", "Qwen samples two frames or more of a file", advisory=True, kinds=NOT_LOADED
+    ),
+    Limit(
+        "video-file awkward-width",
+        "decord 0.6 cannot read such a width",
+        advisory=True,
+        kinds=(*NOT_LOADED, "pixels-changed"),
+    ),
 )
 
 

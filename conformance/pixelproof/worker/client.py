@@ -61,9 +61,11 @@ def environment(home: Path) -> dict[str, str]:
 class Worker:
     """The subprocess. A request starts it, if it is not running or has died."""
 
-    def __init__(self, home: Path, settings: Mapping[str, str], first: Sequence[Path] = ()) -> None:
-        """The folders `first` are searched for modules before all others."""
-        self._home, self._settings, self._first = home, settings, first
+    def __init__(
+        self, home: Path, settings: Mapping[str, str], search_path: Sequence[Path] = ()
+    ) -> None:
+        """A `search_path` takes the place of our own `sys.path`."""
+        self._home, self._settings, self._search_path = home, settings, search_path
         self._process: psutil.Popen | None = None
         self._guard: psutil.Popen | None = None
         self._closed = False
@@ -108,7 +110,9 @@ class Worker:
         variables = {**environment(self._home), **self._settings, guard.TAG: tag}
         if temporary:
             variables["TMPDIR"] = temporary
-        search_path = [str(entry.absolute()) for entry in (*self._first, *map(Path, sys.path))]
+        search_path = [str(Path(entry).absolute()) for entry in self._search_path or sys.path]
+        if self._search_path:  # Python looks there as it starts, for sitecustomize
+            variables["PYTHONPATH"] = os.pathsep.join(search_path)
         process = self._process = _python(
             _SERVE, search_path, subprocess.PIPE, cwd=self._home, env=variables
         )

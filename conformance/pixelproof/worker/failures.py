@@ -25,10 +25,6 @@ class Failed(Exception):
         self.failure = failure
 
 
-class StandInError(Exception):
-    """A stand-in cannot be set up beside these libraries, so its surfaces are not run."""
-
-
 def failure_of(error: BaseException) -> Failure:
     if isinstance(error, Failed):
         return error.failure

@@ -1,6 +1,5 @@
 """Agent Lightning: from a dataset to the agent, and from its turns to the training batch."""
 
-import inspect
 from functools import partial
 from typing import Any
 
@@ -8,7 +7,12 @@ from pixelproof import CLIP, QWEN2_5_VL, QWEN3_VL, Limit, Surface, Target
 from pixelproof.model.tensors import Needs
 from pixelproof.processors.clip import UNRESIZED_CLIP
 from pixelproof.processors.qwen import QWEN_ASPECT
-from pixelproof.targets.agentlightning.batches import through_engine, through_server, train_batch
+from pixelproof.targets.agentlightning.batches import (
+    through_engine,
+    through_server,
+    train_batch,
+    trains_on_images,
+)
 from pixelproof.targets.agentlightning.datasets import agent_task, load_pil_image, loaded_dataset
 from pixelproof.targets.agentlightning.formats import FORMATS
 from pixelproof.targets.agentlightning.trainer import TRAINER
@@ -21,23 +25,20 @@ DATASET_LIMITS = (
         "first-row-text-only any:blank:absent",
         "rows with different keys are not claimed",
         advisory=True,
+        kinds=("pixels-missing",),
     ),
     Limit("undecodable", "Arrow stores only valid Unicode"),
 )
 RETRY = Limit(
-    "repeated-turn text-only", "the server takes a repeated request for a retry", advisory=True
+    "repeated-turn text-only",
+    "the server takes a repeated request for a retry",
+    advisory=True,
+    kinds=("row-dropped",),
 )
 ONE_SIZE_IN_A_ROW = Limit("row-mixed-sizes", "CLIP without resizing stacks the images of a row")
 FOR_VERL = Needs(position_rows=4)  # which VERL's forward of Qwen2.5-VL demands
 ADAPTER = "RolloutAdapter.get_train_data_batch"
 SERVER = "the server's events, then get_train_data_batch"
-
-
-def trains_on_images() -> bool:
-    """Whether a checkout's adapter knows of images, though it may still say 1.0.1."""
-    from agentlightning.verl import rollout_adapter
-
-    return "multi_modal_inputs" in inspect.getsource(rollout_adapter)
 
 
 BATCH: dict[str, Any] = {"layer": "batch", "claim": BRANCHES, "holds": trains_on_images}
@@ -117,7 +118,7 @@ TARGET = Target(
             api=f"{ADAPTER} with a Qwen3-VL processor",
             connect=partial(train_batch, QWEN3_VL),
             versions=">=1.0.2",
-            needs=("transformers>=4.57",),
+            only_beside=("transformers>=4.57",),
             forms=("data-url",),
             processor=QWEN3_VL,
             chat=("messages",),
@@ -167,7 +168,7 @@ TARGET = Target(
                 connect=partial(through_engine, QWEN2_5_VL, engine),
                 reached_by=("trainer",),
                 versions=">=1.0.2",
-                engine=engine,
+                only_beside=(engine,),
                 forms=("data-url", "http"),
                 processor=QWEN2_5_VL,
                 chat=("messages",),

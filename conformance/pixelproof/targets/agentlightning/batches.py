@@ -123,3 +123,10 @@ def through_server(processor: Processor) -> Call:
         return Episode(requests, turns[0].reward)
 
     return lambda job: read(record(list(map(episode, by_conversation(job.rows)))), job.limit)
+
+
+def trains_on_images() -> bool:
+    """Whether a checkout's adapter knows of images, though it may still say 1.0.1."""
+    from agentlightning.verl import rollout_adapter
+
+    return "multi_modal_inputs" in inspect.getsource(rollout_adapter)

@@ -6,10 +6,12 @@ import shutil
 import threading
 from typing import Any
 
-from pixelproof.stand_ins import verl_device
+from pixelproof.stand_ins import engines, verl_device, vllm_package
 from pixelproof.taps.process import import_ahead, installing_stand_ins
 
 with installing_stand_ins():
+    engines.loader_of()  # from the real vLLM, if that is installed
+    vllm_package.install()
     verl_device.install()
 
 from agentlightning.client import AgentLightningAsyncClient
@@ -18,17 +20,26 @@ from agentlightning.verl.entrypoint import run_ppo
 from hydra import compose, initialize_config_module
 
 from pixelproof import RowInput, chat
-from pixelproof.stand_ins import agent, chat_server, engines, verl_engine
+from pixelproof.stand_ins import agent
 from pixelproof.stand_ins.answers import SCRIPT
+from pixelproof.stand_ins.grader import start_grader
 from pixelproof.taps.calls import Launch
 from pixelproof.targets.agentlightning.server import KEY, start_server
 from pixelproof.targets.verl.config import configured
-from pixelproof.targets.verl.job_config import IMPORTED_LATE, RL_OVERRIDES, rl_settings
+from pixelproof.targets.verl.job_config import (
+    IMPORTED_LATE,
+    RL_OVERRIDES,
+    VLLM_WRAPPER,
+    rl_settings,
+)
 
-with installing_stand_ins():
-    verl_engine.install()
-    engines.loader_of()
-import_ahead(*IMPORTED_LATE, "agentlightning.verl.trainer", "agentlightning.server.app", "uvicorn")
+import_ahead(
+    *IMPORTED_LATE,
+    *VLLM_WRAPPER,
+    "agentlightning.verl.trainer",
+    "agentlightning.server.app",
+    "uvicorn",
+)
 
 
 def _config(package: str, name: str, *overrides: str) -> Any:
@@ -44,6 +55,7 @@ TRAINER = _config(
     "agentlightning.trace_aggregator.level=transition",  # the other level refuses images
     "agentlightning.local.agent_class=scripted_agent.Agent",
     "+agentlightning.local.env_map.TASK=input",
+    "+actor_rollout_ref.rollout.engine_kwargs.vllm.allowed_local_media_path=/",  # for file URIs
 )
 SERVER = _config("agentlightning.config", "server", f"key={KEY}")
 CONTROLLER = _config(
@@ -63,14 +75,13 @@ async def _control(url: str) -> None:
 
 
 def train(launch: Launch) -> None:
-    engine = verl_engine.Replica.address = chat_server.start_server(launch.processor)
+    grader = start_grader()
     url = start_server(configured(SERVER, {"default_proxy.model_name": launch.model}))
     shutil.copy(agent.__file__, "scripted_agent.py")
     threading.Thread(target=asyncio.run, args=[_control(url)], daemon=True).start()
 
     def task(row: RowInput) -> dict[str, Any]:
         messages = chat(row, lambda image: {"type": "image_url", "image_url": {"url": image.value}})
-        grader = f"http://{engine}{chat_server.GRADER}"
         return {
             "row": row.id,
             "truth": row.reward,
@@ -81,5 +92,5 @@ def train(launch: Launch) -> None:
     training = [task(row) for row in launch.job.rows if not row.validation]
     validation = [task(row) for row in launch.job.rows if row.validation]
     config = configured(TRAINER, rl_settings(launch) | {"agentlightning.agl_base_url": url})
-    SCRIPT.start(launch.job)
+    SCRIPT.start(launch.job, launch.processor)
     run_ppo(config, training, validation or training)  # it insists on validation rows

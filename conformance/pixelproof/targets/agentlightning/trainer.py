@@ -7,6 +7,7 @@ from pixelproof.model.scenario import Training
 from pixelproof.model.training import Trainer
 from pixelproof.processors.qwen import QWEN_ASPECT, SMALL_QWEN3_VL
 from pixelproof.taps.calls import trainer_call
+from pixelproof.targets.agentlightning.batches import trains_on_images
 from pixelproof.targets.verl.job_config import EVEN_SHARES
 
 TRAINER = Surface(
@@ -19,7 +20,8 @@ TRAINER = Surface(
     versions=">=1.0.2",
     platforms=("linux", "darwin"),
     platform_reason="Agent Lightning's local controller refuses Windows",
-    needs=("transformers>=4.57",),
+    holds=trains_on_images,
+    only_beside=("transformers>=4.57",),
     trainer=Trainer(
         settings=tuple(name for name in Training.__struct_fields__ if name != "workers"),
         training=("server", "reward", "update"),

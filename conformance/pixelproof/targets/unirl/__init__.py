@@ -4,6 +4,7 @@ from functools import partial
 from typing import Any
 
 from pixelproof import Limit, Surface, Target, Video
+from pixelproof.model.laws import NOT_LOADED
 from pixelproof.model.surface import Successor
 from pixelproof.targets.decoders import decoder_problem
 from pixelproof.targets.unirl.calls import (
@@ -214,6 +215,7 @@ TARGET = Target(
                     "video-file like-a-url",
                     "the dataset hands this helper absolute paths",
                     advisory=True,
+                    kinds=NOT_LOADED,
                 ),
             ),
             uses=("load_video",),

@@ -2,6 +2,7 @@
 
 import inspect
 from importlib import import_module
+from pathlib import Path
 
 
 def lacks_json_lines() -> bool:
@@ -24,6 +25,15 @@ def sft_takes_images() -> bool:
 def sft_lacks_frame_lists() -> bool:
     """Whether a list in a parquet becomes an array, which `fetch_video` does not take."""
     return "dtype_backend" not in _dataset_source("multiturn_sft_dataset")
+
+
+def sft_takes_frame_lists() -> bool:
+    return not sft_lacks_frame_lists()
+
+
+def has_server_manager() -> bool:
+    """Whether the inference servers have a manager of their own, as from 0.8 on."""
+    return (Path(import_module("verl").__path__[0]) / "workers/rollout/llm_server.py").exists()
 
 
 def _dataset_source(module: str = "rl_dataset") -> str:

@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 from pixelproof import Grid, Limit
+from pixelproof.model.laws import NOT_LOADED
 from pixelproof.model.surface import Sweep
 from pixelproof.model.tensors import Needs
 from pixelproof.processors.qwen import QWEN_ASPECT
@@ -34,11 +35,13 @@ SFT_PARTS = (
         "inline image not:format:PNG not:format:JPEG",
         "as a content part, only PNG and JPEG are claimed",
         advisory=True,
+        kinds=NOT_LOADED,
     ),
     Limit(
         "inline image not:mode:RGB|not:extra:none",
         "as a content part, only a plain RGB image is claimed",
         advisory=True,
+        kinds=(*NOT_LOADED, "pixels-changed"),
     ),
 )
 CLIPS = (
@@ -61,7 +64,7 @@ AGENT_LOOP = (*RL_DATASET, "AgentLoopWorker")
 POSITIONS = "get_rope_index"  # Transformers' own, for Qwen2.5-VL
 SFT_DATASET = ("MultiTurnSFTDataset", "process_image", "qwen-vl-utils")
 AGENT_LOOP_NEEDS = ("cachetools", "fastapi", "uvicorn")
-QWEN3_NEEDS, QWEN3_5_NEEDS, GEMMA_NEEDS = (f"transformers>={v}" for v in ("4.57", "5.2", "5.5"))
+HAS_QWEN3, HAS_QWEN3_5, HAS_GEMMA4 = (f"transformers>={v}" for v in ("4.57", "5.2", "5.5"))
 # VERL's forward of a Qwen model puts the plain count above the three rows of the grid.
 FOR_QWEN = Needs(position_rows=4, clip_metadata=True)
 FOR_GEMMA = Needs(token_types=True)  # an image's tokens attend to each other in both directions

@@ -23,6 +23,10 @@ IMPORTED_LATE = (
     "verl.models.transformers.qwen3_vl",
     "verl.trainer.ppo.v1",
 )
+VLLM_WRAPPER = (
+    "verl.workers.rollout.vllm_rollout.vllm_async_server",
+    "uvicorn.protocols.http.auto",
+)
 # With a learning rate of 0 and float32, every pass must give the same log-probs.
 RL_OVERRIDES = (
     "algorithm.adv_estimator=grpo",
@@ -36,6 +40,7 @@ RL_OVERRIDES = (
     *(f"+{role}.fsdp_config.mixed_precision.param_dtype=fp32" for role in (_ACTOR, _REFERENCE)),
     f"{_ROLLOUT}.name=vllm",
     f"{_ROLLOUT}.tensor_model_parallel_size=1",
+    f"{_ROLLOUT}.checkpoint_engine.update_weights_bucket_megabytes=1",  # not 2 GB
     "reward.num_workers=1",
     "trainer.logger=[]",
     "trainer.val_before_train=False",

@@ -2,15 +2,15 @@
 
 from functools import partial
 
-from pixelproof.stand_ins import verl_device
+from pixelproof.stand_ins import verl_device, vllm_package
 from pixelproof.taps.process import import_ahead, installing_stand_ins
 
 with installing_stand_ins():
+    vllm_package.install()
     verl_device.install()
 
 from verl.trainer import main_ppo, sft_trainer
 
-from pixelproof.stand_ins import verl_engine
 from pixelproof.stand_ins.answers import SCRIPT, tool_replies
 from pixelproof.stand_ins.ranks import torchrun
 from pixelproof.taps.calls import Launch
@@ -18,14 +18,13 @@ from pixelproof.targets.verl.config import configured, tool_file, trainer_config
 from pixelproof.targets.verl.job_config import (
     IMPORTED_LATE,
     RL_OVERRIDES,
+    VLLM_WRAPPER,
     rl_settings,
     strategy_of,
     token_budget,
 )
 
-with installing_stand_ins():
-    verl_engine.install()
-import_ahead(*IMPORTED_LATE)
+import_ahead(*IMPORTED_LATE, *VLLM_WRAPPER)
 
 RL_CONFIG = trainer_config(
     "ppo_trainer",
@@ -57,7 +56,7 @@ def train(launch: Launch) -> None:
         "data.image_patch_size": launch.processor.patch,  # as VERL's examples set it
         "actor_rollout_ref.rollout.multi_turn.tool_config_path": tool_file() if has_tools else None,
     }
-    SCRIPT.start(job)
+    SCRIPT.start(job, launch.processor)
     main_ppo.main(configured(RL_CONFIG, rl_settings(launch) | settings))
 
 

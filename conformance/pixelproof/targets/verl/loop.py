@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cache, lru_cache, partial
-from importlib.util import find_spec
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -15,6 +14,7 @@ from pixelproof.stand_ins.answers import ANSWER, SCRIPT, TOOL, tool_replies
 from pixelproof.stand_ins.ray_in_place import actors_in_place
 from pixelproof.stand_ins.verl_server import Server
 from pixelproof.taps.process import installing_stand_ins
+from pixelproof.targets.verl.checkout import has_server_manager
 from pixelproof.targets.verl.config import configured, ppo_config, tool_file
 from pixelproof.targets.verl.event_loop import run_async
 from pixelproof.targets.verl.rl import ROW, item_tokens, rl_record, verl_processor
@@ -35,7 +35,7 @@ class Rollouts:
     def connect(self) -> None:
         """Import and build all that a call needs, so that a failure there is no finding."""
         folder = self.processor.folder()
-        agent_loop_worker(WorkerSettings(folder, 512, SHORT_RESPONSE, False, self.engine))
+        agent_loops(WorkerSettings(folder, 512, SHORT_RESPONSE, False, self.engine))
 
     def prompts(self, job: Job) -> dict[str, Any] | None:
         """Read the data files into one batch. Return None if no row is left."""
@@ -74,12 +74,12 @@ class Rollouts:
         prompts = self.prompts(job)
         if prompts is None:
             return None
-        worker = agent_loop_worker(self.settings(job))
-        SCRIPT.start(job)
+        loops = agent_loops(self.settings(job))
+        SCRIPT.start(job, self.processor)
         with framework():
             asked = DataProto.from_single_dict(prompts)
             kept = asked.select(non_tensor_batch_keys=[ROW, "reward_model"], deepcopy=True)
-            return kept.union(run_async(worker.generate_sequences(asked)))
+            return kept.union(run_async(_generated(loops, asked)))
 
     def returned(self, item: Mapping[str, Any]) -> Returned:
         """Report one row of a training batch, padded or not."""
@@ -90,7 +90,15 @@ class Rollouts:
             item[ROW], item["multi_modal_inputs"], tokens._replace(limited=limited)
         )
         reward = float(item["reward_model"]["ground_truth"])
-        return row._replace(request=request_for(item["responses"]), reward=reward)
+        request = request_for(item["responses"])
+        if request.options:
+            request = request._replace(images=tuple(self.processor.as_served(request)))
+        return row._replace(request=request, reward=reward)
+
+
+async def _generated(loops: Any, prompts: Any) -> Any:
+    """VERL's manager returns something to await only while an event loop runs."""
+    return await loops.generate_sequences(prompts)
 
 
 class WorkerSettings(NamedTuple):
@@ -139,8 +147,8 @@ def worker_config(settings: WorkerSettings) -> Any:
 
 
 @lru_cache(maxsize=32)
-def agent_loop_worker(settings: WorkerSettings) -> Any:
-    """Have VERL's manager make a worker. Before 0.8 it cannot without a cluster of engines."""
+def agent_loops(settings: WorkerSettings) -> Any:
+    """Return VERL's manager. Before 0.8 that needs a cluster of engines, so return one worker."""
     from verl.experimental.agent_loop import agent_loop
 
     config = worker_config(settings)
@@ -153,10 +161,9 @@ def agent_loop_worker(settings: WorkerSettings) -> Any:
 
             server = WrapperOfVllm(config.actor_rollout_ref.rollout, verl_processor(settings.model))
         with actors_in_place():
-            manager = await agent_loop.AgentLoopManager.create(config, server)
-        return manager.agent_loop_workers[0]
+            return await agent_loop.AgentLoopManager.create(config, server)
 
-    if find_spec("verl.workers.rollout.llm_server"):
+    if has_server_manager():
         return run_async(from_manager())
     # A subclass may bring its own client of the server.
     if hasattr(agent_loop, "AgentLoopWorkerBase"):  # 0.7.0

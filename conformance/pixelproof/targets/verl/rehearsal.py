@@ -6,6 +6,7 @@ from typing import Any, cast
 
 from pixelproof.model.audit import Effect
 from pixelproof.model.data_format import OVER_LIMIT, Flaw, Rehearsed, Sample
+from pixelproof.model.errors import OUR_LIMIT
 from pixelproof.model.observation import Failure
 from pixelproof.taps.process import import_failure, run_job
 from pixelproof.targets.verl.config import configured
@@ -146,7 +147,7 @@ def _not_rehearsed(failure: Failure) -> Rehearsed:
 def _outcome_of_job(failure: Failure, *, has_started: bool) -> Rehearsed:
     if NEEDS_NETWORK in failure.traceback:
         return Rehearsed("unchecked", Flaw(NEEDS_NETWORK, ""))
-    if failure.ending != "raised" or failure.summary.startswith("StandInError"):
+    if failure.ending != "raised" or OUR_LIMIT in failure.summary:
         return _not_rehearsed(failure)
     when = "after its rollouts" if has_started else "before its first rollout"
     flaw = Flaw(f"the job raises {failure.raised[0].types[0]} {when}", "Correct what it names.")

@@ -28,7 +28,6 @@ from pixelproof.processors.chat import spans_in
 from pixelproof.processors.clips import fetched_clip
 from pixelproof.processors.qwen import FRAMES
 from pixelproof.stand_ins import verl_engine, verl_ranks
-from pixelproof.stand_ins.verl_server import Server
 from pixelproof.targets.verl.job_config import IMPORTED_LATE
 from pixelproof.targets.verl.rehearsal import ANSWER, NEEDS_NETWORK, Rollout
 from pixelproof.worker.events import report
@@ -66,7 +65,7 @@ def _refuse_tool(*_: Any, **__: Any) -> None:
     _refuse("the agent loop calls a tool by itself, and the audit never calls one")
 
 
-class AnyModel(Server):
+class AnyModel(verl_engine.IdleServer):
     """Gives each prompt the same answer, within the limits that VERL sets for its engines."""
 
     async def generate(self, request_id: str, **request: Any) -> Any:
@@ -192,8 +191,7 @@ def _check_host(check: Callable[[Any], None]) -> Callable[[Any], None]:
 
 
 with installing_stand_ins():
-    verl_engine.install()
-    verl_engine.Replica.server = AnyModel
+    verl_engine.install(AnyModel)
     verl_ranks.install()
     AgentLoopWorker._run_agent_loop = _tap_rollouts(AgentLoopWorker._run_agent_loop)
     AgentLoopWorker._compute_position_ids = _tap_positions(AgentLoopWorker._compute_position_ids)

@@ -10,13 +10,14 @@ from pixelproof.processors.qwen import SMALL_QWEN3_5, SMALL_QWEN3_VL
 from pixelproof.taps.calls import trainer_call
 from pixelproof.targets.qwen_video import qwen_video
 from pixelproof.targets.qwen_vl_utils import QWEN3_GRID, QWEN_GRID
+from pixelproof.targets.verl.checkout import has_server_manager, sft_takes_frame_lists
 from pixelproof.targets.verl.declarations import (
     AGENT_LOOP,
     AGENT_LOOP_NEEDS,
     CLIPS,
+    HAS_QWEN3,
+    HAS_QWEN3_5,
     POSITIONS,
-    QWEN3_5_NEEDS,
-    QWEN3_NEEDS,
     SFT_DATASET,
     fetched,
 )
@@ -52,7 +53,9 @@ RL_TRAINERS = tuple(
         api=f"verl.trainer.main_ppo with {model}",
         connect=partial(trainer_call, JOBS, "train", processor, partial(loop_record, inline=False)),
         versions=">=0.8",
-        needs=(*AGENT_LOOP_NEEDS, QWEN3_5_NEEDS if model == "Qwen3.5" else QWEN3_NEEDS),
+        holds=has_server_manager,
+        needs=AGENT_LOOP_NEEDS,
+        only_beside=(HAS_QWEN3_5 if model == "Qwen3.5" else HAS_QWEN3,),
         trainer=Trainer(
             settings=Training.__struct_fields__,
             training=("server", "reward", "update"),
@@ -84,7 +87,9 @@ SFT_TRAINERS = tuple(
             trainer_call, JOBS, "fine_tune", processor, partial(sft_record, inline=False)
         ),
         versions=">=0.7.1",
-        needs=(*AGENT_LOOP_NEEDS, QWEN3_NEEDS),
+        holds=sft_takes_frame_lists,
+        needs=AGENT_LOOP_NEEDS,
+        only_beside=(HAS_QWEN3,),
         trainer=Trainer(
             settings=("batch", "micro_batch", "ranks", "epochs", "packed", "same_text"),
             training=("update",),

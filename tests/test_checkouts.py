@@ -123,7 +123,7 @@ def test_what_a_release_had_is_an_error_with_the_way_on(tmp_path):
     assert ran.code == 2
     known = write(tmp_path / "known.toml", "\n".join(ran.run["errors"][0].splitlines()[-3:]))
     again = controls(tmp_path, "--known", known)
-    assert (again.code, again.out.endswith("1 surface LEFT OUT\n")) == (0, True), again
+    assert (again.code, again.out.endswith("LEFT OUT load_more\n")) == (0, True), again
 
 
 def test_a_new_parameter_is_a_move_and_no_finding(tmp_path):

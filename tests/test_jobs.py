@@ -189,7 +189,7 @@ def test_a_job_may_use_the_loopback(host):
 
 @pytest.mark.parametrize("host", ["192.0.2.1", "0.0.0.0", "::", "", "example.invalid"])
 def test_a_job_may_use_no_other_host(host):
-    with pytest.raises(PermissionError, match="only the loopback"):
+    with pytest.raises(PermissionError, match="more than the loopback"):
         check_host(host)
 
 
@@ -208,7 +208,7 @@ sys.audit("socket.connect", None, ("192.0.2.1", 80))
 def test_a_wide_bind_gets_the_loopback_and_another_address_is_refused(tmp_path):
     ran = execute(tmp_path, [sys.executable, "-c", CONFINED])
     assert ran.out == "127.0.0.1\n"
-    assert "PermissionError: pixelproof lets a job use only the loopback" in ran.err
+    assert "a network with more than the loopback, such as '192.0.2.1'" in ran.err
 
 
 CANNOT_WORK = """
@@ -224,9 +224,9 @@ TARGET = replace(T, surfaces=(T.surfaces[0], replace(T.surfaces[2], name="job", 
 """
 
 
-def test_a_stand_in_that_cannot_work_is_not_run_and_no_finding(tmp_path):
+def test_a_stand_in_that_cannot_work_is_our_error_and_no_finding(tmp_path):
     write(tmp_path / "mine.py", CANNOT_WORK)
     ran = run(tmp_path, "-k", "control", target="mine:TARGET")
-    assert ran.code == 0, ran
-    assert ran.out.endswith("1 surface LEFT OUT\n")
-    assert "LEFT OUT job: not run: a stand-in does not work here" in ran.out
+    assert (ran.code, ran.run["findings"]) == (2, []), ran
+    assert ran.out.endswith("NOT RUN job\n")
+    assert "The limit is ours" in " ".join(ran.out.split())

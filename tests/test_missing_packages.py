@@ -1,11 +1,14 @@
-"""A package that the machine lacks is never a finding. A framework's broken import is one."""
+"""A package that the machine lacks is no finding, and no pass. A broken import is a finding."""
 
 import textwrap
 
 import pytest
+import tomlkit
+from packaging.requirements import Requirement
 
+from pixelproof.engine.missing_packages import IN_OUR_EXTRAS
 from tests.audits import drawing, jsonl
-from tests.support import break_reference, case_file, pixelproof, run, write
+from tests.support import ROOT, break_reference, case_file, pixelproof, run, write
 
 RESIZING = "image = load(source)"
 TWO_ROWS = "rows = [{ images = [{}] }, { images = [{ size = [84, 84] }] }]"
@@ -37,9 +40,10 @@ def second_row_runs(folder, code):
 def test_a_row_that_lacks_a_package_is_not_run(tmp_path, name):
     ran = second_row_runs(tmp_path, LACKING[name])
     [counts] = ran.run["surfaces"]
-    assert (ran.code, ran.run["findings"], counts["laws"]["cases"]) == (0, [], 1), ran
-    assert counts["not_applicable"] == {"not run: pip install flash_attn": 1}
-    assert ran.out.endswith("1 surface NOT RUN in full: pip install flash_attn\n")
+    assert (ran.code, ran.run["findings"], counts["laws"]["cases"]) == (2, [], 1), ran
+    assert "it imports flash_attn, which is not installed" in counts["not_run"]
+    assert ran.out.endswith("; NOT RUN resizer\n")
+    assert "pip install" not in ran.out  # none of our extras has it, so it may be a typo
 
 
 @pytest.mark.parametrize("name", BROKEN)
@@ -57,7 +61,7 @@ def test_a_row_that_is_dropped_for_lack_of_a_package_is_not_run(tmp_path):
         samples +="""
     break_reference(tmp_path, "samples +=", dropping)
     ran = run(tmp_path, case_file(tmp_path, TWO_ROWS, '["dataset"]'))
-    assert (ran.code, ran.out.endswith("pip install flash_attn\n")) == (0, True), ran
+    assert (ran.code, ran.run["findings"], "imports flash_attn" in ran.out) == (2, [], True), ran
 
 
 def test_a_warning_about_an_optional_package_excuses_no_lost_row(tmp_path):
@@ -79,18 +83,28 @@ TARGET = replace(T, surfaces=(
     T.surfaces[0],
     replace(T.surfaces[1], needs=("pillow>=99", "numpy")),
     replace(T.surfaces[2], connect=undeclared),
-    replace(T.surfaces[3], connect=lambda: lambda job: __import__("yet_another")),
+    replace(T.surfaces[3], connect=lambda: lambda job: __import__("cachetools")),
 ))
 """
 
 
-def test_a_surface_that_lacks_a_package_is_not_run_and_says_so(tmp_path):
+def test_a_surface_that_lacks_a_package_is_an_error_until_it_is_left_out(tmp_path):
     write(tmp_path / "needy.py", NEEDY)
     ran = run(tmp_path, "-k", "control", target="needy:TARGET")
-    assert ran.code == 0, ran
-    assert ran.out.endswith(
-        '3 surfaces NOT RUN: pip install a_missing_dependency "pillow>=99" yet_another\n'
-    )
+    names = [each["name"] for each in ran.run["surfaces"] if each["not_run"]]
+    assert (ran.code, len(names)) == (2, 3), ran
+    assert ran.out.endswith(f'NOT RUN {", ".join(names)}; pip install cachetools "pillow>=99"\n')
+    advice = (line.strip() for error in ran.run["errors"] for line in error.splitlines()[2:])
+    known = write(tmp_path / "known.toml", "\n".join(dict.fromkeys(advice)))
+    again = run(tmp_path, "-k", "control", "--known", known, target="needy:TARGET")
+    assert (again.code, again.out.endswith(f"LEFT OUT {', '.join(names)}\n")) == (0, True), again
+
+
+def test_we_advise_just_what_our_extras_install():
+    project = tomlkit.parse((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]
+    extras = project["optional-dependencies"].values()
+    named = {Requirement(line).name for extra in extras for line in extra} - {"pytest-xdist"}
+    assert set(IN_OUR_EXTRAS.values()) == named
 
 
 def test_an_audit_blames_no_row_for_a_missing_package(tmp_path):
@@ -105,4 +119,4 @@ def test_an_audit_blames_no_row_for_a_missing_package(tmp_path):
     options = "--target", "reference", "--write-clean", "clean"
     ran = pixelproof(tmp_path, "audit", "train.jsonl", *options)
     assert (ran.code, (tmp_path / "clean").exists()) == (2, False), ran
-    assert "pip install flash_attn" in ran.err
+    assert ("imports flash_attn" in ran.err, "pip install" in ran.err) == (True, False), ran

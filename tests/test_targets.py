@@ -2,7 +2,11 @@
 
 import sys
 
+import pytest
+
 from pixelproof.catalogue.documents import parse_toml
+from pixelproof.staging.applicability import COMMON_LIMITS
+from pixelproof.targets import BUILT_IN, load_target
 from tests.support import ROOT, execute, pixelproof, write
 
 CHOSEN = "from pixelproof.targets import installed_targets; print(*installed_targets())"
@@ -51,3 +55,9 @@ def test_an_entry_point_adds_a_target(tmp_path):
 def test_we_register_no_plugin_with_the_hosts_pytest_or_hypothesis():
     project = parse_toml((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]
     assert "entry-points" not in project
+
+
+@pytest.mark.parametrize("name", BUILT_IN)
+def test_each_advisory_limit_states_the_kinds_that_it_excuses(name):
+    limits = [each for surface in load_target(name).surfaces for each in surface.limits]
+    assert not [each for each in (*limits, *COMMON_LIMITS) if each.advisory and not each.kinds]

@@ -11,7 +11,7 @@ from contextlib import suppress
 from importlib.util import find_spec
 from pathlib import Path
 
-from pixelproof.engine.git import git
+from pixelproof.engine.git import GitError, ask_git, git
 from pixelproof.model.errors import UsageError
 from pixelproof.targets import installed_targets, load_target
 
@@ -21,8 +21,17 @@ def checkouts(targets):
     for target in map(load_target, targets or installed_targets()):
         found = find_spec(target.module.partition(".")[0])
         file = Path(found.origin) if found and found.origin else None
-        if file and git(file.parent, "ls-files", file.name):
-            yield file.parent
+        if not (file and any((folder / ".git").exists() for folder in file.parents)):
+            continue
+        try:
+            if ask_git(file.parent, "ls-files", file.name):
+                yield file.parent
+        except GitError as error:  # as for a repository of another user
+            warn(f"{target.name} has no base, so all its faults count as new; {error}")
+
+
+def warn(problem):
+    print(f"::warning::pixelproof: {' '.join(problem.split())}.", file=sys.stderr)
 
 
 def base_in(folder, pull_request):
@@ -51,8 +60,7 @@ def main(targets):
         if is_at_hand(folder, commit := base_in(folder, pull_request)):
             print(commit, end="")
             return
-        problem = f"the base {commit} cannot be fetched, so its faults count as new"
-        print(f"::warning::pixelproof: {problem}.", file=sys.stderr)
+        warn(f"the base {commit} cannot be fetched, so its faults count as new")
 
 
 if __name__ == "__main__":

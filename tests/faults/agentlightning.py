@@ -50,6 +50,9 @@ FAULTS = [
           "agentlightning/verl/dataset.py", "        return row_dict",
           '        row_dict.pop("images", None)\n        return row_dict'),
 
+    Fault("the proxy stops asking for token ids", LIGHTNING, "trainer] and control", "crash",
+          "agentlightning/server/proxy.py", '"return_token_ids": True,', ""),
+
     # Of kinds that users have reported
     Fault("an overlong row crashes the batch", LIGHTNING, "batch-qwen] and sweep_limits", "crash",
           ADAPTER, "prompt_ids = prompt_ids[: self.max_prompt_length]",

@@ -7,6 +7,7 @@ LOOP = "verl/experimental/agent_loop/agent_loop.py"
 SINGLE_TURN = "verl/experimental/agent_loop/single_turn_agent_loop.py"
 TOOL_LOOP = "verl/experimental/agent_loop/tool_agent_loop.py"
 QUEUE = "verl/trainer/ppo/v1/agent_loop_tq.py"
+SERVER = "verl/workers/rollout/vllm_rollout/vllm_async_server.py"
 RL_DATA = "verl/utils/dataset/rl_dataset.py"
 SFT_DATA = "verl/utils/dataset/multiturn_sft_dataset.py"
 TENSORDICT = "verl/utils/tensordict_utils.py"
@@ -147,6 +148,26 @@ FAULTS = [
     Fault("a step does not wait for a slow sample", VERL, "verl-trainer-qwen3] and job_steps", "row-dropped",
           QUEUE, "results = await asyncio.gather(*tasks, return_exceptions=True)",
           "results = (await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED))[0]"),
+
+    # Between the processes of a job, where a lenient stand-in would let them pass
+    Fault("a generator is passed to an actor", VERL, "verl-trainer] and control", "crash",
+          QUEUE, "worker.generate_sequences.remote(chunk)",
+          "worker.generate_sequences.remote(row for row in chunk)"),
+    Fault("an actor gets an option that Ray refuses", VERL, "verl-trainer] and control", "crash",
+          LOOP, 'name=f"agent_loop_worker_{i}"',
+          'num_cpu=1, name=f"agent_loop_worker_{i}"'),
+    Fault("two actors get one name", VERL, "verl-trainer-qwen3] and job_steps", "crash",
+          LOOP, 'name=f"agent_loop_worker_{i}" + f"_{uuid4().hex[:8]}"',
+          'name="agent_loop_worker"'),
+    Fault("VERL's vLLM server passes no image on", VERL, "verl-trainer] and control", "rollout-differs",
+          SERVER, 'multi_modal_data["image"] = image_data',
+          "pass"),
+    Fault("the rollout has another resolution than training", VERL, "verl-trainer] and control", "rollout-differs",
+          SINGLE_TURN, "mm_processor_kwargs=mm_processor_kwargs,",
+          'mm_processor_kwargs={"min_pixels": 12544, "max_pixels": 12544},'),
+    Fault("the manager of the agent loops raises", VERL, "agent-loop] and control", "crash",
+          LOOP, "chunkes = prompts.chunk(len(self.agent_loop_workers))",
+          "chunkes = prompts.chunk(len(self.workers))"),
 
     # On the inputs of a known defect, which must not hide them
     Fault("beside verl-filter-patch-size", VERL, "filter-qwen3 and sweep_limits", "row-dropped",

@@ -170,12 +170,12 @@ def test_an_odd_temporary_folder_gives_the_usual_verdict(tmp_path, target, name)
 
 
 @pytest.mark.on("verl", "==0.9.1")
-def test_without_a_package_of_the_agent_loop_the_rest_still_passes(tmp_path, target):
+def test_without_a_package_of_the_agent_loop_the_rest_still_runs(tmp_path, target):
     missing = "raise ModuleNotFoundError('No module named cachetools', name='cachetools')"
     write(tmp_path / "copy" / "cachetools.py", missing)
     ran = run(tmp_path, "-k", "control and (loop or rlhf)", target=target)
-    assert ran.code == 0, ran
-    assert ran.out.endswith("5 surfaces NOT RUN: pip install cachetools\n")
+    assert (ran.code, ran.findings("new"), "rlhf" in compared(ran)) == (2, [], True), ran
+    assert ran.out.endswith("; pip install cachetools\n"), ran
 
 
 @pytest.mark.on("unirl", "==0.2.0")

@@ -1,9 +1,11 @@
 """Whole jobs: right fixes and refactors pass, and a job stays on this machine and then ends."""
 
 import ipaddress
+import re
 import subprocess
 import time
 from contextlib import suppress
+from pathlib import Path
 
 import psutil
 import pytest
@@ -36,7 +38,8 @@ def test_a_trainer_that_waits_for_a_row_names_it(tmp_path, target):
     forgets = f'{done}\n        if "[001]" in str(prompt["raw_prompt"]):\n            return'
     edit_copy(tmp_path, "verl", QUEUE_WORKER, done, forgets)
     rows = "rows = [{ images = [{}] }, { images = [{ size = [84, 84] }] }]"
-    ran = run_unshrunk(tmp_path, case_file(tmp_path, rows, '["trainer"]'), target=target)
+    case = case_file(tmp_path, rows, '["trainer"]')
+    ran = run_unshrunk(tmp_path, case, "--timeout", "5", target=target)
     assert ran.kinds("new") == {"hang"}, ran
     assert "row 1 has not reached the inference server" in " ".join(ran.out.split())
 
@@ -67,21 +70,28 @@ def test_without_the_queue_the_trainer_is_not_run(tmp_path, target):
     missing = "raise ModuleNotFoundError('No module named transfer_queue', name='transfer_queue')"
     write(tmp_path / "copy" / "transfer_queue.py", missing)
     ran = run(tmp_path, "-k", "control and (rlhf] or verl-trainer])", target=target)
-    assert ran.code == 0, ran
-    assert ran.out.endswith("1 surface NOT RUN: pip install TransferQueue\n"), ran
+    assert (ran.code, ran.run["findings"]) == (2, []), ran
+    assert ran.out.endswith("NOT RUN trainer; pip install TransferQueue\n"), ran
 
 
 def watch(command):
-    """Return the processes that a command started, and the addresses of their sockets."""
-    processes, addresses = {}, set()
+    """Return the processes that a command started, their sockets' addresses, and their inodes in /dev/shm."""
+    processes, addresses, shared = {}, set(), set()
     while command.poll() is None:
-        with suppress(psutil.Error):
+        with suppress(psutil.Error, OSError):
             for child in psutil.Process(command.pid).children(recursive=True):
                 processes[child] = child.name()
                 ends = (end for each in child.net_connections() for end in (each.laddr, each.raddr))
                 addresses.update(end.ip for end in ends if end)
+                maps = Path(f"/proc/{child.pid}/maps").read_bytes()
+                shared.update(map(int, re.findall(rb"(\d+) +/dev/shm/", maps)))
         time.sleep(0.05)
-    return processes, addresses
+    return processes, addresses, shared
+
+
+def is_among(file, inodes):
+    with suppress(FileNotFoundError):  # it was that of another test
+        return file.stat().st_ino in inodes
 
 
 @VERL
@@ -90,7 +100,7 @@ def watch(command):
 def test_a_job_keeps_to_the_loopback_and_leaves_nothing_running(tmp_path, target):
     words = [*COMMAND, "run", "--target", target, "-k", f"control and {target}-trainer]"]
     with subprocess.Popen(words, cwd=tmp_path, env=environment(tmp_path)) as command:
-        processes, addresses = watch(command)
+        processes, addresses, shared = watch(command)
     assert command.returncode == 0
     assert len(processes) > 2  # the worker, the fork server and a job
     assert not {"raylet", "gcs_server"} & set(processes.values())
@@ -99,6 +109,7 @@ def test_a_job_keeps_to_the_loopback_and_leaves_nothing_running(tmp_path, target
     _, alive = psutil.wait_procs(processes, timeout=20)
     assert not [each for each in alive if each.status() != psutil.STATUS_ZOMBIE]
     assert not list(tmp_path.iterdir())
+    assert not [file for file in Path("/dev/shm").glob("*") if is_among(file, shared)]
 
 
 @UNIRL

@@ -30,6 +30,7 @@ IN_OUR_EXTRAS = {
     "unirl": "unirl",
     "uvicorn": "uvicorn",
     "verl": "verl",
+    "zmq": "pyzmq",
 }
 
 

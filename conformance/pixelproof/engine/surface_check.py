@@ -109,7 +109,7 @@ class SurfaceCheck:
         return False
 
     def _add_absence(self, absence: Absence) -> None:
-        """Note what did not run. The Collector makes the errors of a run; a user's test has none."""
+        """Note what did not run. The Collector makes that an error, except in a user's test."""
         if absence.kind == "broken" and self._purpose.kind == "own":
             names, known = [self._surface.name], self._session.settings.known
             raise UsageError(not_run_error(self._run.target, names, absence.reason, known))
@@ -241,11 +241,12 @@ class SurfaceCheck:
         # late, and only while a plain image passes.
         is_telling = marks and not violation.raised
         is_particular = marks and not runner.control().new
+        is_older = self._run.base and not self._plan.may_show(defect, self._release)
         if self._plan.catalogue.marks_fixed(defect) and (is_telling or is_particular):
             words = f"{defect.id} is back, which {settings.known} marks as fixed"
-        elif defect.id in runner.came_back and (is_telling or is_particular):
-            words = f"{defect.id} is back, which {settings.base} does not have"
-        elif self._run.base and is_telling and not self._plan.may_show(defect, self._release):
+        elif (is_older and is_telling) or (
+            defect.id in runner.came_back and (is_telling or is_particular)
+        ):
             words = f"{defect.id} is back, which {settings.base} does not have"
         else:
             return ""

@@ -59,6 +59,8 @@ def _decoder_problem(surface: Surface, connection: Connection) -> str:
             surface.name,
         )
     except SetUpError as error:  # as when it takes the worker down
+        if error.failure.where:  # the framework's own code raised, and its clips will show that
+            return ""
         return f"the framework's video decoder is broken ({error.failure.summary}): {INSTALL}"
 
 

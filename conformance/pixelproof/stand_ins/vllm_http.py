@@ -75,7 +75,7 @@ def _request_in(body: dict[str, Any], engine: AsyncLLM) -> Request:
     turns, images = list[Turn](), list[Image.Image]()
     for message in body["messages"]:
         content = message["content"]
-        parts = [{"text": content}] if isinstance(content, str) else content
+        parts: list[Any] = [{"text": content}] if isinstance(content, str) else content
         urls = [part["image_url"]["url"] for part in parts if "image_url" in part]
         is_local = any(url.lower().startswith("file:") for url in urls)
         if is_local and not engine.arguments.allowed_local_media_path:

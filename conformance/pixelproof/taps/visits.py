@@ -1,12 +1,14 @@
 """Turn the events of a job into the rows that a surface reports."""
 
+import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 from pixelproof.model.job import Returned
 from pixelproof.model.tensors import Request, ReturnedClip
 from pixelproof.model.training import Visit, row_tagged_in
-from pixelproof.processors.chat import TURN_END, decode
+from pixelproof.processors.chat import TURN_END, TURN_START, decode
+from pixelproof.stand_ins.answers import ANSWER
 from pixelproof.processors.qwen import Qwen
 from pixelproof.stand_ins.weights import tiny_model
 from pixelproof.worker.events import Event, Pass
@@ -37,7 +39,6 @@ def _in_model(
 ) -> Returned:
     tokens = processor.tokens(seen.ids, position_ids=seen.positions)
     answer = tokens.turns[-1].content if tokens.turns[-1].role == "assistant" else ""
-    prompt = range(tokens.length - len(answer.encode()) - int(seen.ids[-1] == TURN_END))
     served = by_answer.get(answer, Returned(None))
     key = b"".join(each.tobytes() for each in (seen.ids, seen.positions, *seen.inputs.values()))
     if key not in alone and seen.log_probs is not None and not seen.misplaced:
@@ -53,8 +54,16 @@ def _in_model(
         weights=seen.weights,
     )
     number = row_tagged_in(decode(seen.ids.tolist()))
-    row = processor.read(number, seen.inputs, tokens._replace(limited=prompt))
+    row = processor.read(number, seen.inputs, tokens._replace(limited=_prompt_in(seen.ids, answer)))
     return row._replace(visit=visit, request=served.request)
+
+
+def _prompt_in(ids: Any, last_answer: str) -> range:
+    """Return the tokens before the server's first answer. Tools may reply after that one."""
+    text = "".join(map(chr, ids))
+    if first := re.search(f"{chr(TURN_START)}assistant\n(?={ANSWER.pattern})", text):
+        return range(first.end())
+    return range(len(ids) - len(last_answer.encode()) - int(ids[-1] == TURN_END))
 
 
 def _log_probs_alone(seen: Pass, processor: Qwen) -> Any:

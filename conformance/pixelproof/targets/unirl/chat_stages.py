@@ -28,6 +28,8 @@ def connect(path: str, processor: Processor) -> Call:
         with framework():
             shards = [embed(stage, rows) for rows in job.shards]
             batch = type(shards[0]).concat(shards)
+        qwen_conditions(processor, batch)  # a later step could hide that its parts do not fit
+        with framework():
             for name, argument in job.steps:
                 batch = operations_of(type(batch))[name](batch, argument)
         return qwen_conditions(processor, batch)

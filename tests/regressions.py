@@ -20,6 +20,8 @@ def newest_release(target):
 
 NEWEST = {target: newest_release(target) for target in ("verl", "agentlightning", "unirl")}
 REGRESSIONS = sorted(file.stem.replace("_", "-") for file in BUNDLED.glob("regressions/*.py"))
+# For a live defect that no short file can show with the framework alone: its id, and why not.
+NO_TEST: dict[str, str] = {}
 
 
 @cache

@@ -11,9 +11,16 @@ from pixelproof.catalogue.cases import BUNDLED, every_case, read_catalogue
 from pixelproof.engine.plan import with_built_in
 from pixelproof.pytest_plugin import _validated
 from pixelproof.repro import repro_for
-from pixelproof.targets import load_target
 from tests.faults import BY_NAME
-from tests.regressions import NEWEST, REGRESSIONS, defects, file_of, live_defects, statements
+from tests.regressions import (
+    NEWEST,
+    NO_TEST,
+    REGRESSIONS,
+    defects,
+    file_of,
+    live_defects,
+    statements,
+)
 from tests.support import ROOT, break_reference, case_file, pixelproof, pytest_in, write
 from tests.test_known import DECODE, KNOWN
 
@@ -88,18 +95,16 @@ def test_every_case_and_defect_has_a_short_test_with_its_scenario(monkeypatch):
 
 
 def test_every_live_defect_has_a_regression_test():
-    """A job needs our stand-ins, so for a defect that only trainers show, `repro` prints a test."""
-    live = {
-        defect.id
-        for name in NEWEST
-        for defect in live_defects(name)
-        if any(s.name in defect.surfaces and not s.trainer for s in load_target(name).surfaces)
-    }
-    missing = [f"cases/regressions/{file_of(each).name}" for each in live - set(REGRESSIONS)]
+    """That includes the defects that the suite finds only in a whole job."""
+    untested = {defect.id for name in NEWEST for defect in live_defects(name)} - set(REGRESSIONS)
+    missing = [f"cases/regressions/{file_of(each).name}" for each in untested - set(NO_TEST)]
     assert not missing, (
-        f"write {', '.join(sorted(missing))}, after the pattern of verl_zero_side.py. "
-        "Then run tests/frameworks/test_regressions.py on each release of that framework."
+        f"write {', '.join(sorted(missing))}, after the pattern of verl_zero_side.py, or for a "
+        "trainer of verl_sft_validation_tail.py. Then run tests/frameworks/test_regressions.py on "
+        "each release of that framework. If there can be no such test, say why in NO_TEST in "
+        "tests/regressions.py."
     )
+    assert all(name in untested and reason for name, reason in NO_TEST.items()), NO_TEST
 
 
 @pytest.mark.parametrize("name", REGRESSIONS)

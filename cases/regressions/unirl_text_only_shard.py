@@ -1,8 +1,11 @@
-"""Qwen3.5's conditions lose their places when a shard without images is joined to another.
+"""With Qwen3.5, a rank whose rows have no image crashes if another rank's rows have one.
 
-Versions: unirl 0.2.0
-Expected: Two entries of pixel_values: none for the first row, and the second row's image.
-Actual:   AssertionError: 1 for 2 rows
+Its shard has None for `pixel_values`, so the joined list is shorter than the batch. Such a list is
+not cut up again: each rank gets all of it, and the model finds no placeholders for the pixels.
+
+Versions: unirl 0.2.0, transformers 5.12.1
+Expected: Each rank replays its rows, and each row still has its own image or none.
+Actual:   ValueError: Image features and image tokens do not match, tokens: 0, ...
 """
 
 import json
@@ -14,8 +17,12 @@ import torch
 import transformers
 from PIL import Image
 from tokenizers.pre_tokenizers import ByteLevel
+from unirl.models.qwen3_5.ar import Qwen3_5ARStage
 from unirl.models.qwen3_5.chat_template import Qwen3_5ChatTemplateStage
+from unirl.models.qwen3_5.conditions import Qwen3_5ARConditions
 from unirl.types.primitives import Texts
+from unirl.types.sample import Part
+from unirl.types.segments import TextSegment
 
 
 def qwen3_processor(folder):
@@ -38,17 +45,39 @@ def qwen3_processor(folder):
     return transformers.Qwen3VLProcessor(images, tokenizer, videos, tokenizer.chat_template)
 
 
+def tiny_model(processor):
+    sizes = {"hidden_size": 32, "intermediate_size": 32}
+    text = {"vocab_size": 300, "num_hidden_layers": 1, "layer_types": ["full_attention"]}
+    vision = {"depth": 1, "num_heads": 2, "out_hidden_size": 32}
+    parts = {"text_config": sizes | text, "vision_config": sizes | vision}
+    tokens = {name: getattr(processor, name) for name in ("image_token_id", "video_token_id")}
+    config = transformers.Qwen3_5Config(**parts, **tokens)
+    return transformers.Qwen3_5ForConditionalGeneration(config)
+
+
 def test_each_row_keeps_its_image(tmp_path):
     processor = qwen3_processor(tmp_path)
-    parts = {"processor": processor, "tokenizer": processor.tokenizer}
-    bundle = SimpleNamespace(**parts, device="cpu", dtype=torch.float32)
-    stage = Qwen3_5ChatTemplateStage(bundle)
-    images = None, Image.new("RGB", (256, 256), "red")
-    shards = [stage.embed(Texts(texts=["Colour?"]), [image]) for image in images]
+    bundle = SimpleNamespace(processor=processor, tokenizer=processor.tokenizer, device="cpu")
+    bundle.transformer, bundle.dtype = tiny_model(processor), torch.float32
+    red, blue = (Image.new("RGB", (256, 256), colour) for colour in ("red", "blue"))
+    ranks, shards = [[None, None], [red, blue], [None, None]], []
+    for rank, images in enumerate(ranks):  # as the SFT trainer's track builder does
+        conditions = Qwen3_5ChatTemplateStage(bundle).embed(Texts(texts=["Colour?"] * 2), images)
+        answers = TextSegment.pack(tokens=[torch.tensor([1])] * 2)
+        names = [f"{rank}a", f"{rank}b"]
+        shards.append(Part(sample_ids=names, conditions=conditions.to_dict(), segment=answers))
 
-    pixels = type(shards[0]).concat(shards).pixel_values
+    batch = Part.concat(shards)  # the driver gathers the shards, and deals them out for training
 
-    assert len(pixels) == 2, f"{len(pixels)} for 2 rows"
+    for images, shard in zip(ranks, batch.chunk(3), strict=True):
+        conditions = Qwen3_5ARConditions.from_dict(shard.conditions)
+        Qwen3_5ARStage(model=bundle).replay(conditions, segment=shard.segment)
+        given = conditions.pixel_values or [None, None]
+        assert len(given) == 2, f"{len(given)} entries of pixel_values for 2 rows"
+        for image, pixels in zip(images, given, strict=True):
+            own = image and processor.image_processor(image, return_tensors="pt")["pixel_values"]
+            torch.testing.assert_close(pixels, own, msg="a row has pixels that are not its own")
+    assert len(batch.conditions["pixel_values"]) == 6, "the list is not as long as the batch"
 
 
 if __name__ == "__main__":

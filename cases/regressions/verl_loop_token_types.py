@@ -1,6 +1,7 @@
 """The agent loop makes `mm_token_type_ids` from a text without its placeholders.
 
-It replaces them later for Qwen, whose processor is used here, and not for Gemma.
+It replaces them later for Qwen, whose processor is used here, and not for Gemma. That matters only
+for the larger Gemma 4 models: those with `use_bidirectional_attention="vision"`.
 
 Versions: verl 0.9.1, transformers 5.10.4
 Expected: A mark on each of the image's 64 tokens.

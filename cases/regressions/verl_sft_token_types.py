@@ -1,4 +1,10 @@
-"""MultiTurnSFTDataset deletes the processor's `mm_token_type_ids`, which Gemma needs.
+"""MultiTurnSFTDataset deletes the processor's `mm_token_type_ids`.
+
+Only the larger Gemma 4 models need them: those with `use_bidirectional_attention="vision"`. Qwen's
+processor is used here, as the key is deleted for every model.
+
+Keeping the key passes this test, but is not a complete fix: in a job that packs its samples, the
+second sample's logits are then wrong.
 
 Versions: verl 0.9.1, transformers 5.10.4
 Expected: The marks of the image's tokens, beside its pixels.

@@ -13,6 +13,7 @@ QWEN = "qwen_vl_utils", "vision_process.py"
 ADAPTER = "agentlightning", "verl/rollout_adapter.py"
 MANAGER = "agentlightning", "verl/agl_rollout_manager.py"
 EVENTS = "agentlightning", "server/routes/events.py"
+ROLLOUT = "unirl", "models/qwen_vl/ar.py"
 
 IMPORTS = "from urllib.parse import urlsplit; from urllib.request import url2pathname"
 ON_WHITE = "from qwen_vl_utils.vision_process import to_rgb"
@@ -26,6 +27,18 @@ INLINE_FILES = """
                 with open(url[7:], "rb") as file:
                     part["image_url"]["url"] = "data:image/png;base64," + base64.b64encode(file.read()).decode()
     rid_events = _events[rollout_id]"""
+REPACK = """ids = data["position_ids"]
+        if ids._ragged_idx == 1 and ids.offsets().diff().eq(4).all() and ids.offsets()[-1] == len(ids.values()):
+            data["position_ids"] = nested_tensor_from_tensor_list(list(ids.values().split(4)))
+        else:
+            ids._ragged_idx = 2"""
+EMBED = "    inputs_embeds = model.get_input_embeddings()(input_ids)\n"
+SECOND_CALL = """\
+    if pixel_values is None or pixel_values_videos is None:
+        vision = model.config.vision_config
+        blank = inputs_embeds.new_zeros(4, vision.in_channels * vision.temporal_patch_size * vision.patch_size**2)
+        inputs_embeds = inputs_embeds + 0.0 * model.visual(blank, grid_thw=input_ids.new_tensor([[1, 2, 2]]))[0].mean()
+"""
 
 # fmt: off
 AGL_URIS = [(*ADAPTER, *decoding_uris_by(CORRECT))]
@@ -43,6 +56,7 @@ FIXES = {
     "verl-null-clip-options": [(*VISION, "video = dict(video)", "video = {k: v for k, v in video.items() if v is not None}")],
     "verl-sft-null-videos": [(*SFT, "example[self.video_key] if self.video_key in example else []", "[] if example.get(self.video_key) is None else example[self.video_key]")],
     **dict.fromkeys(("verl-video-colon", "verl-video-uri-drive", "verl-video-uri-escapes", "verl-video-uri-localhost"), VIDEO_URIS),
+    "agl-equal-lengths": [("verl", "workers/utils/padding.py", "torch.nested.as_nested_tensor(position_ids_list, layout=torch.jagged)", "tu.nested_tensor_from_tensor_list(position_ids_list)")],
     "agl-file-read-late": [(*EVENTS, "\n    rid_events = _events[rollout_id]", INLINE_FILES)],
     "agl-same-text-turns": [
         (*EVENTS, "events = _dedupe_model_requests_by_prompt_token_ids(events)", "pass"),
@@ -56,6 +70,9 @@ FIXES = {
     "unirl-manifest-encoding": [("unirl", "data/datasets.py", "import json\n", "import json\nopen = __import__('functools').partial(open, encoding='utf-8')\n")],
     "unirl-cut-image-tokens": [("unirl", "models/qwen_vl/chat_template.py", "truncate=True", "truncate=False")],
     "unirl-omni-image-max-pixels": [("unirl", "models/qwen3_omni/chat_template.py", 'processor_kwargs["images"] = [image]', "processor_kwargs.update(mm_kwargs, images=[image])")],
+    "unirl-eval-tail": [("unirl", f"trainer/{name}.py", "usable = n_prompts - n_prompts % chunk or n_prompts", "usable = n_prompts") for name in ("pe", "unified_model")],
+    "unirl-rollout-cache": [(*ROLLOUT, 'prep_kwargs["is_first_iteration"] = False', "prep_kwargs.update(is_first_iteration=False, next_sequence_length=1)")],
+    "unirl-rollout-positions": [(*ROLLOUT, '"logits_to_keep": 1,', '"logits_to_keep": 1, "position_ids": _vision_rope_positions(transformer, cur_input_ids, image_grid_thw=igt, attention_mask=model_kwargs["attention_mask"]),')],
     "unirl-text-only-shard": [("unirl", "models/qwen3_5/chat_template.py", "has_img = any(p is not None for p in pixel_values)", "has_img = True")],
     "verl-loop-token-types": [("verl", "experimental/agent_loop/agent_loop.py", "decode(collapsed_ids, skip_special_tokens=True)", "decode(collapsed_ids)")],
     "verl-messages-input-mutated": NO_NULLS,
@@ -69,19 +86,26 @@ FIXES = {
     "verl-data-file-double-colon": PLAIN_PARQUET,
     "verl-data-file-glob": PLAIN_PARQUET,
     "verl-data-file-variable": PLAIN_PARQUET,
-    "verl-equal-lengths": [("verl", "workers/utils/padding.py", "torch.nested.as_nested_tensor(position_ids_list, layout=torch.jagged)", "tu.nested_tensor_from_tensor_list(position_ids_list)")],
+    "verl-equal-lengths": [("verl", "utils/tensordict_utils.py", 'data["position_ids"]._ragged_idx = 2', REPACK)],
     "verl-exif-dataset": NO_ROTATION,
     "verl-filter-patch-size": [(*RL, 'config.get("image_patch_size") or _default_patch_size', "_default_patch_size")],
+    "verl-image-and-clip-ranks": [("verl", f"models/transformers/{name}.py", EMBED, EMBED + SECOND_CALL) for name in ("qwen2_vl", "qwen3_vl", "qwen3_5")],
     "verl-inline-null-image": [(*QWEN, '"image" in ele\n', 'ele.get("image") is not None\n')],
     "verl-jsonl-shard-schemas": [(*RL, "datasets.concatenate_datasets(dataframes)", "dataframes[0] if len(dataframes) == 1 else datasets.Dataset.from_list([row for each in dataframes for row in each])")],
     "verl-lone-jsonl-line": PLAIN_JSONL,
     "verl-long-jsonl-line": PLAIN_JSONL,
+    "verl-micro-batch-without-image": [("verl", "models/transformers/qwen2_vl.py", "image_embeds = model.visual(pixel_values, grid_thw=image_grid_thw)", "image_embeds, _ = unpack_visual_output(model.visual(pixel_values, grid_thw=image_grid_thw))")],
     "verl-null-bytes": NO_NULLS,
     "verl-null-resize-options": NO_NULLS,
+    "verl-qwen35-packed-state": [("verl", "models/transformers/qwen3_5.py", "name in params or any(param.kind == param.VAR_KEYWORD for param in params.values())", "name in params")],
     "verl-second-resize": [(*SFT, "apply_chat_template_kwargs = {**self.apply_chat_template_kwargs}", "apply_chat_template_kwargs = {**self.apply_chat_template_kwargs}; self.processor.image_processor.do_resize = False")],
     "verl-sft-collator-text-first": [("verl", "utils/dataset/dataset_utils.py", "batch[0][key]", "batch[0].get(key)")],
     "verl-sft-null-images": [(*SFT, "example[self.image_key] if self.image_key in example else []", "[] if example.get(self.image_key) is None else example[self.image_key]")],
     "verl-sft-truncation": [(*SFT, 'sequence_length > self.max_length and self.truncation == "error"', 'sequence_length > self.max_length and (multi_modal_inputs or self.truncation == "error")')],
+    "verl-sft-validation-tail": [
+        ("verl", "trainer/sft_trainer.py", "shuffle=False, num_replicas=dp_size, rank=dp_rank, drop_last=True", "shuffle=False, num_replicas=dp_size, rank=dp_rank"),
+        ("verl", "trainer/sft_trainer.py", "drop_last=True,\n                pin_memory_device", "pin_memory_device"),
+    ],
     "verl-spawned-loader": [
         ("verl", "utils/tokenizer/tokenizer.py", f"types.MethodType(model_class.{name}, processor)", f"__import__('functools').partial(model_class.{name}, processor)")
         for name in ("get_rope_index", "get_vision_position_ids")

@@ -42,7 +42,9 @@ def test_every_entry_is_narrow_and_explained(defect):
     for symptom in defect.symptoms:
         assert symptom.exception or symptom.cause or symptom.decoys or symptom.like_witness
         # A framework's message can be reworded. The names of a job's stages are our own.
-        assert symptom.match in ("", *(f"at {stage}" for stage in STAGE_NAMES.values()))
+        stages = (f"at {stage}" for stage in STAGE_NAMES.values())
+        # Only this pattern, for torch's errors about shapes, narrows an entry in other words.
+        assert symptom.match in ("", "(?i)shape|size", *stages)
     # One needs two micro-batches of two rows.
     assert len(defect.witness.rows) <= (4 if defect.id == "verl-micro-batch-equal-lengths" else 3)
 

@@ -96,7 +96,7 @@ def test_the_readmes_commands_are_the_ones_that_ci_runs():
         line.partition("#")[0].strip() for line in blocks(PAGES[0], "sh")[1].splitlines()
     )
     assert first in script
-    assert second in script
+    assert f"{second} || failed=1" in script
 
 
 def test_the_action_takes_the_inputs_that_the_docs_give_it():

@@ -84,12 +84,8 @@ def test_a_moved_entry_point_is_named(tmp_path):
     ran = run(tmp_path, "-k", "control")
     assert ran.code == 2
     assert "cannot import name 'load_for_patches'" in ran.out
-    assert {each["name"] for each in ran.run["surfaces"]} == {
-        "loader",
-        "dataset",
-        "batch",
-        "trainer",
-    }
+    assert [each["name"] for each in ran.run["surfaces"] if not each["images"]] == ["resizer"]
+    assert ran.out.endswith("; NOT RUN resizer\n")
 
 
 def test_noise_is_held_back_and_an_open_file_is_cleaned_up(tmp_path):

@@ -8,6 +8,7 @@ from typing import get_args
 
 import pytest
 from hypothesis import Phase, find, settings
+from hypothesis import strategies as st
 
 from pixelproof import Limit, strategies
 from pixelproof.model.filesystem import name_objection
@@ -333,3 +334,15 @@ def test_a_surface_for_clips_alone_gets_no_image():
     drawn = examples(strategies.scenarios(surface), "tests", 30)
     made = [*drawn, *(scenario for sweep in every for scenario in sweep(surface))]
     assert all(row.clips and not row.images for scenario in made for row in scenario.rows)
+
+
+def test_the_constants_of_other_code_change_no_search(tmp_path, monkeypatch):
+    def drawn():
+        return list(examples(st.integers(0, 10**6), "tests", 200))
+
+    before = drawn()
+    (tmp_path / "numbers_of_a_host.py").write_text(f"N = {[*range(5000, 5500)]}", encoding="ascii")
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setattr("hypothesis.internal.conjecture.providers.is_local_module_file", bool)
+    __import__("numbers_of_a_host")
+    assert drawn() == before

@@ -79,7 +79,7 @@ OF_LAWS = [
     Fault("select sorts its indices", REFERENCE, "reference-batch and (layouts or sizes or operations)", "row-moved",
           LIBRARY, "ids, texts = [", "indices = sorted(indices); ids, texts = [", law="company"),
     Fault("concat extends in place", REFERENCE, "reference-batch and law_repeat", "input-mutated",
-          LIBRARY, "return Batch(self.ids + other.ids,", "self.ids and self.images.extend(other.images[:1]); return Batch(self.ids + other.ids,", law="repeat"),
+          LIBRARY, "return Batch(self.ids + other.ids,", "joined = Batch(self.ids + other.ids, self.texts + other.texts, self.images + other.images); self.ids and self.images.extend(other.images[:1]); return joined; Batch(self.ids + other.ids,", law="repeat"),
     Fault("an unseeded shuffle", REFERENCE, "reference-dataset and (layouts or sizes or operations)", "unrepeatable",
           LIBRARY, "    return samples", '    return __import__("random").sample(samples, len(samples))', law="repeat"),
     Fault("a bad file becomes grey", REFERENCE, "reference-loader and (layouts or sizes or operations)", "wrong-image",

@@ -98,6 +98,7 @@ FIXES = {
     "verl-null-bytes": NO_NULLS,
     "verl-null-resize-options": NO_NULLS,
     "verl-qwen35-packed-state": [("verl", "models/transformers/qwen3_5.py", "name in params or any(param.kind == param.VAR_KEYWORD for param in params.values())", "name in params")],
+    "verl-qwen3-clip-placeholders": [("verl", "workers/rollout/utils.py", "        return prompt_ids[mask].tolist()", "        steps = np.flatnonzero(mask & (prompt_ids == processor.video_token_id))\n        mask[steps[0] + 1 : steps[-1] + 1] = False\n        return prompt_ids[mask].tolist()")],
     "verl-second-resize": [(*SFT, "apply_chat_template_kwargs = {**self.apply_chat_template_kwargs}", "apply_chat_template_kwargs = {**self.apply_chat_template_kwargs}; self.processor.image_processor.do_resize = False")],
     "verl-sft-collator-text-first": [("verl", "utils/dataset/dataset_utils.py", "batch[0][key]", "batch[0].get(key)")],
     "verl-sft-null-images": [(*SFT, "example[self.image_key] if self.image_key in example else []", "[] if example.get(self.image_key) is None else example[self.image_key]")],

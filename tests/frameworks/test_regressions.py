@@ -7,7 +7,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from pixelproof.model.versions import within
+from pixelproof.model.versions import installed_version, within
 from pixelproof.targets import load_target
 from tests.frameworks.fixes import FIXES, NO_FIX
 from tests.regressions import NEWEST, REGRESSIONS, defects, file_of, is_live, statements
@@ -92,6 +92,8 @@ def test_each_script_fails_as_it_states(tmp_path, tested, version):
 @on_newest
 def test_those_that_fail_here_pass_on_a_fixed_copy(tmp_path, tested, version):
     names = [each.id for each in tested if fails_here(each, version) and each.id not in NO_FIX]
+    if within(installed_version("transformers"), ">=5.3,<5.6"):  # all frames get one time there
+        names = [name for name in names if name != "verl-clip-positions"]
     for package, file, old, new in dict.fromkeys(edit for name in names for edit in FIXES[name]):
         edit_copy(tmp_path, package, file, old, new)
     assert endings_under_pytest(tmp_path, names) == {name: [] for name in names}

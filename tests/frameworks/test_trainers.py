@@ -11,6 +11,7 @@ import psutil
 import pytest
 
 from tests.faults.harness import run_unshrunk
+from tests.frameworks.fixes import FIXES
 from tests.support import COMMAND, case_file, edit_copy, environment, run, write
 
 on = pytest.mark.on
@@ -21,13 +22,8 @@ QUEUE_WORKER = "trainer/ppo/v1/agent_loop_tq.py"
 
 @VERL
 def test_the_right_fix_for_equal_lengths_passes_and_is_reported(tmp_path, target):
-    relabelled = 'data["position_ids"]._ragged_idx = 2'
-    rebuilt = """ids = data["position_ids"]
-        if ids.values().shape[0] > 4:
-            data["position_ids"] = nested_tensor_from_tensor_list(list(ids.values().split(4)))
-        else:
-            ids._ragged_idx = 2"""
-    edit_copy(tmp_path, "verl", "utils/tensordict_utils.py", relabelled, rebuilt)
+    [fix] = FIXES["verl-equal-lengths"]
+    edit_copy(tmp_path, *fix)
     ran = run(tmp_path, "-k", "verl-trainer-qwen3] and job_equal_lengths", target=target)
     assert (ran.code, ran.known) == (0, set()), ran
 

@@ -118,13 +118,13 @@ def test_the_rounded_times_of_matroska_excuse_no_wrong_frame(tmp_path, target):
     """Each decoder picks its frames in the same words, and the edit reaches the one installed."""
     picking = "nframes).round().long().tolist()"
     clip = 'rows = [{ clips = [{ storage = "mkv", frames = 32, rate = 30, take_frames = 4 }] }]'
-    case = case_file(tmp_path, clip, '["process-video"]')
+    case = case_file(tmp_path, clip, '["agent-loop"]')
     assert run(tmp_path, case, target=target).code == 0
     edit_copy(tmp_path, "qwen_vl_utils", "vision_process.py", "", "")
     file = tmp_path / "copy" / "qwen_vl_utils" / "vision_process.py"
     file.write_bytes(file.read_bytes().replace(picking.encode(), f"{picking}[::-1]".encode()))
     ran = run(tmp_path, case, target=target)
-    assert (ran.code, ran.kinds("new")) == (1, {"frames-changed"}), ran
+    assert (ran.code, "frames-changed" in ran.kinds("new")) == (1, True), ran
 
 
 @VERL

@@ -49,7 +49,11 @@ class BaseRunner:
         before = self._result(scenario)
         earlier = [each.violation for each in before.classified] if before else []
         alike = (old for old in earlier if self._surface.trainer or old.row == violation.row)
-        return any(_is_same_failure(old, violation) for old in alike)
+        if any(_is_same_failure(old, violation) for old in alike):
+            return True
+        # A crash that the change has fixed hid this row, and others show the very same mistake.
+        is_hidden = bool(before and _stops_at(before, violation.row))
+        return is_hidden and any(_is_same_mistake(old, violation) for old in earlier)
 
     def why_not_its_own(self) -> str:
         """Say why the base's results may be those of the change, if they may."""
@@ -125,3 +129,9 @@ def _is_same_failure(one: Violation, two: Violation) -> bool:
         return one.cause == two.cause or _WHERE.sub("", one.actual) == _WHERE.sub("", two.actual)
     is_same_image = np.array_equal(one.pictures[1], two.pictures[1])  # type: ignore[arg-type]
     return (one.cause, one.manner) == (two.cause, two.manner) and is_same_image
+
+
+def _is_same_mistake(one: Violation, two: Violation) -> bool:
+    """Whether the judge names one mistake, such as a flip. `other pixels` could be any."""
+    is_named = one.kind not in STOPPING and not one.cause.startswith("other ")
+    return is_named and (one.kind, one.cause, one.manner) == (two.kind, two.cause, two.manner)

@@ -116,8 +116,11 @@ def _known_defects_together(violation: Violation, context: Context) -> Classifie
     # A corrupt file raises before most defects can show, so it counts as the second.
     if len(acting) + violation.bad_row < 2:
         return None
+    # Another image at another size is recognised as neither.
+    kinds = {shown.violation.kind for shown in acting.values()}
+    is_both = violation.kind == "pixels-changed" and {"wrong-image", "resized"} <= kinds
     for shown in acting.values():
-        if shown.defect and violation.kind in shown.defect.kinds:
+        if shown.defect and ("wrong-image" if is_both else violation.kind) in shown.defect.kinds:
             return replace(shown, violation=violation)
     return None
 

@@ -28,10 +28,6 @@ def check_request(
         expected = f"the {len(trained)} images that training gets"
         actual = f"{len(request.images)} images sent to the server"
         yield Fault("rollout-differs", "image count", expected, actual)
-    elif request.stray_placeholders:
-        expected = "one placeholder for each image and clip"
-        actual = f"{request.stray_placeholders} more, sent to the server"
-        yield Fault("rollout-differs", "placeholders without pixels", expected, actual)
     else:
         for position, (sent, pixels) in enumerate(zip(request.images, trained, strict=True)):
             readings = readings_of(Image.fromarray(sent))
@@ -40,3 +36,7 @@ def check_request(
                 expected = f"as image {position}, the {format_size(pixels)} one that training gets"
                 actual = f"another image, of {format_size(sent)}, sent to the server"
                 yield Fault("rollout-differs", "other picture", expected, actual)
+    if request.stray_placeholders:
+        expected = "one placeholder for each image and clip"
+        actual = f"{request.stray_placeholders} more than that, sent to the server"
+        yield Fault("rollout-differs", "placeholders without pixels", expected, actual)

@@ -4,6 +4,9 @@ from typing import Any
 
 import torch
 from torch.distributed.fsdp import _init_utils
+from torch.multiprocessing import reductions
+
+from pixelproof.stand_ins.actors import ByReference
 
 _NOTHING_TO_DO = (
     "empty_cache",
@@ -21,7 +24,23 @@ def _zero(*_: Any, **__: Any) -> int:
     return 0
 
 
+class _Memory(ByReference):
+    """A tensor that one process has shared with another."""
+
+    def __init__(self, tensor: Any) -> None:
+        self.tensor = tensor
+
+    def opened(self, *_: Any) -> Any:
+        return self.tensor
+
+
+def _share(tensor: Any) -> tuple[Any, ...]:
+    """Stand for CUDA's sharing of memory. A receiver puts its own device among the arguments."""
+    return _Memory.opened, (_Memory(tensor), *[None] * 14)
+
+
 def install() -> None:
+    reductions.reduce_tensor = _share
     for name in _NOTHING_TO_DO:
         setattr(torch.cpu, name, _zero)
     torch.cpu.mem_get_info = lambda *_: (1, 1)

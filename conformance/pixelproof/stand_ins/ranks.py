@@ -27,6 +27,7 @@ def _new_store(*_: Any, **__: Any) -> Any:
 
 
 _stores: defaultdict[str, Any] = defaultdict(_new_store)  # by the port that the ranks were told
+_rank_on: dict[tuple[str, int], int] = {}  # by that port and a GPU
 _init_process_group, _join = dist.init_process_group, threaded.Collective.join
 _thread_world, _barrier = threaded.ThreadLocalWorld._get_world, threaded._store_based_barrier
 _start = threaded.ProcessLocalGroup._start_coll
@@ -51,8 +52,11 @@ def torchrun(main: Callable[[], None], ranks: int) -> None:
 
 def _start_group(*_: Any, **__: Any) -> None:
     rank, size = int(os.environ["RANK"]), int(os.environ["WORLD_SIZE"])
-    store = _stores[os.environ["MASTER_PORT"]]
-    _init_process_group("threaded", rank=rank, world_size=size, store=store)
+    port, actor = os.environ["MASTER_PORT"], actors.CURRENT.get()
+    for gpu in actor.local.get("gpus", []) if actor else []:
+        if (other := _rank_on.setdefault((port, gpu), rank)) != rank:
+            raise RuntimeError(f"ranks {other} and {rank} are on one GPU, which NCCL refuses")
+    _init_process_group("threaded", rank=rank, world_size=size, store=_stores[port])
 
 
 def _actor_world(worlds: Any) -> Any:

@@ -15,7 +15,7 @@ from ray.runtime_env import RuntimeEnv
 from pixelproof.model.errors import lacks
 from pixelproof.stand_ins import actors
 from pixelproof.stand_ins.actors import Actor, ByReference, Result
-from pixelproof.stand_ins.ray_node import check_placement
+from pixelproof.stand_ins.ray_node import check_placement, release_gpus, take_gpus
 
 Options = dict[str, Any]
 _RAYS_HANDLE, _RAYS_METHOD = ray.actor.ActorHandle, ray.actor.ActorMethod
@@ -47,7 +47,8 @@ class Handle(ByReference):
         self._options, self._actor_id = options, ray.ActorID(os.urandom(16))
         threads = options.get("max_concurrency") or 1
         threads += sum((options.get("concurrency_groups") or {}).values())
-        self._actor = Actor(cls, arguments, _variables(options), threads, {"handle": self})
+        local = {"handle": self, "gpus": take_gpus(self._actor_id, cls.__name__, options)}
+        self._actor = Actor(cls, arguments, _variables(options), threads, local)
 
     def __getattr__(self, name: str) -> "Method":
         method = getattr(self._actor.cls, name, None) if name != "_actor" else None
@@ -148,6 +149,8 @@ class Remote:
             return _new_actor(target, arguments, options)
         inspect.signature(target).bind(*args, **kwargs)
         count = _count_of_results(target, options)
+        take_gpus(target, target.__name__, options)
+        release_gpus(target)  # tasks end, and so only wait for each other
         return _as_results(actors.in_new_actor(target, arguments, _variables(options)), count)
 
 
@@ -199,6 +202,7 @@ def kill(actor: Handle, *, no_restart: bool = True) -> None:
     if not isinstance(actor, Handle):
         raise ValueError(f"ray.kill() only supported for actors. Got: {type(actor)}.")
     actor._actor.is_dead = True
+    release_gpus(actor._actor_id)
     for key, handle in list(CLUSTER.named.items()):
         if handle is actor:
             del CLUSTER.named[key]

@@ -110,6 +110,7 @@ class RuntimeContext:
     def __init__(self) -> None:
         actor = actors.CURRENT.get()
         self._handle = actor.local.get("handle") if actor else None
+        self._gpus = actor.local.get("gpus", []) if actor else []
         self._options = self._handle._options if self._handle else {}
         self._worker = f"{id(actor):056x}"
         self.namespace = CLUSTER.namespace
@@ -150,7 +151,7 @@ class RuntimeContext:
         return ray_node.resources_of(self._options)
 
     def get_accelerator_ids(self) -> dict[str, list[str]]:
-        return {"GPU": ["0"] if self._options.get("num_gpus") else []}
+        return {"GPU": list(map(str, self._gpus))}
 
     def get_node_labels(self) -> dict[str, str]:
         return {}

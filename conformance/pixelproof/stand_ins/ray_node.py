@@ -1,7 +1,12 @@
-"""Ray's one node: its resources, and the placement groups on it."""
+"""Ray's one node: its resources, and the placement groups on it.
+
+Only the GPUs are used up. What would wait for one for ever raises at once.
+"""
 
 import importlib
 import inspect
+import math
+from collections.abc import Sequence
 from typing import Any
 
 import ray
@@ -18,6 +23,8 @@ RESOURCES = {"CPU": 64.0, "GPU": 8.0, "memory": 2.0**40, f"node:{ADDRESS}": 1.0}
 GROUPS = importlib.import_module("ray.util.placement_group")  # `ray.util` has a function so named
 _RAYS_SIGNATURE = inspect.signature(GROUPS.placement_group)
 _tables: dict[Any, dict[str, Any]] = {}  # by the id of a placement group
+_bundle_gpus: dict[Any, list[list[int]]] = {}  # the same
+_shares: dict[Any, dict[int, float]] = {}  # of each GPU, by the id of the actor that holds them
 
 
 class PlacementGroup(GROUPS.PlacementGroup):  # type: ignore[name-defined,misc]
@@ -26,6 +33,11 @@ class PlacementGroup(GROUPS.PlacementGroup):  # type: ignore[name-defined,misc]
 
     def wait(self, timeout_seconds: float = 30) -> bool:
         return True
+
+
+def set_gpus(count: int) -> None:
+    """Give the node just the GPUs that a job needs, as a user would."""
+    RESOURCES["GPU"] = float(count)
 
 
 def nodes() -> list[dict[str, Any]]:
@@ -44,6 +56,11 @@ def placement_group(*args: Any, **kwargs: Any) -> PlacementGroup:
     if given.get("strategy") == "STRICT_SPREAD" and bundles[1:]:
         raise _never("a placement group", "a node for each bundle")
     group = PlacementGroup(ray.PlacementGroupID.from_random(), [dict(each) for each in bundles])
+    free = [gpu for gpu in _gpus_outside_groups() if not _share_in_use(gpu)]
+    counts = [math.ceil(bundle.get("GPU", 0)) for bundle in bundles]
+    if sum(counts) > len(free):
+        raise _never("a placement group", f"{sum(counts)} GPUs, and {len(free)} are free")
+    _bundle_gpus[group.id] = [[free.pop(0) for _ in range(count)] for count in counts]
     _tables[group.id] = {
         "placement_group_id": group.id.hex(),
         "name": name,
@@ -63,6 +80,7 @@ def placement_group_table(placement_group_id: Any = None) -> dict[str, Any]:
 
 def remove_placement_group(placement_group: PlacementGroup) -> None:
     _tables[placement_group.id].update(name="", state="REMOVED")
+    _bundle_gpus.pop(placement_group.id, None)
 
 
 def resources_of(options: dict[str, Any]) -> dict[str, float]:
@@ -86,6 +104,40 @@ def check_placement(name: str, options: dict[str, Any]) -> None:
         GROUPS._validate_resource_shape(group, asked, {}, name)
         if _tables[group.id]["state"] == "REMOVED":
             raise _never(name, "a placement group that was removed")
+
+
+def take_gpus(holder: object, name: str, options: dict[str, Any]) -> list[int]:
+    """Give an actor or a task the GPUs that it asks for, within its bundle if it has one."""
+    asked = options.get("num_gpus") or 0
+    share, count = min(asked, 1), math.ceil(asked)
+    fitting = [gpu for gpu in _gpus_for(options) if _share_in_use(gpu) + share <= 1.001]
+    if len(fitting) < count:
+        raise _never(name, f"{asked:g} GPUs, which others hold")
+    _shares[holder] = dict.fromkeys(fitting[:count], share)
+    return fitting[:count]
+
+
+def release_gpus(holder: object) -> None:
+    _shares.pop(holder, None)
+
+
+def _gpus_for(options: dict[str, Any]) -> Sequence[int]:
+    if not (group := group_of(options)):
+        return _gpus_outside_groups()
+    bundles, index = (
+        _bundle_gpus[group.id],
+        options["scheduling_strategy"].placement_group_bundle_index,
+    )
+    return bundles[index] if index >= 0 else [gpu for bundle in bundles for gpu in bundle]
+
+
+def _gpus_outside_groups() -> list[int]:
+    reserved = {gpu for bundles in _bundle_gpus.values() for bundle in bundles for gpu in bundle}
+    return [gpu for gpu in range(int(RESOURCES["GPU"])) if gpu not in reserved]
+
+
+def _share_in_use(gpu: int) -> float:
+    return sum(shares.get(gpu, 0) for shares in list(_shares.values()))
 
 
 def _check_room(name: str, asked: dict[str, float]) -> None:

@@ -22,7 +22,10 @@ class Server:
         from verl.workers.rollout.replica import TokenOutput
 
         media = {"image": image_data, "video": video_data}
-        ids = answer_ids(request_of(_collapsed(prompt_ids), media, mm_processor_kwargs or {}))
+        request = request_of(_collapsed(prompt_ids), media, mm_processor_kwargs or {})
+        if video_data:  # whether its steps become one placeholder is up to the real server
+            request = request._replace(stray_placeholders=0)
+        ids = answer_ids(request)
         log_probs = [0.0] * len(ids) if sampling_params.get("logprobs") else None
         return TokenOutput(token_ids=ids, log_probs=log_probs, extra_fields={"global_steps": 0})
 

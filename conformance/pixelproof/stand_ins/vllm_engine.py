@@ -3,7 +3,7 @@
 import asyncio
 import math
 import pkgutil
-from collections.abc import AsyncIterator, Callable, Iterable, Mapping
+from collections.abc import AsyncIterator, Callable, Mapping
 from types import SimpleNamespace
 from typing import Any, NoReturn
 
@@ -13,7 +13,8 @@ from pixelproof.model.errors import lacks
 from pixelproof.model.tensors import Request
 from pixelproof.stand_ins.answers import SCRIPT
 from pixelproof.stand_ins.clock import LONGEST_SLEEP
-from pixelproof.stand_ins.vllm_requests import SamplingParams, answer_ids, request_of
+from pixelproof.stand_ins.vllm_model import Model
+from pixelproof.stand_ins.vllm_requests import SamplingParams, answer_ids, as_list, request_of
 
 # The other public names of vLLM 0.24's AsyncLLM. One that is in neither place is a mistake.
 _LACKING = """
@@ -25,32 +26,14 @@ _LACKING = """
 _LOG_PROB = math.log(0.5)
 
 
-class Model(torch.nn.Module):  # type: ignore[misc]
-    """The engine's copy of the model. It knows only whether it has weights."""
-
-    def __init__(self, has_weights: bool) -> None:
-        super().__init__()
-        self.has_weights = has_weights
-        self.asleep: set[str] = set()  # the parts whose memory is given back
-
-    def compute_logits(self, *_: Any) -> NoReturn:
-        raise lacks("vLLM's logits")
-
-    def load_weights(self, weights: Iterable[tuple[str, Any]]) -> set[str]:
-        if "weights" in self.asleep:
-            raise RuntimeError("weights were sent to an engine that sleeps, and has no memory")
-        names = {name for name, _ in weights}
-        self.has_weights = self.has_weights or bool(names)
-        return names
-
-
 class Worker:
     """vLLM's process on a GPU, to which a framework adds methods of its own."""
 
     def __init__(self, vllm_config: Any) -> None:
         self.device, self.local_rank, self.rank = torch.device("cpu"), 0, 0
         self.vllm_config, self.loras = vllm_config, set[int]()
-        model = Model(has_weights=vllm_config.arguments.load_format != "dummy")
+        arguments = vllm_config.arguments
+        model = Model(arguments.model, is_loaded=arguments.load_format != "dummy")
         self.model_runner = SimpleNamespace(model=model, vllm_config=vllm_config)
 
     def add_lora(self, lora_request: Any) -> bool:
@@ -71,6 +54,7 @@ class AsyncLLM:
         self._worker = type("Worker", bases, {})(vllm_config=vllm_config)
         self._model = self._worker.model_runner.model
         self._requests, self._is_paused = 0, False
+        self._cache: dict[tuple[str, str], Any] = {}
         self.output_processor = SimpleNamespace(request_states={})
 
     def __getattr__(self, name: str) -> NoReturn:
@@ -99,10 +83,19 @@ class AsyncLLM:
     ) -> AsyncIterator[Any]:
         if not isinstance(request_id, str):
             raise TypeError(f"request_id must be a string, got {type(request_id)}")
-        ids, media = prompt["prompt_token_ids"], prompt.get("multi_modal_data") or {}
+        ids, media = prompt["prompt_token_ids"], dict(prompt.get("multi_modal_data") or {})
+        for kind, keys in (prompt.get("multi_modal_uuids") or {}).items():
+            media[kind] = self._from_cache(kind, as_list(keys), as_list(media.get(kind)))
         options = self.arguments.mm_processor_kwargs | (prompt.get("mm_processor_kwargs") or {})
         answer = await self.answer(request_of(ids, media, options), request_id)
         yield output_of(answer, sampling_params)
+
+    def _from_cache(self, kind: str, keys: list[str | None], items: list[Any]) -> list[Any]:
+        """vLLM trusts a caller's id, and does not look at an image whose id it has seen."""
+        return [
+            item if key is None else self._cache.setdefault((kind, key), item)
+            for key, item in zip(keys, items, strict=True)
+        ]
 
     async def answer(self, request: Request, request_id: str) -> list[int]:
         """Return the tokens of the answer, once the engine is awake."""
@@ -113,8 +106,7 @@ class AsyncLLM:
         is_straggler = self._requests == 2
         while self._is_paused or self._model.asleep:
             await asyncio.sleep(LONGEST_SLEEP)
-        if not self._model.has_weights:
-            raise RuntimeError("the engine was given no weights, so its answers would be noise")
+        self._model.check_weights()
         self.output_processor.request_states[request_id] = request
         try:
             if is_straggler:
@@ -149,7 +141,8 @@ class AsyncLLM:
             raise RuntimeError("the engine was started without --enable-sleep-mode")
         if not self._model.asleep:
             self._model.asleep = {"weights", "kv_cache"}
-            self._model.has_weights &= level < 2  # level 1 keeps them in the host's memory
+            if level > 1:  # level 1 keeps them in the host's memory
+                self._model.discard_weights()
 
     async def wake_up(self, tags: list[str] | None = None) -> None:
         """Wake these parts. Like vLLM, do nothing at all if one of them is not asleep."""
@@ -190,9 +183,12 @@ class AsyncLLM:
         return True
 
     async def reset_mm_cache(self) -> None:
-        """There is no cache, and nothing that could be unwell."""
+        self._cache.clear()
 
-    reset_encoder_cache = check_health = do_log_stats = reset_mm_cache
+    async def check_health(self) -> None:
+        """There is nothing that could be unwell."""
+
+    reset_encoder_cache = do_log_stats = check_health
 
 
 def output_of(answer: list[int], settings: SamplingParams) -> Any:

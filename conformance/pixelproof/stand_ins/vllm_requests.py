@@ -4,6 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from PIL import Image
+
 from pixelproof.model.tensors import Request
 from pixelproof.processors.chat import IMAGE_PAD, TURN_END, VIDEO_PAD, turns_in
 from pixelproof.processors.clips import fetched_clip
@@ -70,7 +72,10 @@ def request_of(ids: Sequence[int], media: Mapping[str, Any], options: Mapping[st
     """
     if unknown := sorted(set(media) - set(_PLACEHOLDERS)):
         raise ValueError(f"Unsupported modality: {unknown[0]}")
-    items = {kind: _as_list(media.get(kind)) for kind in _PLACEHOLDERS}
+    items = {kind: as_list(media.get(kind)) for kind in _PLACEHOLDERS}
+    for image in items["image"]:
+        if not (isinstance(image, Image.Image) or hasattr(image, "shape")):
+            raise TypeError(f"vLLM takes no {type(image).__name__} as an image")
     stray = 0
     for kind, placeholder in _PLACEHOLDERS.items():
         found, due = list(ids).count(placeholder), len(items[kind])
@@ -81,7 +86,7 @@ def request_of(ids: Sequence[int], media: Mapping[str, Any], options: Mapping[st
     return Request(turns_in(ids), tuple(items["image"]), clips, dict(options), stray)
 
 
-def _as_list(items: Any) -> list[Any]:
+def as_list(items: Any) -> list[Any]:
     return [] if items is None else list(items) if isinstance(items, list) else [items]
 
 

@@ -1,8 +1,11 @@
 """Run a strategy for its examples. Judging and shrinking happen on whole scenarios, elsewhere."""
 
+import sys
 from collections.abc import Iterator
+from contextlib import AbstractContextManager, nullcontext
 from itertools import count
 from typing import TypeVar
+from unittest import mock
 from zlib import crc32
 
 from hypothesis import HealthCheck, Phase, Verbosity, given, seed, settings
@@ -37,5 +40,19 @@ def _round(strategy: st.SearchStrategy[T], number: int, size: int) -> list[T]:
     def collect(example: T) -> None:
         drawn.append(example)
 
-    collect()
+    with _without_local_constants():
+        collect()
     return drawn[1:]  # each round opens with the same, simplest example
+
+
+def _without_local_constants() -> AbstractContextManager[object]:
+    """Keep Hypothesis from drawing the constants that it finds in code outside site-packages.
+
+    With them, a seed would give other scenarios after each edit of a checkout. It has no setting.
+    """
+    providers = sys.modules.get("hypothesis.internal.conjecture.providers")
+    if providers is None or not hasattr(providers, "_get_local_constants"):
+        return nullcontext()
+    return mock.patch.multiple(
+        providers, create=True, _get_local_constants=providers.Constants, CONSTANTS_CACHE={}
+    )

@@ -8,8 +8,8 @@ from pixelproof.model.job import Returned
 from pixelproof.model.tensors import Request, ReturnedClip
 from pixelproof.model.training import Visit, row_tagged_in
 from pixelproof.processors.chat import TURN_END, TURN_START, decode
-from pixelproof.stand_ins.answers import ANSWER
 from pixelproof.processors.qwen import Qwen
+from pixelproof.stand_ins.answers import ANSWER
 from pixelproof.stand_ins.weights import tiny_model
 from pixelproof.worker.events import Event, Pass
 

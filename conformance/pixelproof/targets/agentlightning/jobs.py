@@ -23,6 +23,7 @@ from pixelproof import RowInput, chat
 from pixelproof.stand_ins import agent
 from pixelproof.stand_ins.answers import SCRIPT
 from pixelproof.stand_ins.grader import start_grader
+from pixelproof.stand_ins.ray_node import set_gpus
 from pixelproof.taps.calls import Launch
 from pixelproof.targets.agentlightning.server import KEY, start_server
 from pixelproof.targets.verl.config import configured
@@ -93,4 +94,5 @@ def train(launch: Launch) -> None:
     validation = [task(row) for row in launch.job.rows if row.validation]
     config = configured(TRAINER, rl_settings(launch) | {"agentlightning.agl_base_url": url})
     SCRIPT.start(launch.job, launch.processor)
+    set_gpus(launch.job.training.ranks)
     run_ppo(config, training, validation or training)  # it insists on validation rows

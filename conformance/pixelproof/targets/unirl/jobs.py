@@ -10,6 +10,7 @@ from typing import Any
 import torch
 from omegaconf import OmegaConf
 
+from pixelproof.stand_ins.ray_node import set_gpus
 from pixelproof.stand_ins.weights import TOP_K
 from pixelproof.taps.calls import Launch
 from pixelproof.taps.process import import_ahead, installing_stand_ins
@@ -43,6 +44,7 @@ def _run(entry_point: str, launch: Launch, recipe: Recipe) -> None:
     }
     shared["eval_interval"] = _NEVER if launch.validation_files else 0
     torch.manual_seed(0)
+    set_gpus(ranks)
     import_module(f"unirl.{entry_point}").main(OmegaConf.create(shared | recipe))
 
 

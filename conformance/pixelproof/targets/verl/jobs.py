@@ -13,6 +13,7 @@ from verl.trainer import main_ppo, sft_trainer
 
 from pixelproof.stand_ins.answers import SCRIPT, tool_replies
 from pixelproof.stand_ins.ranks import torchrun
+from pixelproof.stand_ins.ray_node import set_gpus
 from pixelproof.taps.calls import Launch
 from pixelproof.targets.verl.config import configured, tool_file, trainer_config
 from pixelproof.targets.verl.job_config import (
@@ -57,6 +58,7 @@ def train(launch: Launch) -> None:
         "actor_rollout_ref.rollout.multi_turn.tool_config_path": tool_file() if has_tools else None,
     }
     SCRIPT.start(job, launch.processor)
+    set_gpus(launch.job.training.ranks)
     main_ppo.main(configured(RL_CONFIG, rl_settings(launch) | settings))
 
 

@@ -4,15 +4,15 @@ import json
 import sys
 from pathlib import Path
 
-from pixelproof.model.tensors import Turn
+from pixelproof.api.tensors import Turn
+from pixelproof.frameworks.agentlightning.batches import training_processor
+from pixelproof.frameworks.agentlightning.own_server import Episode, episode_recorder, model_request
+from pixelproof.frameworks.qwen_vl_utils import QWEN_LIKE_LOADER
 from pixelproof.processors.chat import encode_prompt
-from pixelproof.targets.agentlightning.batches import training_processor
-from pixelproof.targets.agentlightning.server import Episode, episode_recorder, model_request
-from pixelproof.targets.qwen_vl_utils import QWEN_LIKE_LOADER
 
 
 def verl(file):
-    from pixelproof.targets.verl.rl import rl_dataset_opener, vision_reader
+    from pixelproof.frameworks.verl.rl_dataset import rl_dataset_opener, vision_reader
 
     dataset, read = rl_dataset_opener()([file], max_prompt_length=32_768), vision_reader()
     for index in range(len(dataset)):

@@ -16,7 +16,7 @@ from pathlib import Path
 
 import coverage
 
-from pixelproof.targets import load_target
+from pixelproof.frameworks import load_target
 
 # For each target: its files, and in each the functions that pictures and their tokens pass through.
 FUNCTIONS = {

@@ -6,10 +6,10 @@ from functools import cache
 
 from packaging.version import Version
 
-from pixelproof.catalogue.cases import BUNDLED, read_catalogue
-from pixelproof.catalogue.defects import defects_of, in_range
-from pixelproof.model.versions import installed_version, within
-from pixelproof.targets import load_target
+from pixelproof.api.versions import installed_version, within
+from pixelproof.frameworks import load_target
+from pixelproof.known.cases import BUNDLED, read_catalogue
+from pixelproof.known.defects import defects_of, in_range
 from tests.support import ROOT
 
 

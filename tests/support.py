@@ -18,10 +18,10 @@ import pytest
 from hypothesis.configuration import set_hypothesis_home_dir
 
 from pixelproof.cli import main
-from pixelproof.targets import load_target, registered
+from pixelproof.frameworks import load_target, registered
 
 ROOT = Path(__file__).parents[1]
-LIBRARY = "targets/reference/library.py"
+LIBRARY = "frameworks/reference/library.py"
 COMMAND = [sys.executable, "-m", "pixelproof"]
 
 

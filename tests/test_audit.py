@@ -10,9 +10,9 @@ from PIL import Image
 
 from pixelproof.audit.near_misses import near_miss
 from pixelproof.audit.pool import WorkerPool
+from pixelproof.audit.readers.chats import only_mentions
 from pixelproof.cli import main
-from pixelproof.targets import load_target
-from pixelproof.targets.chats import only_mentions
+from pixelproof.frameworks import load_target
 from tests.audits import auditor, chart, drawing, jsonl, serving
 from tests.docs import blocks, commands
 from tests.support import ROOT, write
@@ -281,8 +281,8 @@ def test_the_guide_to_a_data_format(tmp_path):
     "name", ["verl", "unirl", "agentlightning", "trl", "ms-swift", "reference"]
 )
 def test_a_format_reads_what_it_writes(name):
-    from pixelproof.audit.rows import EXAMPLE
-    from pixelproof.model.data_format import JobOptions, value_at
+    from pixelproof.api.data_format import JobOptions, value_at
+    from pixelproof.audit.user_rows import EXAMPLE
 
     assert load_target(name).formats
     for format in load_target(name).formats:

@@ -4,13 +4,13 @@ import re
 
 import pytest
 
-from pixelproof.catalogue.cases import BUNDLED, every_case, read_catalogue
+from pixelproof.api.trainer import STAGE_NAMES
+from pixelproof.api.versions import within
 from pixelproof.cli import main
-from pixelproof.engine.plan import make_plans, with_built_in
-from pixelproof.engine.settings import Settings
-from pixelproof.model.training import STAGE_NAMES
-from pixelproof.model.versions import within
-from pixelproof.targets import BUILT_IN
+from pixelproof.frameworks import BUILT_IN
+from pixelproof.known.cases import BUNDLED, every_case, read_catalogue
+from pixelproof.runner.plan import make_plans, with_built_in
+from pixelproof.runner.settings import Settings
 from tests.support import ROOT
 
 CATALOGUE = read_catalogue([BUNDLED])

@@ -5,7 +5,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from pixelproof.model.versions import Release, last_release
+from pixelproof.api.versions import Release, last_release
 from tests.repositories import needs_git
 from tests.support import break_reference, edit_copy, pixelproof, run, write
 
@@ -75,9 +75,9 @@ def test_the_known_releases_tell_what_came_before_a_round_number():
 
 
 def test_the_checksum_covers_more_than_the_targets_own_module(tmp_path):
-    edit_copy(tmp_path, "pixelproof", "targets/reference/training.py", "\nfrom", "\nfrom")
+    edit_copy(tmp_path, "pixelproof", "frameworks/reference/training_path.py", "\nfrom", "\nfrom")
     before = run(tmp_path, "-k", "loader and control").run["checksum"]
-    edit_copy(tmp_path, "pixelproof", "targets/reference/training.py", "\nfrom", "\n\nfrom")
+    edit_copy(tmp_path, "pixelproof", "frameworks/reference/training_path.py", "\nfrom", "\n\nfrom")
     assert run(tmp_path, "-k", "loader and control").run["checksum"] != before
 
 

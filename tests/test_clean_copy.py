@@ -6,9 +6,9 @@ import pyarrow
 import pyarrow.parquet
 import pytest
 
+from pixelproof.api.errors import UsageError
 from pixelproof.audit.chunks import chunks
 from pixelproof.audit.parquet_copy import write_parquet, writer_settings
-from pixelproof.model.errors import UsageError
 from tests.audits import drawing, jsonl
 from tests.support import execute, pixelproof, write
 
@@ -31,7 +31,7 @@ main(sys.argv[1:])
 UNDECLARED_FILES = """
 from dataclasses import replace
 from pixelproof import StoredRow
-from pixelproof.targets.reference import TARGET as REFERENCE
+from pixelproof.frameworks.reference import TARGET as REFERENCE
 
 [FORMAT] = REFERENCE.formats
 

@@ -5,10 +5,10 @@ from dataclasses import replace
 import pytest
 
 from pixelproof import Limit, strategies
-from pixelproof.model.conditions import meets
-from pixelproof.model.scenario import Operation, Picture, Row, Scenario
-from pixelproof.model.traits import picture_traits, traits_by_row
-from pixelproof.targets.reference import TARGET
+from pixelproof.api.conditions import meets
+from pixelproof.api.scenario import Operation, Picture, Row, Scenario
+from pixelproof.api.traits import picture_traits, traits_by_row
+from pixelproof.frameworks.reference import TARGET
 from tests.support import run, write
 
 LOADER = TARGET.surfaces[0]
@@ -60,7 +60,7 @@ def test_conditions(when, holds):
 
 WITH_EFFORT = """
 from dataclasses import replace
-from pixelproof.targets.reference import TARGET as T
+from pixelproof.frameworks.reference import TARGET as T
 TARGET = replace(T, surfaces=tuple(replace(each, effort=%s) for each in T.surfaces[1:3]))
 """
 

@@ -6,10 +6,10 @@ import sys
 import pytest
 
 import pixelproof as package
-from pixelproof.catalogue.defects import Defect, Symptom
+from pixelproof.api.forms import FAMILIES
+from pixelproof.api.scenario import Clip, Message, Picture, Row, Scenario
 from pixelproof.cli import main
-from pixelproof.model.forms import FAMILIES
-from pixelproof.model.scenario import Clip, Message, Picture, Row, Scenario
+from pixelproof.known.defects import Defect, Symptom
 from tests.docs import PAGES, blocks, commands
 from tests.support import ROOT, execute, pixelproof, pytest_in, run, write
 from tools import vocabulary

@@ -8,13 +8,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pixelproof import strategies
-from pixelproof.catalogue.cases import Case, read_catalogue
-from pixelproof.catalogue.documents import as_toml
-from pixelproof.catalogue.output_files import write_atomically
+from pixelproof.api.scenario import Picture, Row, Scenario
+from pixelproof.api.surface import Chat
 from pixelproof.cli import main
-from pixelproof.model.scenario import Picture, Row, Scenario
-from pixelproof.model.surface import Chat
-from pixelproof.targets import load_target
+from pixelproof.frameworks import load_target
+from pixelproof.known.cases import Case, read_catalogue
+from pixelproof.known.documents import as_toml
+from pixelproof.known.output_files import write_atomically
 from tests.support import ROOT, write
 
 HEAD = 'format = 1\nid = "mine"\n'

@@ -11,7 +11,7 @@ from tests.support import execute, write
 DRAW = """
 from pixelproof import strategies
 from pixelproof.strategies.draw import examples
-from pixelproof.targets import load_target
+from pixelproof.frameworks import load_target
 from zlib import crc32
 
 for surface in load_target("verl").surfaces[::4]:

@@ -5,7 +5,7 @@ import threading
 
 import pytest
 
-from pixelproof.targets.verl.event_loop import run_async
+from pixelproof.frameworks.verl.event_loop import run_async
 
 
 def test_nothing_of_a_failed_call_goes_on():

@@ -3,7 +3,7 @@ import sys
 
 import pytest
 
-from pixelproof.model.filesystem import name_objection, path_objection
+from pixelproof.api.filesystem import name_objection, path_objection
 from pixelproof.strategies.names import NAME_CLASSES
 
 

@@ -8,16 +8,16 @@ import pytest
 from msgspec.structs import replace as changed
 
 from pixelproof import Training
-from pixelproof.judge.model import check_advantages, check_pass
-from pixelproof.judge.serving import check_serving, row_of, with_awaited_row
-from pixelproof.judge.truth import Schedule, TrueImage, TrueRow, Truth
-from pixelproof.judge.violation import of_row
-from pixelproof.model.observation import ObservedRow
-from pixelproof.model.training import SHARED_TAG, Trainer, Visit, tag_of
-from pixelproof.stand_ins.network import check_host
+from pixelproof.api.observation import ObservedRow
+from pixelproof.api.trainer import SHARED_TAG, Trainer, Visit, tag_of
+from pixelproof.checks.model import check_advantages, check_pass
+from pixelproof.checks.rows_in_jobs import check_serving, row_of, with_awaited_row
+from pixelproof.checks.truth import Schedule, TrueImage, TrueRow, Truth
+from pixelproof.checks.violation import of_row
+from pixelproof.frameworks import load_target
 from pixelproof.strategies.draw import examples
-from pixelproof.strategies.jobs import STANDARD_JOBS, jobs, standard_job
-from pixelproof.targets import load_target
+from pixelproof.strategies.training_jobs import STANDARD_JOBS, jobs, standard_job
+from pixelproof.worker.network import check_host
 from tests.support import execute, run, write
 
 TRAINERS = {
@@ -196,7 +196,7 @@ def test_a_job_may_use_no_other_host(host):
 # Python announces a connection before it makes one. The announcement alone tests the guard.
 CONFINED = """
 import socket, sys
-from pixelproof.stand_ins import network
+from pixelproof.worker import network
 network.install()
 with socket.socket() as server:
     server.bind(("", 0))
@@ -213,8 +213,8 @@ def test_a_wide_bind_gets_the_loopback_and_another_address_is_refused(tmp_path):
 
 CANNOT_WORK = """
 from dataclasses import replace
-from pixelproof.targets.reference import TARGET as T
-from pixelproof.taps.process import installing_stand_ins
+from pixelproof.frameworks.reference import TARGET as T
+from pixelproof.simulator.job_process import installing_stand_ins
 
 def connect():
     with installing_stand_ins():

@@ -8,25 +8,25 @@ from msgspec.structs import replace
 from PIL import Image
 
 from pixelproof import QWEN3_VL, Grid, Surface
-from pixelproof.judge.agreement import disagreements
-from pixelproof.judge.judgement import judge
-from pixelproof.judge.logs import complaints_about
-from pixelproof.judge.pixels import TOLERANCE, distance, gap_to
-from pixelproof.judge.rollout import check_request
-from pixelproof.judge.truth import TrueImage, TrueRow, Truth, read
-from pixelproof.model.job import Returned
-from pixelproof.model.observation import DECOY_ROWS, Failure, Observation, ObservedRow
-from pixelproof.model.operations import plan_steps
-from pixelproof.model.scenario import Operation, Picture, Row, Scenario
-from pixelproof.model.tensors import Request
+from pixelproof.api.job import Returned
+from pixelproof.api.observation import DECOY_ROWS, Failure, Observation, ObservedRow
+from pixelproof.api.operations import plan_steps
+from pixelproof.api.scenario import Operation, Picture, Row, Scenario
+from pixelproof.api.tensors import Request
+from pixelproof.checks.agreement import disagreements
+from pixelproof.checks.judge import judge
+from pixelproof.checks.logs import complaints_about
+from pixelproof.checks.pixels import TOLERANCE, distance, gap_to
+from pixelproof.checks.rollout import check_request
+from pixelproof.checks.truth import TrueImage, TrueRow, Truth, read
 from pixelproof.staging.applicability import restrict_to_surface
 from pixelproof.staging.encoding import can_encode, encode
 from pixelproof.staging.files import ImageFiles
-from pixelproof.staging.images import image_specs, unseeded_spec
+from pixelproof.staging.image_specs import image_specs, unseeded_spec
 from pixelproof.staging.layout import Place
 from pixelproof.staging.painting import paint
 from pixelproof.staging.stage import stage
-from pixelproof.strategies.images import LOOKS, SMALL
+from pixelproof.strategies.random_images import LOOKS, SMALL
 from pixelproof.worker.observe import observed_row
 
 GRID = Grid(28, 3136, 12_845_056)

@@ -6,9 +6,9 @@ import sys
 import pytest
 from msgspec.structs import replace
 
-from pixelproof.catalogue.cases import read_known
-from pixelproof.catalogue.defects import KnownFile
-from pixelproof.catalogue.known_file import edited
+from pixelproof.known.cases import read_known
+from pixelproof.known.defects import KnownFile
+from pixelproof.known.known_file import edited
 from tests.support import break_reference, case_file, replay, run, write
 
 DECODE = "os.fsdecode(unquote_to_bytes(parts.path))"
@@ -100,7 +100,7 @@ def test_a_half_right_fix_does_not_hide_behind_fields_either(tmp_path):
 
 USING = """
 from dataclasses import replace
-from pixelproof.targets.reference import TARGET as T
+from pixelproof.frameworks.reference import TARGET as T
 TARGET = replace(T, name="mine", surfaces=(replace(T.surfaces[0], uses=("qwen-vl-utils",)), T.surfaces[2]))
 """
 
@@ -233,7 +233,7 @@ def test_an_error_that_depends_on_the_path_is_the_same_in_every_run(tmp_path):
 def bundled(tmp_path, monkeypatch):
     """Make KNOWN the bundled catalogue."""
     file = write(tmp_path / "bundled" / "known.toml", KNOWN)
-    monkeypatch.setattr("pixelproof.engine.plan.BUNDLED", file.parent)
+    monkeypatch.setattr("pixelproof.runner.plan.BUNDLED", file.parent)
 
 
 def test_a_hosts_file_builds_on_the_bundled_list_only_if_it_says_so(tmp_path, bundled):
@@ -322,7 +322,7 @@ witness.rows = [{ images = [{ size = [280, 56] }] }]
 BOTH_TRIGGERS = SIBLING.replace("decoys", "size = [280, 56], decoys")
 WITH_URIS = """
 from dataclasses import replace
-from pixelproof.targets.reference import TARGET as T
+from pixelproof.frameworks.reference import TARGET as T
 TARGET = replace(T, surfaces=(replace(T.surfaces[1], forms=("path", "uri"), resizes={"uri": T.surfaces[1].resizes["path"], **T.surfaces[1].resizes}),))
 """
 

@@ -12,9 +12,9 @@ from pathlib import Path
 import psutil
 import pytest
 
+from pixelproof.api.errors import UsageError
 from pixelproof.cli import main
-from pixelproof.engine import scratch
-from pixelproof.model.errors import UsageError
+from pixelproof.runner import scratch
 from tests.support import (
     COMMAND,
     break_reference,
@@ -232,10 +232,10 @@ def test_an_image_far_larger_than_the_input_is_not_compared(tmp_path):
     assert (ran.code, "3000x2000, which is too large to compare" in ran.out) == (1, True), ran
 
 
-@pytest.mark.parametrize("target", ["reference", "pixelproof.targets.reference.library:TARGET"])
+@pytest.mark.parametrize("target", ["reference", "pixelproof.frameworks.reference.library:TARGET"])
 def test_an_import_that_hangs(tmp_path, monkeypatch, target):
     break_reference(tmp_path, "STEP = 28", '__import__("time").sleep(600)')
-    monkeypatch.setattr("pixelproof.engine.connection._LEAST_SET_UP", 1)
+    monkeypatch.setattr("pixelproof.runner.connection._LEAST_SET_UP", 1)
     ran = run(tmp_path, "--timeout", "0.3", target=target)
     assert (ran.code, (ran.out + ran.err).count("Timeout: no answer within 3 s")) == (2, 1), ran
 

@@ -6,7 +6,7 @@ import pytest
 import tomlkit
 from packaging.requirements import Requirement
 
-from pixelproof.engine.missing_packages import IN_OUR_EXTRAS
+from pixelproof.runner.missing_packages import IN_OUR_EXTRAS
 from tests.audits import drawing, jsonl
 from tests.support import ROOT, break_reference, case_file, pixelproof, run, write
 
@@ -21,8 +21,8 @@ LACKING = {
     "looked for": "raise ImportError('It needs a kernel: `pip install flash_attn`.')",
 }
 BROKEN = {
-    "its own module": "import pixelproof.targets.reference.gone",
-    "its own name": "from pixelproof.targets.reference.library import gone",
+    "its own module": "import pixelproof.frameworks.reference.gone",
+    "its own name": "from pixelproof.frameworks.reference.library import gone",
     "a sibling without its package": "import training",
     "a part of an installed package": "import numpy.gone",
     "a module of another platform": "__import__('fcntl' if os.name == 'nt' else 'winreg')",
@@ -74,7 +74,7 @@ def test_a_warning_about_an_optional_package_excuses_no_lost_row(tmp_path):
 
 NEEDY = """
 from dataclasses import replace
-from pixelproof.targets.reference import TARGET as T
+from pixelproof.frameworks.reference import TARGET as T
 
 def undeclared():
     import a_missing_dependency.part

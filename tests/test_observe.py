@@ -7,7 +7,7 @@ import pytest
 from PIL import Image
 
 from pixelproof import Job, Returned, attempt
-from pixelproof.model.errors import UsageError
+from pixelproof.api.errors import UsageError
 from pixelproof.worker import failures
 from pixelproof.worker.client import Worker
 from pixelproof.worker.observe import observe_job

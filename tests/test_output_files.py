@@ -6,9 +6,9 @@ import sys
 
 import pytest
 
-from pixelproof.catalogue.output_files import write_atomically
+from pixelproof.api.errors import UsageError
 from pixelproof.cli import main
-from pixelproof.model.errors import UsageError
+from pixelproof.known.output_files import write_atomically
 from tests.audits import auditor, drawing, jsonl
 from tests.support import ROOT, write
 

@@ -10,14 +10,14 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
-from pixelproof.catalogue.cases import Catalogue, read_catalogue, read_known
-from pixelproof.catalogue.documents import as_json, as_toml, convert, parse_toml, read_json
-from pixelproof.catalogue.known_file import edited
+from pixelproof.api.errors import UsageError
+from pixelproof.api.result import Result, merge
 from pixelproof.cli import listing, main
-from pixelproof.model.errors import UsageError
-from pixelproof.model.result import Result, merge
-from pixelproof.reporting import junit, markdown, page, terminal
-from pixelproof.targets import load_target
+from pixelproof.frameworks import load_target
+from pixelproof.known.cases import Catalogue, read_catalogue, read_known
+from pixelproof.known.documents import as_json, as_toml, convert, parse_toml, read_json
+from pixelproof.known.known_file import edited
+from pixelproof.reports import junit, markdown, page, terminal
 from tests.support import ROOT, write
 from tests.test_documents import DEFECT, GOOD, picture, refusal
 

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pytest
 
+from pixelproof.api.data_format import Flaw, Rehearsed
 from pixelproof.audit.rehearsal import Group, next_sample
-from pixelproof.model.data_format import Flaw, Rehearsed
 
 FAILS = Rehearsed("lost", Flaw("it raises", ""))
 

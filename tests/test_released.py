@@ -53,7 +53,7 @@ def test_the_fields_that_the_docs_showed(name):
 
 def test_the_strategies_take_their_arguments():
     from pixelproof import strategies
-    from pixelproof.targets.reference import TARGET
+    from pixelproof.frameworks.reference import TARGET
 
     pictures = ["names", "sizes", "large", "looks", "options", "damage", "drives"]
     rows = [*pictures, "many-images", "text-only", "texts", "turns"]

@@ -27,7 +27,7 @@ def test_a_fault_that_needs_earlier_calls_is_kept_and_says_so(tmp_path):
 
 def test_a_replay_that_was_not_tried_says_so(tmp_path, monkeypatch):
     break_reference(tmp_path, RESIZING, f"{RESIZING}; assert image.size != (1, 1)")
-    monkeypatch.setattr("pixelproof.engine.session._REPLAY_SECONDS", -1)
+    monkeypatch.setattr("pixelproof.runner.session._REPLAY_SECONDS", -1)
     assert "The replay was not tried" in run(tmp_path, *SIZES).out
 
 

@@ -10,17 +10,17 @@ import pytest
 from msgspec.structs import replace
 from PIL import Image
 
-from pixelproof.catalogue.documents import as_json, convert, read_json
+from pixelproof.api.audit_result import AffectedRow, Audit, AuditedJob, DataFile
+from pixelproof.api.result import DefectNote, Finding, Result, Run, SurfaceCounts, merge
+from pixelproof.api.scenario import Clip, Operation, Picture, Row, Scenario
 from pixelproof.cli import main
-from pixelproof.model.audit import AffectedRow, Audit, AuditedJob, DataFile
-from pixelproof.model.result import DefectNote, Finding, Result, Run, SurfaceCounts, merge
-from pixelproof.model.scenario import Clip, Operation, Picture, Row, Scenario
-from pixelproof.reporting import junit, markdown, page, terminal
-from pixelproof.reporting.changes import steps
-from pixelproof.reporting.findings import groups
-from pixelproof.reporting.inputs import input_lines
-from pixelproof.reporting.matrix import behaviour_table, law_table
-from pixelproof.reporting.overview import ranking
+from pixelproof.known.documents import as_json, convert, read_json
+from pixelproof.reports import junit, markdown, page, terminal
+from pixelproof.reports.changes import steps
+from pixelproof.reports.groups import groups
+from pixelproof.reports.inputs import input_lines
+from pixelproof.reports.matrix import behaviour_table, law_table
+from pixelproof.reports.overview import ranking
 from tests.support import ROOT, write
 
 HOSTILE = "<script>document.title='run'</script>|`` ```]]>\x1b[2J\x00\udce9\u202e\n# [a](b) &amp;"

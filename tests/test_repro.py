@@ -7,10 +7,10 @@ from types import SimpleNamespace
 
 import pytest
 
-from pixelproof.catalogue.cases import BUNDLED, every_case, read_catalogue
-from pixelproof.engine.plan import with_built_in
+from pixelproof.known.cases import BUNDLED, every_case, read_catalogue
 from pixelproof.pytest_plugin import _validated
 from pixelproof.repro import repro_for
+from pixelproof.runner.plan import with_built_in
 from tests.faults import BY_NAME
 from tests.regressions import (
     NEWEST,
@@ -84,7 +84,7 @@ def test_text_from_a_case_file_stays_text(tmp_path):
 
 def test_every_case_and_defect_has_a_short_test_with_its_scenario(monkeypatch):
     catalogue = read_catalogue([BUNDLED], by_id=True)
-    monkeypatch.setattr("pixelproof.engine.plan.read_catalogue", lambda *_, **__: catalogue)
+    monkeypatch.setattr("pixelproof.runner.plan.read_catalogue", lambda *_, **__: catalogue)
     monkeypatch.setattr("pixelproof.repro.regression_test", lambda *_: None)
     lengths = []
     for named in every_case(catalogue, with_built_in([])):

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from pixelproof.targets import BUILT_IN, load_target
+from pixelproof.frameworks import BUILT_IN, load_target
 from tests.support import case_file, pixelproof, run, write
 
 TARGET = """
@@ -12,7 +12,7 @@ import os
 import numpy as np
 from PIL import Image
 from pixelproof import Returned, ReturnedClip, Surface, Target, Video
-from pixelproof.model.surface import Successor
+from pixelproof.api.surface import Successor
 
 def load(path, medium):
     return np.asarray(Image.open(path).convert("RGB")) ^ np.uint8(medium in os.environ["BROKEN"])

@@ -2,13 +2,13 @@
 
 import pytest
 
-from pixelproof.catalogue.documents import as_json
+from pixelproof.api.audit_result import Audit, AuditedJob
+from pixelproof.api.result import Finding, Result, Run, SurfaceCounts
+from pixelproof.api.secrets import masked
 from pixelproof.cli import main
 from pixelproof.cli.outputs import write_reports
-from pixelproof.model.audit import Audit, AuditedJob
-from pixelproof.model.result import Finding, Result, Run, SurfaceCounts
-from pixelproof.model.secrets import masked
-from pixelproof.reporting import terminal
+from pixelproof.known.documents import as_json
+from pixelproof.reports import terminal
 from tests.audits import auditor, drawing, jsonl, serving
 from tests.support import write
 

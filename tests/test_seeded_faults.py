@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from pixelproof.catalogue.cases import read_catalogue
+from pixelproof.known.cases import read_catalogue
 from tests.faults import BY_NAME, IN_FRAMEWORKS, IN_THE_REFERENCE
 from tests.faults.harness import assert_found, assert_nothing_new, each_fault, each_selection
 from tests.faults.reference import CONVERT, NAMES, OF_CLASSES, renamed

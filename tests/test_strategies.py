@@ -11,9 +11,9 @@ from hypothesis import Phase, find, settings
 from hypothesis import strategies as st
 
 from pixelproof import Limit, strategies
-from pixelproof.model.filesystem import name_objection
-from pixelproof.model.misreadings import MISREADINGS
-from pixelproof.model.scenario import (
+from pixelproof.api.filesystem import name_objection
+from pixelproof.api.misreadings import MISREADINGS
+from pixelproof.api.scenario import (
     Content,
     Extra,
     Format,
@@ -24,12 +24,12 @@ from pixelproof.model.scenario import (
     pictures,
     pixels_in,
 )
-from pixelproof.model.surface import USUAL_CROWD, Chat
+from pixelproof.api.surface import USUAL_CROWD, Chat
+from pixelproof.frameworks import load_target
 from pixelproof.strategies import sweeps
 from pixelproof.strategies.draw import examples
 from pixelproof.strategies.names import LISTED_NAMES, NAME_CLASSES
-from pixelproof.strategies.scenario import CROWD_PIXELS, forms_for
-from pixelproof.targets import load_target
+from pixelproof.strategies.random_scenarios import CROWD_PIXELS, forms_for
 
 SURFACES = {each.name: each for each in load_target("verl").surfaces}
 RLHF, PROTO = replace(SURFACES["rlhf"], crowd=768), SURFACES["data-proto"]

@@ -4,12 +4,12 @@ import sys
 
 import pytest
 
-from pixelproof.catalogue.documents import parse_toml
+from pixelproof.frameworks import BUILT_IN, load_target
+from pixelproof.known.documents import parse_toml
 from pixelproof.staging.applicability import COMMON_LIMITS
-from pixelproof.targets import BUILT_IN, load_target
 from tests.support import ROOT, execute, pixelproof, write
 
-CHOSEN = "from pixelproof.targets import installed_targets; print(*installed_targets())"
+CHOSEN = "from pixelproof.frameworks import installed_targets; print(*installed_targets())"
 
 
 def install(folder, name, module, *, requires=(), entry_points=""):
@@ -40,11 +40,11 @@ def test_a_shared_loader_runs_alone_but_not_as_a_dependency(tmp_path):
 
 def test_an_entry_point_adds_a_target(tmp_path):
     install(
-        tmp_path, "mine", "mine", entry_points="[pixelproof.targets]\nmine = mine.suite:TARGET\n"
+        tmp_path, "mine", "mine", entry_points="[pixelproof.frameworks]\nmine = mine.suite:TARGET\n"
     )
     write(
         tmp_path / "copy" / "mine" / "suite.py",
-        "import dataclasses\nfrom pixelproof.targets.reference import TARGET as T\n"
+        "import dataclasses\nfrom pixelproof.frameworks.reference import TARGET as T\n"
         "TARGET = dataclasses.replace(T, name='mine', module='mine', surfaces=T.surfaces[:1])",
     )
     ran = pixelproof(tmp_path, "run", "-k", "control")

@@ -21,24 +21,24 @@ from pixelproof import (
     Surface,
     Video,
 )
-from pixelproof.catalogue.cases import read_catalogue
-from pixelproof.engine.classified import Classified
-from pixelproof.engine.findings import pictures_of
-from pixelproof.engine.scenario_runner import ScenarioResult, ScenarioRunner
-from pixelproof.engine.shrinking import shrink
-from pixelproof.judge.timing import check_timing
-from pixelproof.judge.tokens import check_tensors
-from pixelproof.judge.truth import TrueClip, TrueImage
-from pixelproof.model.scenario import CLIP_CONTROL, Clip, Message, Row, Scenario
-from pixelproof.model.tensors import Turn
-from pixelproof.model.video import Sample
+from pixelproof.api.scenario import CLIP_CONTROL, Clip, Message, Row, Scenario
+from pixelproof.api.tensors import Turn
+from pixelproof.api.video import Sample
+from pixelproof.checks.timing import check_timing
+from pixelproof.checks.tokens import check_tensors
+from pixelproof.checks.truth import TrueClip, TrueImage
+from pixelproof.frameworks.decoders import decoder_problem
+from pixelproof.frameworks.reference.library import load
+from pixelproof.known.cases import read_catalogue
 from pixelproof.processors.chat import TURN_END, TURN_START, VIDEO_PAD, VISION_END, VISION_START
+from pixelproof.runner.classified import Classified
+from pixelproof.runner.scenario_runner import ScenarioResult, ScenarioRunner
+from pixelproof.runner.shrinking import shrink
+from pixelproof.runner.to_finding import pictures_of
 from pixelproof.staging import video_files
 from pixelproof.staging.painting import paint
 from pixelproof.strategies import scenarios, sweeps
 from pixelproof.strategies.draw import examples
-from pixelproof.targets.decoders import decoder_problem
-from pixelproof.targets.reference.library import load
 from pixelproof.worker.calls import attempt_row
 from pixelproof.worker.observe import observe_job
 from tests.support import case_file

@@ -11,9 +11,9 @@ from contextlib import suppress
 from importlib.util import find_spec
 from pathlib import Path
 
-from pixelproof.engine.git import GitError, ask_git, git
-from pixelproof.model.errors import UsageError
-from pixelproof.targets import installed_targets, load_target
+from pixelproof.api.errors import UsageError
+from pixelproof.frameworks import installed_targets, load_target
+from pixelproof.runner.git import GitError, ask_git, git
 
 
 def checkouts(targets):

@@ -2,9 +2,9 @@
 
 from pathlib import PurePosixPath, PureWindowsPath
 
-from pixelproof.model.forms import FORMS
-from pixelproof.model.misreadings import MISREADINGS
-from pixelproof.model.traits import TRAIT_TABLES, TRAIT_VALUES
+from pixelproof.api.forms import FORMS
+from pixelproof.api.misreadings import MISREADINGS
+from pixelproof.api.traits import TRAIT_TABLES, TRAIT_VALUES
 
 IN_MEMORY = {
     "data-url": "`data:image/png;base64,...`",

@@ -15,20 +15,20 @@ import msgspec
 import pytest
 from msgspec.structs import replace
 
-from pixelproof.engine.plan import TargetPlan, make_plans
-from pixelproof.engine.scratch import make_scratch, remove_scratch
-from pixelproof.engine.session import Session
-from pixelproof.engine.settings import DEFAULT_TIMEOUT, Settings
-from pixelproof.engine.surface_check import Purpose, SurfaceCheck
-from pixelproof.model.errors import UsageError
-from pixelproof.model.result import Finding, Run, fails
-from pixelproof.model.scenario import Scenario
-from pixelproof.model.surface import Surface
-from pixelproof.reporting.terminal import describe
+from pixelproof.api.errors import UsageError
+from pixelproof.api.result import Finding, Run, fails
+from pixelproof.api.scenario import Scenario
+from pixelproof.api.surface import Surface
+from pixelproof.reports.terminal import describe
+from pixelproof.runner.plan import TargetPlan, make_plans
+from pixelproof.runner.scratch import make_scratch, remove_scratch
+from pixelproof.runner.session import Session
+from pixelproof.runner.settings import DEFAULT_TIMEOUT, Settings
+from pixelproof.runner.surface_check import Purpose, SurfaceCheck
 
 
 class Outcome:
-    """What a check found. The comparisons themselves are in `judge/judgement.py`."""
+    """What a check found. The comparisons themselves are in `checks/judge.py`."""
 
     def __init__(self, run: Run) -> None:
         self._run = run

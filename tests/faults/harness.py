@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import pytest
 
-from pixelproof.engine.new_findings import NewFindings
+from pixelproof.runner.new_findings import NewFindings
 from tests.support import edit_copy, run
 
 REFERENCE = ("reference", "")

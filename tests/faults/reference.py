@@ -4,8 +4,8 @@ import sys
 
 from tests.faults.harness import REFERENCE, Fault
 
-LIBRARY = "pixelproof/targets/reference/library.py"
-TRAINING = "pixelproof/targets/reference/training.py"
+LIBRARY = "pixelproof/frameworks/reference/library.py"
+TRAINING = "pixelproof/frameworks/reference/training_path.py"
 CONVERT = 'return image.convert("RGB")'
 RESIZE = "image.resize(size, Image.Resampling.BICUBIC)"
 READ = "return (base / path).read_bytes()"

@@ -6,8 +6,8 @@ from contextlib import nullcontext
 
 import pytest
 
-from pixelproof.model.versions import installed_version, within
-from pixelproof.targets import load_target
+from pixelproof.api.versions import installed_version, within
+from pixelproof.frameworks import load_target
 from tests.warm import warm_workers
 
 TARGET = os.environ.get("PIXELPROOF_TEST_TARGET")

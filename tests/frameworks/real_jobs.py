@@ -11,9 +11,9 @@ from pathlib import Path
 
 from pixelproof.processors.chat import decode
 from pixelproof.processors.qwen import SMALL_QWEN3_VL
-from pixelproof.stand_ins.weights import model_folder
-from pixelproof.taps.process import run_job
-from pixelproof.worker.events import Pass
+from pixelproof.simulator.events import Pass
+from pixelproof.simulator.job_process import run_job
+from pixelproof.simulator.weights import model_folder
 
 
 def trained(words):

@@ -3,12 +3,14 @@
 from types import SimpleNamespace
 
 from pixelproof import Training
-from pixelproof.stand_ins.answers import SCRIPT
-from pixelproof.targets.verl import jobs
+from pixelproof.frameworks.verl import start_job
+from pixelproof.simulator.answers import SCRIPT
 
 STORAGE = "++transfer_queue.backend.SimpleStorage.num_data_storage_units=2"
 
 
 def train(words):
     SCRIPT.start(SimpleNamespace(training=Training(), rows=[]), None)
-    jobs.main_ppo.main(jobs.trainer_config("ppo_trainer", *jobs.RL_OVERRIDES, STORAGE, *words))
+    start_job.main_ppo.main(
+        start_job.trainer_config("ppo_trainer", *start_job.RL_OVERRIDES, STORAGE, *words)
+    )

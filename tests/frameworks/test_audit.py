@@ -19,7 +19,7 @@ on = pytest.mark.on
 ROWS = int(os.environ.get("PIXELPROOF_TEST_ROWS", "2000"))
 OWN_PASS = """
 import sys
-from pixelproof.targets.verl.rl import rl_dataset_opener
+from pixelproof.frameworks.verl.rl_dataset import rl_dataset_opener
 dataset = rl_dataset_opener()([sys.argv[1]], max_prompt_length=300)
 print(sorted(set(range(int(sys.argv[2]))) - set(dataset.dataframe["number"])))
 """

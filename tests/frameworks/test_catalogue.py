@@ -5,9 +5,9 @@ import sys
 
 import pytest
 
-from pixelproof.catalogue.cases import Case
-from pixelproof.catalogue.documents import as_toml
-from pixelproof.targets import load_target
+from pixelproof.frameworks import load_target
+from pixelproof.known.cases import Case
+from pixelproof.known.documents import as_toml
 from tests.regressions import defects, is_live
 from tests.support import case_file, edit_copy, execute, run, write
 
@@ -25,7 +25,7 @@ def workaround_of(target, name):
 def test_a_setting_of_the_launch_command_is_taken_and_helps(tmp_path, target, name):
     from omegaconf import OmegaConf
 
-    from pixelproof.targets.verl.config import trainer_config
+    from pixelproof.frameworks.verl.config import trainer_config
 
     overrides = re.findall(r"\+?data\.[\w.]+=\w+", workaround_of(target, name))
     edit_copy(tmp_path, "verl", DATA, "", "")

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 import pixelproof
-from pixelproof.judge.pixels import match, size_of
-from pixelproof.judge.tokens import check_tensors
-from pixelproof.model.tensors import Turn
+from pixelproof.api.tensors import Turn
+from pixelproof.checks.pixels import match, size_of
+from pixelproof.checks.tokens import check_tensors
 from pixelproof.staging.painting import paint
 
 pytestmark = [pytest.mark.on("trl", "==1.20.0"), pytest.mark.on("verl", "==0.7.1")]

@@ -7,8 +7,8 @@ from xml.etree import ElementTree
 
 import pytest
 
-from pixelproof.model.versions import installed_version, within
-from pixelproof.targets import load_target
+from pixelproof.api.versions import installed_version, within
+from pixelproof.frameworks import load_target
 from tests.frameworks.fixes import FIXES, NO_FIX
 from tests.regressions import NEWEST, REGRESSIONS, defects, file_of, is_live, statements
 from tests.support import edit_copy, execute, write

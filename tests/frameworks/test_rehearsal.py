@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from pixelproof import QWEN2_5_VL
-from pixelproof.model.training import tag_of
+from pixelproof.api.trainer import tag_of
 from pixelproof.worker.client import OFFLINE, environment
 from tests.audits import auditor, serving
 from tests.frameworks.user_data import model, picture, save, task

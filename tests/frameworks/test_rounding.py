@@ -5,7 +5,7 @@ from itertools import product
 import pytest
 
 from pixelproof import QWEN2_5_VL
-from pixelproof.targets.qwen_vl_utils import QWEN_GRID
+from pixelproof.frameworks.qwen_vl_utils import QWEN_GRID
 
 pytestmark = pytest.mark.on("verl", "==0.9.1")
 SIDES = [*range(1, 130), 448, 600]

@@ -114,9 +114,9 @@ def test_the_log_probs_of_the_tiny_model_follow_its_image(name):
     import torch
     from PIL import Image
 
-    from pixelproof.judge.model import TOLERANCE
+    from pixelproof.checks.model import TOLERANCE
     from pixelproof.processors import qwen
-    from pixelproof.stand_ins.weights import tiny_model
+    from pixelproof.simulator.weights import tiny_model
 
     def log_probs(colour):
         text = "<|vision_start|><|image_pad|><|vision_end|>What is it?"

@@ -2,7 +2,7 @@
 
 import pytest
 
-from pixelproof.catalogue.cases import read_catalogue
+from pixelproof.known.cases import read_catalogue
 from tests.faults.agentlightning import CORRECT
 from tests.frameworks.fixes import decode_uris_by
 from tests.support import edit_copy, pixelproof, run, write

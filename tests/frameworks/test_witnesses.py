@@ -5,10 +5,10 @@ from xml.etree import ElementTree
 
 import pytest
 
-from pixelproof.engine.plan import make_plans
-from pixelproof.engine.settings import Settings
-from pixelproof.model.versions import installed_version, within
+from pixelproof.api.versions import installed_version, within
 from pixelproof.repro import repro_for
+from pixelproof.runner.plan import make_plans
+from pixelproof.runner.settings import Settings
 from tests.regressions import is_live
 from tests.support import pytest_in, run, write
 

@@ -17,33 +17,33 @@ from typing import TypeVar
 
 import psutil
 
+from pixelproof.api.audit_result import FAILING, Audit, AuditedJob, DataFile, TokenCounts
+from pixelproof.api.data_format import JobOptions
+from pixelproof.api.errors import UsageError
+from pixelproof.api.result import Result, Run, Seconds, SurfaceCounts
+from pixelproof.api.secrets import without_secrets
 from pixelproof.audit.batch_check import BatchCheck, RowIndex
 from pixelproof.audit.chunks import Chunk
 from pixelproof.audit.companions import Companions, companions_of
-from pixelproof.audit.config import Bounds, WorkerConfig
+from pixelproof.audit.file_plan import Part, Plan, plan_audit
 from pixelproof.audit.job_check import JobCheck
 from pixelproof.audit.parquet import Wanted
-from pixelproof.audit.plan import Part, Plan, plan_audit
 from pixelproof.audit.pool import WorkerPool
+from pixelproof.audit.reading import Connected
 from pixelproof.audit.rehearsal import Likenesses, Rehearsal
+from pixelproof.audit.request import Bounds, WorkerConfig
 from pixelproof.audit.start_check import StartCheck, check_path
 from pixelproof.audit.survey import Survey, checksum
 from pixelproof.audit.tally import Tally
-from pixelproof.audit.worker_tasks import Connected
-from pixelproof.catalogue.defects import Defect, defects_of, fits_machine
-from pixelproof.engine.findings import note_of
-from pixelproof.engine.identity import Identity
-from pixelproof.engine.plan import catalogue_of
-from pixelproof.engine.scratch import make_scratch, remove_scratch
-from pixelproof.model.audit import FAILING, Audit, AuditedJob, DataFile, TokenCounts
-from pixelproof.model.data_format import JobOptions
-from pixelproof.model.errors import UsageError
-from pixelproof.model.result import Result, Run, Seconds, SurfaceCounts
-from pixelproof.model.secrets import without_secrets
-from pixelproof.reporting.progress import Progress
-from pixelproof.reporting.text import counted
+from pixelproof.frameworks import load_target
+from pixelproof.known.defects import Defect, defects_of, fits_machine
+from pixelproof.reports.progress import Progress
+from pixelproof.reports.text import counted
+from pixelproof.runner.identity import Identity
+from pixelproof.runner.plan import catalogue_of
+from pixelproof.runner.scratch import make_scratch, remove_scratch
+from pixelproof.runner.to_finding import note_of
 from pixelproof.staging.applicability import limits_of
-from pixelproof.targets import load_target
 
 T = TypeVar("T")
 _ROWS_WORTH_A_WORKER = 500  # each one has to import the framework

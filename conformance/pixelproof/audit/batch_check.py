@@ -9,20 +9,20 @@ from typing import NamedTuple
 
 from msgspec.structs import replace as changed
 
-from pixelproof.audit import worker_tasks
+from pixelproof.api.audit_result import Effect
+from pixelproof.api.data_format import Flaw
+from pixelproof.api.observation import Failure
+from pixelproof.api.result import Finding, Pictures
+from pixelproof.api.scenario import Size
+from pixelproof.audit import reading
 from pixelproof.audit.causes import plain_finding
 from pixelproof.audit.chunks import Chunk
-from pixelproof.audit.config import WorkerConfig
 from pixelproof.audit.pool import WorkerPool
-from pixelproof.audit.rows import ids_of
+from pixelproof.audit.reading import Failed
+from pixelproof.audit.reports.summary import cause_of
+from pixelproof.audit.request import WorkerConfig
 from pixelproof.audit.tally import Tally, ValidRow
-from pixelproof.audit.worker_tasks import Failed
-from pixelproof.model.audit import Effect
-from pixelproof.model.data_format import Flaw
-from pixelproof.model.observation import Failure
-from pixelproof.model.result import Finding, Pictures
-from pixelproof.model.scenario import Size
-from pixelproof.reporting.audit_summary import cause_of
+from pixelproof.audit.user_rows import ids_of
 
 _SAME_ID = Flaw("an id is used twice", "Give each row its own id.")
 _SIZES = Flaw("images of different sizes cannot share a batch", "Resize them to one size.", True)
@@ -133,7 +133,7 @@ class BatchCheck:
         return [each for file, number in places for each in self.config.chunks(file, {number})]
 
     def _batch(self, places: list[Place]) -> Tally | Failure:
-        answer = self.pool.ask(worker_tasks.check_batch, self.config, self._rows_at(places))
+        answer = self.pool.ask(reading.check_batch, self.config, self._rows_at(places))
         return (answer.failure or Tally()) if isinstance(answer, Failed) else answer
 
     def _failure(self, places: list[Place], flaw: Flaw) -> Finding | None:
@@ -142,9 +142,7 @@ class BatchCheck:
 
     def _explained(self, failure: Failure, places: list[Place], flaw: Flaw) -> Finding:
         names = [places[0].file.name]
-        return worker_tasks.failure_finding(
-            self.config, failure, self._rows_at(places), names, flaw
-        )
+        return reading.failure_finding(self.config, failure, self._rows_at(places), names, flaw)
 
     def _report(
         self,

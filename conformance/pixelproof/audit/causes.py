@@ -9,21 +9,21 @@ import numpy as np
 from msgspec.structs import replace as changed
 from PIL import Image
 
-from pixelproof.audit.config import WorkerConfig
+from pixelproof.api.audit_result import Effect
+from pixelproof.api.conditions import meets
+from pixelproof.api.data_format import ROW, Flaw
+from pixelproof.api.observation import Pixels
+from pixelproof.api.result import Finding, Status
+from pixelproof.api.scenario import CONTROL
+from pixelproof.audit.request import WorkerConfig
 from pixelproof.audit.sources import Source
-from pixelproof.engine.classified import Classified
-from pixelproof.engine.excuses import Context, classify
-from pixelproof.engine.findings import finding_of
-from pixelproof.judge.agreement import PassedImage
-from pixelproof.judge.pixels import size_of
-from pixelproof.judge.truth import as_rgb
-from pixelproof.judge.violation import Violation
-from pixelproof.model.audit import Effect
-from pixelproof.model.conditions import meets
-from pixelproof.model.data_format import ROW, Flaw
-from pixelproof.model.observation import Pixels
-from pixelproof.model.result import Finding, Status
-from pixelproof.model.scenario import CONTROL
+from pixelproof.checks.agreement import PassedImage
+from pixelproof.checks.pixels import size_of
+from pixelproof.checks.truth import as_rgb
+from pixelproof.checks.violation import Violation
+from pixelproof.runner.classified import Classified
+from pixelproof.runner.excuses import Context, classify
+from pixelproof.runner.to_finding import finding_of
 
 CLASH = Flaw(
     "these rows load apart, but not together",

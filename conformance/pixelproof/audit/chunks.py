@@ -8,8 +8,8 @@ from itertools import islice
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
+from pixelproof.api.errors import UsageError
 from pixelproof.audit.parquet import Wanted, end_of, from_stream, parquet_tables, select, to_stream
-from pixelproof.model.errors import UsageError
 
 _ROWS, _BYTES = 256, 16_000_000  # in one chunk, at most
 _JUNK = codecs.BOM_UTF8 + b" \t\r\n"

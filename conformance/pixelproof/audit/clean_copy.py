@@ -7,18 +7,18 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
+from pixelproof.api.audit_result import FAILING
+from pixelproof.api.errors import UsageError
+from pixelproof.api.result import Run
 from pixelproof.audit.chunks import Chunk, Line, chunks, write_lines
-from pixelproof.audit.config import WorkerConfig
+from pixelproof.audit.file_plan import Plan
 from pixelproof.audit.parquet_copy import write_parquet, writer_settings
-from pixelproof.audit.plan import Plan
 from pixelproof.audit.references import changed_lines, check_movable, moved, moved_table
+from pixelproof.audit.reports.summary import jobs_of
+from pixelproof.audit.request import WorkerConfig
 from pixelproof.audit.survey import Survey
-from pixelproof.catalogue.output_files import check_writable, draft_in, real_path
-from pixelproof.model.audit import FAILING
-from pixelproof.model.errors import UsageError
-from pixelproof.model.result import Run
-from pixelproof.reporting.audit_summary import jobs_of
-from pixelproof.reporting.text import counted
+from pixelproof.known.output_files import check_writable, draft_in, real_path
+from pixelproof.reports.text import counted
 
 
 def destinations(plan: Plan, folder: Path) -> dict[Path, Path]:

@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
 
-from pixelproof.audit import worker_tasks
+from pixelproof.audit import reading
 from pixelproof.audit.chunks import Chunk
-from pixelproof.audit.config import WorkerConfig
 from pixelproof.audit.pool import WorkerPool
+from pixelproof.audit.request import WorkerConfig
 from pixelproof.audit.staged_copies import as_companion
 from pixelproof.audit.survey import TYPED_BYTES, Survey
 
@@ -72,7 +72,7 @@ def companions_of(config: WorkerConfig, dataset: list[Survey], pool: WorkerPool)
         return Companions(surveys, {})
 
     def opens(chunks: list[Chunk]) -> bool:
-        return bool(chunks) and pool.ask(worker_tasks.opens, config, chunks) is True
+        return bool(chunks) and pool.ask(reading.opens, config, chunks) is True
 
     by_schema = {
         key: _samples(config, survey, opens)

@@ -6,14 +6,14 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from pixelproof.audit.config import suffixes_of
+from pixelproof.api.data_format import COMPRESSED_SUFFIXES, DATA_SUFFIXES, ROW_SUFFIXES
+from pixelproof.api.errors import UsageError
 from pixelproof.audit.near_misses import MEDIA_SUFFIXES
+from pixelproof.audit.reports.summary import first_few
+from pixelproof.audit.request import suffixes_of
 from pixelproof.audit.survey import survey
-from pixelproof.catalogue.output_files import real_path
-from pixelproof.model.data_format import COMPRESSED_SUFFIXES, DATA_SUFFIXES, ROW_SUFFIXES
-from pixelproof.model.errors import UsageError
-from pixelproof.reporting.audit_summary import first_few
-from pixelproof.targets import load_target
+from pixelproof.frameworks import load_target
+from pixelproof.known.output_files import real_path
 
 _PLAIN_NAME = ", in lower case and not compressed"
 

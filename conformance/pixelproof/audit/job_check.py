@@ -2,13 +2,13 @@
 
 from dataclasses import dataclass, field
 
+from pixelproof.api.audit_result import FAILING, Effect
+from pixelproof.api.conditions import meets
+from pixelproof.api.data_format import Flaw, Reader
 from pixelproof.audit.causes import plain_finding
-from pixelproof.audit.config import WorkerConfig
+from pixelproof.audit.request import WorkerConfig
 from pixelproof.audit.survey import Survey
 from pixelproof.audit.tally import Tally
-from pixelproof.model.audit import FAILING, Effect
-from pixelproof.model.conditions import meets
-from pixelproof.model.data_format import Flaw, Reader
 
 _TOO_FEW_ROWS = Flaw(
     "fewer rows are left than one batch needs", "Lower the batch size, or add rows."

@@ -6,8 +6,8 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import IO, Any
 
+from pixelproof.api.errors import UsageError
 from pixelproof.audit.parquet import Rows, open_parquet
-from pixelproof.model.errors import UsageError
 
 # Details of how a type was declared, which change no value.
 _DECLARATION_KEYS = ("is_from_converted_type", "force_set_converted_type")

@@ -10,23 +10,23 @@ from typing import Any, TypeVar
 
 from msgspec.structs import replace as changed
 
-from pixelproof.audit import worker_tasks
+from pixelproof.api.data_format import Flaw, JobOptions
+from pixelproof.api.errors import UsageError
+from pixelproof.api.observation import Failure
+from pixelproof.api.surface import Surface
+from pixelproof.audit import reading
 from pixelproof.audit.causes import CLASH
 from pixelproof.audit.chunks import Chunk
-from pixelproof.audit.config import Bounds, WorkerConfig
+from pixelproof.audit.reading import Connected, Failed
+from pixelproof.audit.request import Bounds, WorkerConfig
 from pixelproof.audit.sources import REMOTE, TOO_MANY_BYTES, TooLarge, Unchecked
 from pixelproof.audit.tally import Tally
-from pixelproof.audit.worker_tasks import Connected, Failed
-from pixelproof.engine.connection import Connection
-from pixelproof.engine.identity import Identity
-from pixelproof.engine.missing_packages import lacking, missing_module
-from pixelproof.engine.scratch import check_room
-from pixelproof.engine.surface_runner import as_found
-from pixelproof.model.data_format import Flaw, JobOptions
-from pixelproof.model.errors import UsageError
-from pixelproof.model.observation import Failure
-from pixelproof.model.surface import Surface
-from pixelproof.targets import load_target
+from pixelproof.frameworks import load_target
+from pixelproof.runner.connection import Connection
+from pixelproof.runner.identity import Identity
+from pixelproof.runner.missing_packages import lacking, missing_module
+from pixelproof.runner.scratch import check_room
+from pixelproof.runner.surface_runner import as_found
 from pixelproof.worker.client import OFFLINE
 
 T = TypeVar("T")
@@ -87,9 +87,7 @@ class WorkerPool:
     def compose(self, config: WorkerConfig) -> JobOptions | str:
         with self._connection() as connection:
             connection.identity()
-            return connection.set_up(
-                "the settings cannot be read", "", worker_tasks.compose, config
-            )
+            return connection.set_up("the settings cannot be read", "", reading.compose, config)
 
     def connect(self, config: WorkerConfig) -> Connected:
         with self._connection() as connection:
@@ -101,7 +99,7 @@ class WorkerPool:
             connection.identity()
             problem = f"{config.surface.api} cannot be set up"
             way_out = _NO_PROCESSOR if config.options.processor else ""
-            self._connected[key] = connection.set_up(problem, way_out, worker_tasks.connect, config)
+            self._connected[key] = connection.set_up(problem, way_out, reading.connect, config)
             connection.import_seconds += self._connected[key].seconds
         return self._connected[key]
 
@@ -128,9 +126,7 @@ class WorkerPool:
     ) -> Tally:
         tally = Tally()
         if chunk.is_too_large:
-            worker_tasks.leave_out(
-                config, tally, chunk.file, chunk.numbers[0], TooLarge(TOO_MANY_BYTES)
-            )
+            reading.leave_out(config, tally, chunk.file, chunk.numbers[0], TooLarge(TOO_MANY_BYTES))
             return replace(tally, taken=1)
         while tally.taken < len(chunk.numbers):  # a worker takes as many rows as it has time for
             rest = chunk.take(range(tally.taken, len(chunk.numbers)))
@@ -144,7 +140,7 @@ class WorkerPool:
         count = len(chunk.numbers)
         timeout_factor = _TIMEOUT_FACTOR if count > 1 else 1
         answer = self.ask(
-            worker_tasks.check,
+            reading.check,
             config,
             companions(chunk),
             name,
@@ -156,7 +152,7 @@ class WorkerPool:
         if isinstance(answer, Failure) and answer.ending == "raised":  # in our code, not theirs
             if count == 1:
                 why = Unchecked(f"pixelproof cannot check the row: {answer.summary}")
-                worker_tasks.leave_out(config, tally, chunk.file, chunk.numbers[0], why)
+                reading.leave_out(config, tally, chunk.file, chunk.numbers[0], why)
                 return replace(tally, taken=1)
             answer = Failed(None)
         failed = answer if isinstance(answer, Failed) else Failed(answer)
@@ -181,7 +177,7 @@ class WorkerPool:
         assert failed.failure
         first, last = chunk.numbers[0], chunk.numbers[-1]
         # No rows are given, since looking at them may be what ended the worker.
-        finding = worker_tasks.failure_finding(config, failed.failure, [], [chunk.file.name], flaw)
+        finding = reading.failure_finding(config, failed.failure, [], [chunk.file.name], flaw)
         where = {"row": first} if first == last else {"reference": f"rows {first} to {last}"}
         finding = changed(finding, file=str(chunk.file), **where)
         tally.report(finding, "stops" if failed.at_start else "crashes")

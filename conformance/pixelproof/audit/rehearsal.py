@@ -8,18 +8,18 @@ from pathlib import Path
 
 import numpy as np
 
-from pixelproof.audit import worker_tasks
+from pixelproof.api.audit_result import AffectedRow
+from pixelproof.api.data_format import Flaw, Rehearsed
+from pixelproof.api.observation import Failure
+from pixelproof.audit import reading
 from pixelproof.audit.causes import plain_finding
 from pixelproof.audit.companions import Companions
-from pixelproof.audit.config import WorkerConfig
 from pixelproof.audit.pool import WorkerPool
-from pixelproof.audit.rows import ids_of
+from pixelproof.audit.request import WorkerConfig
 from pixelproof.audit.tally import KeptRow, Tally
-from pixelproof.engine.missing_packages import lacking, missing_module
-from pixelproof.model.audit import AffectedRow
-from pixelproof.model.data_format import Flaw, Rehearsed
-from pixelproof.model.observation import Failure
-from pixelproof.targets import load_target
+from pixelproof.audit.user_rows import ids_of
+from pixelproof.frameworks import load_target
+from pixelproof.runner.missing_packages import lacking, missing_module
 
 _FIRST_ROWS, _MOST_ROWS, _MOST_TOKENS = 64, 256, 60_000  # in one job, which keeps all their pixels
 _MOST_JOBS = 12
@@ -139,7 +139,7 @@ class Rehearsal:
             for chunk in self.config.chunks(file, {n for own, n in numbers if own == file})
         ]
         answer = self.pool.ask(
-            worker_tasks.rehearse,
+            reading.rehearse,
             self.config,
             self.companions.by_file(chunks),
             {number: group.tokens[at] for number, (group, at) in enumerate(sample)},

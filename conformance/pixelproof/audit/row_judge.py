@@ -11,12 +11,20 @@ from pathlib import Path
 
 from msgspec.structs import replace as changed
 
+from pixelproof.api.audit_result import FAILING, AffectedRow, Effect
+from pixelproof.api.data_format import OVER_LIMIT, Flaw, Reader, TracedRow, value_at
+from pixelproof.api.observation import Observation, ObservedRow
+from pixelproof.api.result import Finding
+from pixelproof.api.secrets import without_secrets
+from pixelproof.api.tensors import ReturnedClip
+from pixelproof.api.traits import data_path_traits
 from pixelproof.audit.causes import blanked, explained, in_users_words, plain_finding, unintended
-from pixelproof.audit.config import WorkerConfig
-from pixelproof.audit.rows import Row
+from pixelproof.audit.reports.summary import cause_of
+from pixelproof.audit.request import WorkerConfig
 from pixelproof.audit.sources import CORRUPT, REMOTE, AnySize, traits_of, true_image
 from pixelproof.audit.survey import shape_of
 from pixelproof.audit.tally import KeptRow, Tally, ValidRow
+from pixelproof.audit.user_rows import Row
 from pixelproof.audit.videos import (
     CUT_SHORT,
     NO_DECODER,
@@ -28,21 +36,13 @@ from pixelproof.audit.videos import (
     shrunk,
     true_clip,
 )
-from pixelproof.engine.findings import pictures_of
-from pixelproof.engine.missing_packages import lacking, module_behind
-from pixelproof.judge.judgement import Judgement, judge
-from pixelproof.judge.truth import TrueRow, Truth
-from pixelproof.judge.violation import Violation
-from pixelproof.model.audit import FAILING, AffectedRow, Effect
-from pixelproof.model.data_format import OVER_LIMIT, Flaw, Reader, TracedRow, value_at
-from pixelproof.model.observation import Observation, ObservedRow
-from pixelproof.model.result import Finding
-from pixelproof.model.secrets import without_secrets
-from pixelproof.model.tensors import ReturnedClip
-from pixelproof.model.traits import data_path_traits
-from pixelproof.reporting.audit_summary import cause_of
-from pixelproof.reporting.text import EXAMPLES
-from pixelproof.targets import load_target
+from pixelproof.checks.judge import Judgement, judge
+from pixelproof.checks.truth import TrueRow, Truth
+from pixelproof.checks.violation import Violation
+from pixelproof.frameworks import load_target
+from pixelproof.reports.text import EXAMPLES
+from pixelproof.runner.missing_packages import lacking, module_behind
+from pixelproof.runner.to_finding import pictures_of
 from pixelproof.worker.observe import observed_row
 from pixelproof.worker.offline import REFUSAL
 

@@ -14,15 +14,15 @@ from urllib.request import Request, urlopen
 
 from PIL import Image
 
-from pixelproof.audit.config import Bounds
+from pixelproof.api.data_format import Flaw, Place, value_at
+from pixelproof.api.resize import Resize, Resizing, Route
+from pixelproof.api.scenario import Picture, Size
+from pixelproof.api.secrets import masked
+from pixelproof.api.traits import picture_traits
 from pixelproof.audit.near_misses import near_miss
 from pixelproof.audit.remote import is_remote
-from pixelproof.judge.truth import Readings, TrueImage, read
-from pixelproof.model.data_format import Flaw, Place, value_at
-from pixelproof.model.resize import Resize, Resizing, Route
-from pixelproof.model.scenario import Picture, Size
-from pixelproof.model.secrets import masked
-from pixelproof.model.traits import picture_traits
+from pixelproof.audit.request import Bounds
+from pixelproof.checks.truth import Readings, TrueImage, read
 
 REMOTE = "a remote image; --allow-remote opens http and https URLs"
 TOO_MANY_BYTES = "the row is over --max-row-bytes"

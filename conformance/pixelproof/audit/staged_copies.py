@@ -5,10 +5,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from pixelproof.api.data_format import ROW
 from pixelproof.audit.chunks import Chunk, Line, new_file, write_lines
-from pixelproof.audit.config import WorkerConfig
 from pixelproof.audit.references import changed_lines, moved, moved_table
-from pixelproof.model.data_format import ROW
+from pixelproof.audit.request import WorkerConfig
 
 COMPANION = -1  # the number of each row that is there only for its shape
 

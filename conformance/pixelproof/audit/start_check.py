@@ -9,21 +9,21 @@ from pathlib import Path
 
 from msgspec.structs import replace as changed
 
-from pixelproof.audit import worker_tasks
+from pixelproof.api.data_format import Flaw
+from pixelproof.api.errors import UsageError
+from pixelproof.api.observation import Failure
+from pixelproof.api.result import Finding
+from pixelproof.api.traits import data_path_traits
+from pixelproof.audit import reading
 from pixelproof.audit.causes import CLASH
 from pixelproof.audit.chunks import Chunk, Line, lines, new_file, write_lines
 from pixelproof.audit.companions import Companions
-from pixelproof.audit.config import WorkerConfig
 from pixelproof.audit.pool import WorkerPool
+from pixelproof.audit.request import WorkerConfig
 from pixelproof.audit.row_judge import ARRAY
 from pixelproof.audit.staged_copies import write_chunks
 from pixelproof.audit.survey import Survey
 from pixelproof.audit.tally import Tally
-from pixelproof.model.data_format import Flaw
-from pixelproof.model.errors import UsageError
-from pixelproof.model.observation import Failure
-from pixelproof.model.result import Finding
-from pixelproof.model.traits import data_path_traits
 
 _BYTES_IN_A_TIME_OUT = 50_000_000
 _FILES_CLASH = Flaw(
@@ -95,7 +95,7 @@ class StartCheck:
     def _finding(self, surveys: list[Survey], failure: Failure, flaw: Flaw) -> Finding:
         samples = [each for survey in surveys for each in survey.samples(self.config)]
         names = [survey.file.name for survey in surveys]
-        return worker_tasks.failure_finding(self.config, failure, samples, names, flaw)
+        return reading.failure_finding(self.config, failure, samples, names, flaw)
 
     def _fails(self, surveys: list[Survey], rows: int | None = None) -> bool:
         return self._load(surveys, rows) is not None
@@ -116,7 +116,7 @@ class StartCheck:
             if name:
                 files = [folder if is_folder else folder / f"*{Path(name).suffix}"]
             failure = self.pool.ask(
-                worker_tasks.load, self.config, [*map(str, files)], timeout_factor=timeout_factor
+                reading.load, self.config, [*map(str, files)], timeout_factor=timeout_factor
             )
             if failure and name:
                 return replace(failure, summary=failure.summary.replace(str(files[0]), name))

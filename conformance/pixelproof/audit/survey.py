@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from pixelproof.api.errors import UsageError
 from pixelproof.audit.chunks import READ_ERRORS, Chunk, lines
-from pixelproof.audit.config import WorkerConfig
 from pixelproof.audit.parquet import open_parquet
-from pixelproof.model.errors import UsageError
+from pixelproof.audit.request import WorkerConfig
 
 _MOST_SHAPES = 8
 TYPED_BYTES = 10 << 20  # `datasets` takes the types of a JSONL file from this much of its start

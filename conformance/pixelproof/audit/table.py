@@ -7,13 +7,13 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
+from pixelproof.api.audit_result import EFFECTS, AffectedRow
+from pixelproof.api.errors import UsageError
+from pixelproof.api.result import Finding, Run
+from pixelproof.audit.reports.summary import cause_of, jobs_of
 from pixelproof.audit.survey import survey
-from pixelproof.catalogue.output_files import check_writable
-from pixelproof.model.audit import EFFECTS, AffectedRow
-from pixelproof.model.errors import UsageError
-from pixelproof.model.result import Finding, Run
-from pixelproof.reporting.audit_summary import cause_of, jobs_of
-from pixelproof.reporting.text import printable
+from pixelproof.known.output_files import check_writable
+from pixelproof.reports.text import printable
 
 _COLUMNS = (
     *("file", "row", "id", "effect", "cause", "other_causes", "kind", "known_id"),

@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 from msgspec.structs import replace as changed
 
-from pixelproof.model.audit import AffectedRow, Effect
-from pixelproof.model.result import Finding
-from pixelproof.model.scenario import Size
-from pixelproof.reporting.audit_summary import cause_of
+from pixelproof.api.audit_result import AffectedRow, Effect
+from pixelproof.api.result import Finding
+from pixelproof.api.scenario import Size
+from pixelproof.audit.reports.summary import cause_of
 
 
 class ValidRow(NamedTuple):

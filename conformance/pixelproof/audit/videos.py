@@ -11,18 +11,18 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from pixelproof.audit.config import WorkerConfig
+from pixelproof.api.data_format import Flaw
+from pixelproof.api.observation import Pixels
+from pixelproof.api.surface import Surface
+from pixelproof.api.tensors import ReturnedClip
+from pixelproof.api.video import INSTALL, Sample
+from pixelproof.audit.request import WorkerConfig
 from pixelproof.audit.sources import AnySize, Source, traits_of, true_image
-from pixelproof.judge.diagnosis import nearest
-from pixelproof.judge.pixels import distance
-from pixelproof.judge.truth import Readings, TrueClip, TrueImage, as_rgb
-from pixelproof.model.data_format import Flaw
-from pixelproof.model.observation import Pixels
-from pixelproof.model.surface import Surface
-from pixelproof.model.tensors import ReturnedClip
-from pixelproof.model.video import INSTALL, Sample
+from pixelproof.checks.diagnosis import nearest
+from pixelproof.checks.pixels import distance
+from pixelproof.checks.truth import Readings, TrueClip, TrueImage, as_rgb
+from pixelproof.frameworks import load_target
 from pixelproof.staging.video_files import encoder_objection
-from pixelproof.targets import load_target
 
 NO_DECODER = Flaw(
     "no video decoder is installed, so even a valid clip cannot be read",

@@ -5,19 +5,19 @@ from argparse import Namespace
 from functools import partial
 from pathlib import Path
 
-from pixelproof.catalogue.documents import convert, read_json
-from pixelproof.catalogue.output_files import check_writable
+from pixelproof.api.errors import UsageError
+from pixelproof.api.result import Result, exit_code, merge
 from pixelproof.cli import listing
 from pixelproof.cli.outputs import check_destinations, write_reports
 from pixelproof.cli.write_known import write_known
-from pixelproof.engine.plan import catalogue_of
-from pixelproof.engine.settings import DEFAULT_SAVE, Settings, choose_seed
-from pixelproof.model.errors import UsageError
-from pixelproof.model.result import Result, exit_code, merge
-from pixelproof.reporting import terminal
-from pixelproof.reporting.changes import release_order
-from pixelproof.reporting.text import printable
-from pixelproof.targets import load_target, registered
+from pixelproof.frameworks import load_target, registered
+from pixelproof.known.documents import convert, read_json
+from pixelproof.known.output_files import check_writable
+from pixelproof.reports import terminal
+from pixelproof.reports.changes import release_order
+from pixelproof.reports.text import printable
+from pixelproof.runner.plan import catalogue_of
+from pixelproof.runner.settings import DEFAULT_SAVE, Settings, choose_seed
 
 
 def run_command(options: Namespace) -> int:

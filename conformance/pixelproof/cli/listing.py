@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 
-from pixelproof.catalogue.cases import Catalogue
-from pixelproof.catalogue.defects import Defect, defects_of
-from pixelproof.model.result import HARMS, who_meets
-from pixelproof.model.surface import Target
-from pixelproof.reporting.markup import escape, link, prose, table
-from pixelproof.reporting.text import one_line
-from pixelproof.targets import is_installed
+from pixelproof.api.result import HARMS, who_meets
+from pixelproof.api.surface import Target
+from pixelproof.frameworks import is_installed
+from pixelproof.known.cases import Catalogue
+from pixelproof.known.defects import Defect, defects_of
+from pixelproof.reports.markup import escape, link, prose, table
+from pixelproof.reports.text import one_line
 
 _ORIGIN = "Generated from `cases/known/` by `pixelproof list --markdown`."
 _COLUMNS = (

@@ -4,7 +4,7 @@ import argparse
 from collections.abc import Callable
 from pathlib import Path
 
-from pixelproof.engine.settings import DEFAULT_TIMEOUT
+from pixelproof.runner.settings import DEFAULT_TIMEOUT
 
 
 def positive(kind: Callable[[str], float]) -> Callable[[str], float]:

@@ -6,13 +6,13 @@ from argparse import Namespace
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
-from pixelproof.catalogue.documents import as_json
-from pixelproof.catalogue.output_files import check_writable, real_path, write_atomically
-from pixelproof.model.data_format import DATA_SUFFIXES
-from pixelproof.model.errors import UsageError
-from pixelproof.model.result import Result
-from pixelproof.model.secrets import without_secrets
-from pixelproof.reporting import junit, markdown, page
+from pixelproof.api.data_format import DATA_SUFFIXES
+from pixelproof.api.errors import UsageError
+from pixelproof.api.result import Result
+from pixelproof.api.secrets import without_secrets
+from pixelproof.known.documents import as_json
+from pixelproof.known.output_files import check_writable, real_path, write_atomically
+from pixelproof.reports import junit, markdown, page
 
 _RENDERERS: dict[str, Callable[[Result], str]] = {
     "json": as_json,

@@ -6,13 +6,13 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NoReturn
 
-from pixelproof.cli.audit import add_audit, audit_command
+from pixelproof.api.errors import UsageError
+from pixelproof.api.secrets import masked
+from pixelproof.cli.audit_command import add_audit, audit_command
+from pixelproof.cli.console import show_every_character, survive_the_caller
 from pixelproof.cli.options import add_reports, add_worker_options, positive
-from pixelproof.cli.process import show_every_character, survive_the_caller
-from pixelproof.engine.settings import DEFAULT_SAVE, EXAMPLES
-from pixelproof.model.errors import UsageError
-from pixelproof.model.secrets import masked
-from pixelproof.reporting.text import printable
+from pixelproof.reports.text import printable
+from pixelproof.runner.settings import DEFAULT_SAVE, EXAMPLES
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

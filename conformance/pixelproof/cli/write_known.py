@@ -6,14 +6,14 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from pixelproof.catalogue.cases import read_known
-from pixelproof.catalogue.defects import Defect, KnownFile, Symptom, as_variant
-from pixelproof.catalogue.documents import as_toml, read_text
-from pixelproof.catalogue.known_file import edited
-from pixelproof.catalogue.output_files import write_atomically
-from pixelproof.engine.findings import id_for
-from pixelproof.engine.settings import Settings
-from pixelproof.model.result import Finding, Result, Run, failed_controls
+from pixelproof.api.result import Finding, Result, Run, failed_controls
+from pixelproof.known.cases import read_known
+from pixelproof.known.defects import Defect, KnownFile, Symptom, as_variant
+from pixelproof.known.documents import as_toml, read_text
+from pixelproof.known.known_file import edited
+from pixelproof.known.output_files import write_atomically
+from pixelproof.runner.settings import Settings
+from pixelproof.runner.to_finding import id_for
 
 _MOST_ROUNDS = 8
 _WAY_OUT = "fix that, or name the surface under `leave_out`."

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from pixelproof.engine.scenario_runner import ScenarioResult
-from pixelproof.model.forms import FORMS
+from pixelproof.api.forms import FORMS
+from pixelproof.runner.scenario_runner import ScenarioResult
 
 
 def whether_the_form_loads(result: ScenarioResult) -> Iterator[tuple[str, str]]:

@@ -11,12 +11,7 @@ import msgspec
 import pytest
 from msgspec.structs import replace
 
-from pixelproof.engine.availability import not_run_error
-from pixelproof.engine.plan import make_plans
-from pixelproof.engine.scratch import make_scratch, remove_scratch
-from pixelproof.engine.session import check_targets_load
-from pixelproof.engine.settings import Settings
-from pixelproof.model.result import (
+from pixelproof.api.result import (
     Result,
     Run,
     add_runs,
@@ -25,7 +20,12 @@ from pixelproof.model.result import (
     fails,
     names_by_reason,
 )
-from pixelproof.reporting import terminal
+from pixelproof.reports import terminal
+from pixelproof.runner.availability import not_run_error
+from pixelproof.runner.plan import make_plans
+from pixelproof.runner.scratch import make_scratch, remove_scratch
+from pixelproof.runner.session import check_targets_load
+from pixelproof.runner.settings import Settings
 
 
 class Collector:

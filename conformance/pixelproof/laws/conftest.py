@@ -8,16 +8,16 @@ from math import ceil
 import pytest
 from hypothesis.strategies import SearchStrategy
 
-from pixelproof.engine.settings import EXAMPLES
+from pixelproof.api.scenario import Scenario
+from pixelproof.api.surface import Surface
 from pixelproof.laws.selection import parameters, purpose_of
 from pixelproof.laws.suite import SUITE, SuiteChecker, suite_marker
-from pixelproof.model.scenario import Scenario
-from pixelproof.model.surface import Surface
 from pixelproof.pytest_plugin import Checker
+from pixelproof.runner.settings import EXAMPLES
 from pixelproof.strategies import scenarios
 from pixelproof.strategies.aspects import Again, Aspect
 from pixelproof.strategies.draw import examples
-from pixelproof.strategies.jobs import jobs
+from pixelproof.strategies.training_jobs import jobs
 
 
 def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:

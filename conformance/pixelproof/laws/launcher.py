@@ -10,12 +10,12 @@ from importlib.util import find_spec
 
 import pytest
 
-from pixelproof.engine.settings import Settings
+from pixelproof.api.errors import UsageError
+from pixelproof.api.result import Result
 from pixelproof.laws.collector import Collector
 from pixelproof.laws.plugin import LAWS_FOLDER
-from pixelproof.model.errors import UsageError
-from pixelproof.model.result import Result
-from pixelproof.reporting.progress import Progress
+from pixelproof.reports.progress import Progress
+from pixelproof.runner.settings import Settings
 
 _ISOLATED = {"PYTEST_ADDOPTS": "", "PYTEST_PLUGINS": "", "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
 

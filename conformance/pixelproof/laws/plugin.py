@@ -6,12 +6,12 @@ from pathlib import Path
 import msgspec
 import pytest
 
-from pixelproof.engine.settings import DEFAULT_SAVE, EXAMPLES, Settings, choose_seed
+from pixelproof.api.errors import UsageError
 from pixelproof.laws.collector import Collector
 from pixelproof.laws.selection import MARKERS
 from pixelproof.laws.suite import SUITE, Suite
-from pixelproof.model.errors import UsageError
-from pixelproof.reporting.text import printable
+from pixelproof.reports.text import printable
+from pixelproof.runner.settings import DEFAULT_SAVE, EXAMPLES, Settings, choose_seed
 
 LAWS_FOLDER = Path(__file__).parent
 pytest_plugins = ["pixelproof.pytest_plugin"]

@@ -5,10 +5,10 @@ from typing import Any
 
 import pytest
 
-from pixelproof.engine.plan import TargetPlan, is_searched
-from pixelproof.engine.settings import Settings
-from pixelproof.engine.surface_check import Purpose
-from pixelproof.model.surface import Surface
+from pixelproof.api.surface import Surface
+from pixelproof.runner.plan import TargetPlan, is_searched
+from pixelproof.runner.settings import Settings
+from pixelproof.runner.surface_check import Purpose
 
 # In the order in which they run on a surface.
 MARKERS = {

@@ -10,18 +10,18 @@ import msgspec
 import pytest
 from hypothesis.configuration import set_hypothesis_home_dir
 
-from pixelproof.engine.plan import make_plans
-from pixelproof.engine.scratch import NoRoom
-from pixelproof.engine.session import Session
-from pixelproof.engine.settings import Settings
-from pixelproof.engine.surface_check import Purpose, SurfaceCheck
+from pixelproof.api.errors import UsageError
+from pixelproof.api.result import Result, Run, exit_code
+from pixelproof.api.scenario import Scenario
+from pixelproof.api.surface import Surface
 from pixelproof.laws.selection import MARKERS, marker_of
-from pixelproof.model.errors import UsageError
-from pixelproof.model.result import Result, Run, exit_code
-from pixelproof.model.scenario import Scenario
-from pixelproof.model.surface import Surface
 from pixelproof.pytest_plugin import Checker, Outcome
-from pixelproof.reporting.text import printable
+from pixelproof.reports.text import printable
+from pixelproof.runner.plan import make_plans
+from pixelproof.runner.scratch import NoRoom
+from pixelproof.runner.session import Session
+from pixelproof.runner.settings import Settings
+from pixelproof.runner.surface_check import Purpose, SurfaceCheck
 
 SUITE = pytest.StashKey["Suite"]()
 

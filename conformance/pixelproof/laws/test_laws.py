@@ -8,7 +8,7 @@ from typing import get_args
 
 import pytest
 
-from pixelproof.model.scenario import LimitTrial
+from pixelproof.api.scenario import LimitTrial
 
 
 @pytest.mark.search(law="pixels")

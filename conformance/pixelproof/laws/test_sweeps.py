@@ -4,7 +4,7 @@ import pytest
 
 from pixelproof.laws.behaviours import decoding_policies, whether_the_form_loads
 from pixelproof.strategies import sweeps
-from pixelproof.strategies.requests import model_requests
+from pixelproof.strategies.request_sweep import model_requests
 
 
 @pytest.mark.sweep("names", law="form", quick=True, behaviours=whether_the_form_loads)

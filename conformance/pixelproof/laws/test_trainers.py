@@ -2,7 +2,7 @@
 
 import pytest
 
-from pixelproof.strategies.jobs import standard_job
+from pixelproof.strategies.training_jobs import standard_job
 
 
 @pytest.mark.job("steps")

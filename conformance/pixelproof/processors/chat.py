@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pixelproof.model.job import answer_of
-from pixelproof.model.scenario import CLIP_MARK, MARK
-from pixelproof.model.tensors import Tokens, Turn
+from pixelproof.api.job import answer_of
+from pixelproof.api.scenario import CLIP_MARK, MARK
+from pixelproof.api.tensors import Tokens, Turn
 
 SPECIAL_TOKENS = (
     "<|endoftext|>",

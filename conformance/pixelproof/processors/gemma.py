@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from pixelproof.model.resize import Fit, Square
-from pixelproof.model.scenario import Size
-from pixelproof.model.tensors import Features
-from pixelproof.processors.base import NORMALISING, Inverted, Processor, planes
+from pixelproof.api.resize import Fit, Square
+from pixelproof.api.scenario import Size
+from pixelproof.api.tensors import Features
 from pixelproof.processors.chat import chat_template, tokenizer_files
+from pixelproof.processors.processor import NORMALISING, Inverted, Processor, planes
 
 # Gemma's own token. Transformers 4 uses it as a regular expression, so it cannot contain a `|`.
 START_OF_IMAGE = "<start_of_image>"

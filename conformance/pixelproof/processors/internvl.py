@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from pixelproof.model.resize import Tiling
-from pixelproof.model.scenario import Size
-from pixelproof.model.tensors import Features
-from pixelproof.processors.base import NORMALISING, Inverted, Processor, planes
+from pixelproof.api.resize import Tiling
+from pixelproof.api.scenario import Size
+from pixelproof.api.tensors import Features
 from pixelproof.processors.chat import chat_template, tokenizer_files
+from pixelproof.processors.processor import NORMALISING, Inverted, Processor, planes
 
 
 @dataclass(frozen=True)

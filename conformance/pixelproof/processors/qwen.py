@@ -7,12 +7,11 @@ from typing import Any, Literal
 
 import numpy as np
 
-from pixelproof.model.observation import Pixels
-from pixelproof.model.resize import Grid
-from pixelproof.model.scenario import Size
-from pixelproof.model.surface import Limit
-from pixelproof.model.tensors import Features, ReturnedClip
-from pixelproof.processors.base import NORMALISING, Inverted, Processor, levels
+from pixelproof.api.observation import Pixels
+from pixelproof.api.resize import Grid
+from pixelproof.api.scenario import Size
+from pixelproof.api.surface import Limit
+from pixelproof.api.tensors import Features, ReturnedClip
 from pixelproof.processors.chat import (
     FRAMED_IMAGE,
     IMAGE_PAD,
@@ -24,7 +23,8 @@ from pixelproof.processors.chat import (
     chat_template,
     tokenizer_files,
 )
-from pixelproof.processors.clips import InvertedClip
+from pixelproof.processors.clip_tensors import InvertedClip
+from pixelproof.processors.processor import NORMALISING, Inverted, Processor, levels
 
 MERGE = 2  # patches along each side of one token
 FRAMES = 2  # in a patch; an image is repeated to fill them

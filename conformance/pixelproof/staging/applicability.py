@@ -11,11 +11,11 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from pixelproof.model.conditions import meets
-from pixelproof.model.filesystem import is_undecodable, path_objection
-from pixelproof.model.forms import FEATURE_FAMILIES, FORMS
-from pixelproof.model.laws import MISREAD, NOT_LOADED, Kind
-from pixelproof.model.scenario import (
+from pixelproof.api.conditions import meets
+from pixelproof.api.filesystem import is_undecodable, path_objection
+from pixelproof.api.forms import FEATURE_FAMILIES, FORMS
+from pixelproof.api.kinds import MISREAD, NOT_LOADED, Kind
+from pixelproof.api.scenario import (
     CLIP_MARK,
     CONTROL,
     MARK,
@@ -37,9 +37,9 @@ from pixelproof.model.scenario import (
     with_form,
     with_rows,
 )
-from pixelproof.model.surface import Limit, Surface
-from pixelproof.model.versions import within
-from pixelproof.model.video import Video
+from pixelproof.api.surface import Limit, Surface
+from pixelproof.api.versions import within
+from pixelproof.api.video import Video
 from pixelproof.staging.encoding import can_encode
 from pixelproof.staging.layout import (
     Layout,

@@ -7,7 +7,7 @@ from typing import Any
 
 from PIL import ExifTags, Image, features
 
-from pixelproof.model.scenario import Size
+from pixelproof.api.scenario import Size
 from pixelproof.staging.painting import paint
 
 EXTENSIONS = {"JPEG2000": "jp2", "MPO": "jpg"}  # where it is not the name of the format

@@ -7,13 +7,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
-from pixelproof.judge.truth import Readings, read
-from pixelproof.model.filesystem import path_objection
-from pixelproof.model.forms import FORMS, url_path
-from pixelproof.model.misreadings import MISREADINGS, misread
-from pixelproof.model.scenario import Picture
+from pixelproof.api.filesystem import path_objection
+from pixelproof.api.forms import FORMS, url_path
+from pixelproof.api.misreadings import MISREADINGS, misread
+from pixelproof.api.scenario import Picture
+from pixelproof.checks.truth import Readings, read
 from pixelproof.staging.encoding import corrupted, data_url
-from pixelproof.staging.images import ImageSpec, encoded
+from pixelproof.staging.image_specs import ImageSpec, encoded
 from pixelproof.staging.layout import Place
 
 

@@ -6,14 +6,14 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from zlib import crc32
 
-from pixelproof.model.forms import FORMS
-from pixelproof.model.scenario import Clip, Picture, Scenario, clips, conversations, overwrites
-from pixelproof.model.surface import Surface
-from pixelproof.model.traits import Traits, clip_traits, traits_by_row
+from pixelproof.api.forms import FORMS
+from pixelproof.api.scenario import Clip, Picture, Scenario, clips, conversations, overwrites
+from pixelproof.api.surface import Surface
+from pixelproof.api.traits import Traits, clip_traits, traits_by_row
 from pixelproof.staging.encoding import extension_of
-from pixelproof.staging.images import unseeded_spec
+from pixelproof.staging.image_specs import unseeded_spec
 from pixelproof.staging.resizes import are_equally_long, clip_options, fits_double_grid, sample_of
-from pixelproof.staging.training import job_traits, short_validation_batch
+from pixelproof.staging.training_job import job_traits, short_validation_batch
 
 
 @dataclass(frozen=True)

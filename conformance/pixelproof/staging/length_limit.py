@@ -3,8 +3,8 @@
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
-from pixelproof.model.scenario import Scenario
-from pixelproof.model.tensors import Tokens
+from pixelproof.api.scenario import Scenario
+from pixelproof.api.tensors import Tokens
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ import random
 
 from PIL import Image, ImageDraw
 
-from pixelproof.model.scenario import Size
+from pixelproof.api.scenario import Size
 
 WORDS = ("Total", "x = 42", "File", "Edit", "3.14", "Cancel", "angle ABC", "def main():")
 

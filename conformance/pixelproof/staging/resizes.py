@@ -3,12 +3,12 @@
 from dataclasses import replace
 from math import prod
 
-from pixelproof.model.forms import FORMS
-from pixelproof.model.resize import Chain, Grid, Resize
-from pixelproof.model.scenario import MARK, Clip, Picture, Row, Scenario, Size, clips, turns_of
-from pixelproof.model.surface import Surface
-from pixelproof.model.tensors import Turn
-from pixelproof.model.video import Sample, Video
+from pixelproof.api.forms import FORMS
+from pixelproof.api.resize import Chain, Grid, Resize
+from pixelproof.api.scenario import MARK, Clip, Picture, Row, Scenario, Size, clips, turns_of
+from pixelproof.api.surface import Surface
+from pixelproof.api.tensors import Turn
+from pixelproof.api.video import Sample, Video
 
 
 def options_of(picture: Picture) -> dict[str, int]:

@@ -5,15 +5,13 @@ from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
-from pixelproof.judge.agreement import PassedImages
-from pixelproof.judge.truth import Readings, TrueImage, TrueRow, Truth, read
-from pixelproof.model.filesystem import path_objection
-from pixelproof.model.forms import FORMS
-from pixelproof.model.job import Job, Ref, RowInput
-from pixelproof.model.misreadings import misread
-from pixelproof.model.observation import DECOY_ROWS
-from pixelproof.model.operations import plan_steps
-from pixelproof.model.scenario import (
+from pixelproof.api.filesystem import path_objection
+from pixelproof.api.forms import FORMS
+from pixelproof.api.job import Job, Ref, RowInput
+from pixelproof.api.misreadings import misread
+from pixelproof.api.observation import DECOY_ROWS
+from pixelproof.api.operations import plan_steps
+from pixelproof.api.scenario import (
     Picture,
     Scenario,
     overwrites,
@@ -21,18 +19,20 @@ from pixelproof.model.scenario import (
     tool_images,
     turns_of,
 )
-from pixelproof.model.surface import Surface
-from pixelproof.model.tensors import Turn
-from pixelproof.model.traits import Traits
-from pixelproof.model.video import Video
-from pixelproof.staging.clips import stage_clip, with_traits
+from pixelproof.api.surface import Surface
+from pixelproof.api.tensors import Turn
+from pixelproof.api.traits import Traits
+from pixelproof.api.video import Video
+from pixelproof.checks.agreement import PassedImages
+from pixelproof.checks.truth import Readings, TrueImage, TrueRow, Truth, read
+from pixelproof.staging.clip_files import stage_clip, with_traits
 from pixelproof.staging.encoding import corrupted
 from pixelproof.staging.files import ImageFiles, stage_picture
-from pixelproof.staging.images import EncodedImage, ImageSpec, encoded
+from pixelproof.staging.image_specs import EncodedImage, ImageSpec, encoded
 from pixelproof.staging.layout import Layout, Place, data_stem
 from pixelproof.staging.length_limit import LengthLimit
 from pixelproof.staging.resizes import options_of, resize_of
-from pixelproof.staging.training import as_training_job, sample_specs, settings_of, tagged
+from pixelproof.staging.training_job import as_training_job, sample_specs, settings_of, tagged
 
 
 class StagedRow(NamedTuple):

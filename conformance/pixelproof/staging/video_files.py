@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pixelproof.model.observation import Pixels
-from pixelproof.model.video import INSTALL
+from pixelproof.api.observation import Pixels
+from pixelproof.api.video import INSTALL
 
 
 class Codec(NamedTuple):

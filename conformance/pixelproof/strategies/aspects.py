@@ -3,9 +3,9 @@
 from collections.abc import Iterable
 from typing import Literal, get_args
 
-from pixelproof.model.errors import check_choice
-from pixelproof.model.forms import FORMS
-from pixelproof.model.scenario import PLAIN, SecondTrial
+from pixelproof.api.errors import check_choice
+from pixelproof.api.forms import FORMS
+from pixelproof.api.scenario import PLAIN, SecondTrial
 
 Aspect = Literal[
     # Of an image

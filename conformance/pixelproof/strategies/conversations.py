@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from pixelproof.model.scenario import MARK, Message
+from pixelproof.api.scenario import MARK, Message
 from pixelproof.strategies.choices import Choose
 
 _SYSTEM_PROMPTS = ("You are a helpful assistant.", "Answer in one word.\nBe exact.")

@@ -8,7 +8,7 @@ from functools import cache
 
 from hypothesis import strategies as st
 
-from pixelproof.model.filesystem import name_objection
+from pixelproof.api.filesystem import name_objection
 from pixelproof.strategies.choices import Choose, by_hypothesis
 
 # One file name for each class. Random text almost never contains a valid escape.

@@ -11,9 +11,9 @@ from typing import Any, get_args
 
 from msgspec.structs import replace
 
-from pixelproof.model.forms import FEATURE_FAMILIES, FORMS
-from pixelproof.model.resize import Grid
-from pixelproof.model.scenario import (
+from pixelproof.api.forms import FEATURE_FAMILIES, FORMS
+from pixelproof.api.resize import Grid
+from pixelproof.api.scenario import (
     CLIP_MARK,
     MARK,
     PLAIN,
@@ -29,9 +29,10 @@ from pixelproof.model.scenario import (
     Scenario,
     Via,
 )
-from pixelproof.model.surface import Surface
-from pixelproof.model.video import Video
-from pixelproof.strategies.clips import (
+from pixelproof.api.surface import Surface
+from pixelproof.api.video import Video
+from pixelproof.strategies.names import LISTED_NAMES, NAME_CLASSES, stem
+from pixelproof.strategies.random_clips import (
     COUNTS,
     FRAME_LOOKS,
     LONG_COUNTS,
@@ -42,7 +43,7 @@ from pixelproof.strategies.clips import (
     is_sampled,
     named_clip,
 )
-from pixelproof.strategies.images import (
+from pixelproof.strategies.random_images import (
     CONTENTS,
     DAMAGES,
     HUGE,
@@ -56,9 +57,8 @@ from pixelproof.strategies.images import (
     sizes_near_grid,
     uniform_sizes,
 )
-from pixelproof.strategies.names import LISTED_NAMES, NAME_CLASSES, stem
-from pixelproof.strategies.rows import TEXTS
-from pixelproof.strategies.scenario import families_for, forms_for
+from pixelproof.strategies.random_rows import TEXTS
+from pixelproof.strategies.random_scenarios import families_for, forms_for
 
 Item = Picture | Clip
 

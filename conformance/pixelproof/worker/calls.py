@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from pixelproof.model.errors import UsageError
-from pixelproof.model.job import Job, Ref, Returned
+from pixelproof.api.errors import UsageError
+from pixelproof.api.job import Job, Ref, Returned
 
 
 @dataclass

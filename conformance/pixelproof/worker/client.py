@@ -15,17 +15,17 @@ from typing import IO, Any, TypeVar
 
 import psutil
 
-from pixelproof.model.errors import UsageError
-from pixelproof.model.observation import Failure
+from pixelproof.api.errors import UsageError
+from pixelproof.api.observation import Failure
 from pixelproof.worker import guard
-from pixelproof.worker.server import CACHE, END_OF_OUTPUT, StillImporting
+from pixelproof.worker.main_loop import CACHE, END_OF_OUTPUT, StillImporting
 
 T = TypeVar("T")
 _KEPT_OUTPUT = 2_000_000  # bytes of one call's output
 _LONGEST_TEMPORARY = 65  # multiprocessing adds 32 characters, and a socket's path may have 100
 _SLICE = 0.1  # short waits keep Ctrl-C working on Windows
 _SERVE = (
-    "import sys; sys.path[:] = sys.argv[1:]; from pixelproof.worker.server import serve; serve()"
+    "import sys; sys.path[:] = sys.argv[1:]; from pixelproof.worker.main_loop import serve; serve()"
 )
 # By its file, since importing the package would bring in numpy and Pillow.
 _GUARD = "import runpy, sys; sys.path[:] = sys.argv[5:]; runpy.run_path(sys.argv[1])['guard'](*sys.argv[2:5])"  # noqa: E501

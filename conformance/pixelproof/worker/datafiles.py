@@ -7,8 +7,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from pixelproof.model.errors import UsageError
-from pixelproof.model.job import Job, RowInput
+from pixelproof.api.errors import UsageError
+from pixelproof.api.job import Job, RowInput
 
 
 def write_data(job: Job, record: Callable[[RowInput], dict[str, Any]]) -> list[str]:

@@ -4,9 +4,9 @@ import re
 import traceback
 from pathlib import Path
 
-from pixelproof.model.observation import Failure, Raised
-from pixelproof.model.secrets import masked
-from pixelproof.model.versions import installed_version
+from pixelproof.api.observation import Failure, Raised
+from pixelproof.api.secrets import masked
+from pixelproof.api.versions import installed_version
 
 FRAMEWORK_FOLDERS: list[str] = []  # set when the framework is imported
 NO_MODULE = re.compile(r"No module named \\?'([\w.]+)")

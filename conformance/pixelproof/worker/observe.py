@@ -15,24 +15,24 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from pixelproof.judge.truth import as_pixels
-from pixelproof.model.errors import UsageError
-from pixelproof.model.job import Call, ClipRef, Job, Ref, Returned, RowInput
-from pixelproof.model.observation import Observation, ObservedRow, Pixels
-from pixelproof.model.tensors import ReturnedClip
-from pixelproof.worker import loopback
+from pixelproof.api.errors import UsageError
+from pixelproof.api.job import Call, ClipRef, Job, Ref, Returned, RowInput
+from pixelproof.api.observation import Observation, ObservedRow, Pixels
+from pixelproof.api.tensors import ReturnedClip
+from pixelproof.checks.truth import as_pixels
+from pixelproof.worker import image_server
 from pixelproof.worker.calls import METER
 from pixelproof.worker.failures import failure_of
 
 MOST_PIXELS = 60_000_000  # in one returned image; comparing a larger one would take minutes
-_origin = cache(loopback.start_server)
+_origin = cache(image_server.start_server)
 
 
 def observe_job(call: Call, job: Job, least_area: int = 0) -> Observation:
     """Make the call. The surface may enlarge an image to `least_area` pixels."""
     most_pixels = _most_pixels(job, least_area)
-    loopback.SERVED.clear()
-    loopback.SERVED.update(job.served)
+    image_server.SERVED.clear()
+    image_server.SERVED.update(job.served)
     METER.seconds, METER.mutations, METER.watching = 0.0, [], job.watch_inputs
     opened, rows = _opened(job), list[ObservedRow]()
     try:

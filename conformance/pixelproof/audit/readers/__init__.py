@@ -1,0 +1,1 @@
+"""How each built-in framework reads its users' data files."""

@@ -1,0 +1,1 @@
+"""VERL's data files, launch command and rehearsal."""

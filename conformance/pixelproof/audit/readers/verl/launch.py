@@ -1,0 +1,139 @@
+"""A user's launch command, composed with VERL's own defaults by Hydra."""
+
+import copy
+import re
+import tempfile
+from dataclasses import dataclass, replace
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from pixelproof.api.data_format import JobOptions
+from pixelproof.frameworks.verl.config import config_folder, trainer_config
+
+
+@dataclass(frozen=True)
+class Trainer:
+    """A trainer's configuration file, and its names for what an audit needs."""
+
+    config_name: str
+    prompt_key: str
+    limit_key: str
+    model_key: str  # of the section with the model's settings
+
+
+RL = Trainer("ppo_trainer", "prompt_key", "max_prompt_length", "actor_rollout_ref.model")
+SFT = Trainer("sft_trainer_engine", "messages_key", "max_length", "model")
+
+
+def is_variable(word: str) -> bool:
+    """Whether a word of the launch command sets an environment variable, which Hydra never sees."""
+    return bool(re.match(r"[A-Z_][A-Z0-9_]*=", word))
+
+
+@cache
+def _composed(trainer: Trainer, file: str, words: tuple[str, ...]) -> Any:
+    from hydra import compose, initialize_config_dir
+    from omegaconf import OmegaConf
+
+    overrides = [each for each in words if not is_variable(each)]
+    if not file:
+        return trainer_config(trainer.config_name, *overrides)
+    if not Path(file).is_file():  # one of VERL's own, by its name
+        return trainer_config(Path(file).stem, *overrides)
+    # The copy names VERL's folder, which a file would otherwise have to find by a relative path.
+    own = OmegaConf.to_container(OmegaConf.create(Path(file).read_text(encoding="utf-8-sig")))
+    folders = [config_folder(), Path(file).absolute().parent]
+    search = [f"file://{each}" for each in folders] + own.get("hydra", {}).get("searchpath", [])
+    own = {"defaults": [trainer.config_name, "_self_"], **own, "hydra": {"searchpath": search}}
+    with tempfile.TemporaryDirectory() as folder:
+        OmegaConf.save(OmegaConf.create(own), Path(folder, "audited_job.yaml"))
+        with initialize_config_dir(folder, version_base=None):
+            return compose("audited_job", overrides)
+
+
+def setting(config: Any, key: str) -> Any:
+    """Return the value of a dotted key, or None if this release has none."""
+    from omegaconf import OmegaConf
+
+    return OmegaConf.select(config, key, throw_on_resolution_failure=False)
+
+
+def job_config(trainer: Trainer, options: JobOptions) -> Any:
+    """Return the job's whole configuration. Our flags override the launch command."""
+    from omegaconf import OmegaConf
+
+    config = _composed(trainer, options.config, options.overrides)
+    flags = {
+        trainer.prompt_key: options.prompt_column,
+        "image_key": options.image_column,
+        trainer.limit_key: options.max_prompt_length,
+    }
+    if trainer.prompt_key not in config.data:
+        raise ValueError(f"{options.config} has no data.{trainer.prompt_key}")
+    config = copy.deepcopy(config)
+    for key, value in flags.items():
+        if value:  # SFT has no image_key among its defaults, and reads one
+            OmegaConf.update(config.data, key, value, force_add=True)
+    return config
+
+
+def data_settings(trainer: Trainer, options: JobOptions) -> dict[str, Any]:
+    from omegaconf import OmegaConf
+
+    return OmegaConf.to_container(job_config(trainer, options).data, resolve=True)
+
+
+def given(trainer: Trainer, options: JobOptions, key: str) -> Any:
+    """Return a setting if the user made it. VERL's defaults for paths are only examples."""
+    from omegaconf import OmegaConf
+
+    value = OmegaConf.select(_composed(trainer, options.config, options.overrides), key)
+    is_named = any(each.lstrip("+").startswith(f"{key}=") for each in options.overrides)
+    is_default = value == OmegaConf.select(trainer_config(trainer.config_name), key)
+    return value if is_named or not is_default else None
+
+
+def is_complete(trainer: Trainer, options: JobOptions) -> bool:
+    """Whether the words are a whole launch command: no RL job starts without an engine's name."""
+    return bool(given(trainer, options, "actor_rollout_ref.rollout.name"))
+
+
+def launched_model(trainer: Trainer, options: JobOptions) -> str:
+    """Name the model whose processor the launch command asks for, if any."""
+    paths = (
+        given(trainer, options, f"{trainer.model_key}.{k}") for k in ("tokenizer_path", "path")
+    )
+    return str(next(filter(None, paths), ""))
+
+
+def compose(trainer: Trainer, options: JobOptions) -> JobOptions:
+    """Fill in the options from the launch command. Raise a ValueError if VERL refuses it."""
+    from hydra.errors import OverrideParseException
+    from omegaconf.errors import GrammarParseError
+
+    def files(key: str) -> tuple[str, ...]:
+        has_defaults = is_complete(trainer, options)  # the job will look for them too
+        config = _composed(trainer, options.config, options.overrides)
+        value = (setting(config, key) if has_defaults else given(trainer, options, key)) or ()
+        return (value,) if isinstance(value, str) else tuple(map(str, value))
+
+    try:
+        data = data_settings(trainer, options)
+        return replace(
+            options,
+            prompt_column=data[trainer.prompt_key],
+            image_column=data.get("image_key", ""),
+            video_column=data.get("video_key", ""),
+            processor=options.processor or launched_model(trainer, options),
+            max_prompt_length=int(data[trainer.limit_key]),
+            train_files=files("data.train_files"),
+            validation_files=files("data.val_files"),
+        )
+    except Exception as error:  # Hydra, OmegaConf and YAML each have their own
+        said = " ".join(str(error).strip().splitlines()[:2])
+        if isinstance(error, OverrideParseException | GrammarParseError):
+            # Their messages quote pieces of the value, which may be a secret.
+            key = getattr(error, "override", None) or getattr(error, "full_key", None)
+            said = f"cannot parse the value of {str(key or 'a setting').partition('=')[0]}"
+        raise ValueError(f"{trainer.config_name}: {said}") from None

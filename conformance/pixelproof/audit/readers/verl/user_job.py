@@ -1,0 +1,214 @@
+"""A user's own RL job, from `main_ppo` to its rewards. Only a job's process imports this."""
+
+import asyncio
+import sys
+import threading
+import traceback
+from collections.abc import Callable
+from contextlib import suppress
+from functools import wraps
+from typing import Any
+
+from pixelproof.frameworks.verl.stand_ins import device
+from pixelproof.simulator.job_process import import_ahead, installing_stand_ins
+from pixelproof.worker import network
+
+with installing_stand_ins():
+    device.install()
+
+from torchdata.stateful_dataloader import StatefulDataLoader
+from verl.checkpoint_engine import CheckpointEngineManager
+from verl.experimental.agent_loop.agent_loop import AgentLoopWorker
+from verl.trainer import main_ppo
+from verl.trainer.ppo.utils import need_reference_policy
+from verl.utils.config import validate_config
+from verl.workers.rollout.replica import TokenOutput
+
+from pixelproof.api.data_format import ROW
+from pixelproof.audit.readers.verl.outcomes import ANSWER, NEEDS_NETWORK, Rollout
+from pixelproof.frameworks.verl.job_settings import IMPORTED_LATE
+from pixelproof.frameworks.verl.stand_ins import empty_ranks, replica
+from pixelproof.processors.chat import spans_in
+from pixelproof.processors.clip_tensors import fetched_clip
+from pixelproof.processors.qwen import FRAMES
+from pixelproof.simulator.events import report
+from pixelproof.worker.failures import failure_of
+from pixelproof.worker.offline import stay_offline
+
+
+class Refused(BaseException):
+    """Ends a rollout that cannot be checked. It is no Exception, so no client tries again."""
+
+
+class Now:
+    """The job, and its one running rollout."""
+
+    rollout: Rollout | None = None
+    worker: Any = None
+    allow_remote = False
+    turn = asyncio.Lock()
+
+
+def _refuse(why: str) -> None:
+    if Now.rollout is None:
+        raise PermissionError(why)
+    Now.rollout.unchecked = why
+    raise Refused(why)
+
+
+def _refuse_network() -> None:
+    """Media are opened before the server is asked. All that comes later stays offline."""
+    if not Now.allow_remote or (Now.rollout and Now.rollout.tokens):
+        _refuse(NEEDS_NETWORK)
+
+
+def _refuse_tool(*_: Any, **__: Any) -> None:
+    _refuse("the agent loop calls a tool by itself, and the audit never calls one")
+
+
+class AnyModel(replica.IdleServer):
+    """Gives each prompt the same answer, within the limits that VERL sets for its engines."""
+
+    async def generate(self, request_id: str, **request: Any) -> Any:
+        assert Now.rollout
+        config, length = Now.worker.rollout_config, len(request["prompt_ids"])
+        Now.rollout.tokens = Now.rollout.tokens or length
+        Now.rollout.rates = [fetched_clip(each).rate for each in request.get("video_data") or ()]
+        if config.max_model_len and length >= config.max_model_len:
+            raise ValueError(
+                f"{length} tokens leave no room in max_model_len={config.max_model_len}"
+            )
+        if config.limit_images and len(request.get("image_data") or ()) > config.limit_images:
+            raise ValueError(f"the prompt has more images than limit_images={config.limit_images}")
+        tokenizer = Now.worker.tokenizer
+        ids = [*tokenizer.encode(ANSWER, add_special_tokens=False), tokenizer.eos_token_id]
+        ids = ids[: config.response_length]
+        return TokenOutput(
+            token_ids=ids, log_probs=[0.0] * len(ids), extra_fields={"global_steps": 0}
+        )
+
+
+def _tap_rollouts(run: Callable[..., Any]) -> Callable[..., Any]:
+    """Run one rollout at a time, so that all that happens belongs to it, and report each."""
+
+    @wraps(run)
+    async def tapped(worker: Any, *args: Any, **row: Any) -> Any:
+        try:
+            async with Now.turn:
+                Now.worker, Now.rollout = worker, Rollout(int(row[ROW]))
+                for tool in worker.tools or ():
+                    vars(tool).update(dict.fromkeys(("create", "execute", "call"), _refuse_tool))
+                return await _reported(Now.rollout, run(worker, *args, **row))
+        finally:
+            await asyncio.sleep(0)
+            async with Now.turn:  # an error may end the job, so it waits for the other rows
+                pass
+
+    return tapped
+
+
+async def _reported(rollout: Rollout, running: Any) -> Any:
+    try:
+        return await running
+    except (Exception, Refused) as error:
+        if isinstance(error, Refused):
+            error = RuntimeError(error)
+        names = (frame.f_code.co_name for frame, _ in traceback.walk_tb(error.__traceback__))
+        rollout.failure, rollout.in_reward = failure_of(error), "compute_score" in names
+        raise error
+    finally:
+        Now.rollout = None
+        report(rollout)
+
+
+def _tap_positions(compute: Callable[..., Any]) -> Callable[..., Any]:
+    """Note how long each clip lasts in a model whose temporal positions count seconds."""
+
+    @wraps(compute)
+    def tapped(worker: Any, ids: Any, mask: Any, inputs: Any, *args: Any, **kwargs: Any) -> Any:
+        positions = compute(worker, ids, mask, inputs, *args, **kwargs)
+        vision = getattr(worker.model_config.hf_config, "vision_config", None)
+        ticks = getattr(vision, "tokens_per_second", None)
+        if ticks and Now.rollout and "video_grid_thw" in inputs:
+            spans = spans_in(ids[0].numpy(), worker.processor.video_token_id)
+            times = (positions[0, -3, span.start : span.stop] for span in spans)
+            grids = inputs["video_grid_thw"].tolist()
+            Now.rollout.clips = [
+                (FRAMES * (grid[0] - 1), float(each.max() - each.min()) / ticks)
+                for grid, each in zip(grids, times, strict=False)
+            ]
+        return positions
+
+    return tapped
+
+
+def _tap_scores(compute: Callable[..., Any]) -> Callable[..., Any]:
+    @wraps(compute)
+    async def tapped(worker: Any, outputs: Any, *args: Any, **kwargs: Any) -> None:
+        await compute(worker, outputs, *args, **kwargs)
+        if Now.rollout:
+            Now.rollout.has_score = outputs[-1].reward_score is not None
+
+    return tapped
+
+
+class SampleOf:
+    """The sample's rows, with their numbers. The others are in its files for their schema."""
+
+    def __init__(self, dataset: Any) -> None:
+        self._dataset = dataset
+        self._rows = [(at, n) for at, n in enumerate(dataset.dataframe[ROW]) if n >= 0]
+
+    def __len__(self) -> int:
+        return len(self._rows)
+
+    def __getitem__(self, place: int) -> Any:
+        at, number = self._rows[place]
+        return {**self._dataset[at], ROW: number}
+
+
+def _tap_loader(start: Callable[..., None]) -> Callable[..., None]:
+    def tapped(loader: Any, dataset: Any, sampler: Any = None, **settings: Any) -> None:
+        start(loader, SampleOf(dataset), **settings)
+
+    return tapped
+
+
+def _end_after_rollouts(manager: Any) -> None:
+    """A trainer puts its engines to sleep at the start, and again when it turns to the weights."""
+    if Now.worker:
+        report(None)
+        threading.Event().wait()
+
+
+def _check_host(check: Callable[[Any], None]) -> Callable[[Any], None]:
+    def checked(host: Any) -> None:
+        try:
+            check(host)
+        except PermissionError:
+            _refuse_network()
+
+    return checked
+
+
+with installing_stand_ins():
+    replica.install(AnyModel)
+    empty_ranks.install()
+    AgentLoopWorker._run_agent_loop = _tap_rollouts(AgentLoopWorker._run_agent_loop)
+    AgentLoopWorker._compute_position_ids = _tap_positions(AgentLoopWorker._compute_position_ids)
+    AgentLoopWorker._compute_score = _tap_scores(AgentLoopWorker._compute_score)
+    CheckpointEngineManager.sleep_replicas = _end_after_rollouts
+    StatefulDataLoader.__init__ = _tap_loader(StatefulDataLoader.__init__)
+import_ahead(*IMPORTED_LATE)
+
+
+def rehearse(config: Any, as_launched: Any, allow_remote: bool) -> None:
+    """Run the job. `as_launched` has the user's batch sizes and GPUs, for VERL to check."""
+    sys.dont_write_bytecode = True  # beside the user's reward and tools
+    Now.allow_remote = allow_remote
+    network.check_host = _check_host(network.check_host)  # type: ignore[assignment]
+    stay_offline(_refuse_network)
+    if as_launched:
+        with suppress(ImportError):  # of an engine. The critic's check would load its model.
+            validate_config(as_launched, need_reference_policy(as_launched), use_critic=False)
+    main_ppo.main(config)

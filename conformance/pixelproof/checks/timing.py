@@ -1,0 +1,142 @@
+"""The timing of a clip: frame times, rates, time stamps and temporal positions follow its rate."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from pixelproof.api.tensors import ReturnedClip
+from pixelproof.checks.frames import expected_frames
+from pixelproof.checks.strips import strips
+from pixelproof.checks.truth import TrueClip
+from pixelproof.checks.violation import Violation, of_clip
+
+PRECISION = 2e-3  # relative: a container may round a rate such as 29.97
+_STAMP_ROUNDING = 0.05  # a stamp has one decimal
+_LISTED = 8
+
+
+class Deviation(NamedTuple):
+    """One way in which a clip's timing is off."""
+
+    cause: str
+    expected: str
+    actual: str
+    due: Sequence[float]  # a value for each frame, or for each step of several frames
+    found: Sequence[float]
+    manner: str = ""
+
+
+def check_timing(row: int, clip: TrueClip, returned: ReturnedClip) -> Iterator[Violation]:
+    """Check all timing data that came with a clip, whose frames are the expected ones."""
+    for check in (_check_times, _check_rate, _check_stamps, _check_positions):
+        if deviation := check(clip, returned):
+            violation = of_clip(
+                row,
+                clip,
+                "timing-wrong",
+                cause=deviation.cause,
+                expected=deviation.expected,
+                actual=deviation.actual,
+            )
+            count = len(returned.frames)
+            due, found = _labels(deviation.due, count), _labels(deviation.found, count)
+            pictures = strips(expected_frames(clip), due, returned.frames, found)
+            yield replace(violation, pictures=pictures, manner=deviation.manner)
+
+
+def has_timing(returned: ReturnedClip) -> bool:
+    readings = returned.times, returned.rate, returned.stamps, returned.positions
+    return any(each is not None for each in readings)
+
+
+def _expected_times(clip: TrueClip) -> tuple[list[float], list[float]]:
+    """Return the earliest and the latest time of each frame. A repeat may take the next slot."""
+    due, repeats = clip.sample.due, clip.sample.repeats
+    later = [0] * (len(due) - repeats) + list(range(1, repeats + 1))
+    fastest, slowest = (clip.rate * (1 + way * clip.rate_error) for way in (1, -1))
+    earliest = [min(numbers) / fastest for numbers in due]
+    latest = [(max(numbers) + slots) / slowest for numbers, slots in zip(due, later, strict=True)]
+    return earliest, latest
+
+
+def _are_within(
+    values: Sequence[float], lows: Sequence[float], highs: Sequence[float], slack: float = 0.0
+) -> bool:
+    return len(values) == len(lows) and all(
+        low * (1 - PRECISION) - slack <= value <= high * (1 + PRECISION) + slack
+        for value, low, high in zip(values, lows, highs, strict=True)
+    )
+
+
+def _check_times(clip: TrueClip, returned: ReturnedClip) -> Deviation | None:
+    earliest, latest = _expected_times(clip)
+    if returned.times is None or _are_within(returned.times, earliest, latest):
+        return None
+    expected, actual = (f"frames at {_format(each)} s" for each in (earliest, returned.times))
+    return Deviation("frame times", expected, actual, earliest, returned.times)
+
+
+def _check_rate(clip: TrueClip, returned: ReturnedClip) -> Deviation | None:
+    due, rate = clip.sample.rate, returned.rate
+    if rate is None or math.isclose(rate, due, rel_tol=PRECISION + clip.rate_error):
+        return None
+    expected, actual = (f"a rate of {each:.4g} frames a second" for each in (due, rate))
+    slots = range(len(returned.frames))
+    times = [[at / each if each else math.inf for at in slots] for each in (due, rate)]
+    # A default in place of the clip's rate is the same number for every clip.
+    return Deviation("rate", expected, actual, times[0], times[1], manner=f"{rate:.4g}")
+
+
+def _check_stamps(clip: TrueClip, returned: ReturnedClip) -> Deviation | None:
+    """A stamp lies midway between the frames of its step."""
+    if returned.stamps is None:
+        return None
+    step = returned.frames_per_step
+    earliest, latest = (
+        [float(np.mean(times[at : at + step])) for at in range(0, len(times), step)]
+        for times in _expected_times(clip)
+    )
+    if _are_within(returned.stamps, earliest, latest, _STAMP_ROUNDING + 1e-6):
+        return None
+    expected, actual = (f"time stamps of {_format(each)} s" for each in (earliest, returned.stamps))
+    # Stamps that count the frames at one fixed rate start with the same value for every clip.
+    manner = _format(returned.stamps[:1])
+    return Deviation("time stamps", expected, actual, earliest, returned.stamps, manner)
+
+
+def _check_positions(clip: TrueClip, returned: ReturnedClip) -> Deviation | None:
+    """A step's temporal position counts the ticks since the clip's start, rounded down."""
+    found, ticks = returned.positions, returned.ticks_per_second
+    if found is None:
+        return None
+    # A wrong rate is reported as such, and the positions then have to follow it.
+    seconds = returned.frames_per_step / (returned.rate or clip.sample.rate)  # of one step
+    exact = [at * seconds * ticks for at in range(len(found))]
+    # A step such as 2/3 s is inexact as a float, so a whole number of ticks may fall just short.
+    error = 0 if (seconds * 1024) % 1 == 0 else 1e-4
+    lows, highs = ([int(each * (1 + way * error)) for each in exact] for way in (-1, 1))
+    if all(low <= each <= high for each, low, high in zip(found, lows, highs, strict=True)):
+        return None
+    explanations = {
+        "positions at one second a step": [at * ticks for at in range(len(found))],
+        "positions at whole seconds a step": [
+            at * int(seconds) * ticks for at in range(len(found))
+        ],
+    }
+    cause = next((name for name, each in explanations.items() if each == list(found)), "positions")
+    expected = f"temporal positions {_format(highs)}, at {seconds:.4g} s a step"
+    actual, manner = f"temporal positions {_format(found)}", "" if any(found) else "all at one time"
+    return Deviation(cause, expected, actual, highs, found, manner)
+
+
+def _format(values: Sequence[float]) -> str:
+    listed = ", ".join(f"{each:.4g}" for each in values[:_LISTED])
+    return f"[{listed}{', ...' if len(values) > _LISTED else ''}]"
+
+
+def _labels(values: Sequence[float], frames: int) -> list[str]:
+    """Label each frame with its value, or with that of its step."""
+    return [f"{values[at * len(values) // frames]:.4g}" if values else "" for at in range(frames)]

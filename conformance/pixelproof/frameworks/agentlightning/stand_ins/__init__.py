@@ -1,0 +1,1 @@
+"""What lies beyond Agent Lightning: a user's agent and its grader."""

@@ -1,0 +1,42 @@
+"""The surface that runs a whole job: the trainer, the server and its proxy, and the controller."""
+
+from functools import partial
+
+from pixelproof import Surface
+from pixelproof.api.scenario import Training
+from pixelproof.api.trainer import Trainer
+from pixelproof.frameworks.agentlightning.batches import trains_on_images
+from pixelproof.frameworks.verl.job_settings import EVEN_SHARES
+from pixelproof.processors.qwen import QWEN_ASPECT, SMALL_QWEN3_VL
+from pixelproof.simulator.trainer_call import trainer_call
+
+TRAINER = Surface(
+    name="trainer",
+    layer="trainer",
+    api="agentlightning.verl.entrypoint.run_ppo with Qwen3-VL, and the local controller",
+    connect=partial(
+        trainer_call, "pixelproof.frameworks.agentlightning.start_job", "train", SMALL_QWEN3_VL
+    ),
+    versions=">=1.0.2",
+    platforms=("linux", "darwin"),
+    platform_reason="Agent Lightning's local controller refuses Windows",
+    holds=trains_on_images,
+    only_beside=("transformers>=4.57",),
+    trainer=Trainer(
+        settings=tuple(name for name in Training.__struct_fields__ if name != "workers"),
+        training=("server", "reward", "update"),
+        validation=("server", "reward"),
+        drops_short_mini_batch=True,
+        jobs=("steps", "uneven", "bad-rows"),
+    ),
+    forms=("uri", "data-url"),
+    claim="_load_pil_image has a branch for data: and file:// URLs",
+    processor=SMALL_QWEN3_VL,
+    chat=("messages",),
+    overlong="drops",
+    rollout=True,
+    limits=(QWEN_ASPECT, *EVEN_SHARES),
+    effort=0.2,
+    patience=4,
+    uses=("_load_pil_image", "run_ppo"),
+)

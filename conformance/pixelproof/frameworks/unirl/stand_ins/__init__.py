@@ -1,0 +1,1 @@
+"""What lies beyond UniRL: weights, and a user's rewards."""

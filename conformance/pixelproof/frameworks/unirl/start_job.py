@@ -1,0 +1,195 @@
+"""UniRL's trainers, from their entry points. Only a job's own process imports this.
+
+The package has no recipes, so these are written here, after those in UniRL's `examples/`.
+"""
+
+import os
+from importlib import import_module
+from typing import Any
+
+import torch
+from omegaconf import OmegaConf
+
+from pixelproof.simulator.job_process import import_ahead, installing_stand_ins
+from pixelproof.simulator.ray_node import set_gpus
+from pixelproof.simulator.trainer_call import Launch
+from pixelproof.simulator.weights import TOP_K
+
+with installing_stand_ins():
+    from pixelproof.frameworks.unirl.stand_ins import roles
+import_ahead("unirl.models.qwen_vl.pipeline", "unirl.train.stack", "unirl.train_ar")
+
+Recipe = dict[str, Any]
+_NEVER = 10**6  # an interval at which only the evaluation before training runs
+_CONDITIONS = {
+    "_target_": "hydra.utils.get_class",
+    "path": "unirl.models.qwen_vl.conditions.QwenVLARConditions",
+}
+
+
+def _part(name: str, /, **settings: Any) -> Recipe:
+    return {"_target_": f"unirl.{name}", **settings}
+
+
+def _stand_in(name: str, /, **settings: Any) -> Recipe:
+    return {"_target_": f"{roles.__name__}.{name}", **settings}
+
+
+def _run(entry_point: str, launch: Launch, recipe: Recipe) -> None:
+    ranks = launch.job.training.ranks
+    shared = {
+        "num_devices": ranks,
+        "devices_per_node": ranks,
+        "logging": {"report_to_wandb": False},
+    }
+    shared["eval_interval"] = _NEVER if launch.validation_files else 0
+    torch.manual_seed(0)
+    set_gpus(ranks)
+    import_module(f"unirl.{entry_point}").main(OmegaConf.create(shared | recipe))
+
+
+def _steps(launch: Launch) -> int:
+    training, rows = launch.job.training, sum(not row.validation for row in launch.job.rows)
+    return rows // training.batch * training.epochs
+
+
+def _qwen_vl(launch: Launch) -> Recipe:
+    """Return the roles that train Qwen-VL, in float32 and with a learning rate of 0."""
+    training = launch.job.training
+    model = _part(
+        "models.qwen_vl.config.QwenVLPipelineConfig",
+        pretrained_model_ckpt_path=launch.model,
+        model_precision="fp32",
+        min_pixels=launch.processor.min_pixels,
+        max_pixels=launch.processor.max_pixels,
+    )
+    adam = {"adam_beta1": 0.9, "adam_beta2": 0.999, "adam_epsilon": 1e-8, "weight_decay": 0.0}
+    return {
+        "batch_size": training.batch,
+        "bundle": _part("models.qwen_vl.bundle.QwenVLBundle.from_config", config=model),
+        "pipeline": _part("models.qwen_vl.pipeline.QwenVLPipeline.from_bundle"),
+        "backend": _part(
+            "train.backend.fsdp.FSDPBackend",
+            block_class_names=["Qwen2_5_VLDecoderLayer"],
+            trainable_attr="transformer",
+            fsdp_cfg=_part("train.configs.FSDPConfig", param_dtype="fp32"),
+            optimizer_cfg=_part("train.backend.base.OptimizerConfig", learning_rate=0.0, **adam),
+            scheduler_cfg=_part(
+                "train.backend.base.LrSchedulerConfig",
+                type="constant",
+                warmup_steps=0,
+                total_steps=_NEVER,
+            ),
+        ),
+        "stack": _part(
+            "train.stack.TrainStack",
+            micro_batch_size=training.micro_batch or _NEVER,
+            num_updates_per_batch=training.batch // training.mini_batch,
+            max_grad_norm=1.0,
+        ),
+    }
+
+
+def _prompts(launch: Launch, batch: int) -> Recipe:
+    validation = next(iter(launch.validation_files), None)
+    training = next(iter(launch.train_files), validation)
+    run = {"data_path": training, "eval_data_path": validation, "seed": 1}
+    arguments = {"run": run, "algorithm": {"prompts_per_rollout": batch}}
+    return _part("data.data_source.MultimodalRLDataSource", args=arguments)
+
+
+def _reward(input_kind: str) -> Recipe:
+    backend = _stand_in("Reward", input_kind=input_kind)
+    return _part("reward.service.RewardService", backend=backend, truncated_reward="keep")
+
+
+def train(launch: Launch) -> None:
+    training = launch.job.training
+    recipe = {
+        "num_rollouts": _steps(launch),
+        "data_source": _prompts(launch, training.batch),
+        "rollout": _part(
+            "rollout.engine.trainside.engine.TrainsideRolloutEngine",
+            stage_attrs=["ar"],
+            forward_batch_size=training.micro_batch or None,
+        ),
+        "sampling": _part(
+            "types.sampling.ARSamplingParams",
+            samples_per_prompt=training.samples,
+            temperature=1.0,
+            top_p=1.0,
+            top_k=TOP_K,
+            max_new_tokens=4,
+        ),
+        "reward": _reward("text"),
+        "algorithm": _part(
+            "algorithms.grpo.GRPO",
+            clip_range=float(_NEVER),  # so that the update shows each token's ratio
+            conditions_cls=_CONDITIONS,
+            sampling_temperature=1.0,
+        ),
+        "eval_batch_size": training.validation_batch,
+        "eval_num_prompts": len(launch.job.rows),
+        "eval_samples_per_prompt": training.validation_samples,
+    }
+    _run("train_ar", launch, _qwen_vl(launch) | recipe)
+
+
+def fine_tune(launch: Launch) -> None:
+    recipe = {
+        "num_steps": _steps(launch),
+        "data_source": _part(
+            "data.sft.SupervisedDataSource",
+            train_manifest_path=launch.train_files[0],
+            eval_manifest_path=next(iter(launch.validation_files), None),
+        ),
+        "track_builder": _part("train.sft.track_builder.ARSupervisedTrackBuilder"),
+        "algorithm": _part("algorithms.sft.SFT", conditions_cls=_CONDITIONS),
+        "eval_batch_size": launch.job.training.validation_batch,
+    }
+    _run("train_sft", launch, _qwen_vl(launch) | recipe)
+
+
+def _evaluation(launch: Launch) -> Recipe:
+    """Return what the trainers of models that draw have in common, for a job of no steps."""
+    rows, batch = launch.job.rows, launch.job.training.validation_batch
+    files = {row.id: row.images[0].value for row in rows}
+    os.environ["DISABLE_DRIVER_XT"] = "1"  # the shape of the first noise is the model's
+    return {
+        "num_rollouts": 0,
+        "batch_size": batch,
+        "eval_num_prompts": len(rows),
+        "data_source": _prompts(launch, 1),
+        "rollout": _stand_in("DrawingEngine", files=files),
+        "reward": _reward("image"),
+    }
+
+
+_NO_MODEL = dict.fromkeys(
+    ("bundle", "pipeline", "backend", "algorithm", "stack"), _stand_in("NoWeights")
+)
+_DIFFUSION = _part("types.sampling.DiffusionSamplingParams", samples_per_prompt=1)
+_TEXT_THEN_IMAGE = {
+    "ar": _part("types.sampling.ARSamplingParams", samples_per_prompt=1),
+    "diffusion": _DIFFUSION,
+}
+
+
+def evaluate_diffusion(launch: Launch) -> None:
+    recipe = {
+        "sampling": _DIFFUSION,
+        "eval_samples_per_prompt": 1,
+        "eval_chunk_prompts": launch.job.training.validation_batch,
+    }
+    _run("train_diffusion", launch, _evaluation(launch) | _NO_MODEL | recipe)
+
+
+def evaluate_prompt_enhancer(launch: Launch) -> None:
+    recipe = {"sampling": _TEXT_THEN_IMAGE, "ar": _NO_MODEL, "diffusion": _NO_MODEL}
+    _run("train_pe", launch, _evaluation(launch) | recipe)
+
+
+def evaluate_unified_model(launch: Launch) -> None:
+    algorithms = dict.fromkeys(("ar", "image"), _stand_in("NoWeights"))
+    recipe = {"sampling": _TEXT_THEN_IMAGE, "algorithm": algorithms}
+    _run("train_unified_model", launch, _evaluation(launch) | _NO_MODEL | recipe)

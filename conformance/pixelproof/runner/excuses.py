@@ -1,0 +1,170 @@
+"""All that can excuse a violation. Nothing outside this file decides that.
+
+The first entry of `EXCUSES` that applies counts. A violation that none excuses is new.
+"""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+from pixelproof.api.conditions import meets
+from pixelproof.api.errors import OUR_LIMIT
+from pixelproof.api.kinds import LAW_BY_KIND, STOPPING
+from pixelproof.api.scenario import Scenario
+from pixelproof.api.surface import Limit
+from pixelproof.checks.violation import Violation
+from pixelproof.known.defects import Defect
+from pixelproof.known.matching import Fingerprints, fingerprints, resembles
+from pixelproof.known.triggers import one_trigger_each, removals_for
+from pixelproof.runner.base_runner import BaseRunner
+from pixelproof.runner.classified import Absence, Classified
+from pixelproof.runner.missing_packages import lacking, module_behind
+
+ONLY_ONCE = Limit(
+    "",
+    "it happened once, and not again in a new worker; the machine may be busy",
+    advisory=True,
+    kinds=("hang", "crash"),
+)
+_STAND_IN_ERROR = re.compile(rf"{OUR_LIMIT}(.*?)(?: \(in \S+ \S+\)|; then | \| |$)", re.MULTILINE)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Context:
+    """What an excuse may ask. Without one of the last three, the excuses that need it are off."""
+
+    scenario: Scenario
+    framework: str = ""  # its package
+    defects: Sequence[Defect] = ()
+    limits: Sequence[Limit] = ()
+    usual_output: str = ""  # what the surface prints when all goes well
+    passed_second_try: bool = False
+    witness_marks: Callable[[Defect], Fingerprints] | None = None
+    run_simpler: Callable[[Scenario], list[Classified]] | None = None
+    base: BaseRunner | None = None
+
+
+def _happened_once(violation: Violation, context: Context) -> Classified | None:
+    """A hang or a death that a second try does not show."""
+    if context.passed_second_try and ONLY_ONCE.excuses(violation.kind):
+        return Classified(violation, "advisory", limit=ONLY_ONCE)
+    return None
+
+
+def _refused_on_purpose(violation: Violation, context: Context) -> Classified | None:
+    """The very exception with which a surface says that it refuses this input."""
+    if violation.kind in ("crash", "refused"):
+        for limit in _limits_on(violation, context):
+            if limit.refusal and re.match(limit.refusal, violation.actual):
+                return Classified(replace(violation, kind="refused"), "advisory", limit=limit)
+    return None
+
+
+def _package_missing(violation: Violation, context: Context) -> Classified | None:
+    """A crash or a lost row for lack of a package, unless the base does without it. Exit 2."""
+    module = module_behind(violation, context.framework, context.usual_output)
+    if not module or (context.base and context.base.runs(context.scenario)):
+        return None
+    return Classified(violation, "advisory", absence=lacking(module))
+
+
+def _known_defect(violation: Violation, context: Context) -> Classified | None:
+    """A symptom of an entry, on its inputs, while its witness fails in the same way."""
+    for defect in context.defects:
+        if context.witness_marks is None:  # this is the witness
+            is_covered = resembles(defect, violation)
+        else:
+            marks = fingerprints(defect, violation)
+            is_covered = bool(marks and marks & context.witness_marks(defect))
+        if is_covered:
+            return Classified(violation, "advisory" if defect.intended else "known", defect=defect)
+    return None
+
+
+def _stand_in_limit(violation: Violation, context: Context) -> Classified | None:
+    """A crash, a hang or a lost row, after a call that one of our stand-ins lacks. Exit 2."""
+    absence = stand_in_limit(violation.actual) if violation.kind in STOPPING else None
+    return Classified(violation, "advisory", absence=absence) if absence else None
+
+
+def _unclaimed_input(violation: Violation, context: Context) -> Classified | None:
+    """One of the kinds that an advisory limit states, on its inputs."""
+    for limit in _limits_on(violation, context):
+        if limit.excuses(violation.kind):
+            return Classified(violation, "advisory", limit=limit)
+    return None
+
+
+def _known_defects_together(violation: Violation, context: Context) -> Classified | None:
+    """A kind that one known defect has, in another form since a second one acts on the same row.
+
+    With each trigger alone, and with none, the row must show nothing new.
+    """
+    marks, run = context.witness_marks, context.run_simpler
+    if not (marks and run):
+        return None
+    triggers = ((d, each) for d in context.defects for each in removals_for(d, violation))
+    removals = [removal for defect, removal in triggers if marks(defect)]
+    acting: dict[str, Classified] = {}
+    for simpler in one_trigger_each(context.scenario, removals):
+        for shown in run(simpler):
+            if violation.row is None or shown.violation.row in (None, violation.row):
+                if shown.status == "new":
+                    return None
+                if shown.defect and _can_lead_to(shown.violation, violation):
+                    acting[shown.defect.id] = shown
+    # A corrupt file raises before most defects can show, so it counts as the second.
+    if len(acting) + violation.bad_row < 2:
+        return None
+    # Another image at another size is recognised as neither.
+    kinds = {shown.violation.kind for shown in acting.values()}
+    is_both = violation.kind == "pixels-changed" and {"wrong-image", "resized"} <= kinds
+    for shown in acting.values():
+        if shown.defect and ("wrong-image" if is_both else violation.kind) in shown.defect.kinds:
+            return replace(shown, violation=violation)
+    return None
+
+
+def _base_has_it_too(violation: Violation, context: Context) -> Classified | None:
+    """The same failure on the same input, on a base that ran its own code and libraries."""
+    base = context.base
+    if base and base.fails_alike(context.scenario, violation) and not base.why_not_its_own():
+        return Classified(violation, "inherited")
+    return None
+
+
+EXCUSES = (
+    _happened_once,
+    _refused_on_purpose,
+    _package_missing,
+    _known_defect,
+    _stand_in_limit,
+    _unclaimed_input,
+    _known_defects_together,
+    _base_has_it_too,
+)
+
+
+def classify(violation: Violation, context: Context) -> Classified:
+    for excuse in EXCUSES:
+        if excused := excuse(violation, context):
+            return excused
+    doubt = context.base.doubt_about(context.scenario, violation) if context.base else ""
+    return Classified(violation, "new", doubt=doubt)
+
+
+def stand_in_limit(said: str) -> Absence | None:
+    """Recognise, in the words of a failure, a call that a stand-in lacks."""
+    found = _STAND_IN_ERROR.search(said)
+    if not found:
+        return None
+    return Absence("broken", f"{OUR_LIMIT}{found[1]}. The limit is ours, and not your code's")
+
+
+def _limits_on(violation: Violation, context: Context) -> list[Limit]:
+    return [limit for limit in context.limits if meets(violation.traits, limit.when)]
+
+
+def _can_lead_to(cause: Violation, effect: Violation) -> bool:
+    """Wrong pixels can upset the tokens, and wrong tokens change no pixel."""
+    return LAW_BY_KIND[cause.kind] != "tokens" or LAW_BY_KIND[effect.kind] == "tokens"

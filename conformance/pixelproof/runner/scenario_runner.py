@@ -1,0 +1,237 @@
+"""Run one scenario: stage its rows, call the surface, judge, and classify."""
+
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import get_args
+
+from pixelproof.api.conditions import meets
+from pixelproof.api.job import Job
+from pixelproof.api.kinds import LAW_BY_KIND, Law
+from pixelproof.api.observation import Failure, Observation
+from pixelproof.api.scenario import LimitTrial, Scenario, with_rows
+from pixelproof.api.surface import Surface
+from pixelproof.api.traits import Traits
+from pixelproof.checks.agreement import PassedImages, disagreements
+from pixelproof.checks.judge import Judgement, judge_calls
+from pixelproof.checks.logs import unusual_output
+from pixelproof.checks.rows import crash, with_first_exception
+from pixelproof.checks.rows_in_jobs import visits_in, with_awaited_row
+from pixelproof.checks.truth import Truth
+from pixelproof.checks.violation import Violation
+from pixelproof.known.defects import Defect
+from pixelproof.known.matching import hides
+from pixelproof.runner.classified import Absence, Classified
+from pixelproof.runner.scratch import staging_folders
+from pixelproof.staging.applicability import restrict_to_surface, second_trial
+from pixelproof.staging.image_specs import image_specs
+from pixelproof.staging.length_limit import LengthLimit, choose_limit, leaves_a_file_empty
+from pixelproof.staging.stage import rewritten, stage
+
+
+@dataclass
+class ScenarioResult:
+    """What came of one scenario. Row ids are positions in it, whichever rows were left out."""
+
+    scenario: Scenario
+    classified: list[Classified] = field(default_factory=list)
+    passed: PassedImages = field(default_factory=dict)  # in the first trial
+    not_applicable: Counter[str] = field(default_factory=Counter)
+    rows: int = 0
+    images: int = 0
+    checks: Counter[Law] = field(default_factory=Counter)
+    failures: list[Failure] = field(default_factory=list)  # of whole calls and of single rows
+    absences: list[Absence] = field(default_factory=list)  # why rows that should have run did not
+    output: str = ""  # of the last call
+    was_retried: bool = False  # in a new worker, after a hang or a death
+    needs_earlier_calls: bool = False  # to hang or die
+    traits: dict[int, tuple[Traits, ...]] = field(default_factory=dict)  # of each row that ran
+
+    @property
+    def new(self) -> list[Classified]:
+        return [each for each in self.classified if each.status == "new"]
+
+    @property
+    def unexplained(self) -> list[Classified]:
+        """The violations that nothing in the catalogue explains: new ones, and inherited ones."""
+        return [each for each in self.classified if each.status in ("new", "inherited")]
+
+    @property
+    def fatal(self) -> bool:
+        """Whether the worker hung or died."""
+        return any(each.ending != "raised" for each in self.failures)
+
+    @property
+    def ok(self) -> bool:
+        """Whether something was judged, and nothing that is required failed."""
+        return bool(self.rows) and all(each.limit for each in self.classified)
+
+    def clears(self, defect: Defect) -> bool:
+        """Whether this run of a witness shows that its defect is gone. Others may remain."""
+        required = [each.violation for each in self.classified if not each.limit]
+        is_hidden = any(hides(violation, defect) for violation in required)
+        return bool(self.rows) and not self.absences and not is_hidden
+
+    def without_rows_not_run(self) -> "ScenarioResult":
+        """Count the rows that a package or a stand-in has stopped as not run."""
+        absences = [each.absence for each in self.classified if each.absence]
+        if not absences:
+            return self
+        rows = {each.violation.row for each in self.classified if each.absence}
+        count = self.rows if None in rows else min(len(rows), self.rows)
+        return replace(
+            self,
+            classified=[each for each in self.classified if not each.absence],
+            absences=list(dict.fromkeys(absences)),
+            not_applicable=self.not_applicable + Counter({absences[0].reason: count}),
+            rows=self.rows - count,
+        )
+
+
+@dataclass(frozen=True)
+class ScenarioRunner:
+    """Runs the trials of one scenario, and records them in `result`."""
+
+    result: ScenarioResult
+    surface: Surface
+    version: str
+    scratch: tuple[Path, ...]
+    observe: Callable[[Job], Observation]
+    classify: Callable[[Violation], Classified]
+
+    def run(self) -> None:
+        """Run the first trial, and the second if the scenario has one."""
+        scenario = self.result.scenario
+        ids = list(range(len(scenario.rows)))
+        if scenario.again == "rewritten":
+            self._run_rewritten(ids)
+            return
+        first = self._trial(scenario, ids)
+        self.result.passed = first.passed
+        if scenario.again in get_args(LimitTrial):
+            self._run_with_limit(first)
+        elif scenario.again not in ("", "unchanged") and first.passed:
+            kind, changed, ids = second_trial(scenario)
+            again = self._trial(changed, ids).passed
+            self.result.classified += map(self.classify, disagreements(kind, first.passed, again))
+            self.result.checks[LAW_BY_KIND[kind]] += len(first.passed.keys() & again.keys())
+
+    def _run_rewritten(self, ids: list[int]) -> None:
+        """Run twice on the same paths, with other images in them the second time."""
+        scenario = self.result.scenario
+        first = self._trial(scenario, ids)
+        self.result.passed = first.passed
+        if first.passed:
+            again = self._trial(scenario, ids, earlier=first.passed)
+            self.result.checks["repeat"] += again.rows
+
+    def _run_with_limit(self, first: Judgement) -> None:
+        """Run the rows that were right again, under a limit that their own lengths decide."""
+        scenario, faulty = self.result.scenario, {each.row for each in first.violations}
+        # A row that resends its history would be shorter without the turns before it.
+        right = (row for row in sorted(first.tokens) if row not in faulty)
+        measured = {row: first.tokens[row] for row in right if not scenario.rows[row].history}
+        limit = choose_limit(scenario.again, measured) if self.surface.overlong else None
+        if limit and self.surface.trainer and leaves_a_file_empty(scenario, measured, limit):
+            limit = None
+        if limit is None:
+            self.result.not_applicable["no row's length could set a limit here"] += len(
+                scenario.rows
+            )
+            return
+        earlier = len(self.result.classified)
+        self._trial(with_rows(scenario, measured), list(measured), limit)
+        self.result.classified[earlier:] = [
+            replace(each, violation=replace(each.violation, length_limit=limit.tokens))
+            for each in self.result.classified[earlier:]
+        ]
+
+    def _trial(
+        self,
+        scenario: Scenario,
+        ids: list[int],
+        limit: LengthLimit | None = None,
+        *,
+        earlier: PassedImages | None = None,
+    ) -> Judgement:
+        """Judge the rows, and return the judgement of the first call that returned.
+
+        When some rows explain a violation of the whole call, the others are called again without
+        them. Otherwise one known defect would hide whatever else is wrong in the scenario.
+        """
+        first: Judgement | None = None
+        while ids:
+            content = self.surface.name, self.result.scenario, scenario, ids, limit
+            with staging_folders(self.scratch, content) as folders:
+                layout, aside = restrict_to_surface(
+                    scenario, ids, self.surface, self.version, folders
+                )
+                self.result.not_applicable += aside
+                if layout is None:
+                    break
+                edition = 1 if earlier else 0
+                specs = image_specs(self.result.scenario, edition)
+                job, truth = stage(layout, specs, self.surface, limit, edition)
+                truth = rewritten(truth, earlier) if earlier else truth
+                observations = [self.observe(job)]
+                if job.watch_inputs and not observations[0].failure:  # for the repeat law
+                    observations.append(self.observe(job))
+            self.result.traits |= {number: row.traits for number, row in truth.rows.items()}
+            self.result.output = observations[-1].output
+            for each in observations:
+                failures = each.failure, *(row.failure for row in each.rows)
+                self.result.failures += filter(None, failures)
+            if failure := observations[-1].failure:
+                finished = self._add_failure(failure, observations[-1], truth)
+                if first is None:
+                    self.result.rows += len(finished)
+            else:
+                judgement = judge_calls(truth, observations)
+                finished = self._add_judgement(judgement, truth, is_first=first is None)
+                first = first or judgement
+            staying = [at for at, number in enumerate(layout.ids) if number not in finished]
+            if not staying:
+                break
+            scenario, ids = with_rows(layout.scenario, staying), [layout.ids[at] for at in staying]
+        return first or Judgement()
+
+    def _add_failure(self, failure: Failure, observation: Observation, truth: Truth) -> set[int]:
+        """Record a call that failed as a whole, and return the rows to blame."""
+        # A surface that drops overlong rows has no reason to refuse their batch.
+        excused = {n for n, row in truth.rows.items() if row.bad or (row.overlong and truth.cuts)}
+        if excused and failure.ending == "raised":
+            self.result.checks.update(
+                "bad rows" if truth.rows[n].bad else "limits" for n in excused
+            )
+            return excused
+        violation = crash(failure, truth, output=observation.output)
+        if truth.schedule:
+            violation = with_first_exception(violation, unusual_output(observation))
+        if truth.schedule and failure.ending == "hung":
+            visits = visits_in(observation.rows, truth)
+            violation = with_awaited_row(violation, truth, truth.schedule, visits)
+        classified = self.classify(violation)
+        self.result.classified.append(classified)
+        return _rows_to_blame([classified], truth)
+
+    def _add_judgement(self, judgement: Judgement, truth: Truth, *, is_first: bool) -> set[int]:
+        """Record a call that returned, and return the rows that need no further call."""
+        classified = list(map(self.classify, judgement.violations))
+        of_call = [each for each in classified if each.violation.row is None]
+        if is_first:
+            self.result.classified += classified
+            self.result.rows += judgement.rows
+            self.result.images += judgement.images
+            self.result.checks += judgement.checks
+        else:  # each row has been judged, and counts only once
+            self.result.classified += of_call
+        return _rows_to_blame(of_call, truth) or set(truth.rows)
+
+
+def _rows_to_blame(classified: list[Classified], truth: Truth) -> set[int]:
+    return {
+        number
+        for number, row in truth.rows.items()
+        if any(meets(row.traits, each.when) for each in classified)
+    }

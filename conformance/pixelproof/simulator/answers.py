@@ -1,0 +1,83 @@
+"""The model behind an inference server: each answer is the name of its rollout.
+
+A name such as `012n003` is the row's tag and a count. It leads from a trained sample back to the
+request that was answered.
+"""
+
+import json
+import re
+from collections import Counter
+from typing import Any
+from zlib import crc32
+
+from pixelproof.api.job import Job, Returned, RowInput, chat
+from pixelproof.api.tensors import Request, Turn
+from pixelproof.api.trainer import SHARED_TAG, Visit, row_tagged_in
+from pixelproof.processors.chat import TOOLS_PROMPT
+from pixelproof.processors.processor import Processor
+from pixelproof.simulator.events import report
+
+TOOL = "look"
+ANSWER = re.compile(r"(\d{3}n(\d{3}))x*")
+
+
+class Script:
+    """Answers the requests of one job, and calls the tool while that has replies."""
+
+    def start(self, job: Job, processor: Processor) -> None:
+        self.processor = processor
+        self._training, self._rows = job.training, {row.id: row for row in job.rows}
+        self.has_several_steps = job.training.batch < sum(not row.validation for row in job.rows)
+        self._rollouts = Counter[int | None]()  # by the tag in the prompt
+        self._tool_calls = Counter[str]()
+        self._finished: set[str] = set()  # the rollouts whose tool has nothing more to say
+        self.requests: dict[str, Request] = {}  # the latest of each rollout
+
+    def answer(self, request: Request) -> str:
+        row = row_tagged_in("".join(turn.content for turn in request.turns))
+        name = self._name_for(row, request)
+        self.requests[name] = request
+        if Turn("system", TOOLS_PROMPT) in request.turns and name not in self._finished:
+            call = json.dumps({"name": TOOL, "arguments": {"rollout": name}})
+            return f"{name}<tool_call>{call}</tool_call>"
+        sample = self._sample_of(name)
+        answer = name + "x" * (0 if self._training.equal_answers else sample)
+        report(Returned(row, request=request, visit=Visit("server", answer, sample)))
+        return answer
+
+    def tool_reply(self, row: int, name: str) -> dict[str, Any]:
+        """Return the next reply for a rollout. Each sample of a row gets images of its own."""
+        replies = tool_replies(self._rows[row], self._sample_of(name))
+        self._tool_calls[name] += 1
+        if self._tool_calls[name] >= len(replies):
+            self._finished.add(name)
+        return replies[self._tool_calls[name] - 1]
+
+    def _name_for(self, row: int | None, request: Request) -> str:
+        earlier = (ANSWER.match(turn.content) for turn in request.turns if turn.role == "assistant")
+        if found := next(filter(None, earlier), None):
+            return found[1]
+        if row == SHARED_TAG and request.images:  # so that each row counts its own samples
+            row = crc32(request.images[0].tobytes()) % SHARED_TAG
+        self._rollouts[row] += 1
+        return f"{row or 0:03d}n{self._rollouts[row] - 1:03d}"
+
+    def _sample_of(self, name: str) -> int:
+        return int(name.partition("n")[2]) % self._training.samples
+
+
+SCRIPT = Script()  # a process runs one job at a time
+
+
+def tool_replies(row: RowInput, sample: int = 0) -> list[dict[str, Any]]:
+    """Return the text and the images of each of a row's tool messages."""
+    own = (
+        row._replace(images=row.later_samples[sample - 1]) if sample and row.later_samples else row
+    )
+    replies = []
+    for message in chat(own, lambda image: {"image": image.value}):
+        if message["role"] == "tool":
+            images = [part["image"] for part in message["content"] if "image" in part]
+            text = "".join(part.get("text", "") for part in message["content"])
+            replies.append({"text": text, "image": images} if images else {"text": text})
+    return replies

@@ -1,0 +1,208 @@
+"""vLLM's engine. It keeps the real one's states, and runs the framework's own worker extension."""
+
+import asyncio
+import math
+import pkgutil
+from collections.abc import AsyncIterator, Callable, Mapping
+from types import SimpleNamespace
+from typing import Any, NoReturn
+
+import torch
+
+from pixelproof.api.errors import lacks
+from pixelproof.api.tensors import Request
+from pixelproof.simulator.answers import SCRIPT
+from pixelproof.simulator.clock import LONGEST_SLEEP
+from pixelproof.simulator.vllm_model import Model
+from pixelproof.simulator.vllm_requests import SamplingParams, answer_ids, as_list, request_of
+
+# The other public names of vLLM 0.24's AsyncLLM. One that is in neither place is a mistake.
+_LACKING = """
+    abort add_lora add_request dead_error encode engine_core errored finish_weight_update
+    from_engine_args get_tokenizer init_weight_transfer_engine input_processor is_running is_stopped
+    is_tracing_enabled pin_lora remove_lora renderer scale_elastic_ep start_profile
+    start_weight_update stop_profile tokenizer update_weights
+""".split()  # noqa: SIM905
+_LOG_PROB = math.log(0.5)
+
+
+class Worker:
+    """vLLM's process on a GPU, to which a framework adds methods of its own."""
+
+    def __init__(self, vllm_config: Any) -> None:
+        self.device, self.local_rank, self.rank = torch.device("cpu"), 0, 0
+        self.vllm_config, self.loras = vllm_config, set[int]()
+        arguments = vllm_config.arguments
+        model = Model(arguments.model, is_loaded=arguments.load_format != "dummy")
+        self.model_runner = SimpleNamespace(model=model, vllm_config=vllm_config)
+
+    def add_lora(self, lora_request: Any) -> bool:
+        self.loras.add(lora_request.lora_int_id)
+        return True
+
+    def remove_lora(self, lora_id: int) -> bool:
+        self.loras.discard(lora_id)
+        return True
+
+
+class AsyncLLM:
+    def __init__(self, vllm_config: Any) -> None:
+        self.vllm_config, self.model_config = vllm_config, vllm_config.model_config
+        self.arguments = vllm_config.arguments
+        name = self.arguments.worker_extension_cls
+        bases = (Worker, pkgutil.resolve_name(name)) if name else (Worker,)
+        self._worker = type("Worker", bases, {})(vllm_config=vllm_config)
+        self._model = self._worker.model_runner.model
+        self._requests, self._is_paused = 0, False
+        self._cache: dict[tuple[str, str], Any] = {}
+        self.output_processor = SimpleNamespace(request_states={})
+
+    def __getattr__(self, name: str) -> NoReturn:
+        if name in _LACKING:
+            raise lacks(f"vLLM's AsyncLLM.{name}")
+        raise AttributeError(f"'AsyncLLM' object has no attribute {name!r}")
+
+    @classmethod
+    def from_vllm_config(
+        cls,
+        vllm_config: Any,
+        usage_context: Any = None,
+        enable_log_requests: bool = False,
+        disable_log_stats: bool = False,
+    ) -> "AsyncLLM":
+        return cls(vllm_config)
+
+    async def generate(
+        self,
+        prompt: Mapping[str, Any],
+        sampling_params: SamplingParams,
+        request_id: str,
+        *,
+        lora_request: Any = None,
+        priority: int = 0,
+    ) -> AsyncIterator[Any]:
+        if not isinstance(request_id, str):
+            raise TypeError(f"request_id must be a string, got {type(request_id)}")
+        ids, media = prompt["prompt_token_ids"], dict(prompt.get("multi_modal_data") or {})
+        for kind, keys in (prompt.get("multi_modal_uuids") or {}).items():
+            media[kind] = self._from_cache(kind, as_list(keys), as_list(media.get(kind)))
+        options = self.arguments.mm_processor_kwargs | (prompt.get("mm_processor_kwargs") or {})
+        answer = await self.answer(request_of(ids, media, options), request_id)
+        yield output_of(answer, sampling_params)
+
+    def _from_cache(self, kind: str, keys: list[str | None], items: list[Any]) -> list[Any]:
+        """vLLM trusts a caller's id, and does not look at an image whose id it has seen."""
+        return [
+            item if key is None else self._cache.setdefault((kind, key), item)
+            for key, item in zip(keys, items, strict=True)
+        ]
+
+    async def answer(self, request: Request, request_id: str) -> list[int]:
+        """Return the tokens of the answer, once the engine is awake."""
+        most = self.arguments.limit_mm_per_prompt.get("image", math.inf)
+        if len(request.images) > most:
+            raise ValueError(f"At most {most} image(s) may be provided in one prompt.")
+        self._requests += 1
+        is_straggler = self._requests == 2
+        while self._is_paused or self._model.asleep:
+            await asyncio.sleep(LONGEST_SLEEP)
+        self._model.check_weights()
+        self.output_processor.request_states[request_id] = request
+        try:
+            if is_straggler:
+                await self._wait_for_the_others()
+            return answer_ids(request)
+        finally:
+            self.output_processor.request_states.pop(request_id, None)
+
+    async def _wait_for_the_others(self) -> None:
+        """Hold an answer back, as a long one is, until all others have been given.
+
+        In a job of several steps wait on, so that a trainer has time to go ahead without it.
+        """
+        seen = 0
+        while seen != self._requests:
+            seen = self._requests
+            await asyncio.sleep(LONGEST_SLEEP * (15 if SCRIPT.has_several_steps else 1))
+
+    async def collective_rpc(
+        self,
+        method: str | Callable[..., Any],
+        timeout: float | None = None,
+        args: tuple[Any, ...] = (),
+        kwargs: dict[str, Any] | None = None,
+    ) -> list[Any]:
+        if callable(method):
+            return [await asyncio.to_thread(method, self._worker, *args, **kwargs or {})]
+        return [await asyncio.to_thread(getattr(self._worker, method), *args, **kwargs or {})]
+
+    async def sleep(self, level: int = 1, mode: str = "abort") -> None:
+        if not self.arguments.enable_sleep_mode:
+            raise RuntimeError("the engine was started without --enable-sleep-mode")
+        if not self._model.asleep:
+            self._model.asleep = {"weights", "kv_cache"}
+            if level > 1:  # level 1 keeps them in the host's memory
+                self._model.discard_weights()
+
+    async def wake_up(self, tags: list[str] | None = None) -> None:
+        """Wake these parts. Like vLLM, do nothing at all if one of them is not asleep."""
+        parts = set(self._model.asleep if tags is None else tags)
+        if parts <= self._model.asleep:
+            self._model.asleep -= parts
+
+    async def is_sleeping(self) -> bool:
+        return self._is_paused or bool(self._model.asleep)
+
+    async def pause_generation(
+        self,
+        *,
+        mode: str = "abort",
+        wait_for_inflight_requests: bool | None = None,
+        clear_cache: bool = True,
+    ) -> None:
+        self._is_paused = True
+
+    async def resume_generation(self) -> None:
+        self._is_paused = False
+
+    async def is_paused(self) -> bool:
+        return self._is_paused
+
+    async def wait_for_requests_to_drain(self, drain_timeout: int = 300) -> None:
+        """vLLM waits here only for the other engines of a data-parallel group."""
+
+    async def list_loras(self) -> set[int]:
+        return set(self._worker.loras)
+
+    async def get_supported_tasks(self) -> tuple[str, ...]:
+        return ("generate",)
+
+    async def reset_prefix_cache(
+        self, reset_running_requests: bool = False, reset_connector: bool = False
+    ) -> bool:
+        return True
+
+    async def reset_mm_cache(self) -> None:
+        self._cache.clear()
+
+    async def check_health(self) -> None:
+        """There is nothing that could be unwell."""
+
+    reset_encoder_cache = do_log_stats = check_health
+
+
+def output_of(answer: list[int], settings: SamplingParams) -> Any:
+    """Stand for vLLM's RequestOutput. It has log-probs only if they were asked for."""
+    ids = answer[: settings.max_tokens]
+    log_probs = [{token: SimpleNamespace(logprob=_LOG_PROB, rank=1)} for token in ids]
+    completion = SimpleNamespace(
+        index=0,
+        token_ids=ids,
+        logprobs=None if settings.logprobs is None else log_probs,
+        finish_reason="stop" if ids == answer else "length",
+        stop_reason=None,
+        routed_experts=None,
+    )
+    return SimpleNamespace(
+        outputs=[completion], finished=True, prompt_logprobs=None, metrics=None, num_cached_tokens=0
+    )

@@ -1,0 +1,24 @@
+"""The sweep of a model's requests. It is short, since a model enlarges every image."""
+
+from collections.abc import Iterator
+
+from pixelproof.api.scenario import Clip, Picture, Row, Scenario
+from pixelproof.api.surface import Surface
+
+# Code that groups rows by size has to put these back in order. The last is above most bounds.
+_SIZES = (96, 64), (50, 120), (96, 64), (33, 31), (640, 480)
+
+
+def model_requests(surface: Surface) -> Iterator[Scenario]:
+    """Mixed sizes, rows that share their prompt, and shards with and without images."""
+    texts = "Edit it.", "Edit it.", "描述。", "A longer prompt.", "Edit it."
+    if surface.takes_images:
+        rows = tuple(Row((Picture(size=s),), t) for s, t in zip(_SIZES, texts, strict=True))
+        yield Scenario(rows)
+    if surface.video:
+        clips = (Clip(size=_SIZES[0], frames=frames, rate=4) for frames in (5, 12, 2))
+        yield Scenario(tuple(Row((), t, clips=(c,)) for c, t in zip(clips, texts, strict=False)))
+    if surface.operations:
+        bare, one, two = Row((), "No image."), rows[0], rows[1]
+        for order in ((bare, bare, one, two), (one, two, bare, bare), (one, bare, bare, two)):
+            yield Scenario(order, shards=2)

@@ -10,6 +10,7 @@ from PIL import Image
 
 from pixelproof.audit.near_misses import near_miss
 from pixelproof.audit.pool import WorkerPool
+from pixelproof.audit.readers import formats_of
 from pixelproof.audit.readers.chats import only_mentions
 from pixelproof.cli import main
 from pixelproof.frameworks import load_target
@@ -284,8 +285,8 @@ def test_a_format_reads_what_it_writes(name):
     from pixelproof.api.data_format import JobOptions, value_at
     from pixelproof.audit.user_rows import EXAMPLE
 
-    assert load_target(name).formats
-    for format in load_target(name).formats:
+    assert formats_of(load_target(name))
+    for format in formats_of(load_target(name)):
         record = format.record(EXAMPLE)
         stored = format.row(record, JobOptions())
         assert ["a.png" in str(value_at(record, place)) for place in stored.images] == [True]

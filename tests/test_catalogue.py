@@ -39,6 +39,7 @@ def test_every_entry_is_narrow_and_explained(defect):
     assert defect.cause
     assert defect.workaround
     assert all((defect.owner, defect.harm, defect.inputs))
+    assert bool(defect.trigger) == (defect.inputs != "any")
     for symptom in defect.symptoms:
         assert symptom.exception or symptom.cause or symptom.decoys or symptom.like_witness
         # A framework's message can be reworded. The names of a job's stages are our own.

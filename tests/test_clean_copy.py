@@ -31,9 +31,10 @@ main(sys.argv[1:])
 UNDECLARED_FILES = """
 from dataclasses import replace
 from pixelproof import StoredRow
+from pixelproof.audit.readers.reference import FORMATS
 from pixelproof.frameworks.reference import TARGET as REFERENCE
 
-[FORMAT] = REFERENCE.formats
+[FORMAT] = FORMATS
 
 def row(record, options):
     return StoredRow(unchecked="audio") if "audio" in record else FORMAT.row(record, options)

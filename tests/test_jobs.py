@@ -8,7 +8,7 @@ import pytest
 from msgspec.structs import replace as changed
 
 from pixelproof import Training
-from pixelproof.api.observation import ObservedRow
+from pixelproof.api.observation import Returned
 from pixelproof.api.trainer import SHARED_TAG, Trainer, Visit, tag_of
 from pixelproof.checks.model import check_advantages, check_pass
 from pixelproof.checks.rows_in_jobs import check_serving, row_of, with_awaited_row
@@ -111,7 +111,7 @@ def test_among_rows_with_one_text_the_image_names_the_row():
     pixels = [np.full((4, 4, 3), level, np.uint8) for level in (0, 200)]
     images = [TrueImage("", {(): each}, frozenset(), None) for each in pixels]
     rows = {n: TrueRow(tag_of(SHARED_TAG), (image,), ()) for n, image in enumerate(images)}
-    seen = [ObservedRow(SHARED_TAG, (each,)) for each in reversed(pixels)]
+    seen = [Returned(SHARED_TAG, (each,)) for each in reversed(pixels)]
     assert [row_of(each, Truth(rows, [0, 1])) for each in seen] == [1, 0]
 
 
@@ -197,7 +197,7 @@ def test_a_job_may_use_no_other_host(host):
 CONFINED = """
 import socket, sys
 from pixelproof.worker import network
-network.install()
+network.keep_local()
 with socket.socket() as server:
     server.bind(("", 0))
     print(server.getsockname()[0])

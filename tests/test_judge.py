@@ -8,8 +8,7 @@ from msgspec.structs import replace
 from PIL import Image
 
 from pixelproof import QWEN3_VL, Grid, Surface
-from pixelproof.api.job import Returned
-from pixelproof.api.observation import DECOY_ROWS, Failure, Observation, ObservedRow
+from pixelproof.api.observation import DECOY_ROWS, Failure, Observation, Returned
 from pixelproof.api.operations import plan_steps
 from pixelproof.api.scenario import Operation, Picture, Row, Scenario
 from pixelproof.api.tensors import Request
@@ -23,7 +22,7 @@ from pixelproof.staging.applicability import restrict_to_surface
 from pixelproof.staging.encoding import can_encode, encode
 from pixelproof.staging.files import ImageFiles
 from pixelproof.staging.image_specs import image_specs, unseeded_spec
-from pixelproof.staging.layout import Place
+from pixelproof.staging.layout import Location
 from pixelproof.staging.painting import paint
 from pixelproof.staging.stage import stage
 from pixelproof.strategies.random_images import LOOKS, SMALL
@@ -90,8 +89,8 @@ def one_pixel_off(image):
 )
 def test_damage_is_named(staged, change, kind, words):
     truth = staged(Picture(size=(84, 56)))
-    assert kinds(truth, ObservedRow(0, (pixels(truth),))) == []
-    [violation] = judge(truth, Observation((ObservedRow(0, (change(pixels(truth)),)),))).violations
+    assert kinds(truth, Returned(0, (pixels(truth),))) == []
+    [violation] = judge(truth, Observation((Returned(0, (change(pixels(truth)),)),))).violations
     assert violation.kind == kind
     assert words in violation.actual
 
@@ -99,7 +98,7 @@ def test_damage_is_named(staged, change, kind, words):
 def test_a_decoy_is_named(staged, tmp_path):
     truth = staged(Picture("a b.png", decoys=("escaped",)))
     [decoy] = read(next(tmp_path.rglob("a%20b.png")).read_bytes()).values()
-    [violation] = judge(truth, Observation((ObservedRow(0, (decoy,)),))).violations
+    [violation] = judge(truth, Observation((Returned(0, (decoy,)),))).violations
     assert (violation.kind, violation.actual) == (
         "wrong-image",
         "the pixels of the decoy escaped 'a%20b.png'",
@@ -109,35 +108,33 @@ def test_a_decoy_is_named(staged, tmp_path):
 def test_the_rows_law(staged):
     truth = staged(Picture(), Picture())
     first, second = (
-        ObservedRow(0, (pixels(truth, 0),), "Text."),
-        ObservedRow(1, (pixels(truth, 1),)),
+        Returned(0, (pixels(truth, 0),), "Text."),
+        Returned(1, (pixels(truth, 1),)),
     )
     assert kinds(truth, second, first) == []
     assert kinds(truth, first) == ["row-dropped"]
-    assert kinds(truth, first, ObservedRow(1, second.images, dropped=True)) == ["row-dropped"]
+    assert kinds(truth, first, Returned(1, second.images, dropped=True)) == ["row-dropped"]
     assert kinds(truth, first, second, second) == ["row-added"]
-    assert kinds(truth, first, second, ObservedRow(7)) == ["row-added"]
-    assert kinds(truth, ObservedRow(DECOY_ROWS)) == ["row-added"]
-    assert kinds(truth, first, ObservedRow(1)) == ["pixels-missing"]
-    assert kinds(truth, first, ObservedRow(1, second.images * 2)) == ["image-added"]
-    assert kinds(truth, first, ObservedRow(1, first.images)) == ["wrong-image"]
-    assert kinds(truth, first, ObservedRow(1, second.images, "Other.")) == ["text-changed"]
-    assert kinds(truth, first, ObservedRow(1, failure=Failure("raised", "KeyError: 1"))) == [
-        "crash"
-    ]
+    assert kinds(truth, first, second, Returned(7)) == ["row-added"]
+    assert kinds(truth, Returned(DECOY_ROWS)) == ["row-added"]
+    assert kinds(truth, first, Returned(1)) == ["pixels-missing"]
+    assert kinds(truth, first, Returned(1, second.images * 2)) == ["image-added"]
+    assert kinds(truth, first, Returned(1, first.images)) == ["wrong-image"]
+    assert kinds(truth, first, Returned(1, second.images, "Other.")) == ["text-changed"]
+    assert kinds(truth, first, Returned(1, failure=Failure("raised", "KeyError: 1"))) == ["crash"]
     assert kinds(truth, first, second, mutation="input was changed") == ["input-mutated"]
 
 
 def test_a_picture_is_traced_to_its_row_in_a_crowd(staged):
     truth = staged(*[Picture()] * 100)
-    seen = [ObservedRow(row, (pixels(truth, 99 - row),)) for row in range(100)]
+    seen = [Returned(row, (pixels(truth, 99 - row),)) for row in range(100)]
     actual = [violation.actual for violation in judge(truth, Observation(tuple(seen))).violations]
     assert sum(f"of row {99 - row}" in text for row, text in enumerate(actual)) == 100
 
 
 def test_order_counts_after_an_operation(staged):
     truth = staged(Picture(), Picture(), operations=(Operation("slice"),))
-    first, second = (ObservedRow(row, (pixels(truth, row),)) for row in (0, 1))
+    first, second = (Returned(row, (pixels(truth, row),)) for row in (0, 1))
     assert kinds(truth, first, second) == []
     assert kinds(truth, second, first) == ["row-moved"]
 
@@ -152,27 +149,27 @@ def test_a_dropped_row_quotes_only_the_warning_about_its_own_file(staged):
 
 def test_the_bad_rows_law(staged):
     truth = staged(Picture(), Picture(damage="truncated"))
-    good = ObservedRow(0, (pixels(truth),))
+    good = Returned(0, (pixels(truth),))
     assert kinds(truth, good, output="Skipping a corrupt file.") == []
     assert kinds(truth, good) == ["row-dropped"]  # without a word
-    assert kinds(truth, good, ObservedRow(1, dropped=True)) == []
-    assert kinds(truth, good, ObservedRow(1, failure=Failure("raised", "OSError: x"))) == []
-    assert kinds(truth, good, ObservedRow(1)) == ["pixels-missing"]
-    assert kinds(truth, good, ObservedRow(1, (np.zeros((56, 56, 3), np.uint8),))) == ["wrong-image"]
+    assert kinds(truth, good, Returned(1, dropped=True)) == []
+    assert kinds(truth, good, Returned(1, failure=Failure("raised", "OSError: x"))) == []
+    assert kinds(truth, good, Returned(1)) == ["pixels-missing"]
+    assert kinds(truth, good, Returned(1, (np.zeros((56, 56, 3), np.uint8),))) == ["wrong-image"]
     assert kinds(truth, output="Skipping a corrupt file.") == ["row-dropped"]
 
 
 def test_resizing_is_allowed_only_off_the_grid_and_only_to_it(staged):
     truth = staged(Picture(size=(57, 85)), Picture(), grid=GRID)
-    off, on = pixels(truth, 0), ObservedRow(1, (pixels(truth, 1),))
-    assert kinds(truth, ObservedRow(0, (resized(off, (56, 84)),)), on) == []
-    assert kinds(truth, ObservedRow(0, (off,)), on) == ["resized"]
-    assert kinds(truth, ObservedRow(0, (resized(off, (112, 168)),)), on) == ["resized"]
-    assert kinds(truth, ObservedRow(0, (resized(off, (56, 84))[::-1],)), on) == ["pixels-changed"]
+    off, on = pixels(truth, 0), Returned(1, (pixels(truth, 1),))
+    assert kinds(truth, Returned(0, (resized(off, (56, 84)),)), on) == []
+    assert kinds(truth, Returned(0, (off,)), on) == ["resized"]
+    assert kinds(truth, Returned(0, (resized(off, (112, 168)),)), on) == ["resized"]
+    assert kinds(truth, Returned(0, (resized(off, (56, 84))[::-1],)), on) == ["pixels-changed"]
     assert kinds(
         truth,
-        ObservedRow(0, (resized(off, (56, 84)),)),
-        ObservedRow(1, (one_pixel_off(on.images[0]),)),
+        Returned(0, (resized(off, (56, 84)),)),
+        Returned(1, (one_pixel_off(on.images[0]),)),
     ) == ["pixels-changed"]
 
 
@@ -190,14 +187,14 @@ def test_a_surface_can_declare_its_resampler(staged, resample, found):
     grid = Grid(28, 3136, 10**6, resample=resample)
     truth = staged(Picture(size=(57, 85), content="text"), grid=grid)
     bilinear = resized(pixels(truth), (56, 84), Image.Resampling.BILINEAR)
-    assert kinds(truth, ObservedRow(0, (bilinear,))) == found
+    assert kinds(truth, Returned(0, (bilinear,))) == found
 
 
 @pytest.mark.parametrize("content", ["noise", "drawing", "text", "chart"])
 @pytest.mark.parametrize("how", [Image.Resampling.BICUBIC, Image.Resampling.LANCZOS])
 def test_an_undeclared_resampler_may_be_either_good_one(staged, content, how):
     truth = staged(Picture(size=(200, 150), content=content), grid=GRID)
-    assert kinds(truth, ObservedRow(0, (resized(pixels(truth), (196, 140), how),))) == []
+    assert kinds(truth, Returned(0, (resized(pixels(truth), (196, 140), how),))) == []
 
 
 def test_a_hole_shows_though_the_mean_is_within_the_tolerance(staged):
@@ -205,14 +202,14 @@ def test_a_hole_shows_though_the_mean_is_within_the_tolerance(staged):
     holed = resized(pixels(truth), (644, 476)).copy()
     holed[100:108, 100:108] = 0
     assert distance(pixels(truth), holed) < TOLERANCE
-    assert kinds(truth, ObservedRow(0, (holed,))) == ["pixels-changed"]
+    assert kinds(truth, Returned(0, (holed,))) == ["pixels-changed"]
 
 
 def test_one_drawing_does_not_pass_for_another(staged):
     truth = staged(*[Picture(size=(1000, 750), content="drawing")] * 2, grid=GRID)
     first, second = (resized(pixels(truth, row), (1008, 756)) for row in (0, 1))
     assert distance(first, second) < TOLERANCE
-    assert kinds(truth, ObservedRow(0, (second,)), ObservedRow(1, (second,))) == ["wrong-image"]
+    assert kinds(truth, Returned(0, (second,)), Returned(1, (second,))) == ["wrong-image"]
 
 
 def test_a_picture_that_fits_a_batch_mate_better_does_not_pass():
@@ -220,7 +217,7 @@ def test_a_picture_that_fits_a_batch_mate_better_does_not_pass():
     images = [TrueImage("", {(): levels + shade}, frozenset(), GRID) for shade in (0, 1)]
     truth = Truth({at: TrueRow("", (image,), ()) for at, image in enumerate(images)}, [0, 1])
     brighter = (resized(levels + 1, (84, 56)),)
-    assert kinds(truth, ObservedRow(0, brighter), ObservedRow(1, brighter)) == ["wrong-image"]
+    assert kinds(truth, Returned(0, brighter), Returned(1, brighter)) == ["wrong-image"]
 
 
 @pytest.mark.parametrize("size", [(1, 1), (30, 40), (55, 56), (200, 150), (640, 480), (113, 112)])
@@ -243,9 +240,9 @@ def test_a_greyscale_array_is_no_finding(staged, mode):
 
 def test_a_loader_without_ids_may_skip_a_corrupt_row(staged):
     truth = staged(Picture(), Picture(damage="empty"), Picture())
-    first, last = (ObservedRow(None, (pixels(truth, row),)) for row in (0, 2))
+    first, last = (Returned(None, (pixels(truth, row),)) for row in (0, 2))
     assert kinds(truth, first, last, output="warning: cannot read a file") == []
-    assert kinds(truth, first, ObservedRow(None, dropped=True), last) == []
+    assert kinds(truth, first, Returned(None, dropped=True), last) == []
     assert kinds(truth, first, last) == ["row-dropped"]
 
 
@@ -269,21 +266,21 @@ def test_a_shared_file_keeps_the_decoys_of_its_twin(staged, tmp_path):
     twin = Picture("a b.png", same=1, same_file=True)
     truth = staged(replace(twin, decoys=("escaped",)), twin)
     [decoy] = read(next(tmp_path.rglob("a%20b.png")).read_bytes()).values()
-    rows = tuple(ObservedRow(row, (decoy,)) for row in (0, 1))
+    rows = tuple(Returned(row, (decoy,)) for row in (0, 1))
     causes = [each.cause for each in judge(truth, Observation(rows)).violations]
     assert causes == ["decoy escaped"] * 2
 
 
 def test_a_served_picture_keeps_its_place_beside_a_decoy_in_another_case(tmp_path):
     files, picture = ImageFiles(), Picture("F.png", decoys=("lower-case",))
-    files.add(picture, Place(tmp_path, "F.png", "", "", stored="F.png"), b"real")
+    files.add(picture, Location(tmp_path, "F.png", "", "", stored="F.png"), b"real")
     served = files.served()
     assert served["/files/F.png"] == b"real" != served["/files/f.png"]
 
 
 def test_pages_of_text_are_traced_to_their_rows(staged):
     truth = staged(*[Picture(content="text")] * 32)
-    shifted = (ObservedRow(row, (pixels(truth, (row + 1) % 32),)) for row in range(32))
+    shifted = (Returned(row, (pixels(truth, (row + 1) % 32),)) for row in range(32))
     assert set(kinds(truth, *shifted)) == {"wrong-image"}
 
 
@@ -299,20 +296,20 @@ def test_a_cut_row_may_lose_its_first_or_last_images_but_gain_none():
     a, b = (np.asarray(paint(seed, (56, 56), "RGB")) for seed in (1, 2))
     images = tuple(TrueImage("", {(): each}, frozenset(), None) for each in (a, a, b))
     truth = Truth({0: TrueRow("", images, (), overlong=True)}, [0], limit=9, cuts=True)
-    assert kinds(truth, ObservedRow(0, (a, a))) == kinds(truth, ObservedRow(0, (a, b))) == []
-    assert kinds(truth, ObservedRow(0, (a, a, b, b))) == ["image-added"]
+    assert kinds(truth, Returned(0, (a, a))) == kinds(truth, Returned(0, (a, b))) == []
+    assert kinds(truth, Returned(0, (a, a, b, b))) == ["image-added"]
 
 
 def test_only_the_laws_that_were_applied_are_counted(staged):
     truth = staged(Picture())
-    judgement = judge(truth, Observation((ObservedRow(0, (pixels(truth),)),)))
+    judgement = judge(truth, Observation((Returned(0, (pixels(truth),)),)))
     assert +judgement.checks == {"rows": 1, "pixels": 1}
 
 
 def test_any_alpha_policy_passes_but_not_two(staged):
     truth = staged(Picture(mode="RGBA"))
     white, black = (
-        judge(truth, Observation((ObservedRow(0, (pixels(truth, 0, n),)),))) for n in (0, 1)
+        judge(truth, Observation((Returned(0, (pixels(truth, 0, n),)),))) for n in (0, 1)
     )
     assert white.violations == black.violations == []
     assert list(disagreements("form-dependent", white.passed, white.passed)) == []
@@ -324,10 +321,10 @@ def test_any_alpha_policy_passes_but_not_two(staged):
 def test_policies_that_give_the_same_pixels_are_not_told_apart(staged, content, fits):
     truth = staged(Picture(mode="RGBA", content=content))
     white, black = (
-        judge(truth, Observation((ObservedRow(0, (pixels(truth, reading=at),)),))) for at in (0, 1)
+        judge(truth, Observation((Returned(0, (pixels(truth, reading=at),)),))) for at in (0, 1)
     )
     [violation] = disagreements("form-dependent", white.passed, black.passed)
-    assert ("dropped or on white" in violation.other_manners) == fits
+    assert ("dropped or on white" in violation.other_signatures) == fits
 
 
 @pytest.mark.parametrize("look", LOOKS, ids=str)

@@ -16,9 +16,9 @@ def rehearsed(tokens, fails):
     for size in [64] + [256] * 11:
         for _, at in next_sample([group], size):
             group.outcomes[at] = FAILS if fails(at) else Rehearsed()
-    speakers = list(enumerate(group.speakers()))
-    lost = [at for at, by in speakers if by is not None and group.outcomes[by].effect]
-    return lost, [at for at, by in speakers if by is None], len(group.outcomes)
+    representatives = list(enumerate(group.representatives()))
+    lost = [at for at, by in representatives if by is not None and group.outcomes[by].effect]
+    return lost, [at for at, by in representatives if by is None], len(group.outcomes)
 
 
 @pytest.mark.parametrize("fails", [False, True])

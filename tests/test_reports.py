@@ -13,14 +13,15 @@ from PIL import Image
 from pixelproof.api.audit_result import AffectedRow, Audit, AuditedJob, DataFile
 from pixelproof.api.result import DefectNote, Finding, Result, Run, SurfaceCounts, merge
 from pixelproof.api.scenario import Clip, Operation, Picture, Row, Scenario
+from pixelproof.audit.reports.before_and_after import audit_comparisons
 from pixelproof.cli import main
 from pixelproof.known.documents import as_json, convert, read_json
 from pixelproof.reports import junit, markdown, page, terminal
-from pixelproof.reports.changes import steps
+from pixelproof.reports.changes import comparisons
 from pixelproof.reports.groups import groups
 from pixelproof.reports.inputs import input_lines
 from pixelproof.reports.matrix import behaviour_table, law_table
-from pixelproof.reports.overview import ranking
+from pixelproof.reports.ranking import ranking, sections
 from tests.support import ROOT, write
 
 HOSTILE = "<script>document.title='run'</script>|`` ```]]>\x1b[2J\x00\udce9\u202e\n# [a](b) &amp;"
@@ -121,7 +122,7 @@ def test_changes_between_releases():
         release("0.10.0", "b", "c", cleared=["a"]),
     )
     runs = [new, old, release("0.11")]  # d, and later b and c, were not looked for
-    assert [changes(step) for step in steps(Result(runs))] == [["broke c", "fixed a"], []]
+    assert [changes(step) for step in comparisons(Result(runs))] == [["broke c", "fixed a"], []]
 
 
 def searched(*findings, tests=("sweep_looks",), behaviours=(), **fields):
@@ -146,33 +147,36 @@ CRASH = Finding("loader", "crash", "new", cause="KeyError", reference="a.png", a
 )
 def test_runs_of_different_code_are_never_added_up(other):
     runs = merge([searched(CRASH, checksum="a"), searched(**{"checksum": "a", **other})])
-    [step] = steps(Result(runs))
+    [step] = comparisons(Result(runs))
     assert [(each.word, each.example) for each in step.changes] == [
         ("fixed", "before: loader, given a.png, gives crash: KeyError: 1")
     ]
 
 
 def test_a_release_comes_before_a_checkout_of_its_number():
-    [step] = steps(Result([searched(CRASH, checkout=True), searched()]))
+    [step] = comparisons(Result([searched(CRASH, checkout=True), searched()]))
     assert changes(step) == ["broke crash: KeyError"]
 
 
 def test_nothing_is_fixed_by_not_looking_or_by_recording_it():
     recorded = Finding("loader", "crash", "known", "mine", cause="KeyError")
     for after in (searched(tests=["control"]), searched(complete=False), searched(recorded)):
-        assert changes(*steps(Result([searched(CRASH), after]))) == []
+        assert changes(*comparisons(Result([searched(CRASH), after]))) == []
 
 
 def test_nothing_is_fixed_by_breaking_every_image():
     blind = SurfaceCounts("loader", rows=2, control="new", tests=["sweep_looks"])
-    assert changes(*steps(Result([searched(CRASH), replace(searched(), surfaces=[blind])]))) == []
+    assert (
+        changes(*comparisons(Result([searched(CRASH), replace(searched(), surfaces=[blind])])))
+        == []
+    )
 
 
 def test_advisory_behaviour_that_changed():
     advisory = Finding("loader", "row-dropped", "advisory", reason="no BOM is claimed", message="m")
     before = searched(behaviours={"alpha/path": ["on white"], "exif/path": ["ignored"]})
     after = searched(advisory, behaviours={"alpha/path": ["dropped"], "exif/path": ["ignored"]})
-    assert changes(*steps(Result([before, after]))) == [
+    assert changes(*comparisons(Result([before, after]))) == [
         "changed advisory, now row-dropped: no BOM is claimed",
         "changed alpha: on white before, dropped now",
     ]
@@ -182,7 +186,7 @@ def catalogued(count, *more):
     """A run with many known defects, of which the last does the worst harm."""
     notes = {
         f"bug-{at:02}": DefectNote(
-            "What happens. " * 9, workaround="Go round.", owner="VERL", harm="a loud stop"
+            "What happens. " * 9, cause="a.py, `load` is wrong.", owner="VERL", harm="a loud stop"
         )
         for at in range(count)
     }
@@ -196,9 +200,7 @@ def catalogued(count, *more):
 @pytest.mark.parametrize("renderer", [terminal, markdown, page])
 def test_a_report_opens_with_the_verdict_and_the_worst_harm(renderer):
     text = renderer.render(catalogued(3, CRASH))
-    order = [
-        text.index(each) for each in ("FAIL", "KeyError", "Other pixels.", "bug-00", "Go round.")
-    ]
+    order = [text.index(each) for each in ("FAIL", "KeyError", "Other pixels.", "bug-00", "a.py")]
     assert order == sorted(order)
     assert "573" not in text
 
@@ -263,24 +265,26 @@ def test_shards_add_up_before_their_audits_are_compared():
         audit_of("b"),
         audit_of("b", "lost", "cut"),
     ]
-    assert changes(*steps(Result(merge(runs)))) == ["fixed gone", "broke cut"]
+    assert changes(*audit_comparisons(Result(merge(runs)))) == ["fixed gone", "broke cut"]
 
 
 def test_a_row_is_not_fixed_by_leaving_it_unchecked_or_by_other_words():
     before = audit_of("a", "wrong", "the picture arrives blank")
     assert (
-        changes(*steps(Result([before, audit_of("a", "wrong", "the image arrives blank")]))) == []
+        changes(
+            *audit_comparisons(Result([before, audit_of("a", "wrong", "the image arrives blank")]))
+        )
+        == []
     )
-    [step] = steps(Result([before, audit_of("a", "unchecked", "remote")]))
+    [step] = audit_comparisons(Result([before, audit_of("a", "unchecked", "remote")]))
     assert {each.word for each in step.changes} == {"changed"}
 
 
-def test_a_green_run_takes_one_screen_and_the_rest_is_a_flag_away(monkeypatch):
+def test_a_green_run_gives_each_cause_and_the_rest_is_a_flag_away(monkeypatch):
     monkeypatch.setenv("COLUMNS", "100")
     brief, whole = (terminal.render(catalogued(30), verbose=each) for each in (False, True))
-    assert len(brief.splitlines()) <= 40
+    assert (brief.count("a.py, `load` is wrong."), len(brief.splitlines()) <= 80) == (30, True)
     assert max(map(len, brief.splitlines())) <= 100
-    assert "bug-29" in brief
     assert (whole.count("KNOWN "), "pixelproof repro worst" in whole) == (31, True)
     assert "    got        crash: KeyError: 1" in terminal.render(catalogued(30, CRASH))
 
@@ -383,11 +387,38 @@ def test_defects_are_ranked_by_who_meets_them_and_then_by_harm():
     findings = [Finding("loader", "crash", "known", name) for name in notes]
     rows = ranking(Result([Run("reference", findings=findings, defects=notes)]))
     assert [row.name for row in rows] == list(notes)[::-1]
-    assert rows[2].what_happens.endswith("Met by a job with a flag.")
+    assert rows[2].group.met_by == "a job with a flag"
+
+
+def test_defects_are_grouped_by_owner_and_what_every_job_meets_comes_first():
+    silent = {"harm": "silently wrong data", "met_by": "default"}
+    notes = {
+        "library": DefectNote("", owner="Arrow", inputs="any", **silent),
+        "rare": DefectNote("", owner="Agent Lightning", inputs="unusual", trigger="a BOM", **silent),
+        "alpha": DefectNote("", owner="Agent Lightning", inputs="ordinary", trigger="alpha", **silent),
+        "all": DefectNote("", owner="Agent Lightning", inputs="any", harm="crash", met_by="setting", setting="LoRA"),
+    }  # fmt: skip
+    findings = [*(Finding("loader", "crash", "known", name) for name in notes), CRASH]
+    found = sections(Result([Run("agentlightning", findings=findings, defects=notes)]))
+    assert {each.heading: [cause.group.met_by for cause in each.causes] for each in found} == {
+        "1 new finding in agentlightning": [""],
+        "3 known defects, for Agent Lightning to fix": ["every job with LoRA", "alpha", "a BOM"],
+        "1 known defect that agentlightning meets, for Arrow to fix": ["every job"],
+    }
+    assert [len(each.causes) for each in found] == [1, 3, 1]
+    assert found[0].causes[0].group.status == "new"
+
+
+def test_the_page_opens_with_the_images_of_the_worst_defect():
+    result = convert(read_json(STORED), Result, STORED)
+    opening = page.render(result).partition("<h2>")[0]
+    pictures = result.runs[0].findings[0].pictures
+    assert pictures.expected in opening
+    assert pictures.actual in opening
 
 
 def test_what_one_line_of_a_library_raises_is_one_finding():
     raised = {"exception": "IndexError", "raised_in": "transformers/modeling.py:7"}
     findings = [Finding(name, "crash", "new", cause=name, traits=name, **raised) for name in "abc"]
     [row] = ranking(Result([Run("reference", findings=findings)]))
-    assert row.owner == "raised in transformers"
+    assert row.cause.startswith("It is raised in transformers/modeling.py:7.")

@@ -23,7 +23,7 @@ from pixelproof import (
 )
 from pixelproof.api.scenario import CLIP_CONTROL, Clip, Message, Row, Scenario
 from pixelproof.api.tensors import Turn
-from pixelproof.api.video import Sample
+from pixelproof.api.video import FrameChoice
 from pixelproof.checks.timing import check_timing
 from pixelproof.checks.tokens import check_tensors
 from pixelproof.checks.truth import TrueClip, TrueImage
@@ -31,7 +31,7 @@ from pixelproof.frameworks.decoders import decoder_problem
 from pixelproof.frameworks.reference.library import load
 from pixelproof.known.cases import read_catalogue
 from pixelproof.processors.chat import TURN_END, TURN_START, VIDEO_PAD, VISION_END, VISION_START
-from pixelproof.runner.classified import Classified
+from pixelproof.runner.classified import ClassifiedViolation
 from pixelproof.runner.scenario_runner import ScenarioResult, ScenarioRunner
 from pixelproof.runner.shrinking import shrink
 from pixelproof.runner.to_finding import pictures_of
@@ -87,7 +87,7 @@ def run(tmp_path, monkeypatch):
             version="1",
             scratch=(tmp_path,),
             observe=lambda job: observe_job(call, job),
-            classify=lambda violation: Classified(violation, "new"),
+            classify=lambda violation: ClassifiedViolation(violation, "new"),
         )
         trials.run()
         return trials.result
@@ -220,7 +220,7 @@ FRAME = np.zeros((2, 2, 3), np.uint8)
 SLOW = TrueClip(
     "",
     dict.fromkeys(range(3), TrueImage("", {(): FRAME}, frozenset(), None)),
-    Sample((0, 1, 2), 0.5, repeats=1),
+    FrameChoice((0, 1, 2), 0.5, repeats=1),
     0.5,
 )
 

@@ -1,7 +1,8 @@
 """Does every row arrive, with its own pixels? A test or a target needs only these names."""
 
 from pixelproof.api.data_format import DataFormat, Flaw, Reader, StoredRow
-from pixelproof.api.job import Call, ClipRef, Job, Ref, Returned, RowInput, chat, column
+from pixelproof.api.job import Call, ClipRef, Job, Ref, RowInput, chat, column
+from pixelproof.api.observation import Returned
 from pixelproof.api.resize import Grid
 from pixelproof.api.scenario import Clip, Message, Operation, Picture, Row, Scenario, Training
 from pixelproof.api.surface import Limit, Surface, Target

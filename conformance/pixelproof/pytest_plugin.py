@@ -19,7 +19,7 @@ from pixelproof.api.errors import UsageError
 from pixelproof.api.result import Finding, Run, fails
 from pixelproof.api.scenario import Scenario
 from pixelproof.api.surface import Surface
-from pixelproof.reports.terminal import describe
+from pixelproof.reports.outline import describe
 from pixelproof.runner.plan import TargetPlan, make_plans
 from pixelproof.runner.scratch import make_scratch, remove_scratch
 from pixelproof.runner.session import Session

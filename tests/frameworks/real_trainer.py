@@ -1,16 +1,17 @@
-"""VERL's RL trainer under a launch command. Only a job's process imports this."""
+"""VERL's RL trainer under a launch command. It runs in a job's process."""
 
 from types import SimpleNamespace
 
 from pixelproof import Training
-from pixelproof.frameworks.verl import start_job
+from pixelproof.frameworks.verl.config import trainer_config
+from pixelproof.frameworks.verl.job_settings import RL_OVERRIDES
 from pixelproof.simulator.answers import SCRIPT
 
 STORAGE = "++transfer_queue.backend.SimpleStorage.num_data_storage_units=2"
 
 
 def train(words):
+    from verl.trainer import main_ppo
+
     SCRIPT.start(SimpleNamespace(training=Training(), rows=[]), None)
-    start_job.main_ppo.main(
-        start_job.trainer_config("ppo_trainer", *start_job.RL_OVERRIDES, STORAGE, *words)
-    )
+    main_ppo.main(trainer_config("ppo_trainer", *RL_OVERRIDES, STORAGE, *words))

@@ -5,8 +5,8 @@ from dataclasses import KW_ONLY, dataclass, field
 from typing import Any, NamedTuple
 
 from pixelproof.api.audit_result import Effect
-from pixelproof.api.job import Returned, RowInput
-from pixelproof.api.observation import Failure
+from pixelproof.api.job import RowInput
+from pixelproof.api.observation import Failure, Returned
 from pixelproof.api.scenario import Size
 
 ROW = "_number_of_row"  # a column of ours, which identifies the rows that come back
@@ -91,10 +91,10 @@ class TracedRow(NamedTuple):
     is_withheld: bool = False  # it is too malformed for anyone to give it to the framework
     image_tokens: int = 0  # of `tokens`, those that are the same with any tokenizer
     areas: Sequence[int] = ()  # of its images, in pixels, after the model's processor
-    likeness: str = ""  # rows with one likeness and shape fare alike; without, none is rehearsed
+    group_key: str = ""  # rows with one key and shape fare alike; without, none is rehearsed
 
 
-class Sample(NamedTuple):
+class RehearsalSample(NamedTuple):
     """Copies of the rows for a rehearsal. Those with a negative number only keep a schema whole."""
 
     files: list[str]
@@ -113,7 +113,7 @@ class Rehearsed(NamedTuple):
     failure: Failure | None = None
 
 
-class Hazard(NamedTuple):
+class Forecast(NamedTuple):
     """A known defect of the training step, and the training data with which this job meets it."""
 
     defect: str
@@ -135,7 +135,7 @@ class Reader:
     load: Callable[[list[str]], object] | None = None  # opens whole files, and decodes no image
     batch: Callable[[Staged], Iterable[Returned]] | None = None  # collates the rows as one batch
     # Runs the user's job on a sample. The key None is for the job as a whole.
-    rehearse: Callable[[Sample], Mapping[int | None, Rehearsed]] | None = None
+    rehearse: Callable[[RehearsalSample], Mapping[int | None, Rehearsed]] | None = None
     settings: Mapping[str, str] = field(default_factory=dict)  # for the report
     notes: Sequence[str] = ()
     limit: int | None = None  # of a row's tokens
@@ -145,7 +145,7 @@ class Reader:
     most_rows: int | None = None  # that the job takes from its training files
     needs_validation: bool = False  # whether it stops if its validation files leave no row
     refusal: Flaw | None = None  # why it can read no image at all
-    hazards: Sequence[Hazard] = ()
+    forecasts: Sequence[Forecast] = ()
 
 
 def _with_number(record: Any, number: int) -> Any:

@@ -1,12 +1,12 @@
-"""What a surface is given, and what it returns."""
+"""What a surface is given."""
 
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple, Protocol
 
+from pixelproof.api.observation import Returned
 from pixelproof.api.scenario import MARK, Training
-from pixelproof.api.tensors import Request, ReturnedClip, Tensors, Turn
-from pixelproof.api.trainer import Visit
+from pixelproof.api.tensors import Turn
 
 
 class Ref(NamedTuple):
@@ -72,26 +72,6 @@ class Job(NamedTuple):
     inline: bool = False  # whether images go into the messages, as content parts
     training: Training = Training(samples=1)  # of a trainer, with no 0 left for "all"
     seconds: float | None = None  # that a trainer may take; without it, one that idles has hung
-
-
-class Returned(NamedTuple):
-    """One row as the framework gave it back: PIL images or uint8 arrays, height first.
-
-    With `id=None` it is matched by its position, and with `text=None` its text is not checked.
-    """
-
-    id: int | None
-    images: Sequence[Any] = ()
-    text: str | None = None
-    dropped: bool = False
-    error: Exception | None = None
-    mutation: str = ""
-    tensors: Tensors | None = None  # a processor's `read` fills it in
-    request: Request | None = None
-    reward: float | None = None
-    clips: Sequence[ReturnedClip] = ()
-    visit: Visit | None = None  # a trainer reports a row each time that it is seen
-    receiver: str = ""  # which of the surface's `receivers` was given these images
 
 
 class Call(Protocol):

@@ -1,7 +1,8 @@
-"""What came back from the worker, as plain data."""
+"""What a surface returns, and what the worker makes of one call."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from numpy.typing import NDArray
 
@@ -35,29 +36,32 @@ class Failure:
     wrong_name: bool = False  # it says that a module, an attribute or a parameter is not there
 
 
-@dataclass(frozen=True)
-class ObservedRow:
-    """One row that came back. Without an id it is matched by position."""
+class Returned(NamedTuple):
+    """One row as the framework gave it back: PIL images or uint8 arrays, height first.
+
+    With `id=None` it is matched by its position, and with `text=None` its text is not checked.
+    """
 
     id: int | None
-    images: tuple[Pixels, ...] = ()
+    images: Sequence[Any] = ()
     text: str | None = None
     dropped: bool = False
-    failure: Failure | None = None
+    error: Exception | None = None
     mutation: str = ""
-    tensors: Tensors | None = None
+    tensors: Tensors | None = None  # a processor's `read` fills it in
     request: Request | None = None
     reward: float | None = None
-    clips: tuple[ReturnedClip, ...] = ()
-    visit: Visit | None = None
-    receiver: str = ""
+    clips: Sequence[ReturnedClip] = ()
+    visit: Visit | None = None  # a trainer reports a row each time that it is seen
+    receiver: str = ""  # which of the surface's `receivers` was given these images
+    failure: Failure | None = None  # the worker puts `error` here, and makes arrays of the images
 
 
 @dataclass(frozen=True)
 class Observation:
     """All that one call gave."""
 
-    rows: tuple[ObservedRow, ...] = ()
+    rows: tuple[Returned, ...] = ()
     failure: Failure | None = None  # of the whole call
     mutation: str = ""
     output: str = ""

@@ -21,6 +21,7 @@ HARMS = {  # worst first
     "lost-rows": "lost rows",
     "loud-stop": "crash",
 }
+INPUTS = ("any", "ordinary", "unusual")  # that show a defect; the most jobs first
 MET_BY = {  # the most users first
     "default": "a default job",
     "setting": "a job with",
@@ -102,6 +103,7 @@ class DefectNote(Record, frozen=True):
     repro: str = ""  # the command that prints its regression test, if it has one
     met_by: str = ""  # a key of MET_BY
     setting: str = ""  # that it needs, or its platform
+    trigger: str = ""  # the input that it takes
 
 
 class Seconds(Record, frozen=True):
@@ -147,8 +149,18 @@ class Result(Record, frozen=True):
     runs: list[Run]
 
 
-def who_meets(met_by: str, setting: str) -> str:
-    return f"{MET_BY.get(met_by, '')} {setting}".strip()
+def who_meets(note: DefectNote) -> str:
+    """Say which jobs meet a defect, such as `every job with Qwen3.5`."""
+    who = f"{MET_BY.get(note.met_by, '')} {note.setting}".strip()
+    if note.met_by == "default" and note.inputs == "any":
+        return "every job"
+    if note.met_by in ("setting", "platform") and note.inputs == "any":
+        return who.replace("a job", "every job", 1)
+    if not note.trigger:
+        return who
+    if note.met_by == "caller":
+        return f"{who}, with {note.trigger}"
+    return f"{note.trigger}, in {who}" if note.setting else note.trigger
 
 
 def is_audit(run: Run) -> bool:

@@ -1,7 +1,7 @@
 """What a target declares: its real APIs, and what each of them claims."""
 
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import KW_ONLY, dataclass, field
+from dataclasses import KW_ONLY, dataclass, field, replace
 from pathlib import Path
 from typing import Literal, NamedTuple, Protocol, get_args
 
@@ -45,6 +45,7 @@ Sweep = Literal[
     "forms",
     "frames",
 ]
+ALL_SWEEPS: tuple[Sweep, ...] = get_args(Sweep)
 RelativeTo = Literal["cwd", "data"]
 
 
@@ -94,45 +95,57 @@ class Limit:
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class Surface:
+class Search:
+    """How hard we search a surface. Nothing here changes what it claims."""
+
+    effort: float = 1.0  # scales the random search; 0 leaves only the control and the named cases
+    crowd: int = USUAL_CROWD  # the most rows in a random scenario
+    patience: float = 1.0  # scales the time-out
+    laws: tuple[Law, ...] = LAWS  # those that get a random search
+    without_sweeps: tuple[Sweep, ...] = ()  # those that another surface runs on the same code
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Surface(Search):
     """One real API. `connect` imports it in the worker, and returns the function that calls it."""
 
     name: str
     layer: Layer
     api: str
     connect: Callable[[], Call]
-    forms: tuple[str, ...]
-    claim: str  # where the framework says that it takes these forms
-    versions: str = ""
-    containers: tuple[str, ...] = ("memory",)
-    operations: tuple[str, ...] = ()
-    resizes: Mapping[str, Grid] = field(default_factory=dict)
-    resize_options: bool = False
-    limits: tuple[Limit, ...] = ()
-    relative_to: RelativeTo = "cwd"
-    shuffles: bool = False
-    effort: float = 1.0  # scales the random search; 0 leaves only the control and the named cases
-    crowd: int = USUAL_CROWD  # the most rows in a random scenario
-    patience: float = 1.0  # scales the time-out
     uses: tuple[str, ...] = ()  # the libraries and classes on its path, as known defects name them
-    processor: DeclaredProcessor | None = None  # whose tokens it reports; it resizes last
-    chat: tuple[Chat, ...] = ()  # the kinds of conversation that it takes
-    overlong: Overlong = ""  # what it does to a row over `Job.limit`, if it takes one
-    rollout: bool = False  # whether it reports what the inference server was sent
+
+    # Where it exists
+    versions: str = ""
+    holds: Callable[[], bool] | None = None  # a feature check, when `versions` is not enough
     needs: tuple[str, ...] = ()  # requirements; without one it cannot run, which is an error
     only_beside: tuple[str, ...] = ()  # without one of these it does not apply, as with an engine
     platforms: tuple[str, ...] = ()  # if not all
     platform_reason: str = ""  # what keeps the framework from the other platforms
-    without_sweeps: tuple[Sweep, ...] = ()  # those that another surface runs on the same code
     reached_by: tuple[str, ...] = ()  # if it is a private helper: the surfaces that also run it
-    holds: Callable[[], bool] | None = None  # a feature check, when `versions` is not enough
-    video: Video | None = None  # the clips that it takes
-    trainer: Trainer | None = None  # what its jobs do with a row, if its layer is `trainer`
+
+    # What it takes
+    forms: tuple[str, ...]
+    claim: str  # where the framework says that it takes these forms
+    containers: tuple[str, ...] = ("memory",)
+    relative_to: RelativeTo = "cwd"
+    resize_options: bool = False
+    chat: tuple[Chat, ...] = ()  # the kinds of conversation
+    video: Video | None = None
+    operations: tuple[str, ...] = ()
+    limits: tuple[Limit, ...] = ()
+
+    # What it gives back
+    resizes: Mapping[str, Grid] = field(default_factory=dict)
+    processor: DeclaredProcessor | None = None  # whose tokens it reports; it resizes last
+    model_needs: Needs = field(default_factory=Needs)
+    overlong: Overlong = ""  # what it does to a row over `Job.limit`, if it takes one
+    rollout: bool = False  # whether it reports what the inference server was sent
+    shuffles: bool = False
     samples: int = 1  # how often it gives each row back, one after the other
     # The encoders, engines or rewards that each get every image, with the resize of each.
     receivers: Mapping[str, Resize] = field(default_factory=dict)
-    model_needs: Needs = field(default_factory=Needs)
-    laws: tuple[Law, ...] = LAWS  # those that get a random search here
+    trainer: Trainer | None = None  # what its jobs do with a row, if its layer is `trainer`
 
     @property
     def takes_images(self) -> bool:
@@ -159,7 +172,7 @@ class Surface:
         for kind in self.chat:
             check_choice(f"a kind of chat of {self.name}", kind, get_args(Chat))
         for sweep in self.without_sweeps:
-            check_choice(f"a sweep of {self.name}", sweep, get_args(Sweep))
+            check_choice(f"a sweep of {self.name}", sweep, ALL_SWEEPS)
         for law in self.laws:
             check_choice(f"a law of {self.name}", law, LAWS)
         for platform in self.platforms:
@@ -168,6 +181,17 @@ class Surface:
         SpecifierSet(self.versions)
         if not 8 <= self.crowd <= MAX_ROWS:
             raise ValueError(f"the crowd of {self.name} is {self.crowd}; choose 8 to {MAX_ROWS}")
+
+
+def searched(surfaces: Iterable[Surface], table: Mapping[str, Search]) -> tuple[Surface, ...]:
+    """Give each surface the search that the table has under its name, or else the usual one."""
+    declared = {surface.name: surface for surface in surfaces}
+    for name in table:
+        check_choice("a searched surface", name, declared)
+    return tuple(replace(declared[name], **vars(table.get(name, Search()))) for name in declared)
+
+
+JOB_SEARCH = Search(effort=0.2, patience=4)  # of a trainer
 
 
 class Successor(NamedTuple):

@@ -25,11 +25,11 @@ from pixelproof.api.scenario import (
     Role,
     Row,
     Scenario,
+    Size,
     Storage,
     Via,
     clips,
     overwrites,
-    pictures,
     shard_spans,
     tool_images,
 )
@@ -164,25 +164,23 @@ _OF_SCENARIO: dict[str, Trait[Scenario]] = {
     "crlf": Trait("The data file's lines end in CRLF.", lambda scenario: scenario.crlf),
     "legacy-locale": Trait("The locale is not UTF-8.", lambda scenario: scenario.legacy_locale),
     "shards": Trait("There are several shards.", lambda scenario: len(shard_spans(scenario)) > 1),
-    "mixed-sizes": Trait(
-        "The images differ in size.", lambda scenario: _differ(p.size for p in pictures(scenario))
-    ),
+}
+_OF_BATCH: dict[str, Trait[Sequence[Row]]] = {
+    "mixed-sizes": Trait("The images differ in size.", lambda rows: _differ(_sizes(rows))),
     "equal-areas": Trait(
         "The images differ in size, but not in area.",
-        lambda scenario: (
-            _differ(p.size for p in pictures(scenario))
-            and not _differ(prod(p.size) for p in pictures(scenario))
-        ),
+        lambda rows: _differ(_sizes(rows)) and not _differ(map(prod, _sizes(rows))),
     ),
     "mixed-counts": Trait(
         "The rows differ in their number of images.",
-        lambda scenario: _differ(len(row.images) for row in scenario.rows),
+        lambda rows: _differ(len(row.images) for row in rows),
     ),
     "mixed-clip-sizes": Trait(
-        "The clips differ in size.", lambda scenario: _differ(c.size for c in clips(scenario))
+        "The clips differ in size.",
+        lambda rows: _differ(clip.size for row in rows for clip in row.clips),
     ),
     "first-row-text-only": Trait(
-        "The first row has no image.", lambda scenario: not scenario.rows[0].images
+        "The first row has no image.", lambda rows: rows and not rows[0].images
     ),
 }
 # These depend on the surface or on the trial, so staging adds them.
@@ -218,6 +216,7 @@ TRAIT_TABLES: tuple[Mapping[str, Trait[Any]], ...] = (
     _OF_POSITION,
     _OF_DATA_PATH,
     _OF_SCENARIO,
+    _OF_BATCH,
     _OF_TRIAL,
     _OF_JOB,
 )
@@ -257,6 +256,10 @@ def _contents(row: Row, role: Role) -> list[str]:
 
 def _words(row: Row) -> str:
     return "".join(message.content for message in row.messages) or row.text
+
+
+def _sizes(rows: Sequence[Row]) -> list[Size]:
+    return [picture.size for row in rows for picture in row.images]
 
 
 def _differ(values: Iterable[object]) -> bool:
@@ -305,6 +308,14 @@ def clip_traits(clip: Clip, frame: Picture, reference: str) -> set[str]:
     return own | picture_traits(frame, reference) - {"image"}
 
 
+def row_traits(row: Row) -> set[str]:
+    return _true_traits(_OF_ROW, row)
+
+
+def batch_traits(rows: Sequence[Row]) -> set[str]:
+    return _true_traits(_OF_BATCH, rows)
+
+
 def data_path_traits(path: str) -> set[str]:
     return _true_traits(_OF_DATA_PATH, path)
 
@@ -318,7 +329,7 @@ def traits_by_row(
     """Return a set of traits for each image of each row, then for each clip, or else one set."""
     own = []
     for position, (row, written) in enumerate(zip(scenario.rows, references, strict=True)):
-        of_row = _true_traits(_OF_ROW, row) | _true_traits(_OF_POSITION, (scenario, position))
+        of_row = row_traits(row) | _true_traits(_OF_POSITION, (scenario, position))
         of_images = list(map(picture_traits, row.images, written))
         of_images = of_images + (of_clips[position] if of_clips else []) or [set()]
         if tool_images(row).start == 0 or "lacks-clip" in of_row:  # one of its columns is empty
@@ -327,6 +338,7 @@ def traits_by_row(
             of_images[at].add("from-tool")
         own.append([traits | of_row | {f"ending:{row.ending}"} for traits in of_images])
     shared = _true_traits(_OF_SCENARIO, scenario) | data_path_traits(data_path)
+    shared |= batch_traits(scenario.rows)
     shared |= {f"container:{scenario.container}"}
     shared |= {f"operation:{operation.name}" for operation in scenario.operations}
     shared |= {f"any:{trait}" for row in own for traits in row for trait in traits}

@@ -14,7 +14,7 @@ INSTALL = 'pip install "pixelproof[video]"'  # ends each reason that sets all vi
 Options = Mapping[str, float]  # of one clip, with the keys of Qwen's content parts
 
 
-class Sample(NamedTuple):
+class FrameChoice(NamedTuple):
     """The frames that a surface should take from one clip."""
 
     places: tuple[float, ...]  # frame numbers; a fraction means the nearest frame
@@ -33,7 +33,7 @@ class Sample(NamedTuple):
 class Sampling:
     """A declared choice of frames."""
 
-    def sample(self, count: int, rate: float, options: Options) -> Sample | None:
+    def sample(self, count: int, rate: float, options: Options) -> FrameChoice | None:
         """Choose among `count` frames at `rate` a second. Return None if they are too few."""
         raise NotImplementedError
 
@@ -44,8 +44,8 @@ class EveryFrame(Sampling):
 
     multiple: int = 1
 
-    def sample(self, count: int, rate: float, options: Options) -> Sample | None:
-        return Sample(tuple(range(count)), rate, repeats=-count % self.multiple)
+    def sample(self, count: int, rate: float, options: Options) -> FrameChoice | None:
+        return FrameChoice(tuple(range(count)), rate, repeats=-count % self.multiple)
 
 
 @dataclass(frozen=True)
@@ -54,9 +54,9 @@ class FixedCount(Sampling):
 
     frames: int
 
-    def sample(self, count: int, rate: float, options: Options) -> Sample | None:
+    def sample(self, count: int, rate: float, options: Options) -> FrameChoice | None:
         places = tuple(at * (count - 1) / (self.frames - 1) for at in range(self.frames))
-        return Sample(places, rate * self.frames / count)
+        return FrameChoice(places, rate * self.frames / count)
 
 
 @dataclass(frozen=True)
@@ -72,7 +72,7 @@ class EvenSpread(Sampling):
     most: int
     multiple: int = 1
 
-    def sample(self, count: int, rate: float, options: Options) -> Sample | None:
+    def sample(self, count: int, rate: float, options: Options) -> FrameChoice | None:
         first = math.ceil(max(options.get("video_start", 0), 0) * rate)
         last = min(math.floor(options.get("video_end", count / rate) * rate), count - 1)
         available = last - first + 1
@@ -80,7 +80,9 @@ class EvenSpread(Sampling):
         if not self.multiple <= taken <= available:
             return None
         stride = (last - first) / max(taken - 1, 1)
-        return Sample(tuple(first + at * stride for at in range(taken)), rate * taken / available)
+        return FrameChoice(
+            tuple(first + at * stride for at in range(taken)), rate * taken / available
+        )
 
     def _number_to_take(self, available: int, rate: float, options: Options) -> int:
         step = self.multiple
@@ -147,8 +149,10 @@ class Video:
     def forms_of(self, storage: str) -> tuple[str, ...]:
         return self.frame_forms if storage == "frames" else self.file_forms
 
-    def sample(self, count: int, rate: float, options: Options, *, is_list: bool) -> Sample | None:
+    def sample(
+        self, count: int, rate: float, options: Options, *, is_list: bool
+    ) -> FrameChoice | None:
         return (self.lists if is_list else self.files).sample(count, rate, options)
 
-    def resize(self, sample: Sample, options: Options, *, is_list: bool) -> Resize | None:
+    def resize(self, sample: FrameChoice, options: Options, *, is_list: bool) -> Resize | None:
         return self.grid.resize(len(sample.due), options, is_list=is_list) if self.grid else None

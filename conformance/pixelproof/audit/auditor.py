@@ -24,14 +24,15 @@ from pixelproof.api.result import Result, Run, Seconds, SurfaceCounts
 from pixelproof.api.secrets import without_secrets
 from pixelproof.audit.batch_check import BatchCheck, RowIndex
 from pixelproof.audit.chunks import Chunk
-from pixelproof.audit.companions import Companions, companions_of
 from pixelproof.audit.file_plan import Part, Plan, plan_audit
 from pixelproof.audit.job_check import JobCheck
 from pixelproof.audit.parquet import Wanted
 from pixelproof.audit.pool import WorkerPool
+from pixelproof.audit.readers import formats_of
 from pixelproof.audit.reading import Connected
 from pixelproof.audit.rehearsal import Likenesses, Rehearsal
 from pixelproof.audit.request import Bounds, WorkerConfig
+from pixelproof.audit.schema_rows import SchemaRows, schema_rows_of
 from pixelproof.audit.start_check import StartCheck, check_path
 from pixelproof.audit.survey import Survey, checksum
 from pixelproof.audit.tally import Tally
@@ -55,7 +56,7 @@ def prepared(
 ) -> Iterator["Auditor"]:
     """Find the files and the settings. Nothing is checked before the auditor runs."""
     target = load_target(arguments.target)
-    if not target.formats:
+    if not formats_of(target):
         raise UsageError(f"{target.name} declares no data format, so it cannot be audited")
     given = {name: value for name, value in vars(arguments).items() if value}
     options = JobOptions(**{f.name: given[f.name] for f in fields(JobOptions) if f.name in given})
@@ -71,7 +72,7 @@ def prepared(
 
 
 @dataclass
-class _Job:
+class _PartAudit:
     part: Part
     config: WorkerConfig
     connected: Connected
@@ -89,7 +90,7 @@ class Auditor:
         self._wanted = _sample(surveys, self._total, arguments.seed)
         cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
         self._size = arguments.jobs or min(cores or 1, 1 + self._total // _ROWS_WORTH_A_WORKER)
-        self._jobs: list[_Job] = []
+        self._jobs: list[_PartAudit] = []
         self._has_read_all = False
 
     def run(self) -> Result:
@@ -128,7 +129,7 @@ class Auditor:
         clashes = filter(None, (job.tally.batch_clash for job in self._jobs))
         return next((f"it would lose valid rows: {each}" for each in clashes), "")
 
-    def _connect(self, part: Part, identity: Identity, defects: list[Defect]) -> _Job:
+    def _connect(self, part: Part, identity: Identity, defects: list[Defect]) -> _PartAudit:
         format, surface = part.config.format, part.config.surface
         if not identity.release.possibly(surface.versions):
             raise UsageError(
@@ -144,26 +145,30 @@ class Auditor:
         own.sort(key=lambda defect: -len(defect.when.split()))
         limits = tuple(limits_of(self._pool.as_found(surface), identity.version))
         config = replace(part.config, defects=tuple(own), limits=limits)
-        return _Job(part, config, self._pool.connect(config), live)
+        return _PartAudit(part, config, self._pool.connect(config), live)
 
     def _check(
-        self, job: _Job, dataset: list[Survey], threads: ThreadPoolExecutor, progress: Progress
+        self,
+        job: _PartAudit,
+        dataset: list[Survey],
+        threads: ThreadPoolExecutor,
+        progress: Progress,
     ) -> None:
         config, pool, tally = job.config, self._pool, job.tally
-        companions = companions_of(config, dataset, pool)
+        schema_rows = schema_rows_of(config, dataset, pool)
         indexes: dict[Path | None, RowIndex] = {}
         first_valid: dict[Path, Chunk] = {}
         kept, is_validation = Likenesses(), dataset is not job.part.datasets[0]
         whole = JobCheck(replace(config, defects=job.live), job.connected.reader, tally, dataset)
 
         def check(chunk: Chunk) -> tuple[Chunk, Tally]:
-            return chunk, pool.check(config, chunk, companions)
+            return chunk, pool.check(config, chunk, schema_rows)
 
         every = (c for each in dataset for c in config.chunks(each.file, self._wanted[each.file]))
         for chunk, part in _in_order((threads.submit(check, c) for c in every), ahead=self._size):
             if part.valid and chunk.file not in first_valid:
                 first_valid[chunk.file] = chunk.take([chunk.numbers.index(part.valid[0].number)])
-                self._check_path(job, first_valid[chunk.file], companions)
+                self._check_path(job, first_valid[chunk.file], schema_rows)
             if job.connected.can_batch:
                 key = None if config.format.joins_files else chunk.file
                 index = indexes.setdefault(key, RowIndex())
@@ -178,14 +183,14 @@ class Auditor:
             BatchCheck(config, pool, tally).run(index)
         if not is_validation:
             whole.check_training()
-        Rehearsal(config, pool, tally, companions, is_validation).run(kept)
+        Rehearsal(config, pool, tally, schema_rows, is_validation).run(kept)
         if is_validation:
             whole.check_validation()
         else:
-            whole.check_hazards()
+            whole.check_forecasts()
 
-    def _check_path(self, job: _Job, valid: Chunk, companions: Companions) -> None:
-        for finding in check_path(job.config, self._pool, valid, companions):
+    def _check_path(self, job: _PartAudit, valid: Chunk, schema_rows: SchemaRows) -> None:
+        for finding in check_path(job.config, self._pool, valid, schema_rows):
             job.tally.report(finding, "stops")
 
     def _reasons_not_to_pass(self) -> list[str]:
@@ -237,7 +242,7 @@ class Auditor:
             audit=Audit(list(map(self._described, self._jobs))),
         )
 
-    def _described(self, job: _Job) -> AuditedJob:
+    def _described(self, job: _PartAudit) -> AuditedJob:
         reader, tally, arguments = job.connected.reader, job.tally, self._arguments
         settings = {"through": job.config.surface.api, **reader.settings}
         notes = [*job.part.notes, *reader.notes]
@@ -267,7 +272,7 @@ class Auditor:
         )
 
 
-def _counts(job: _Job) -> SurfaceCounts:
+def _counts(job: _PartAudit) -> SurfaceCounts:
     surface = job.config.surface
     unchecked = Counter(each.cause for each in job.tally.affected if each.effect == "unchecked")
     return SurfaceCounts(

@@ -18,7 +18,7 @@ from pixelproof.audit import reading
 from pixelproof.audit.causes import plain_finding
 from pixelproof.audit.chunks import Chunk
 from pixelproof.audit.pool import WorkerPool
-from pixelproof.audit.reading import Failed
+from pixelproof.audit.reading import FailedChunk
 from pixelproof.audit.reports.summary import cause_of
 from pixelproof.audit.request import WorkerConfig
 from pixelproof.audit.tally import Tally, ValidRow
@@ -28,7 +28,7 @@ _SAME_ID = Flaw("an id is used twice", "Give each row its own id.")
 _SIZES = Flaw("images of different sizes cannot share a batch", "Resize them to one size.", True)
 
 
-class Place(NamedTuple):
+class RowPlace(NamedTuple):
     file: Path
     number: int
 
@@ -44,22 +44,22 @@ class RowIndex:
     """The valid rows of one dataset, in a few bytes each."""
 
     rows: dict[RowKind, "array[int]"] = field(default_factory=dict)
-    ids: dict[str, Place] = field(default_factory=dict)
-    repeats: dict[Place, Place] = field(default_factory=dict)  # to the first row with that id
+    ids: dict[str, RowPlace] = field(default_factory=dict)
+    repeats: dict[RowPlace, RowPlace] = field(default_factory=dict)  # to the first row with that id
 
     def add(self, file: Path, rows: Iterable[ValidRow], *, unique_ids: bool) -> None:
         for row in rows:
             self.rows.setdefault(RowKind(row.kind, row.size, file), array("q")).append(row.number)
             if unique_ids and row.id is not None:
-                first = self.ids.setdefault(str(row.id), Place(file, row.number))
+                first = self.ids.setdefault(str(row.id), RowPlace(file, row.number))
                 if first != (file, row.number):
-                    self.repeats[Place(file, row.number)] = first
+                    self.repeats[RowPlace(file, row.number)] = first
 
-    def first(self, sort: RowKind) -> Place:
-        return Place(sort.file, self.rows[sort][0])
+    def first(self, sort: RowKind) -> RowPlace:
+        return RowPlace(sort.file, self.rows[sort][0])
 
-    def places(self, sorts: Iterable[RowKind]) -> list[Place]:
-        return [Place(sort.file, number) for sort in sorts for number in self.rows[sort]]
+    def places(self, sorts: Iterable[RowKind]) -> list[RowPlace]:
+        return [RowPlace(sort.file, number) for sort in sorts for number in self.rows[sort]]
 
 
 @dataclass(frozen=True)
@@ -129,18 +129,18 @@ class BatchCheck:
         else:
             self._report(finding, "crashes", list(index.repeats), first)
 
-    def _rows_at(self, places: list[Place]) -> list[Chunk]:
+    def _rows_at(self, places: list[RowPlace]) -> list[Chunk]:
         return [each for file, number in places for each in self.config.chunks(file, {number})]
 
-    def _batch(self, places: list[Place]) -> Tally | Failure:
+    def _batch(self, places: list[RowPlace]) -> Tally | Failure:
         answer = self.pool.ask(reading.check_batch, self.config, self._rows_at(places))
-        return (answer.failure or Tally()) if isinstance(answer, Failed) else answer
+        return (answer.failure or Tally()) if isinstance(answer, FailedChunk) else answer
 
-    def _failure(self, places: list[Place], flaw: Flaw) -> Finding | None:
+    def _failure(self, places: list[RowPlace], flaw: Flaw) -> Finding | None:
         answer = self._batch(places)
         return self._explained(answer, places, flaw) if isinstance(answer, Failure) else None
 
-    def _explained(self, failure: Failure, places: list[Place], flaw: Flaw) -> Finding:
+    def _explained(self, failure: Failure, places: list[RowPlace], flaw: Flaw) -> Finding:
         names = [places[0].file.name]
         return reading.failure_finding(self.config, failure, self._rows_at(places), names, flaw)
 
@@ -148,9 +148,9 @@ class BatchCheck:
         self,
         finding: Finding,
         effect: Effect,
-        places: list[Place],
-        partner: Place,
-        shown: Place | None = None,
+        places: list[RowPlace],
+        partner: RowPlace,
+        shown: RowPlace | None = None,
     ) -> None:
         """Report a finding for each place. Only the row that is `shown` keeps its thumbnails."""
         done = {(e.file, e.row) for e in self.tally.affected if e.cause == cause_of(finding)}

@@ -21,7 +21,7 @@ from pixelproof.checks.agreement import PassedImage
 from pixelproof.checks.pixels import size_of
 from pixelproof.checks.truth import as_rgb
 from pixelproof.checks.violation import Violation
-from pixelproof.runner.classified import Classified
+from pixelproof.runner.classified import ClassifiedViolation
 from pixelproof.runner.excuses import Context, classify
 from pixelproof.runner.to_finding import finding_of
 
@@ -97,7 +97,7 @@ def _blamed_on(config: WorkerConfig, finding: Finding, flaw: Flaw) -> Finding:
 def explained(config: WorkerConfig, violation: Violation, flaws: list[Flaw]) -> Finding:
     """Name the cause: a flaw of the row, a known defect, or a limit. Every lost row counts."""
     certain = [each for each in flaws if not each.only_explains]
-    classified = Classified(violation, "new")
+    classified = ClassifiedViolation(violation, "new")
     if not certain:
         context = Context(scenario=CONTROL, defects=config.defects, limits=config.limits)
         classified = classify(violation, context)

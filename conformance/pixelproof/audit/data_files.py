@@ -9,6 +9,7 @@ from pathlib import Path
 from pixelproof.api.data_format import COMPRESSED_SUFFIXES, DATA_SUFFIXES, ROW_SUFFIXES
 from pixelproof.api.errors import UsageError
 from pixelproof.audit.near_misses import MEDIA_SUFFIXES
+from pixelproof.audit.readers import formats_of
 from pixelproof.audit.reports.summary import first_few
 from pixelproof.audit.request import suffixes_of
 from pixelproof.audit.survey import survey
@@ -19,20 +20,22 @@ _PLAIN_NAME = ", in lower case and not compressed"
 
 
 @dataclass(frozen=True)
-class Found:
+class FoundFiles:
     files: list[Path] = field(default_factory=list)
     left_out: dict[str, str] = field(default_factory=dict)  # files that are not training data
     unread: dict[str, str] = field(default_factory=dict)  # what may be, and cannot be read
     doubtful: set[Path] = field(default_factory=set)  # a .json in a folder may only describe data
 
 
-def find(paths: list[Path], name: str, outputs: Collection[Path] = ()) -> Found:
+def find(paths: list[Path], name: str, outputs: Collection[Path] = ()) -> FoundFiles:
     """List the files that the target reads, and the other data beside them.
 
     `outputs` are the real paths of this audit's reports, which are not data.
     """
-    target, found = load_target(name), Found()
-    suffixes = list(dict.fromkeys(s for each in target.formats for s in suffixes_of(target, each)))
+    target, found = load_target(name), FoundFiles()
+    suffixes = list(
+        dict.fromkeys(s for each in formats_of(target) for s in suffixes_of(target, each))
+    )
     takes = f"{target.name} reads {', '.join(suffixes)}"
     for path in paths:
         if path.is_dir():
@@ -48,7 +51,7 @@ def find(paths: list[Path], name: str, outputs: Collection[Path] = ()) -> Found:
 
 
 def _add_folder(
-    found: Found, folder: Path, suffixes: list[str], takes: str, outputs: Collection[Path]
+    found: FoundFiles, folder: Path, suffixes: list[str], takes: str, outputs: Collection[Path]
 ) -> None:
     inside = list(_walk(folder, folder, found, set()))
     saved = {each.parent for each in inside if _is_saved_to_disk(each)}
@@ -75,7 +78,9 @@ def _add_folder(
     found.doubtful.update(each for each in files if each.suffix == ".json")
 
 
-def _walk(folder: Path, top: Path, found: Found, seen: set[tuple[Path, bool]]) -> Iterator[Path]:
+def _walk(
+    folder: Path, top: Path, found: FoundFiles, seen: set[tuple[Path, bool]]
+) -> Iterator[Path]:
     """Yield the data files below a folder. Follow links, and visit each folder once."""
     real, is_hidden = real_path(folder), _hidden(folder, top)
     if (real, is_hidden) in seen:  # a visible link may lead into a hidden folder

@@ -9,6 +9,7 @@ from pixelproof.api.data_format import JobOptions
 from pixelproof.api.errors import UsageError
 from pixelproof.audit.data_files import find
 from pixelproof.audit.pool import WorkerPool
+from pixelproof.audit.readers import formats_of
 from pixelproof.audit.reports.summary import first_few
 from pixelproof.audit.request import WorkerConfig, suffixes_of
 from pixelproof.audit.survey import Survey, survey
@@ -86,7 +87,7 @@ def plan_audit(
 def _configs(asked: WorkerConfig, pool: WorkerPool) -> list[WorkerConfig]:
     """Return a configuration for each format that can take the launch command."""
     target = load_target(asked.target)
-    configs = [replace(asked, format_index=at) for at in range(len(target.formats))]
+    configs = [replace(asked, format_index=at) for at in range(len(formats_of(target)))]
     if not asked.options.has_launch_command:
         return configs
     configs = [each for each in configs if each.format.compose]

@@ -40,7 +40,7 @@ class JobCheck:
             said = f"{left} rows are left, and the trainer demands a batch of {reader.batch_size}"
             self._report(_TOO_FEW_ROWS, "stops", said)
 
-    def check_hazards(self) -> None:
+    def check_forecasts(self) -> None:
         """Report the known defects of the training step that the rehearsed rows lead to."""
         applies = {
             "equal-lengths": len(self._lengths) == 1 < self._rows_left(),
@@ -48,10 +48,10 @@ class JobCheck:
         }
         traits = self._traits.union(trait for trait, is_true in applies.items() if is_true)
         waiting = {each.id for each in self.config.defects}  # a release may have fixed one
-        for hazard in self.reader.hazards:
-            if hazard.defect in waiting and meets([frozenset(traits)], hazard.when):
-                waiting.remove(hazard.defect)
-                self._report(Flaw("", "", defect=hazard.defect), hazard.effect, hazard.actual)
+        for forecast in self.reader.forecasts:
+            if forecast.defect in waiting and meets([frozenset(traits)], forecast.when):
+                waiting.remove(forecast.defect)
+                self._report(Flaw("", "", defect=forecast.defect), forecast.effect, forecast.actual)
 
     def check_validation(self) -> None:
         if self.reader.needs_validation and not self._rows_left():

@@ -17,7 +17,7 @@ from pixelproof.api.surface import Surface
 from pixelproof.audit import reading
 from pixelproof.audit.causes import CLASH
 from pixelproof.audit.chunks import Chunk
-from pixelproof.audit.reading import Connected, Failed
+from pixelproof.audit.reading import Connected, FailedChunk
 from pixelproof.audit.request import Bounds, WorkerConfig
 from pixelproof.audit.sources import REMOTE, TOO_MANY_BYTES, TooLarge, Unchecked
 from pixelproof.audit.tally import Tally
@@ -30,7 +30,7 @@ from pixelproof.runner.surface_runner import as_found
 from pixelproof.worker.client import OFFLINE
 
 T = TypeVar("T")
-Companions = Callable[[Chunk], Sequence[Chunk]]  # puts a chunk among the rows to stage with it
+WithSchemaRows = Callable[[Chunk], Sequence[Chunk]]  # puts a chunk among the rows to stage with it
 _TIMEOUT_FACTOR = 4  # a chunk of photos takes longer than a scenario
 _NO_PROCESSOR = (
     "A model that is not in the local cache needs --allow-remote. "
@@ -115,14 +115,14 @@ class WorkerPool:
             answer, said = connection.worker.ask(
                 self._timeout * timeout_factor, task, config, *arguments
             )
-        failure = answer.failure if isinstance(answer, Failed) else answer
+        failure = answer.failure if isinstance(answer, FailedChunk) else answer
         check_room(self._scratch, said + (failure.summary if isinstance(failure, Failure) else ""))
         if isinstance(failure, Failure):
             _check_packages(failure, load_target(config.target).module)
         return answer
 
     def check(
-        self, config: WorkerConfig, chunk: Chunk, companions: Companions, name: str = ""
+        self, config: WorkerConfig, chunk: Chunk, schema_rows: WithSchemaRows, name: str = ""
     ) -> Tally:
         tally = Tally()
         if chunk.is_too_large:
@@ -130,11 +130,11 @@ class WorkerPool:
             return replace(tally, taken=1)
         while tally.taken < len(chunk.numbers):  # a worker takes as many rows as it has time for
             rest = chunk.take(range(tally.taken, len(chunk.numbers)))
-            tally.add(self._check_some(config, rest, companions, name))
+            tally.add(self._check_some(config, rest, schema_rows, name))
         return tally
 
     def _check_some(
-        self, config: WorkerConfig, chunk: Chunk, companions: Companions, name: str
+        self, config: WorkerConfig, chunk: Chunk, schema_rows: WithSchemaRows, name: str
     ) -> Tally:
         """When a whole call fails, halve the chunk until the failing rows are alone."""
         count = len(chunk.numbers)
@@ -142,7 +142,7 @@ class WorkerPool:
         answer = self.ask(
             reading.check,
             config,
-            companions(chunk),
+            schema_rows(chunk),
             name,
             timeout_factor=timeout_factor,
         )
@@ -154,13 +154,13 @@ class WorkerPool:
                 why = Unchecked(f"pixelproof cannot check the row: {answer.summary}")
                 reading.leave_out(config, tally, chunk.file, chunk.numbers[0], why)
                 return replace(tally, taken=1)
-            answer = Failed(None)
-        failed = answer if isinstance(answer, Failed) else Failed(answer)
+            answer = FailedChunk(None)
+        failed = answer if isinstance(answer, FailedChunk) else FailedChunk(answer)
         if count == 1:  # the worker hung or died
             self._report(config, tally, chunk, failed, Flaw("", ""))
             return replace(tally, taken=1, rows=1)
         for half in (range(count // 2), range(count // 2, count)):
-            tally.add(self.check(config, chunk.take(half), companions, name))
+            tally.add(self.check(config, chunk.take(half), schema_rows, name))
         is_explained = any(
             each.effect in ("stops", "crashes") or each.cause == REMOTE for each in tally.affected
         )
@@ -172,7 +172,7 @@ class WorkerPool:
         return tally
 
     def _report(
-        self, config: WorkerConfig, tally: Tally, chunk: Chunk, failed: Failed, flaw: Flaw
+        self, config: WorkerConfig, tally: Tally, chunk: Chunk, failed: FailedChunk, flaw: Flaw
     ) -> None:
         assert failed.failure
         first, last = chunk.numbers[0], chunk.numbers[-1]

@@ -24,27 +24,28 @@ from pixelproof.api.data_format import (
     Flaw,
     JobOptions,
     Reader,
+    RehearsalSample,
     Rehearsed,
-    Sample,
     Staged,
     TracedRow,
 )
-from pixelproof.api.job import Returned
-from pixelproof.api.observation import Failure
+from pixelproof.api.observation import Failure, Returned
 from pixelproof.api.result import Finding
 from pixelproof.audit.causes import explained, in_users_words, plain_finding
 from pixelproof.audit.chunks import Chunk
+from pixelproof.audit.remote import refuse_remote
 from pixelproof.audit.request import WorkerConfig
-from pixelproof.audit.row_judge import RowJudge, context_of, row_traits
+from pixelproof.audit.row_judge import RowJudge
 from pixelproof.audit.sources import Missing, TooLarge, traits_of
-from pixelproof.audit.staged_copies import COMPANION, stage, write_chunks
+from pixelproof.audit.staged_copies import SCHEMA_ROW, stage, write_chunks
 from pixelproof.audit.tally import Tally
-from pixelproof.audit.user_rows import Row, rows_of
+from pixelproof.audit.user_rows import UserRow, rows_of
+from pixelproof.audit.user_traits import context_of, user_row_traits
 from pixelproof.checks.rows import crash
 from pixelproof.checks.truth import TrueRow, Truth
 from pixelproof.worker.calls import METER
 from pixelproof.worker.failures import failure_of
-from pixelproof.worker.offline import stay_offline
+from pixelproof.worker.network import keep_local
 
 _PIXELS_AT_ONCE = 60_000_000  # keeps one request well inside its time-out
 
@@ -57,7 +58,7 @@ class Connected(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Failed:
+class FailedChunk:
     """The framework failed on several rows at once, so they must be tried in smaller groups."""
 
     failure: Failure | None  # None if it left out rows that cannot be told apart
@@ -72,7 +73,7 @@ def _reader(format: DataFormat, options: JobOptions) -> Reader:
 def _enter(config: WorkerConfig) -> None:
     os.chdir(config.folder)  # relative references start there, as in training
     if not config.bounds.allow_remote:
-        stay_offline()
+        keep_local(refuse_remote, own_servers_only=True)
 
 
 def compose(spec: str, config: WorkerConfig) -> JobOptions | str:
@@ -115,16 +116,16 @@ def _listening() -> Iterator[io.StringIO]:
         logging.root.removeHandler(handler)
 
 
-def check(config: WorkerConfig, chunks: Sequence[Chunk], name: str = "") -> Tally | Failed:
-    """Check a chunk among its companions: its first rows, as many as fit a budget of pixels."""
-    [whole] = (each for each in chunks if each.numbers[0] != COMPANION)
+def check(config: WorkerConfig, chunks: Sequence[Chunk], name: str = "") -> Tally | FailedChunk:
+    """Check a chunk among its schema rows: its first rows, as many as fit a budget of pixels."""
+    [whole] = (each for each in chunks if each.numbers[0] != SCHEMA_ROW)
     tally, METER.seconds = Tally(), 0.0
     rows = {row.number: row for row in _within_budget(config, whole, tally)}
     if not rows:
         return tally
     chunk = whole.take([at for at, number in enumerate(whole.numbers) if number in rows])
-    companions = (each for each in chunks if each is not whole)
-    all_rows = [*rows.values(), *(row for each in companions for row in rows_of(config, each))]
+    schema_rows = (each for each in chunks if each is not whole)
+    all_rows = [*rows.values(), *(row for each in schema_rows for row in rows_of(config, each))]
     with _staging_folder(config) as folder, _listening() as said:
         files, order = stage(config, folder, [chunk if c is whole else c for c in chunks], name)
         context = context_of(all_rows, files) | _marks_of(chunk)
@@ -149,13 +150,13 @@ def _as_original(finding: Finding, copy: str, file: Path) -> Finding:
     return changed(finding, actual=actual, message=message)
 
 
-def _staged(files: list[str], rows: Iterable[Row]) -> Staged:
+def _staged(files: list[str], rows: Iterable[UserRow]) -> Staged:
     rows = list(rows)
     sizes = {row.number: [each.size for each in row.images] for row in rows}
     return Staged(files, {row.number: row.record for row in rows}, sizes)
 
 
-def _within_budget(config: WorkerConfig, chunk: Chunk, tally: Tally) -> Iterator[Row]:
+def _within_budget(config: WorkerConfig, chunk: Chunk, tally: Tally) -> Iterator[UserRow]:
     """Yield the rows to hand over, and note those that are not."""
     pixels = 0
     for row in rows_of(config, chunk):
@@ -204,15 +205,15 @@ def _read(
     judge: RowJudge,
     staged: Staged,
     order: list[int],
-    rows: dict[int, Row],
+    rows: dict[int, UserRow],
     said: io.StringIO,
-) -> Failed | None:
+) -> FailedChunk | None:
     """Judge each row as it comes, and then those that never came."""
     waiting, by_position = dict(rows), False
     for traced in _outcomes(config, staged, order):
         if isinstance(traced, _Raised):
             if len(rows) > 1:
-                return Failed(failure_of(traced.error), traced.at_start)
+                return FailedChunk(failure_of(traced.error), traced.at_start)
             for number, row in waiting.items():
                 error = TracedRow(Returned(number, error=traced.error))
                 judge.judge(row, error, at_start=traced.at_start)
@@ -224,7 +225,7 @@ def _read(
     # Positions are wrong once a row is missing. Output belongs only to a row that is alone.
     is_unclear = by_position or (len(waiting) > 1 and bool(said.getvalue().strip()))
     if waiting and len(rows) > 1 and is_unclear:
-        return Failed(None)
+        return FailedChunk(None)
     for number, row in waiting.items():
         judge.judge(row, TracedRow(Returned(number, dropped=True), output=said.getvalue()))
     return None
@@ -246,7 +247,7 @@ def _outcomes(
         at_start = False
         for each in rows:
             traced = each if isinstance(each, TracedRow) else TracedRow(each)
-            own, due = traced.returned.id, next(positions, COMPANION)
+            own, due = traced.returned.id, next(positions, SCHEMA_ROW)
             number = due if own is None else int(own)
             yield number, traced._replace(returned=traced.returned._replace(id=number)), own is None
     except Exception as error:
@@ -258,7 +259,7 @@ def opens(config: WorkerConfig, chunks: Sequence[Chunk]) -> bool:
     if any(row.unchecked for chunk in chunks for row in rows_of(config, chunk)):
         return False
     with _staging_folder(config) as folder:
-        files, _ = stage(config, folder, [replace(c, numbers=[COMPANION]) for c in chunks])
+        files, _ = stage(config, folder, [replace(c, numbers=[SCHEMA_ROW]) for c in chunks])
         _reader(config.format, config.options).read(Staged(files, {}, {}))
     return True
 
@@ -279,7 +280,7 @@ def rehearse(
     with _staging_folder(config) as folder:
         staged = (stage(config, folder / str(at), chunks)[0] for at, chunks in enumerate(files))
         copies = [copy for some in staged for copy in some]
-        return run_job(Sample(copies, tokens, is_validation, config.bounds.allow_remote))
+        return run_job(RehearsalSample(copies, tokens, is_validation, config.bounds.allow_remote))
 
 
 def failure_finding(
@@ -289,7 +290,7 @@ def failure_finding(
     rows = [row for chunk in chunks for row in rows_of(config, chunk)]
     context = context_of(rows, files) - {"alone-in-shard"}
     traits = [
-        row_traits(row, context) | own
+        user_row_traits(row, context) | own
         for row in rows
         for own in [*map(traits_of, row.images)] or [frozenset()]
     ]
@@ -298,7 +299,7 @@ def failure_finding(
     return explained(config, in_users_words(violation), [flaw] if flaw.reason else [])
 
 
-def check_batch(config: WorkerConfig, chunks: Sequence[Chunk]) -> Tally | Failed:
+def check_batch(config: WorkerConfig, chunks: Sequence[Chunk]) -> Tally | FailedChunk:
     """Collate single rows as one batch. Their findings are numbered by position."""
     chunks = [replace(chunk, numbers=[at]) for at, chunk in enumerate(chunks)]
     rows = [row for chunk in chunks for row in rows_of(config, chunk)]
@@ -312,7 +313,7 @@ def check_batch(config: WorkerConfig, chunks: Sequence[Chunk]) -> Tally | Failed
         try:
             returned = list(reader.batch(_staged(files, rows)))
         except Exception as error:
-            return Failed(failure_of(error))
+            return FailedChunk(failure_of(error))
     judge = RowJudge(config, reader, chunks[0].file, context_of(rows, files))
     for each in returned:
         judge.judge(rows[each.id or 0], TracedRow(each))

@@ -13,9 +13,9 @@ from pixelproof.api.data_format import Flaw, Rehearsed
 from pixelproof.api.observation import Failure
 from pixelproof.audit import reading
 from pixelproof.audit.causes import plain_finding
-from pixelproof.audit.companions import Companions
 from pixelproof.audit.pool import WorkerPool
 from pixelproof.audit.request import WorkerConfig
+from pixelproof.audit.schema_rows import SchemaRows
 from pixelproof.audit.tally import KeptRow, Tally
 from pixelproof.audit.user_rows import ids_of
 from pixelproof.frameworks import load_target
@@ -59,7 +59,7 @@ class Group:
     def _tried_like(self, at: int) -> int:
         return sum(each[:2] == self.outcomes[at][:2] for each in self.outcomes.values())
 
-    def speakers(self) -> Iterator[int | None]:
+    def representatives(self) -> Iterator[int | None]:
         """Yield for each row the position of the rehearsed row that speaks for it."""
         undecided, tried = set(self.undecided()), sorted(self.outcomes)
         nearest = np.searchsorted([self.tokens[at] for at in tried[:-1]], self.tokens).tolist()
@@ -75,7 +75,7 @@ class Likenesses:
 
     def add(self, file: Path, rows: Iterable[KeptRow]) -> None:
         for row in rows:
-            own = self.rows.setdefault(row.likeness, {}).setdefault(file, array("q"))
+            own = self.rows.setdefault(row.group_key, {}).setdefault(file, array("q"))
             own.extend((row.tokens, row.number))
 
     def groups(self) -> Iterator[Group]:
@@ -111,7 +111,7 @@ class Rehearsal:
     config: WorkerConfig
     pool: WorkerPool
     tally: Tally
-    companions: Companions
+    schema_rows: SchemaRows
     is_validation: bool
 
     def run(self, kept: Likenesses) -> None:
@@ -141,7 +141,7 @@ class Rehearsal:
         answer = self.pool.ask(
             reading.rehearse,
             self.config,
-            self.companions.by_file(chunks),
+            self.schema_rows.by_file(chunks),
             {number: group.tokens[at] for number, (group, at) in enumerate(sample)},
             self.is_validation,
             timeout_factor=_TIMEOUT_FACTOR,
@@ -171,14 +171,16 @@ class Rehearsal:
 
     def _report(self, group: Group, rest: Rehearsed) -> None:
         affected: dict[Path, dict[int, tuple[Rehearsed, int]]] = {}
-        for at, speaker in enumerate(group.speakers()):
+        for at, representative in enumerate(group.representatives()):
             (file, number), tokens = group.places[at], group.tokens[at]
-            outcome = rest if speaker is None else group.outcomes[speaker]
-            if speaker == at and outcome.tokens > tokens > 0:  # the agent loop adds to the prompt
+            outcome = rest if representative is None else group.outcomes[representative]
+            if (
+                representative == at and outcome.tokens > tokens > 0
+            ):  # the agent loop adds to the prompt
                 self.tally.lengths[tokens] -= 1
                 self.tally.count_tokens(tokens := outcome.tokens, file, number)
-            if outcome.effect and speaker not in (at, None):
-                like = "row {1} of {0}".format(*group.places[speaker])
+            if outcome.effect and representative not in (at, None):
+                like = "row {1} of {0}".format(*group.places[representative])
                 outcome = outcome._replace(actual=f"as with {like}: {outcome.actual}")
             if outcome.effect:
                 affected.setdefault(file, {})[number] = outcome, tokens

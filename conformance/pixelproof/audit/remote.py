@@ -9,6 +9,11 @@ _URL = re.compile(
     r"(?:https?|s?ftp|s3a?|gc?s|hf|hdfs|abfss?|az|oss|rtsp):|[a-z][a-z0-9+.-]+://", re.I
 )
 _SHARE = re.compile(r"(?:file:[/\\]*)?[/\\]{2}(?![?.]\\[a-z]:)", re.I)
+REFUSAL = "pixelproof keeps the audit offline without --allow-remote"
+
+
+def refuse_remote(host: str) -> None:
+    raise PermissionError(REFUSAL)
 
 
 def is_remote(reference: str) -> bool:

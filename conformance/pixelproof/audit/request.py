@@ -8,6 +8,7 @@ from pixelproof.api.data_format import DataFormat, JobOptions
 from pixelproof.api.surface import Limit, Surface, Target
 from pixelproof.audit.chunks import Chunk, chunks
 from pixelproof.audit.parquet import Wanted
+from pixelproof.audit.readers import formats_of
 from pixelproof.frameworks import load_target
 from pixelproof.known.defects import Defect
 
@@ -36,7 +37,7 @@ class WorkerConfig:
 
     @property
     def format(self) -> DataFormat:
-        return load_target(self.target).formats[self.format_index]
+        return formats_of(load_target(self.target))[self.format_index]
 
     @property
     def surface(self) -> Surface:

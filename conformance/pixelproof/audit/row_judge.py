@@ -1,9 +1,7 @@
 """Judge a user's rows as they come back, so that only a few are ever decoded at once."""
 
-import codecs
-import locale
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
 from itertools import chain, repeat
 from math import prod
@@ -12,19 +10,20 @@ from pathlib import Path
 from msgspec.structs import replace as changed
 
 from pixelproof.api.audit_result import FAILING, AffectedRow, Effect
-from pixelproof.api.data_format import OVER_LIMIT, Flaw, Reader, TracedRow, value_at
-from pixelproof.api.observation import Observation, ObservedRow
+from pixelproof.api.data_format import OVER_LIMIT, Flaw, Reader, TracedRow
+from pixelproof.api.observation import Observation, Returned
 from pixelproof.api.result import Finding
 from pixelproof.api.secrets import without_secrets
 from pixelproof.api.tensors import ReturnedClip
-from pixelproof.api.traits import data_path_traits
 from pixelproof.audit.causes import blanked, explained, in_users_words, plain_finding, unintended
+from pixelproof.audit.remote import REFUSAL
 from pixelproof.audit.reports.summary import cause_of
 from pixelproof.audit.request import WorkerConfig
-from pixelproof.audit.sources import CORRUPT, REMOTE, AnySize, traits_of, true_image
+from pixelproof.audit.sources import CORRUPT, REMOTE, AnySize, true_image
 from pixelproof.audit.survey import shape_of
 from pixelproof.audit.tally import KeptRow, Tally, ValidRow
-from pixelproof.audit.user_rows import Row
+from pixelproof.audit.user_rows import UserRow
+from pixelproof.audit.user_traits import user_row_traits
 from pixelproof.audit.videos import (
     CUT_SHORT,
     NO_DECODER,
@@ -44,7 +43,6 @@ from pixelproof.reports.text import EXAMPLES
 from pixelproof.runner.missing_packages import lacking, module_behind
 from pixelproof.runner.to_finding import pictures_of
 from pixelproof.worker.observe import observed_row
-from pixelproof.worker.offline import REFUSAL
 
 _LONG_BY_BYTES = Flaw(
     "the prompt is over the limit when the stand-in counts its text by the byte",
@@ -76,36 +74,6 @@ _FRAMES_UNREAD = "the row arrives, but we cannot decode its video to compare; pi
 _reported = Counter[str]()  # by this worker; only the first few of a cause get thumbnails
 
 
-def context_of(rows: Sequence[Row], files: Sequence[str]) -> frozenset[str]:
-    """Return the traits that these rows share, in these files."""
-    sources = [source for row in rows for source in row.images]
-    applies = {
-        "mixed-sizes": len({source.size for source in sources}) > 1,
-        "alone-in-shard": len(rows) == 1,
-        "shards": len(files) > 1,
-        "first-row-text-only": bool(rows) and not rows[0].images,
-        "legacy-locale": codecs.lookup(locale.getpreferredencoding(False)).name != "utf-8",
-    }
-    traits = {trait for trait, is_true in applies.items() if is_true}
-    anywhere = {trait.removeprefix("any:") for source in sources for trait in traits_of(source)}
-    traits |= {f"any:{trait}" for trait in anywhere} | (anywhere & {"inline"})
-    file = Path(files[0])
-    return frozenset({*traits, f"container:{file.suffix[1:]}", *data_path_traits(str(file))})
-
-
-def row_traits(row: Row, context: frozenset[str]) -> frozenset[str]:
-    applies = {"non-ascii": not row.stored.text.isascii(), "many-images": len(row.images) > 1}
-    if row.videos:
-        entries = (value_at(row.record, place) for place in row.stored.videos)
-        applies["mixed-clip-options"] = any(
-            isinstance(e, dict) and None in e.values() for e in entries
-        )
-    elif isinstance(row.record, dict) and row.record.get("videos", ()) is None:
-        applies |= {"lacks-clip": True, "blank:none": True}
-    text_only = () if row.sources else ("text-only", "blank:none", "blank:empty")
-    return context.union(text_only, (trait for trait, is_true in applies.items() if is_true))
-
-
 class RowJudge:
     """Adds what becomes of the rows of one file to a tally."""
 
@@ -122,7 +90,7 @@ class RowJudge:
         _reported.update(self._causes)
         return self.tally
 
-    def judge(self, row: Row, traced: TracedRow, *, at_start: bool = False) -> None:
+    def judge(self, row: UserRow, traced: TracedRow, *, at_start: bool = False) -> None:
         """Judge one row. `at_start` says that its error kept the job from starting."""
         observed = observed_row(traced.returned._replace(tensors=None, request=None, reward=None))
         if REFUSAL in traced.output + (observed.failure.traceback if observed.failure else ""):
@@ -153,15 +121,15 @@ class RowJudge:
         for finding, effect in {cause_of(each[0]): each for each in found}.values():
             self._report(row, finding, effect, traced.tokens)
         self._count(row, traced, judgement)
-        if traced.likeness and not self._is_long_by_bytes(traced):
-            likeness = traced.likeness, shape_of(row.record) if traced.tokens else None
-            self.tally.kept.append(KeptRow(row.number, likeness, traced.tokens or 0))
+        if traced.group_key and not self._is_long_by_bytes(traced):
+            group_key = traced.group_key, shape_of(row.record) if traced.tokens else None
+            self.tally.kept.append(KeptRow(row.number, group_key, traced.tokens or 0))
         if not (traced.overlong or any(effect in FAILING for _, effect in found)):
             self._note_valid(row)
             if row.videos and not true_row.clips:
                 self._leave_unchecked(row, _FRAMES_UNREAD)
 
-    def _missing_modules(self, row: Row, judgement: Judgement) -> set[str]:
+    def _missing_modules(self, row: UserRow, judgement: Judgement) -> set[str]:
         """Return the modules for whose absence the row failed. A decoder has its own advice."""
         if row.videos and lacks_decoder(self._config):
             return set()
@@ -169,10 +137,10 @@ class RowJudge:
         return {module_behind(each, module, "") for each in judgement.violations} - {""}
 
     def _with_clips(
-        self, row: Row, observed: ObservedRow, true_row: TrueRow
-    ) -> tuple[ObservedRow, TrueRow]:
+        self, row: UserRow, observed: Returned, true_row: TrueRow
+    ) -> tuple[Returned, TrueRow]:
         """Add the expected frames. If we cannot decode them, do not compare the clips."""
-        unread = replace(observed, clips=()), true_row
+        unread = observed._replace(clips=()), true_row
         if not all(can_decode(video[0]) for video in row.videos if is_file(video)):
             return unread
         returned = chain(observed.clips, repeat(ReturnedClip(())))
@@ -181,9 +149,9 @@ class RowJudge:
         except Exception:  # the framework's decoder reads what ours does not
             return unread
         small = tuple(map(shrunk, observed.clips))
-        return replace(observed, clips=small), replace(true_row, clips=clips)
+        return observed._replace(clips=small), replace(true_row, clips=clips)
 
-    def _report_withheld(self, row: Row) -> None:
+    def _report_withheld(self, row: UserRow) -> None:
         assert row.stored.flaw
         actual = "no request can be made of the row, so the framework never sees it"
         finding = plain_finding(
@@ -192,12 +160,12 @@ class RowJudge:
         self.tally.rows += 1
         self.tally.report(finding, "lost", row.id)
 
-    def _leave_unchecked(self, row: Row, why: str) -> None:
+    def _leave_unchecked(self, row: UserRow, why: str) -> None:
         self.tally.affected.append(
             AffectedRow(str(self._file), row.number, "unchecked", why, row.id)
         )
 
-    def _note_valid(self, row: Row) -> None:
+    def _note_valid(self, row: UserRow) -> None:
         kind = row.stored.kind or ("image" if row.sources else "text")
         size = row.images[0].size if row.images else None
         media = {"image": row.images, "video": row.videos, "text-only": not row.sources}
@@ -206,20 +174,20 @@ class RowJudge:
             ValidRow(row.number, kind, size, None if row.stored.id is None else row.id)
         )
 
-    def _count(self, row: Row, traced: TracedRow, judgement: Judgement) -> None:
+    def _count(self, row: UserRow, traced: TracedRow, judgement: Judgement) -> None:
         self.tally.rows += 1
         self.tally.images += judgement.images
         if traced.tokens is not None:
             self.tally.count_tokens(traced.tokens, self._file, row.number)
 
-    def _true_row(self, row: Row) -> TrueRow:
-        surface, traits = self._config.surface, row_traits(row, self._context)
+    def _true_row(self, row: UserRow) -> TrueRow:
+        surface, traits = self._config.surface, user_row_traits(row, self._context)
         resize = AnySize() if surface.resizes or surface.processor else None
         images = tuple(true_image(source, resize, traits) for source in row.images)
         own = [each.traits for each in images] + [traits | clip_traits(v) for v in row.videos]
         return TrueRow(row.stored.text, images, tuple(own) or (traits,))
 
-    def _flaws(self, row: Row, traced: TracedRow, true_row: TrueRow) -> list[Flaw]:
+    def _flaws(self, row: UserRow, traced: TracedRow, true_row: TrueRow) -> list[Flaw]:
         """List what may explain a lost or damaged row, the most likely first."""
         flaws = [self._reader.refusal if row.sources else None]
         flaws += row.stored.flaw, self._length_flaw(traced)
@@ -248,7 +216,7 @@ class RowJudge:
         images_fit = traced.image_tokens < (self._reader.limit or 0)
         return traced.overlong and self._reader.stand_in and images_fit
 
-    def _report_long_by_bytes(self, row: Row, traced: TracedRow) -> None:
+    def _report_long_by_bytes(self, row: UserRow, traced: TracedRow) -> None:
         count = f"{traced.tokens} tokens" if traced.tokens else "too many tokens"
         actual = f"the stand-in counts {count}, and the limit is {self._reader.limit}"
         finding = plain_finding(
@@ -262,14 +230,19 @@ class RowJudge:
         )
         self._report(row, finding, "unchecked", traced.tokens)
 
-    def _report(self, row: Row, finding: Finding, effect: Effect, tokens: int | None) -> None:
+    def _report(self, row: UserRow, finding: Finding, effect: Effect, tokens: int | None) -> None:
         # A library may quote a URL's password or query without the rest of it.
         urls = [each.value for each in row.sources if each.form == "http"]
         finding = without_secrets(finding, map(str, urls)) if urls else finding
         self.tally.report(finding, effect, row.id, tokens)
 
     def _violations(
-        self, row: Row, traced: TracedRow, true_row: TrueRow, judgement: Judgement, at_start: bool
+        self,
+        row: UserRow,
+        traced: TracedRow,
+        true_row: TrueRow,
+        judgement: Judgement,
+        at_start: bool,
     ) -> Iterator[tuple[Finding, Effect]]:
         for violation in judgement.violations:
             flaws = self._flaws(row, traced, true_row)
@@ -280,14 +253,14 @@ class RowJudge:
             yield finding, "stops" if at_start else _EFFECTS.get(violation.kind, "wrong")
 
     def _of_kept_row(
-        self, row: Row, traced: TracedRow, *, is_harmed: bool
+        self, row: UserRow, traced: TracedRow, *, is_harmed: bool
     ) -> Iterator[tuple[Finding, Effect]]:
         def finding(flaw: Flaw, kind: str, actual: str) -> Finding:
             return plain_finding(
                 self._config, self._file, row.number, flaw, kind=kind, actual=actual
             )
 
-        if not traced.likeness and (too_long := self._length_flaw(traced)):  # or it is rehearsed
+        if not traced.group_key and (too_long := self._length_flaw(traced)):  # or it is rehearsed
             actual = traced.output or "the dataset keeps the row"
             yield (
                 finding(too_long, "overlong-kept", actual),
@@ -316,7 +289,7 @@ class RowJudge:
             warning = finding(unread, "pixels-missing", "the row arrives as text alone")
             yield changed(warning, status="advisory"), "advisory"
 
-    def _of_images(self, row: Row, judgement: Judgement) -> Iterator[tuple[Finding, Effect]]:
+    def _of_images(self, row: UserRow, judgement: Judgement) -> Iterator[tuple[Finding, Effect]]:
         for (_, position), passed in judgement.passed.items():
             if position >= len(row.images):  # a frame, and a clip may well fade to black
                 continue

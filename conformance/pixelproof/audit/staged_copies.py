@@ -10,7 +10,7 @@ from pixelproof.audit.chunks import Chunk, Line, new_file, write_lines
 from pixelproof.audit.references import changed_lines, moved, moved_table
 from pixelproof.audit.request import WorkerConfig
 
-COMPANION = -1  # the number of each row that is there only for its shape
+SCHEMA_ROW = -1  # the number of each row that is there only for its shape
 
 
 def write_chunks(config: WorkerConfig, file: Path, chunks: Sequence[Chunk]) -> None:
@@ -34,9 +34,9 @@ def _numbered(config: WorkerConfig, chunk: Chunk) -> list[Line]:
     return changed_lines(chunk, change)
 
 
-def as_companion(chunk: Chunk) -> Chunk:
+def as_schema_row(chunk: Chunk) -> Chunk:
     lines = [replace(line, before=b"") for line in chunk.lines]
-    return replace(chunk, numbers=[COMPANION] * len(chunk.numbers), lines=lines)
+    return replace(chunk, numbers=[SCHEMA_ROW] * len(chunk.numbers), lines=lines)
 
 
 def stage(

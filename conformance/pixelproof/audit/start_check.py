@@ -17,10 +17,10 @@ from pixelproof.api.traits import data_path_traits
 from pixelproof.audit import reading
 from pixelproof.audit.causes import CLASH
 from pixelproof.audit.chunks import Chunk, Line, lines, new_file, write_lines
-from pixelproof.audit.companions import Companions
 from pixelproof.audit.pool import WorkerPool
 from pixelproof.audit.request import WorkerConfig
 from pixelproof.audit.row_judge import ARRAY
+from pixelproof.audit.schema_rows import SchemaRows
 from pixelproof.audit.staged_copies import write_chunks
 from pixelproof.audit.survey import Survey
 from pixelproof.audit.tally import Tally
@@ -147,11 +147,11 @@ class StartCheck:
 
 
 def check_path(
-    config: WorkerConfig, pool: WorkerPool, valid: Chunk, companions: Companions
+    config: WorkerConfig, pool: WorkerPool, valid: Chunk, schema_rows: SchemaRows
 ) -> Sequence[Finding]:
     """Copies have plain names. If the file's own path is awkward, try a valid row under it."""
     unusual = [part for part in valid.file.absolute().parent.parts if data_path_traits(part)]
     name = "/".join([*unusual[:1], valid.file.name])
-    found = pool.check(config, valid, companions, name).findings if data_path_traits(name) else []
+    found = pool.check(config, valid, schema_rows, name).findings if data_path_traits(name) else []
     failing = (each for each in found if each.status != "advisory")
     return [changed(each, row=None, reference="", expected="the file's rows") for each in failing]

@@ -27,7 +27,7 @@ class KeptRow(NamedTuple):
     """A row that goes on from the dataset to the rest of the job."""
 
     number: int
-    likeness: Hashable
+    group_key: Hashable
     tokens: int  # 0 if its media cannot be opened
 
 

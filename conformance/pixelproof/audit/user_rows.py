@@ -42,7 +42,7 @@ EXAMPLE = RowInput(
 
 
 @dataclass(frozen=True)
-class Row:
+class UserRow:
     """One row of a user's file, with its images found but not yet decoded."""
 
     number: int
@@ -112,19 +112,19 @@ def ids_of(
     """Yield these rows' numbers, with the dataset's own ids."""
     for chunk in config.chunks(file, numbers):
         for number, record in zip(chunk.numbers, records_of(chunk), strict=True):
-            yield number, Row(number, record, stored_row(config, record)).id
+            yield number, UserRow(number, record, stored_row(config, record)).id
 
 
-def rows_of(config: WorkerConfig, chunk: Chunk) -> Iterator[Row]:
+def rows_of(config: WorkerConfig, chunk: Chunk) -> Iterator[UserRow]:
     for number, record in zip(chunk.numbers, records_of(chunk), strict=True):
-        row = Row(number, None if record is UNPARSED else record, stored_row(config, record))
+        row = UserRow(number, None if record is UNPARSED else record, stored_row(config, record))
         try:
             yield _inspected(config, row, chunk.file.absolute().parent)
         except Unchecked as why:
             yield replace(row, unchecked=why)
 
 
-def _inspected(config: WorkerConfig, row: Row, folder: Path) -> Row:
+def _inspected(config: WorkerConfig, row: UserRow, folder: Path) -> UserRow:
     bounds, start = config.bounds, folder if config.surface.relative_to == "data" else Path.cwd()
 
     def found(place: Place, *traits: str) -> Source:

@@ -15,7 +15,7 @@ from pixelproof.api.data_format import Flaw
 from pixelproof.api.observation import Pixels
 from pixelproof.api.surface import Surface
 from pixelproof.api.tensors import ReturnedClip
-from pixelproof.api.video import INSTALL, Sample
+from pixelproof.api.video import INSTALL, FrameChoice
 from pixelproof.audit.request import WorkerConfig
 from pixelproof.audit.sources import AnySize, Source, traits_of, true_image
 from pixelproof.checks.diagnosis import nearest
@@ -119,12 +119,12 @@ def true_clip(video: Sequence[Source], returned: ReturnedClip, traits: frozenset
         near = _spread(*_length(source), len(frames), returned.times)
         truth = dict(_decoded(source, {number for each in near for number in each}))
         places = [_closest(truth, *pair) for pair in zip(near, frames, strict=True)]
-        sample = Sample(tuple(places), 1)
+        sample = FrameChoice(tuple(places), 1)
     else:
         images = [true_image(each, AnySize(), traits) for each in video]
         truth = {at: _as_thumbnails(each) for at, each in enumerate(images) if each.readings}
         repeats = min(max(len(frames) - len(video), 0), len(video) % 2)  # to an even count
-        sample = Sample(tuple(range(len(video))), 1, repeats)
+        sample = FrameChoice(tuple(range(len(video))), 1, repeats)
     is_whole = truth.keys() >= set(sample.places)
     return TrueClip(source.reference, truth if is_whole else {}, sample, 1, traits, lossy=True)
 

@@ -41,8 +41,8 @@ def disagreements(kind: Kind, first: PassedImages, second: PassedImages) -> Iter
             row=key[0],
             reference=f"{describe_image(one.image)}, then {describe_image(two.image)}",
             pictures=(one.pixels, two.pixels),
-            manner=_manner(one.policy, two.policy),
-            other_manners=tuple(_manner(a, b) for a in _fitting(one) for b in _fitting(two)),
+            signature=_signature(one.policy, two.policy),
+            other_signatures=tuple(_signature(a, b) for a in _fitting(one) for b in _fitting(two)),
         )
 
 
@@ -52,7 +52,7 @@ def _changes(first: Policy, second: Policy) -> list[tuple[str, str, str]]:
     return [(topic, was, now) for (topic, was), (_, now) in pairs if was != now]
 
 
-def _manner(first: Policy, second: Policy) -> str:
+def _signature(first: Policy, second: Policy) -> str:
     return " or ".join(sorted(choice for _, *both in _changes(first, second) for choice in both))
 
 

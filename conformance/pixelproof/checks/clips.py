@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
-from pixelproof.api.observation import ObservedRow
+from pixelproof.api.observation import Returned
 from pixelproof.api.tensors import ReturnedClip
 from pixelproof.checks.agreement import PassedImage
 from pixelproof.checks.diagnosis import mismatch
@@ -23,7 +23,7 @@ class ClipJudgement:
 
 
 def judge_clips(
-    truth: Truth, row: int, clips: Sequence[TrueClip], observed: ObservedRow
+    truth: Truth, row: int, clips: Sequence[TrueClip], observed: Returned
 ) -> ClipJudgement:
     """Judge a kept row that has the expected number of clips."""
     judged = ClipJudgement()

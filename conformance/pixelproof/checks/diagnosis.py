@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 from PIL import Image
@@ -26,23 +26,18 @@ from pixelproof.checks.violation import Violation, describe_image
 RECOGNISABLE = 16.0
 
 
-@dataclass(frozen=True)
-class Diagnosis:
-    """The parts of a Violation that say what happened to the image."""
-
-    kind: Kind
-    cause: str
-    detail: str
-    manner: str = ""
+def _seen(kind: Kind, cause: str, actual: str, signature: str = "") -> Violation:
+    """Say what happened to an image. `mismatch` adds what was expected, and where."""
+    return Violation(kind, cause, "", actual, signature)
 
 
 def mismatch(truth: Truth, number: int, image: TrueImage, pixels: Pixels) -> Violation:
     """Describe an image that matched none of its readings."""
     diagnosis = diagnose(image, pixels, _pictures_in(truth))
     if diagnosis.kind == "resized" and _is_resized_twice(image, pixels, truth.processor_resize):
-        diagnosis = Diagnosis("resized", "resized twice", f"{diagnosis.detail} by the processor")
+        diagnosis = _seen("resized", "resized twice", f"{diagnosis.actual} by the processor")
     elif diagnosis.kind != "wrong-image" and _is_rounded_too_coarsely(image, pixels):
-        diagnosis = replace(diagnosis, manner="rounded to twice the grid first")
+        diagnosis = replace(diagnosis, signature="rounded to twice the grid first")
     wanted, expected = None, "an exception or a dropped row"
     if image.readings:
         only = len(image.readings) == 1 or not pixels.size
@@ -50,17 +45,14 @@ def mismatch(truth: Truth, number: int, image: TrueImage, pixels: Pixels) -> Vio
         resized = image.resize and not image.resize.leaves(size_of(wanted))
         how = "resized to the patch grid" if resized else "bit for bit"
         expected = f"the {format_size(wanted)} image, {how}"
-    return Violation(
-        kind=diagnosis.kind,
-        cause=diagnosis.cause,
+    return replace(
+        diagnosis,
         expected=expected,
-        actual=diagnosis.detail,
         traits=(image.traits,),
         row=number,
         reference=describe_image(image),
         pictures=(wanted, pixels if pixels.size else None),
         bad_row=not image.readings,
-        manner=diagnosis.manner,
     )
 
 
@@ -107,10 +99,10 @@ def damaged_copy(number: int, image: TrueImage, picture: Pixels, copy: Pixels) -
 
 def diagnose(
     image: TrueImage, actual: Pixels, others: Iterable[tuple[str, TrueImage]]
-) -> Diagnosis:
+) -> Violation:
     """Try each explanation in turn: a decoy, a border, another image, a common mistake."""
     if not actual.size:
-        return Diagnosis("pixels-missing", "empty image", f"an image of {format_size(actual)}")
+        return _seen("pixels-missing", "empty image", f"an image of {format_size(actual)}")
     own = match(image.readings, actual, image.resize)
 
     def fit(readings: Readings, resize: Resize | None) -> float:
@@ -133,19 +125,19 @@ def diagnose(
     if not (is_near and truth is not None and truth.size < 64):
         for description, other in _likeliest(others, actual):
             if other is not image and fit(other.readings, other.resize) < math.inf:
-                return Diagnosis("wrong-image", "another image", f"the pixels of {description}")
+                return _seen("wrong-image", "another image", f"the pixels of {description}")
     if truth is None:
         detail = f"a {format_size(actual)} image, from a file that is missing or corrupt"
-        return Diagnosis("wrong-image", "picture from a bad file", detail)
+        return _seen("wrong-image", "picture from a bad file", detail)
     for mistake, changed in _common_mistakes(truth):
         if distance(changed, actual) < min(TOLERANCE, distance(truth, actual) / 4):
-            return Diagnosis("pixels-changed", mistake, f"the image {mistake}")
+            return _seen("pixels-changed", mistake, f"the image {mistake}")
     return _damage(truth, actual, image.resize)
 
 
-def _decoy(name: str) -> Diagnosis:
+def _decoy(name: str) -> Violation:
     way = name.partition(" ")[0]
-    return Diagnosis("wrong-image", f"decoy {way}", f"the pixels of the decoy {name}")
+    return _seen("wrong-image", f"decoy {way}", f"the pixels of the decoy {name}")
 
 
 def _likeliest(
@@ -165,7 +157,7 @@ def nearest(readings: Readings, actual: Pixels) -> Pixels:
     return min(readings.values(), key=lambda truth: distance(truth, actual))
 
 
-def _padding(image: TrueImage, actual: Pixels) -> Diagnosis | None:
+def _padding(image: TrueImage, actual: Pixels) -> Violation | None:
     """Recognise a border of one colour around an otherwise correct image."""
     colour = actual[-1, -1]
     inside = (actual != colour).reshape(*actual.shape[:2], -1).any(axis=2)
@@ -184,31 +176,31 @@ def _padding(image: TrueImage, actual: Pixels) -> Diagnosis | None:
             shade = "black" if not np.any(colour) else "plain"
             widths = ", ".join(f"{n} px wide at the {side}" for side, n in sides.items() if n)
             detail = f"{format_size(actual)} with a {shade} border {widths}"
-            manner = "around the picture" if left or top else "after the picture"
-            return Diagnosis("padded", f"{shade} border", detail, manner)
+            signature = "around the picture" if left or top else "after the picture"
+            return _seen("padded", f"{shade} border", detail, signature)
     return None
 
 
-def _damage(truth: Pixels, actual: Pixels, resize: Resize | None) -> Diagnosis:
+def _damage(truth: Pixels, actual: Pixels, resize: Resize | None) -> Violation:
     gap = distance(truth, actual)
     size, result = size_of(truth), size_of(actual)
     right_size = resize.permits(size, result) if resize else size == result
     # Fine lines do not survive a wrong resize, so the image is recognised by its thumbnail.
     if not right_size and distance(truth, thumbnail_of(actual)) <= RECOGNISABLE:
         if size == result:
-            return Diagnosis("resized", "resize skipped", f"{format_size(actual)}, not resized")
-        return Diagnosis("resized", "wrong size", f"the image resized to {format_size(actual)}")
+            return _seen("resized", "resize skipped", f"{format_size(actual)}, not resized")
+        return _seen("resized", "wrong size", f"the image resized to {format_size(actual)}")
     if not right_size:
-        return Diagnosis("pixels-changed", "other size", f"other pixels, {format_size(actual)}")
+        return _seen("pixels-changed", "other size", f"other pixels, {format_size(actual)}")
     cause = "other levels" if gap <= RECOGNISABLE else "other picture"
     if truth.shape != actual.shape:
         detail = f"{format_size(actual)}, {gap:.1f} levels from the resized image on average"
         if gap <= TOLERANCE:
             detail += ", and far from it in places"
-        return Diagnosis("pixels-changed", cause, f"{detail} (tolerance {TOLERANCE})")
+        return _seen("pixels-changed", cause, f"{detail} (tolerance {TOLERANCE})")
     gaps = np.abs(truth.astype(int) - actual).reshape(size[0] * size[1], -1).max(axis=1)
     detail = f"{np.count_nonzero(gaps)} of {gaps.size} pixels changed, by up to {gaps.max()} levels"
-    return Diagnosis("pixels-changed", cause, detail)
+    return _seen("pixels-changed", cause, detail)
 
 
 def thumbnail_of(pixels: Pixels) -> Pixels:

@@ -18,31 +18,31 @@ LOSSY_TOLERANCE = 6.0  # levels on average: two decoders turn YUV into RGB a lit
 _LISTED = 16  # frame numbers in a message
 
 
-class Found(NamedTuple):
+class FoundFrame(NamedTuple):
     """What one frame that came back is."""
 
     number: int | None  # in its own clip; None if it is not from there
     match: Match | None = None  # None if it is damaged
 
 
-def identify(clip: TrueClip, frames: Sequence[Pixels]) -> list[Found]:
+def identify(clip: TrueClip, frames: Sequence[Pixels]) -> list[FoundFrame]:
     """Find each frame in the clip, also if it is in the wrong place."""
     due, looks = clip.sample.due, dict[int, list[Pixels]]()
 
-    def find(pixels: Pixels, expected: tuple[int, ...]) -> Found:
+    def find(pixels: Pixels, expected: tuple[int, ...]) -> FoundFrame:
         for number in expected:
             if found := _match(clip, clip.frames[number], pixels):
-                return Found(number, found)
+                return FoundFrame(number, found)
         if not pixels.size:
-            return Found(None)
+            return FoundFrame(None)
         if not looks:
             looks.update({number: _looks(each) for number, each in clip.frames.items()})
         look = thumbnail_of(pixels).astype(int)
         gaps = {n: min(np.abs(look - each).mean() for each in own) for n, own in looks.items()}
         closest = min(gaps, key=gaps.__getitem__)
         if found := _match(clip, clip.frames[closest], pixels):
-            return Found(closest, found)
-        return Found(next((n for n in (*expected, closest) if gaps[n] <= RECOGNISABLE), None))
+            return FoundFrame(closest, found)
+        return FoundFrame(next((n for n in (*expected, closest) if gaps[n] <= RECOGNISABLE), None))
 
     return [find(pixels, due[at] if at < len(due) else ()) for at, pixels in enumerate(frames)]
 
@@ -62,14 +62,14 @@ def _match(clip: TrueClip, frame: TrueImage, pixels: Pixels) -> Match | None:
     return Match(policy, gap) if is_right_size and gap <= LOSSY_TOLERANCE else None
 
 
-def are_expected_frames(clip: TrueClip, found: Sequence[Found]) -> bool:
+def are_expected_frames(clip: TrueClip, found: Sequence[FoundFrame]) -> bool:
     due = clip.sample.due
     pairs = zip(found, due, strict=False)
     return len(found) == len(due) and all(each.number in numbers for each, numbers in pairs)
 
 
 def check_frames(
-    truth: Truth, row: int, clip: TrueClip, frames: Sequence[Pixels], found: Sequence[Found]
+    truth: Truth, row: int, clip: TrueClip, frames: Sequence[Pixels], found: Sequence[FoundFrame]
 ) -> Iterator[Violation]:
     """Check the choice of frames and their pixels apart, so that one fault hides no other."""
     due, found = clip.sample.due, list(found)
@@ -83,11 +83,13 @@ def check_frames(
         is_unexplained = damage.cause in ("other picture", "other size") and not is_all_strange
         if each.number is None and (is_unexplained or damage.cause == "another image"):
             continue  # a frame from elsewhere, and not a damaged one of this clip
-        found[at] = Found(number)
+        found[at] = FoundFrame(number)
         damage = replace(damage, actual=f"{damage.actual}, as frame {at} of the clip")
         damages.setdefault((damage.kind, damage.cause), damage)
     yield from damages.values()
-    if not are_expected_frames(clip, found):
+    # A decoy is another file altogether, so its number of frames says nothing more.
+    is_decoy = is_all_strange and any(cause.startswith("decoy") for _, cause in damages)
+    if not (is_decoy or are_expected_frames(clip, found)):
         yield _changed(row, clip, frames, [each.number for each in found])
 
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 from pixelproof.api.kinds import Law
-from pixelproof.api.observation import DECOY_ROWS, Observation, ObservedRow
+from pixelproof.api.observation import DECOY_ROWS, Observation, Returned
 from pixelproof.api.tensors import Tokens
 from pixelproof.api.trainer import Visit
 from pixelproof.checks.agreement import PassedImage, PassedImages, disagreements
@@ -19,9 +19,9 @@ from pixelproof.checks.pixels import has_better_rival, is_copy, match
 from pixelproof.checks.rollout import check_request
 from pixelproof.checks.rows import check_contents, check_presence, crash, dropped
 from pixelproof.checks.rows_in_jobs import check_serving, row_of, visits_in
-from pixelproof.checks.tokens import Fault, check_needs, check_tensors
+from pixelproof.checks.tokens import check_needs, check_tensors
 from pixelproof.checks.truth import TrueClip, TrueImage, Truth, then_resized
-from pixelproof.checks.violation import Violation, of_call, of_row
+from pixelproof.checks.violation import Violation, in_row, of_call
 
 
 @dataclass
@@ -106,7 +106,7 @@ def _judge_receivers(truth: Truth, observation: Observation) -> Judgement:
     return whole
 
 
-def _ids_of(rows: Sequence[ObservedRow], truth: Truth) -> list[int]:
+def _ids_of(rows: Sequence[Returned], truth: Truth) -> list[int]:
     """Give each row without an id the next expected one.
 
     If rows are missing, those that may be lost are taken to be the ones that were skipped.
@@ -129,7 +129,7 @@ def _vanished(truth: Truth, number: int, observation: Observation) -> bool:
 
 
 def _judge_row(
-    truth: Truth, number: int, observed: ObservedRow, output: str, judgement: Judgement
+    truth: Truth, number: int, observed: Returned, output: str, judgement: Judgement
 ) -> None:
     if observed.mutation:
         judgement.violations.append(_mutated(truth, number, observed.mutation))
@@ -142,7 +142,7 @@ def _judge_row(
 
 
 def _judge_visit(
-    truth: Truth, number: int, observed: ObservedRow, visit: Visit, judgement: Judgement
+    truth: Truth, number: int, observed: Returned, visit: Visit, judgement: Judgement
 ) -> None:
     """Judge one sample at one stage of a job, like a row that an API returns."""
     row, earlier = truth.rows[number], len(judgement.violations)
@@ -153,7 +153,7 @@ def _judge_visit(
     elif visit.stage == "reward":  # no processor comes before it
         row = replace(row, images=tuple(replace(image, resize=None) for image in row.images))
     _judge_kept_row(replace(truth, rows={**truth.rows, number: row}), number, observed, judgement)
-    judgement.violations += (_of_fault(truth, number, each) for each in check_pass(visit))
+    judgement.violations += (in_row(truth, number, each) for each in check_pass(visit))
     judgement.checks["model"] += visit.alone is not None
     found = judgement.violations[earlier:]
     if any(each.law == "pixels" for each in found):  # which the server's images need not equal
@@ -162,41 +162,33 @@ def _judge_visit(
     judgement.violations[earlier:] = at_place
 
 
-def _judge_kept_row(truth: Truth, number: int, observed: ObservedRow, judgement: Judgement) -> None:
+def _judge_kept_row(truth: Truth, number: int, observed: Returned, judgement: Judgement) -> None:
     row, tensors = truth.rows[number], observed.tensors
     images = images_after_cut(row, observed.images) if row.overlong else row.images
     judgement.violations += check_contents(truth, number, observed, len(images))
-    faults = list(check_overlong(truth, number, observed)) if row.overlong else []
+    found = list(check_overlong(truth, number, observed)) if row.overlong else []
     clips = row.clips[: len(observed.clips)] if row.overlong else row.clips
     if len(observed.images) == len(images) and len(observed.clips) == len(clips):
         _judge_images(truth, number, images, observed, judgement)
         _judge_clips(truth, number, clips, observed, judgement)
         if tensors and not row.overlong:
-            faults += check_tensors(tensors, row.turns)
-            faults += check_needs(truth.needs, tensors.tokens, observed.request)
+            found += check_tensors(tensors, row.turns)
+            found += check_needs(truth.needs, tensors.tokens, observed.request)
         if tensors and tensors.tokens:
             judgement.tokens[number] = tensors.tokens
             judgement.checks["tokens"] += 1
         if observed.request:
             turns = () if row.overlong else row.turns
-            faults += check_request(
-                observed.request, turns, observed.images, truth.processor_resize
-            )
+            found += check_request(observed.request, turns, observed.images, truth.processor_resize)
             judgement.checks["rollout"] += 1
-    judgement.violations += (_of_fault(truth, number, each) for each in faults)
-
-
-def _of_fault(truth: Truth, number: int, fault: Fault) -> Violation:
-    kind, cause, expected, actual, manner = fault
-    violation = of_row(truth, number, kind, cause=cause, expected=expected, actual=actual)
-    return replace(violation, manner=manner)
+    judgement.violations += (in_row(truth, number, each) for each in found)
 
 
 def _judge_images(
     truth: Truth,
     number: int,
     images: Sequence[TrueImage],
-    observed: ObservedRow,
+    observed: Returned,
     judgement: Judgement,
 ) -> None:
     for position, (image, pixels) in enumerate(zip(images, observed.images, strict=True)):
@@ -218,7 +210,7 @@ def _judge_clips(
     truth: Truth,
     number: int,
     clips: Sequence[TrueClip],
-    observed: ObservedRow,
+    observed: Returned,
     judgement: Judgement,
 ) -> None:
     """Judge a row's clips. Their frames count as images, after the row's own."""
@@ -252,4 +244,4 @@ def _mutated(truth: Truth, number: int | None, mutation: str) -> Violation:
         actual=mutation,
     )
     traits = violation.traits if number is None else truth.rows[number].traits
-    return replace(violation, row=number, traits=traits, manner=re.sub(r"\d+", "", mutation))
+    return replace(violation, row=number, traits=traits, signature=re.sub(r"\d+", "", mutation))

@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator, Sequence
 
-from pixelproof.api.observation import ObservedRow, Pixels
+from pixelproof.api.observation import Pixels, Returned
 from pixelproof.checks.pixels import match
-from pixelproof.checks.tokens import Fault, check_tensors
+from pixelproof.checks.tokens import check_tensors
 from pixelproof.checks.truth import TrueImage, TrueRow, Truth
+from pixelproof.checks.violation import Violation
 
 
-def check_overlong(truth: Truth, number: int, observed: ObservedRow) -> Iterator[Fault]:
+def check_overlong(truth: Truth, number: int, observed: Returned) -> Iterator[Violation]:
     """Check a row that is over the limit, and was kept."""
     tensors = observed.tensors
     if tensors is None or tensors.tokens is None or truth.limit is None:
@@ -17,7 +18,7 @@ def check_overlong(truth: Truth, number: int, observed: ObservedRow) -> Iterator
     if length > truth.limit or not truth.cuts:
         expected = f"no row, or one of at most {truth.limit} tokens" if truth.cuts else "no row"
         actual = f"the row, with {length} tokens under a limit of {truth.limit}"
-        yield Fault("overlong-kept", "over the limit", expected, actual)
+        yield Violation("overlong-kept", "over the limit", expected, actual)
     else:
         yield from check_tensors(tensors, truth.rows[number].turns, cut=True)
 

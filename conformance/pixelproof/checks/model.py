@@ -8,7 +8,6 @@ import numpy as np
 
 from pixelproof.api.trainer import Visit
 from pixelproof.checks.rows_in_jobs import Visits
-from pixelproof.checks.tokens import Fault
 from pixelproof.checks.truth import Truth
 from pixelproof.checks.violation import Violation, of_row
 
@@ -16,23 +15,23 @@ from pixelproof.checks.violation import Violation, of_row
 TOLERANCE = 1e-3
 
 
-def check_pass(visit: Visit) -> Iterator[Fault]:
+def check_pass(visit: Visit) -> Iterator[Violation]:
     """Check one sample in one pass through the model."""
     if visit.misplaced:
         expected = "the encoder's output on the placeholders of its own image"
         actual = f"{visit.misplaced} placeholders with something else"
-        yield Fault("image-moved", "encoder output misplaced", expected, actual)
+        yield Violation("image-moved", "encoder output misplaced", expected, actual)
     elif visit.log_probs is not None:
         gap = float(np.abs(visit.log_probs - visit.alone).max())
         if not gap <= TOLERANCE:
             expected = "the log-probs that the model gives this sample alone, with its images"
             actual = f"log-probs that are off by up to {gap:.3g}"
-            yield Fault("log-probs-differ", "not as alone", expected, actual)
+            yield Violation("log-probs-differ", "not as alone", expected, actual)
     if visit.weights is not None and visit.weights.any():
         yield from _check_weights(visit.weights)
 
 
-def _check_weights(weights: np.ndarray) -> Iterator[Fault]:
+def _check_weights(weights: np.ndarray) -> Iterator[Violation]:
     """Check that the loss weighs all tokens of an answer alike.
 
     A token's weight is the sample's advantage, times the ratio of its probability now to the one
@@ -41,11 +40,11 @@ def _check_weights(weights: np.ndarray) -> Iterator[Fault]:
     if not ((weights > 0).all() or (weights < 0).all()):
         trained = int((np.sign(weights) == np.sign(weights.sum())).sum())
         expected = f"a loss on all {len(weights)} tokens of the answer"
-        yield Fault("log-probs-differ", "answer partly trained", expected, f"one on {trained}")
+        yield Violation("log-probs-differ", "answer partly trained", expected, f"one on {trained}")
     elif (gap := float(np.ptp(np.log(np.abs(weights))))) > TOLERANCE:
         expected = "the log-probs that the framework stored for this answer, in rollout or since"
         actual = f"log-probs that are off by {gap:.3g} and more"
-        yield Fault("log-probs-differ", "not as stored", expected, actual)
+        yield Violation("log-probs-differ", "not as stored", expected, actual)
 
 
 def check_advantages(truth: Truth, visits: Visits) -> Iterator[Violation]:

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from pixelproof.api.errors import MalformedTensors
 from pixelproof.api.kinds import Kind
-from pixelproof.api.observation import Failure, ObservedRow
+from pixelproof.api.observation import Failure, Returned
 from pixelproof.checks.logs import complaints_about, first_traceback
 from pixelproof.checks.truth import Truth
 from pixelproof.checks.violation import Violation, of_call, of_row
@@ -80,11 +80,11 @@ def dropped(truth: Truth, number: int, what: str, output: str) -> Violation:
     violation = of_row(truth, number, "row-dropped", cause=cause, expected=expected, actual=actual)
     first = first_traceback(output) if truth.schedule else None
     raised, traceback = tuple(each.raised for each in naming), first.traceback if first else ""
-    return replace(violation, raised=raised, manner=what, output=traceback)
+    return replace(violation, raised=raised, signature=what, output=traceback)
 
 
 def check_contents(
-    truth: Truth, number: int, observed: ObservedRow, images_due: int
+    truth: Truth, number: int, observed: Returned, images_due: int
 ) -> Iterator[Violation]:
     """Check a row's text, its reward, and the number of its images and clips."""
     row = truth.rows[number]

@@ -6,7 +6,7 @@ from dataclasses import replace
 from math import ceil, inf
 
 from pixelproof.api.job import answer_of
-from pixelproof.api.observation import ObservedRow
+from pixelproof.api.observation import Returned
 from pixelproof.api.trainer import SHARED_TAG, STAGE_NAMES, Stage, Visit, row_tagged_in
 from pixelproof.checks.pixels import colour_gap, match
 from pixelproof.checks.rows import dropped
@@ -16,7 +16,7 @@ from pixelproof.checks.violation import Violation, of_row
 Visits = Sequence[tuple[int, Visit]]  # with the id of each one's row
 
 
-def row_of(seen: ObservedRow, truth: Truth) -> int | None:
+def row_of(seen: Returned, truth: Truth) -> int | None:
     """Return the id of a visit's row. Among rows that share their tag, the image decides."""
     if seen.id != SHARED_TAG:
         return seen.id
@@ -34,7 +34,7 @@ def row_of(seen: ObservedRow, truth: Truth) -> int | None:
     return next(iter(sharing), seen.id)
 
 
-def visits_in(rows: Sequence[ObservedRow], truth: Truth) -> Visits:
+def visits_in(rows: Sequence[Returned], truth: Truth) -> Visits:
     found = ((row_of(row, truth), row.visit) for row in rows)
     return [(n, visit) for n, visit in found if visit and n is not None and n in truth.rows]
 

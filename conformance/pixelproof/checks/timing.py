@@ -3,7 +3,6 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
 
@@ -18,33 +17,27 @@ _STAMP_ROUNDING = 0.05  # a stamp has one decimal
 _LISTED = 8
 
 
-class Deviation(NamedTuple):
-    """One way in which a clip's timing is off."""
-
-    cause: str
-    expected: str
-    actual: str
-    due: Sequence[float]  # a value for each frame, or for each step of several frames
-    found: Sequence[float]
-    manner: str = ""
-
-
 def check_timing(row: int, clip: TrueClip, returned: ReturnedClip) -> Iterator[Violation]:
     """Check all timing data that came with a clip, whose frames are the expected ones."""
     for check in (_check_times, _check_rate, _check_stamps, _check_positions):
-        if deviation := check(clip, returned):
-            violation = of_clip(
-                row,
-                clip,
-                "timing-wrong",
-                cause=deviation.cause,
-                expected=deviation.expected,
-                actual=deviation.actual,
-            )
-            count = len(returned.frames)
-            due, found = _labels(deviation.due, count), _labels(deviation.found, count)
-            pictures = strips(expected_frames(clip), due, returned.frames, found)
-            yield replace(violation, pictures=pictures, manner=deviation.manner)
+        if violation := check(clip, returned):
+            yield replace(violation, row=row)
+
+
+def _wrong(
+    clip: TrueClip,
+    returned: ReturnedClip,
+    cause: str,
+    expected: str,
+    actual: str,
+    values: tuple[Sequence[float], Sequence[float]],
+    signature: str = "",
+) -> Violation:
+    """`values` are the due and the found ones, for each frame or for each step of several."""
+    due, found = (_labels(times, len(returned.frames)) for times in values)
+    violation = of_clip(0, clip, "timing-wrong", cause=cause, expected=expected, actual=actual)
+    pictures = strips(expected_frames(clip), due, returned.frames, found)
+    return replace(violation, pictures=pictures, signature=signature)
 
 
 def has_timing(returned: ReturnedClip) -> bool:
@@ -71,15 +64,15 @@ def _are_within(
     )
 
 
-def _check_times(clip: TrueClip, returned: ReturnedClip) -> Deviation | None:
+def _check_times(clip: TrueClip, returned: ReturnedClip) -> Violation | None:
     earliest, latest = _expected_times(clip)
     if returned.times is None or _are_within(returned.times, earliest, latest):
         return None
     expected, actual = (f"frames at {_format(each)} s" for each in (earliest, returned.times))
-    return Deviation("frame times", expected, actual, earliest, returned.times)
+    return _wrong(clip, returned, "frame times", expected, actual, (earliest, returned.times))
 
 
-def _check_rate(clip: TrueClip, returned: ReturnedClip) -> Deviation | None:
+def _check_rate(clip: TrueClip, returned: ReturnedClip) -> Violation | None:
     due, rate = clip.sample.rate, returned.rate
     if rate is None or math.isclose(rate, due, rel_tol=PRECISION + clip.rate_error):
         return None
@@ -87,10 +80,12 @@ def _check_rate(clip: TrueClip, returned: ReturnedClip) -> Deviation | None:
     slots = range(len(returned.frames))
     times = [[at / each if each else math.inf for at in slots] for each in (due, rate)]
     # A default in place of the clip's rate is the same number for every clip.
-    return Deviation("rate", expected, actual, times[0], times[1], manner=f"{rate:.4g}")
+    return _wrong(
+        clip, returned, "rate", expected, actual, (times[0], times[1]), signature=f"{rate:.4g}"
+    )
 
 
-def _check_stamps(clip: TrueClip, returned: ReturnedClip) -> Deviation | None:
+def _check_stamps(clip: TrueClip, returned: ReturnedClip) -> Violation | None:
     """A stamp lies midway between the frames of its step."""
     if returned.stamps is None:
         return None
@@ -103,11 +98,13 @@ def _check_stamps(clip: TrueClip, returned: ReturnedClip) -> Deviation | None:
         return None
     expected, actual = (f"time stamps of {_format(each)} s" for each in (earliest, returned.stamps))
     # Stamps that count the frames at one fixed rate start with the same value for every clip.
-    manner = _format(returned.stamps[:1])
-    return Deviation("time stamps", expected, actual, earliest, returned.stamps, manner)
+    signature = _format(returned.stamps[:1])
+    return _wrong(
+        clip, returned, "time stamps", expected, actual, (earliest, returned.stamps), signature
+    )
 
 
-def _check_positions(clip: TrueClip, returned: ReturnedClip) -> Deviation | None:
+def _check_positions(clip: TrueClip, returned: ReturnedClip) -> Violation | None:
     """A step's temporal position counts the ticks since the clip's start, rounded down."""
     found, ticks = returned.positions, returned.ticks_per_second
     if found is None:
@@ -128,8 +125,11 @@ def _check_positions(clip: TrueClip, returned: ReturnedClip) -> Deviation | None
     }
     cause = next((name for name, each in explanations.items() if each == list(found)), "positions")
     expected = f"temporal positions {_format(highs)}, at {seconds:.4g} s a step"
-    actual, manner = f"temporal positions {_format(found)}", "" if any(found) else "all at one time"
-    return Deviation(cause, expected, actual, highs, found, manner)
+    actual, signature = (
+        f"temporal positions {_format(found)}",
+        "" if any(found) else "all at one time",
+    )
+    return _wrong(clip, returned, cause, expected, actual, (highs, found), signature)
 
 
 def _format(values: Sequence[float]) -> str:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,70 +10,67 @@ from numpy.typing import NDArray
 from pixelproof.api.kinds import Kind
 from pixelproof.api.scenario import CLIP_MARK, MARK
 from pixelproof.api.tensors import Features, Needs, Request, Tensors, Tokens, Turn
+from pixelproof.checks.violation import Violation
 
 
-class Fault(NamedTuple):
-    """A violation, apart from the row that it is in."""
-
-    kind: Kind
-    cause: str
-    expected: str
-    actual: str
-    manner: str = ""
-
-
-def check_tensors(tensors: Tensors, turns: Sequence[Turn], *, cut: bool = False) -> Iterator[Fault]:
+def check_tensors(
+    tensors: Tensors, turns: Sequence[Turn], *, cut: bool = False
+) -> Iterator[Violation]:
     """Check one row. If it was `cut`, some of its text may be gone, and positions start later."""
     if stray := tensors.stray_patches:
         actual = f"{abs(stray)} patches too {'many' if stray > 0 else 'few'}"
-        yield Fault("tokens-mismatch", "stray patches", "the patches of the grids", actual)
+        yield Violation("tokens-mismatch", "stray patches", "the patches of the grids", actual)
     if (tokens := tensors.tokens) is None:
         return
     needed = [features.tokens for features in tensors.features]
     found = [len(span) for span in tokens.spans]
     if found != needed:
         expected, actual = f"spans of {needed} placeholders", f"spans of {found} placeholders"
-        manner = "too few" if sum(found) < sum(needed) else "too many"
-        yield Fault("tokens-mismatch", "placeholders and features", expected, actual, manner)
+        signature = "too few" if sum(found) < sum(needed) else "too many"
+        yield Violation("tokens-mismatch", "placeholders and features", expected, actual, signature)
         return
     needed = [features.tokens for features in tensors.clip_features]
     found = [len(span) for span in tokens.clip_spans]
     if found != needed:
         expected, actual = (f"spans of {each} video placeholders" for each in (needed, found))
-        yield Fault("tokens-mismatch", "video placeholders and features", expected, actual)
+        yield Violation("tokens-mismatch", "video placeholders and features", expected, actual)
         return
     if not (tokens.framed or cut):
         expected = "each span between its start and end tokens"
-        yield Fault("tokens-mismatch", "unframed span", expected, "a span that lacks one")
+        yield Violation("tokens-mismatch", "unframed span", expected, "a span that lacks one")
     elif not cut:
         yield from check_turns(turns, tokens.turns)
     yield from check_types(tokens)
     yield from check_positions(tokens, tensors.features + tensors.clip_features, cut=cut)
 
 
-def check_needs(needs: Needs, tokens: Tokens | None, request: Request | None) -> Iterator[Fault]:
+def check_needs(
+    needs: Needs, tokens: Tokens | None, request: Request | None
+) -> Iterator[Violation]:
     """Check that nothing is absent which the model cannot do without."""
     if tokens and needs.token_types and tokens.spans and tokens.types is None:
         expected = "token types, which tell the model where its images are"
-        yield Fault("input-missing", "token types", expected, "none")
+        yield Violation("input-missing", "token types", expected, "none")
     if tokens and needs.position_rows:
         rows = 0 if tokens.positions is None else len(np.atleast_2d(tokens.positions))
         if rows < needs.position_rows:  # any other shape is for `check_positions`
             expected = f"{needs.position_rows} rows of position ids"
-            yield Fault("input-missing", "rows of position ids", expected, f"{rows} rows")
+            yield Violation("input-missing", "rows of position ids", expected, f"{rows} rows")
     if request and needs.clip_metadata and any(clip.times is None for clip in request.clips):
         expected = "each clip with its metadata, from which the engine takes its times"
-        yield Fault("input-missing", "clip metadata", expected, "bare frames, sent to the server")
+        yield Violation(
+            "input-missing", "clip metadata", expected, "bare frames, sent to the server"
+        )
 
 
-def check_turns(expected: Sequence[Turn], actual: Sequence[Turn]) -> Iterator[Fault]:
+def check_turns(expected: Sequence[Turn], actual: Sequence[Turn]) -> Iterator[Violation]:
     """Check that the messages came in order, with each image where its message put it."""
     if contains_turns(actual, expected):
         return
     moved = contains_turns(without_marks(actual), without_marks(expected))
     kind: Kind = "image-moved" if moved else "text-changed"
     cause = "other place in the chat" if moved else "other messages"
-    yield Fault(kind, cause, format_turns(expected), format_turns(actual))
+    yield Violation(kind, cause, format_turns(expected), format_turns(actual))
 
 
 def contains_turns(actual: Sequence[Turn], expected: Sequence[Turn]) -> bool:
@@ -100,7 +97,7 @@ def format_turns(turns: Sequence[Turn]) -> str:
     return ", ".join(f"{turn.role} {turn.content!r}" for turn in turns) or "no message"
 
 
-def check_types(tokens: Tokens) -> Iterator[Fault]:
+def check_types(tokens: Tokens) -> Iterator[Violation]:
     if tokens.types is None:
         return
     for mark, spans in ((1, tokens.spans), (2, tokens.clip_spans)):
@@ -112,12 +109,14 @@ def check_types(tokens: Tokens) -> Iterator[Fault]:
             expected = f"the {len(placeholders)} placeholders of {tokens.length} tokens marked"
             astray = len(set(marked) ^ set(placeholders))
             actual = f"{len(marked)} of {len(tokens.types)} marked, and {astray} of another type"
-            manner = "some marked" if marked else "none marked"
-            yield Fault("tokens-mismatch", "token types", expected, actual, manner)
+            signature = "some marked" if marked else "none marked"
+            yield Violation("tokens-mismatch", "token types", expected, actual, signature)
             return
 
 
-def check_positions(tokens: Tokens, features: Sequence[Features], *, cut: bool) -> Iterator[Fault]:
+def check_positions(
+    tokens: Tokens, features: Sequence[Features], *, cut: bool
+) -> Iterator[Violation]:
     if tokens.positions is None:
         return
     actual = np.atleast_2d(tokens.positions)
@@ -129,7 +128,7 @@ def check_positions(tokens: Tokens, features: Sequence[Features], *, cut: bool) 
     expected = shapes.get(len(actual), on_grids if has_grid else in_line)
     if actual.shape != expected.shape:
         wanted = f"position ids of shape {expected.shape}"
-        yield Fault("positions-wrong", "other shape", wanted, f"the shape {actual.shape}")
+        yield Violation("positions-wrong", "other shape", wanted, f"the shape {actual.shape}")
         return
     if cut:
         actual = actual - actual[:, :1]
@@ -141,12 +140,12 @@ def check_positions(tokens: Tokens, features: Sequence[Features], *, cut: bool) 
         overlapping = grid_positions(tokens, features, past_time=False)
         if np.array_equal(actual, np.concatenate([expected[:-3], overlapping])):
             cause = "text within a clip's time"
-        yield Fault(
+        yield Violation(
             "positions-wrong",
             cause,
             f"the position {expected[:, at].tolist()} for token {at}",
             f"{actual[:, at].tolist()}, the first of {len(wrong)} that differ",
-            manner=f"wrong on the axes {(actual != expected)[-3:, at].tolist()}",
+            signature=f"wrong on the axes {(actual != expected)[-3:, at].tolist()}",
         )
 
 

@@ -15,7 +15,7 @@ from pixelproof.api.resize import Chain, Resize
 from pixelproof.api.scenario import Training
 from pixelproof.api.tensors import Needs, Turn
 from pixelproof.api.trainer import Trainer
-from pixelproof.api.video import Sample
+from pixelproof.api.video import FrameChoice
 
 Policy = tuple[tuple[str, str], ...]  # such as (("alpha", "on white"), ("exif", "ignored"))
 Colour = tuple[int, ...]
@@ -46,7 +46,7 @@ class TrueClip:
 
     reference: str
     frames: Mapping[int, TrueImage]  # by number: at least those that the sample may take
-    sample: Sample
+    sample: FrameChoice
     rate: float  # of the clip's own frames, per second
     traits: frozenset[str] = frozenset()
     marker: str = ""  # how to recognise this clip in the framework's output

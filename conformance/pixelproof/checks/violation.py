@@ -1,6 +1,6 @@
 """A Violation: one broken law, before anyone asks whether it is known."""
 
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass, replace
 
 from pixelproof.api.kinds import LAW_BY_KIND, Kind, Law
 from pixelproof.api.observation import Pixels, Raised
@@ -8,13 +8,17 @@ from pixelproof.api.traits import Traits
 from pixelproof.checks.truth import TrueClip, TrueImage, Truth
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True)
 class Violation:
+    """A check says what is wrong, in the first five fields. `in_row` and its like add where."""
+
     kind: Kind
     cause: str  # short and stable: findings are grouped by it
     expected: str
     actual: str
-    traits: tuple[Traits, ...]  # of each image or text-only row that is concerned
+    signature: str = ""  # how it went wrong, in words that are the same for every input
+    _: KW_ONLY
+    traits: tuple[Traits, ...] = ()  # of each image or text-only row that is concerned
     row: int | None = None  # None for the whole call
     reference: str = ""
     output: str = ""
@@ -22,8 +26,7 @@ class Violation:
     bad_row: bool = False
     length_limit: int | None = None  # in tokens, if it was found under one
     raised: tuple[Raised, ...] = ()
-    manner: str = ""  # how it went wrong, in words that are the same for every input
-    other_manners: tuple[str, ...] = ()  # each manner that would give these very pixels
+    other_signatures: tuple[str, ...] = ()  # each signature that would give these very pixels
     strips: bool = False  # whether `pictures` are strips of frames
 
     @property
@@ -68,6 +71,14 @@ def of_row(
         pictures=(first_picture, None),
         bad_row=row.bad,
     )
+
+
+def in_row(truth: Truth, number: int, found: Violation) -> Violation:
+    """Add the row to a violation whose check saw only tensors."""
+    whole = of_row(
+        truth, number, found.kind, cause=found.cause, expected=found.expected, actual=found.actual
+    )
+    return replace(whole, signature=found.signature)
 
 
 def of_clip(

@@ -10,9 +10,14 @@ from pixelproof.api.errors import UsageError
 from pixelproof.api.result import exit_code
 from pixelproof.audit.reports.summary import first_few
 from pixelproof.cli.options import add_reports, add_worker_options, positive
-from pixelproof.cli.outputs import check_destinations, check_distinct, report_paths, write_reports
+from pixelproof.cli.outputs import (
+    check_destinations,
+    check_distinct,
+    print_report,
+    report_paths,
+    write_reports,
+)
 from pixelproof.known.output_files import real_path, write_atomically
-from pixelproof.reports import terminal
 from pixelproof.reports.text import one_line
 
 _OVERRIDE = re.compile(r"(?:\+{1,2}|~)?[A-Za-z_][\w.@/-]*=|~\w+(?:\.\w+)+$")
@@ -94,7 +99,7 @@ def audit_command(options: Namespace) -> int:
             if options.table:
                 write_atomically(options.table, as_table(run, options.table.suffix))
         finally:
-            print(terminal.render(result))
+            print_report(result)
         if options.write_clean:
             lines = write_clean(plan, run, options.write_clean, auditor.why_no_copy)
             print(*map(one_line, first_few(lines, "file")), sep="\n")

@@ -8,12 +8,11 @@ from pathlib import Path
 from pixelproof.api.errors import UsageError
 from pixelproof.api.result import Result, exit_code, merge
 from pixelproof.cli import listing
-from pixelproof.cli.outputs import check_destinations, write_reports
+from pixelproof.cli.outputs import check_destinations, print_report, write_reports
 from pixelproof.cli.write_known import write_known
 from pixelproof.frameworks import load_target, registered
 from pixelproof.known.documents import convert, read_json
 from pixelproof.known.output_files import check_writable
-from pixelproof.reports import terminal
 from pixelproof.reports.changes import release_order
 from pixelproof.reports.text import printable
 from pixelproof.runner.plan import catalogue_of
@@ -61,7 +60,7 @@ def run_command(options: Namespace) -> int:
     try:
         write_reports(result, destinations)
     finally:
-        print(terminal.render(result, verbose=options.verbose))
+        print_report(result, verbose=options.verbose)
     if own:
         print(printable("\n".join(write_known(own, result, settings, run))))
     return exit_code(result)
@@ -75,7 +74,7 @@ def report_command(options: Namespace) -> int:
     try:
         write_reports(result, destinations)
     finally:
-        print(terminal.render(result, verbose=options.verbose))
+        print_report(result, verbose=options.verbose)
     return 0
 
 

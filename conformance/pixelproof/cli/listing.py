@@ -9,6 +9,7 @@ from pixelproof.known.cases import Catalogue
 from pixelproof.known.defects import Defect, defects_of
 from pixelproof.reports.markup import escape, link, prose, table
 from pixelproof.reports.text import one_line
+from pixelproof.runner.to_finding import note_of
 
 _ORIGIN = "Generated from `cases/known/` by `pixelproof list --markdown`."
 _COLUMNS = (
@@ -17,7 +18,6 @@ _COLUMNS = (
     "Component",
     "Met by",
     "Harm",
-    "Inputs",
     "What happens",
     "Cause",
     "Workaround",
@@ -83,8 +83,7 @@ def _row(defect: Defect, ids: list[str]) -> list[str]:
         link(", ".join(ids), defect.link),
         prose(f"`{scope(defect)}`"),
         escape(defect.owner),
-        prose(who_meets(defect.met_by, defect.setting)),
+        prose(who_meets(note_of(defect))),
         "none: it is intended" if defect.intended else HARMS.get(defect.harm, ""),
-        defect.inputs,
         *map(prose, (defect.explanation, defect.cause, defect.workaround)),
     ]

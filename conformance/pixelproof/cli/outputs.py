@@ -10,15 +10,16 @@ from pixelproof.api.data_format import DATA_SUFFIXES
 from pixelproof.api.errors import UsageError
 from pixelproof.api.result import Result
 from pixelproof.api.secrets import without_secrets
+from pixelproof.audit.reports.rendering import audit_parts
 from pixelproof.known.documents import as_json
 from pixelproof.known.output_files import check_writable, real_path, write_atomically
-from pixelproof.reports import junit, markdown, page
+from pixelproof.reports import junit, markdown, page, terminal
 
 _RENDERERS: dict[str, Callable[[Result], str]] = {
     "json": as_json,
     "junit": junit.render,
-    "markdown": markdown.render,
-    "html": page.render,
+    "markdown": lambda result: markdown.render(result, audit_parts(result)),
+    "html": lambda result: page.render(result, audit_parts(result)),
 }
 _OUR_REPORT = re.compile(
     r'\s*(?:\{\s*"format":\s*\d+,\s*"runs"|# pixelproof\s'
@@ -65,6 +66,10 @@ def _is_data(path: Path) -> bool:
         return False
     suffix = real_path(path).suffix.lower()
     return bool(_JSON_OR_BINARY.match(text)) or (suffix in DATA_SUFFIXES and suffix != ".json")
+
+
+def print_report(result: Result, *, verbose: bool = False) -> None:
+    print(terminal.render(result, audit_parts(result), verbose=verbose))
 
 
 def write_reports(result: Result, destinations: dict[str, Path]) -> None:

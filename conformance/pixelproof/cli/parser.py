@@ -24,10 +24,14 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if arguments is None:  # as a program, and not as a function in someone else's
         survive_the_caller()
     try:
-        if options.command == "audit":
-            code = audit_command(options)
-        else:
-            code = getattr(commands, f"{options.command}_command")(options)
+        command = {
+            "run": commands.run_command,
+            "audit": audit_command,
+            "report": commands.report_command,
+            "list": commands.list_command,
+            "repro": commands.repro_command,
+        }[options.command]
+        code = command(options)
         sys.stdout.flush()
         return code
     except (UsageError, OSError) as error:

@@ -1,6 +1,7 @@
 """TRL: its vision collators, and GRPO's way of shuffling a batch of pixel values."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from typing import Any, Literal
 
@@ -9,30 +10,19 @@ from pixelproof import (
     INTERNVL,
     QWEN2_5_VL,
     Call,
-    DataFormat,
     Job,
     Limit,
     Processor,
-    Reader,
     Returned,
     RowInput,
-    StoredRow,
     Surface,
     Target,
     chat,
     framework,
 )
-from pixelproof.api.data_format import ROW, JobOptions, Place, Staged, TracedRow
 from pixelproof.api.scenario import MARK
+from pixelproof.api.surface import Search, searched
 from pixelproof.api.tensors import Tokens
-from pixelproof.audit.readers.chats import (
-    items_in,
-    list_flaw,
-    marks_flaw,
-    messages_flaw,
-    parts_in,
-    text_in,
-)
 from pixelproof.processors.chat import row_answered
 from pixelproof.processors.clip_model import UNRESIZED_CLIP
 from pixelproof.processors.qwen import QWEN_ASPECT
@@ -145,68 +135,6 @@ def grpo_shuffle(processor: Processor) -> Call:
     return call
 
 
-def stored_row(column: str, record: Any, options: JobOptions) -> StoredRow:
-    is_single = record.get("image") is not None
-    images: list[Place] = [("image",)] if is_single else items_in(record, "images")
-    if flaw := list_flaw(record, "images"):
-        return StoredRow(flaw=flaw)
-    if column == "prompt" and isinstance(record[column], str):  # it has the model's own tokens
-        return StoredRow(unchecked="a prompt as plain text needs the model's own processor")
-    if flaw := messages_flaw(record, column, "TRL"):
-        return StoredRow(images, flaw=flaw)
-    text = text_in(record, column)
-    parts = sum(1 for _, part in parts_in(record, column) if part.get("type") == "image")
-    marks = parts or (len(images) if images else text.count(MARK))
-    return StoredRow(images, text, flaw=marks_flaw(marks, len(images)))
-
-
-def audit_reader(options: JobOptions, *, is_paired: bool) -> Reader:
-    """Load the files with `datasets`, as TRL's scripts do, and collate their rows."""
-    import datasets
-
-    collate = collator_class(is_paired=is_paired)(QWEN2_5_VL.load())
-
-    def load(files: list[str]) -> Any:
-        kinds = ["parquet" if file.endswith(".parquet") else "json" for file in files]
-        with framework():
-            pairs = zip(kinds, files, strict=True)
-            parts = [datasets.load_dataset(kind, data_files=file)["train"] for kind, file in pairs]
-            return datasets.concatenate_datasets(parts)
-
-    def traced(dataset: Any, index: int, number: int) -> TracedRow:
-        try:
-            with framework():
-                batch = collate([dataset[index]])
-        except Exception as error:
-            return TracedRow(Returned(number, error=error))
-        images = QWEN2_5_VL.read(number, batch).images
-        own = images[: len(images) // 2] if is_paired else images  # a pair has each image twice
-        return TracedRow(Returned(number, own), batch["input_ids"].shape[1])
-
-    def read(staged: Staged) -> Iterator[TracedRow]:
-        dataset = load(staged.files)
-        return (traced(dataset, at, n) for at, n in enumerate(dataset[ROW]) if n in staged.records)
-
-    def batch(staged: Staged) -> list[Returned]:
-        collate(list(load(staged.files)))
-        return []
-
-    settings = {"processor": "a stand-in for Qwen2.5-VL"}
-    return Reader(read, load=load, batch=batch, settings=settings, stand_in=True)
-
-
-def data_format(surface: str, format: ExampleFormat) -> DataFormat:
-    return DataFormat(
-        surface=surface,
-        containers=("parquet", "jsonl", "json"),
-        columns=(format,),
-        record=partial(example, format=format),
-        row=partial(stored_row, "messages" if format == "messages" else "prompt"),
-        connect=partial(audit_reader, is_paired=format == "chosen"),
-        joins_files=True,
-    )
-
-
 SFT, DPO = "DataCollatorForVisionLanguageModeling", "DataCollatorForVisionPreference"
 APIS = {
     "messages": f"{SFT}, messages",
@@ -214,99 +142,85 @@ APIS = {
     "chosen": f"{DPO}, chosen half",
     "rejected": f"{DPO}, rejected half",
 }
-QWEN_FORMATS: dict[str, ExampleFormat] = {
-    "sft-messages": "messages",
-    "sft-completion": "completion",
-    "dpo-chosen": "chosen",
-    "dpo-rejected": "rejected",
-}
-GEMMA_FORMATS: dict[str, ExampleFormat] = {"sft-gemma": "completion", "dpo-gemma": "rejected"}
 GRPO = "split_pixel_values_by_grid, shuffle_sequence_dict, split_tensor_dict, unsplit"
-IMAGES_KEY = "its docstring: each example has an `images` key that contains a list of images"
-SPLITS = "its docstring: it splits pixel_values into one tensor for each sample"
-PIL_BATCH: dict[str, Any] = {"layer": "batch", "forms": ("pil",), "versions": ">=1"}
+
+
+def _collator(name: str, format: ExampleFormat) -> Surface:
+    return Surface(
+        name=name,
+        layer="batch",
+        api=APIS[format],
+        connect=partial(collator, QWEN2_5_VL, format),
+        uses=() if format == "messages" else ("prompt collator",),
+        versions=">=1",
+        forms=("pil",),
+        claim="its docstring: each example has an `images` key that contains a list of images",
+        chat=("messages",),
+        limits=(QWEN_ASPECT,),
+        processor=QWEN2_5_VL,
+        overlong="cuts",
+    )
+
+
+def _gemma_collator(name: str, format: ExampleFormat) -> Surface:
+    """Gemma 3 marks its images in token_type_ids, which the collators handle by other code."""
+    return replace(
+        _collator(name, format),
+        api=f"{APIS[format]}, with Gemma 3",
+        connect=partial(collator, GEMMA3, format),
+        limits=(),
+        processor=GEMMA3,
+    )
+
+
+def _shuffle(name: str, tensors: str, processor: Processor) -> Surface:
+    return Surface(
+        name=name,
+        layer="batch",
+        api=f"{GRPO}, {tensors}",
+        connect=partial(grpo_shuffle, processor),
+        versions=">=1",
+        forms=("pil",),
+        claim="its docstring: it splits pixel_values into one tensor for each sample",
+    )
+
 
 SURFACES = (
-    *(
-        Surface(
-            name=name,
-            api=APIS[format],
-            connect=partial(collator, QWEN2_5_VL, format),
-            claim=IMAGES_KEY,
-            processor=QWEN2_5_VL,
-            chat=("messages",),
-            overlong="cuts",
-            limits=(QWEN_ASPECT,),
-            effort=0.6,
-            crowd=32,
-            uses=() if format == "messages" else ("prompt collator",),
-            without_sweeps=() if format == "messages" else ("huge",),
-            **PIL_BATCH,
-        )
-        for name, format in QWEN_FORMATS.items()
-    ),
-    # Gemma 3 marks its images in token_type_ids, which the collators handle by other code.
-    *(
-        Surface(
-            name=name,
-            api=f"{APIS[format]}, with Gemma 3",
-            connect=partial(collator, GEMMA3, format),
-            claim=IMAGES_KEY,
-            processor=GEMMA3,
-            chat=("messages",),
-            overlong="cuts",
-            effort=0.3,
-            crowd=8,
-            uses=("prompt collator",),
-            without_sweeps=("looks", "huge"),
-            **PIL_BATCH,
-        )
-        for name, format in GEMMA_FORMATS.items()
-    ),
-    Surface(
-        name="grpo-qwen",
-        api=f"{GRPO}, with a grid",
-        connect=partial(grpo_shuffle, QWEN2_5_VL),
-        claim=SPLITS,
-        resizes={"pil": QWEN2_5_VL.resize},
+    _collator("sft-messages", "messages"),
+    _collator("sft-completion", "completion"),
+    _collator("dpo-chosen", "chosen"),
+    _collator("dpo-rejected", "rejected"),
+    _gemma_collator("sft-gemma", "completion"),
+    _gemma_collator("dpo-gemma", "rejected"),
+    replace(
+        _shuffle("grpo-qwen", "with a grid", QWEN2_5_VL),
         limits=(QWEN_ASPECT,),
-        effort=0.6,
-        crowd=32,
-        without_sweeps=("huge",),
-        **PIL_BATCH,
+        resizes={"pil": QWEN2_5_VL.resize},
     ),
-    Surface(
-        name="grpo-clip",
-        api=f"{GRPO}, without a grid",
-        connect=partial(grpo_shuffle, UNRESIZED_CLIP),
-        claim=SPLITS,
-        limits=(Limit("mixed-sizes", "CLIP without resizing stacks the images of a batch"),),
-        crowd=32,
+    replace(
+        _shuffle("grpo-clip", "without a grid", UNRESIZED_CLIP),
         uses=("CLIPImageProcessor",),
-        without_sweeps=("huge",),
-        **PIL_BATCH,
+        limits=(Limit("mixed-sizes", "CLIP without resizing stacks the images of a batch"),),
     ),
-    Surface(
-        name="grpo-tiles",
-        api=f"{GRPO}, with InternVL's tiles",
-        connect=partial(grpo_shuffle, INTERNVL),
-        claim=SPLITS,
-        processor=INTERNVL,
-        effort=0.3,
-        crowd=8,
-        without_sweeps=("looks", "huge"),
-        **PIL_BATCH,
-    ),
+    replace(_shuffle("grpo-tiles", "with InternVL's tiles", INTERNVL), processor=INTERNVL),
 )
+_USUAL = Search(effort=0.6, crowd=32, without_sweeps=("huge",))
+_ENLARGING = Search(effort=0.3, crowd=8, without_sweeps=("looks", "huge"))
+SEARCH = {
+    "sft-messages": Search(effort=0.6, crowd=32),
+    "sft-completion": _USUAL,
+    "dpo-chosen": _USUAL,
+    "dpo-rejected": _USUAL,
+    "sft-gemma": _ENLARGING,
+    "dpo-gemma": _ENLARGING,
+    "grpo-qwen": _USUAL,
+    "grpo-clip": Search(crowd=32, without_sweeps=("huge",)),
+    "grpo-tiles": _ENLARGING,
+}
 TARGET = Target(
     name="trl",
     module="trl",
     releases=("1.10.0", "1.20.0"),
     shared=True,
-    formats=(
-        data_format("sft-messages", "messages"),
-        data_format("sft-completion", "completion"),
-        data_format("dpo-chosen", "chosen"),
-    ),
-    surfaces=SURFACES,
+    surfaces=searched(SURFACES, SEARCH),
 )

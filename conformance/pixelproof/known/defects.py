@@ -13,14 +13,14 @@ from pixelproof.api.conditions import parse_condition
 from pixelproof.api.errors import check_choice
 from pixelproof.api.kinds import LAW_BY_KIND
 from pixelproof.api.misreadings import MISREADINGS
-from pixelproof.api.result import HARMS, MET_BY
+from pixelproof.api.result import HARMS, INPUTS, MET_BY
 from pixelproof.api.scenario import Data, Scenario, clips
 from pixelproof.api.surface import Target
 from pixelproof.api.versions import installed_version, within
 
 Id = Annotated[str, Meta(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]*$", max_length=120)]
 Reason = Annotated[str, Meta(pattern=r"\S")]
-INPUTS = ("ordinary", "unusual")
+_CONDITION_OF_MEDIA = {"images": "not:video", "clips": "any:video", "both": ""}
 
 
 class Symptom(Data, frozen=True):
@@ -69,6 +69,7 @@ class Defect(Data, frozen=True, kw_only=True):
     owner: str = ""  # whose bug it is
     harm: str = ""
     inputs: str = ""
+    trigger: str = ""  # the input that it takes, in a few words
     met_by: str = ""
     setting: str = ""  # that a job needs to meet it, or its platform
     intended: bool = False  # its findings are then advisory
@@ -77,6 +78,7 @@ class Defect(Data, frozen=True, kw_only=True):
     platforms: tuple[Literal["linux", "darwin", "win32"], ...] = ()
     surfaces: tuple[str, ...] = ()
     uses: tuple[str, ...] = ()  # it also applies to each surface that uses one of these
+    media: str = ""  # what it covers, on a surface that takes images and clips
     when: str = ""
     symptoms: Annotated[tuple[Symptom, ...], Meta(min_length=1)]
     witness: Scenario
@@ -88,6 +90,7 @@ class Defect(Data, frozen=True, kw_only=True):
         check_choice("harm", self.harm, ("", *HARMS))
         check_choice("inputs", self.inputs, ("", *INPUTS))
         check_choice("met_by", self.met_by, ("", *MET_BY))
+        check_choice("media", self.media, ("", *_CONDITION_OF_MEDIA))
         parse_condition(self.when)
         for versions in (self.versions, *self.dependencies.values()):
             SpecifierSet(versions)
@@ -145,23 +148,26 @@ def defects_of(target: Target, defects: Iterable[Defect]) -> list[Defect]:
 
 
 def _medium_of(defect: Defect, target: Target) -> str:
-    """Return the condition that keeps an entry about images from covering clips, or the reverse.
-
-    The witness decides, unless `when` speaks of clips. An entry with an image as its witness also
-    covers clips if it has `uses`, as such code opens frames too, or lists a retired clip surface.
-    """
+    """Return the condition that keeps an entry about images from covering clips, or the reverse."""
     names = target.current_names(defect.surfaces)
     takes_both = any(
-        each.video and each.takes_images
-        for each in target.surfaces
-        if each.name in names or set(each.uses) & set(defect.uses)
+        surface.video and surface.takes_images
+        for surface in target.surfaces
+        if surface.name in names or set(surface.uses) & set(defect.uses)
     )
-    if not takes_both or re.search("video|clip", defect.when):
-        return ""
+    return _CONDITION_OF_MEDIA[defect.media or _usual_media(defect, target)] if takes_both else ""
+
+
+def _usual_media(defect: Defect, target: Target) -> str:
+    """Return what an entry covers that does not say so: what its witness has, or else both."""
+    traits = (test.trait for term in parse_condition(defect.when) for test in term)
+    if any("video" in trait or "clip" in trait for trait in traits):
+        return "both"  # so `when` alone decides
     if any(clips(defect.witness)):
-        return "any:video"
+        return "clips"
+    # Code that opens images opens frames too, and so did the retired surfaces for clips.
     twins = {name for name, successor in target.retired.items() if successor.clips_only}
-    return "" if defect.uses or twins & set(defect.surfaces) else "not:video"
+    return "both" if defect.uses or twins & set(defect.surfaces) else "images"
 
 
 def ids_of(defect: Defect) -> set[str]:

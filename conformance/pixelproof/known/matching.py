@@ -71,8 +71,8 @@ def _has_fields(violation: Violation, symptom: Symptom) -> bool:
 
 def _fingerprints_for(symptom: Symptom, violation: Violation) -> list[str]:
     if not symptom.exception:
-        manners = violation.manner, *violation.other_manners
-        return [f"{violation.kind}: {m}" for m in manners] if symptom.like_witness else [ANY_WAY]
+        signatures = violation.signature, *violation.other_signatures
+        return [f"{violation.kind}: {m}" for m in signatures] if symptom.like_witness else [ANY_WAY]
     if violation.kind == "row-dropped" and not violation.raised:
         return [UNEXPLAINED]
     raised = [each for each in violation.raised if symptom.exception in each.types]

@@ -12,7 +12,7 @@ from pixelproof.processors.processor import NORMALISING, Inverted, Processor, pl
 
 
 @dataclass(frozen=True)
-class Clip(Processor):
+class ClipModel(Processor):
     """It crops the middle square of each image. Without a `side` it leaves each as it is."""
 
     side: int | None = 224
@@ -47,5 +47,5 @@ class Clip(Processor):
         return Inverted(pictures, [Features(1)] * len(pictures))
 
 
-CLIP = Clip()
-UNRESIZED_CLIP = Clip(side=None)  # so that every pixel can be checked
+CLIP = ClipModel()
+UNRESIZED_CLIP = ClipModel(side=None)  # so that every pixel can be checked

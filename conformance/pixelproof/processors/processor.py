@@ -12,8 +12,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pixelproof.api.errors import MalformedTensors
-from pixelproof.api.job import ClipRef, Job, Ref, Returned, RowInput
-from pixelproof.api.observation import Pixels
+from pixelproof.api.job import ClipRef, Job, Ref, RowInput
+from pixelproof.api.observation import Pixels, Returned
 from pixelproof.api.resize import Resize
 from pixelproof.api.scenario import Size
 from pixelproof.api.tensors import Features, Request, Tensors, Tokens

@@ -1,6 +1,6 @@
 """What changed from one run to the next: what was fixed, what broke, what behaves differently."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Literal
 
@@ -8,11 +8,11 @@ from msgspec.structs import replace
 from packaging.version import Version
 
 from pixelproof.api.kinds import LAWS
-from pixelproof.api.result import Finding, Result, Run, compared_no_image, is_audit, shared_files
-from pixelproof.audit.reports.before_and_after import Word, audit_changes
+from pixelproof.api.result import Finding, Result, Run, compared_no_image, is_audit
 from pixelproof.reports.groups import CauseGroup, example_of, groups
 from pixelproof.reports.text import titles
 
+Word = Literal["broke", "fixed", "changed"]
 _EVERY_SURFACE = set(LAWS) - {"tokens", "limits", "rollout"}  # the laws that need no processor
 
 
@@ -24,7 +24,7 @@ class Change:
 
 
 @dataclass(frozen=True)
-class Step:
+class Comparison:
     """The changes between two runs of one target on one platform, or two audits of one file."""
 
     heading: str
@@ -40,25 +40,32 @@ def release_order(run: Run) -> tuple[str, str, Version, bool]:
     return run.target, run.platform, version, run.checkout
 
 
-def steps(result: Result) -> list[Step]:
-    """Compare each run with the next. Runs that sort alike stay in the order given."""
+def comparisons(result: Result) -> list[Comparison]:
+    """Compare each run of the suite with the next one of its target and platform."""
+    return compare(result, _are_comparable, _changes)
+
+
+def compare(
+    result: Result,
+    are_comparable: Callable[[Run, Run], bool],
+    changes: Callable[[Run, Run], list[Change]],
+) -> list[Comparison]:
+    """Compare each run with the last one before it. Runs that sort alike stay in their order."""
     named = zip(result.runs, titles(result.runs), strict=True)
     ordered = sorted(named, key=lambda pair: release_order(pair[0]))
     found = []
     for at, (new, after) in enumerate(ordered):
-        earlier = [pair for pair in ordered[:at] if _are_comparable(pair[0], new)]
+        earlier = [pair for pair in ordered[:at] if are_comparable(pair[0], new)]
         for old, before in earlier[-1:]:
-            changes = _changes(old, new)
-            found.append(Step(f"From {before} to {after}{_other_libraries(old, new)}", changes))
+            heading = f"From {before} to {after}{_other_libraries(old, new)}"
+            found.append(Comparison(heading, changes(old, new)))
     return found
 
 
 def _are_comparable(old: Run, new: Run) -> bool:
-    if old.target != new.target or is_audit(old) != is_audit(new):
+    if is_audit(old) or is_audit(new) or not (old.surfaces and new.surfaces):
         return False
-    if is_audit(new):
-        return bool(shared_files(old, new))
-    return bool(old.surfaces and new.surfaces) and old.platform == new.platform
+    return (old.target, old.platform) == (new.target, new.platform)
 
 
 def _other_libraries(old: Run, new: Run) -> str:
@@ -77,8 +84,6 @@ def _with_current_names(run: Run, retired: dict[str, str]) -> Run:
 
 
 def _changes(old: Run, new: Run) -> list[Change]:
-    if is_audit(new):
-        return [Change(*each) for each in audit_changes(old, new)]
     old, new = _with_current_names(old, new.retired), _with_current_names(new, old.retired)
     return [
         *(_change("broke", group, "now") for group in _gone(new, old)),

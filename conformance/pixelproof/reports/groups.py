@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from pixelproof.api.result import HARMS, MET_BY, DefectNote, Finding, Run, Status, who_meets
+from pixelproof.api.result import HARMS, INPUTS, MET_BY, DefectNote, Finding, Run, Status, who_meets
 from pixelproof.reports.inputs import input_lines
 from pixelproof.reports.text import EXAMPLES, Pairs, filled
 
@@ -44,16 +44,18 @@ class CauseGroup:
         return [*HARMS.values()].index(self.harm)
 
     @property
-    def rank(self) -> tuple[int, int, bool, int, int, str]:
-        """New before known; then by who meets it, and on what inputs; then by harm and reach."""
+    def rank(self) -> tuple[int, bool, int, int, int, int, str]:
+        """New before known; then what every job meets before what takes a particular input."""
         note = self.note or DefectNote("")
+        inputs = INPUTS.index(note.inputs if note.inputs in INPUTS else "ordinary")
         met_by = [*MET_BY].index(note.met_by) if note.met_by in MET_BY else 0
-        is_unusual, reach = note.inputs == "unusual", len({f.surface for f in self.findings})
-        return _RANK[self.status], met_by, is_unusual, self.severity, -reach, self.heading
+        reach = len({finding.surface for finding in self.findings})
+        is_rare = note.met_by == "caller"
+        return _RANK[self.status], is_rare, inputs, met_by, self.severity, -reach, self.heading
 
     @property
     def met_by(self) -> str:
-        return who_meets(self.note.met_by, self.note.setting) if self.note else ""
+        return who_meets(self.note) if self.note else ""
 
     @property
     def examples(self) -> list[Finding]:
@@ -139,11 +141,10 @@ def background(group: CauseGroup) -> Pairs:
     note = group.note
     if note is None:
         return []
-    harm = _STORED_HARMS.get(note.harm, note.harm)
     return filled(
         [
             ("defect", note.explanation),
-            ("harm", f"{harm}, on {note.inputs} inputs" if note.inputs else harm),
+            ("harm", _STORED_HARMS.get(note.harm, note.harm)),
             ("met by", group.met_by),
             ("component", note.owner),
             ("cause", note.cause),

@@ -5,7 +5,7 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from pixelproof.api.result import Result, Run, compared_no_image, fails
 from pixelproof.reports.groups import example_of
-from pixelproof.reports.terminal import describe
+from pixelproof.reports.outline import describe
 from pixelproof.reports.text import one_line, printable, title
 
 _TOTALS = {"failures": "failure", "errors": "error", "skipped": "skipped"}

@@ -1,93 +1,70 @@
-"""The Result as Markdown, for a step summary or a pull request."""
+"""The outline as Markdown, for a step summary or a pull request."""
 
 from collections.abc import Iterable, Iterator
 
-from pixelproof.api.result import Result, Run, fails, is_audit
-from pixelproof.audit.reports import rendering
-from pixelproof.reports.changes import steps
-from pixelproof.reports.groups import CauseGroup, groups
-from pixelproof.reports.markup import block, escape, link, prose, table
-from pixelproof.reports.matrix import Table, behaviour_table, law_table
-from pixelproof.reports.overview import (
-    COLUMNS,
-    Ranked,
-    libraries,
-    notes,
-    origin,
-    ranking,
-    verdicts,
+from pixelproof.api.result import Result
+from pixelproof.reports.markup import block as fenced
+from pixelproof.reports.markup import escape, link, prose, table
+from pixelproof.reports.outline import (
+    NO_AUDITS,
+    AuditParts,
+    Block,
+    Folded,
+    Heading,
+    Lines,
+    Notes,
+    Table,
+    outline,
 )
-from pixelproof.reports.terminal import in_full
-from pixelproof.reports.text import printable, titles
+from pixelproof.reports.overview import verdicts
+from pixelproof.reports.ranking import COLUMNS, Ranked, Section
+from pixelproof.reports.text import one_line, printable
 
 
-def render(result: Result) -> str:
-    named = list(zip(result.runs, titles(result.runs), strict=True))
-    suites = [(run, name) for run, name in named if not is_audit(run)]
-    parts = [
-        "# pixelproof",
-        "\n".join(f"- **{v.word or 'AUDIT'}** {escape(v.line)}" for v in verdicts(result)),
-        *_changes(result),
-        *(note for run, name in suites for note in _notes(run, f"{name}: " if named[1:] else "")),
-    ]
-    if rows := ranking(result):
-        parts.append(table([COLUMNS, *map(_cells, rows)]))
-    parts += (part for run, name in suites for part in _run(run, name))
-    parts += (rendering.as_markdown(run, name) for run, name in named if is_audit(run))
-    if behaviours := behaviour_table(result):
-        parts.append(
-            _folded("What each surface does with the same image", [_plain_table(behaviours)])
-        )
+def render(result: Result, audits: AuditParts = NO_AUDITS) -> str:
+    summary = (
+        f"- **{verdict.word or 'AUDIT'}** {escape(verdict.line)}"
+        for verdict in (*verdicts(result), *audits.verdicts)
+    )
+    parts = "# pixelproof", "\n".join(summary), *_parts(outline(result, audits))
     return "\n\n".join(parts) + "\n"
 
 
-def _changes(result: Result) -> Iterator[str]:
-    for step in steps(result):
-        yield f"### {escape(step.heading)}"
-        rows = [(each.word, escape(each.what), escape(each.example)) for each in step.changes]
-        yield table([("", "what", "example"), *rows]) if rows else "No change in what both checked."
+def _parts(blocks: Iterable[Block]) -> Iterator[str]:
+    for block in blocks:
+        match block:
+            case Heading(text):
+                yield f"## {escape(text)}"
+            case Notes(labelled):
+                yield from (_note(label, text) for label, text in labelled if text)
+            case Lines(lines) if lines:
+                yield fenced("\n".join(map(one_line, lines)))
+            case Table(cells):
+                yield table([map(escape, row) for row in cells])
+            case Section(heading, causes):
+                yield f"## {escape(heading)}"
+                yield table([COLUMNS, *map(_cells, causes)])
+            case Folded(summary, inner):
+                yield f"<details><summary>{escape(summary)}</summary>"
+                yield from _parts(inner)
+                yield "</details>"
 
 
-def _notes(run: Run, prefix: str) -> Iterator[str]:
-    for label, text in notes(run):
-        first, _, rest = text.partition("\n")
-        yield f"**{label}** {escape(prefix + first)}"
-        if rest:
-            yield block(printable(rest))
+def _note(label: str, text: str) -> str:
+    first, _, rest = text.partition("\n") if label == "ERROR" else (text, "", "")
+    line = f"**{label}** {escape(first)}" if label else escape(first)
+    return f"{line}\n\n{fenced(printable(rest))}" if rest else line
 
 
-def _cells(row: Ranked) -> list[str]:
-    group = row.group
-    name = link(row.name, group.note.link if group.note else "")
-    what = prose(row.what_happens) if group.note else escape(row.what_happens)
-    where = f" In {escape(row.seen_in)}." if row.seen_in else ""
+def _cells(cause: Ranked) -> list[str]:
+    group = cause.group
+    name = link(cause.name, group.note.link if group.note else "")
+    written = prose if group.note else escape  # only the catalogue's text has code spans
+    where = f" In {escape(cause.seen_in)}." if cause.seen_in else ""
     return [
         name if group.status == "known" else f"**{group.status.upper()}** {name}",
         group.harm,
-        what + where,
-        escape(row.owner),
-        prose(row.workaround),
+        escape(group.met_by),
+        written(cause.what_happens) + where,
+        written(cause.cause),
     ]
-
-
-def _run(run: Run, name: str) -> Iterator[str]:
-    yield f"## {escape(name)}"
-    yield escape(". ".join(filter(None, (origin(run), libraries(run)))))
-    failing = [group for group in groups(run) if fails(group.findings[0], run.strict)]
-    others = [group for group in groups(run) if group not in failing]
-    yield from (_group(group, run) for group in failing)
-    if others:
-        yield _folded("Findings that fail nothing", (_group(group, run) for group in others))
-    yield _folded("Laws, by surface", [_plain_table(law_table(run))])
-
-
-def _group(group: CauseGroup, run: Run) -> str:
-    return block("\n".join(in_full(group, run)))
-
-
-def _plain_table(rows: Table) -> str:
-    return table([map(escape, row) for row in rows])
-
-
-def _folded(summary: str, parts: Iterable[str]) -> str:
-    return "\n\n".join([f"<details><summary>{summary}</summary>", *parts, "</details>"])

@@ -5,11 +5,11 @@ from pixelproof.api.kinds import LAWS
 from pixelproof.api.result import Result, Run, SurfaceCounts
 from pixelproof.reports.text import titles
 
-Table = list[list[str]]  # the first row is the header
+Cells = list[list[str]]  # the first row is the header
 POLICIES = ("alpha", "exif", "16-bit")
 
 
-def law_table(run: Run) -> Table:
+def law_table(run: Run) -> Cells:
     rows = [
         [each.name, *(_cell(run, each, law) for law in LAWS), f"{each.rows:,}", f"{each.images:,}"]
         for each in run.surfaces
@@ -29,7 +29,7 @@ def _cell(run: Run, counts: SurfaceCounts, law: str) -> str:
     return f"pass ({counts.checks[law]:,})" if counts.checks.get(law) else "-"
 
 
-def behaviour_table(result: Result) -> Table:
+def behaviour_table(result: Result) -> Cells:
     """Tabulate what each surface does with the same image. It is empty if no run looked."""
     named = zip(titles(result.runs), result.runs, strict=True)
     seen = [(name, each) for name, run in named for each in run.surfaces if each.behaviours]

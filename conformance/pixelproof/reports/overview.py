@@ -1,4 +1,4 @@
-"""What every report opens with: the verdicts, one ranked table, and what was not checked."""
+"""What every report opens with: the verdict of each run, and what was not checked."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -9,18 +9,15 @@ from pixelproof.api.result import (
     Run,
     compared_no_image,
     exit_code,
-    failed_controls,
     install_command,
     is_audit,
     names_by_reason,
 )
 from pixelproof.api.video import INSTALL
-from pixelproof.audit.reports import summary
-from pixelproof.reports.groups import CauseGroup, example_of, groups
+from pixelproof.reports.groups import groups
 from pixelproof.reports.text import counted, titles
 
 WORDS = ("PASS", "FAIL", "ERROR")  # by exit code
-COLUMNS = ("defect", "harm", "what happens", "component", "workaround")
 
 
 @dataclass(frozen=True)
@@ -32,13 +29,17 @@ class Verdict:
         return f"{self.word} {self.line}".strip()
 
 
+def suites(result: Result) -> list[tuple[Run, str]]:
+    """Return the runs that are no audits, each with its title."""
+    named = zip(result.runs, titles(result.runs), strict=True)
+    return [(run, name) for run, name in named if not is_audit(run)]
+
+
 def verdicts(result: Result) -> list[Verdict]:
-    return list(map(_verdict, result.runs, titles(result.runs)))
+    return [_verdict(run, name) for run, name in suites(result)]
 
 
 def _verdict(run: Run, name: str) -> Verdict:
-    if is_audit(run):
-        return Verdict("", summary.verdict(run, name))
     statuses = Counter(group.status for group in groups(run))
     tally = [f"{statuses[status]} {status}" for status in ("new", "known", "advisory")]
     if run.base:
@@ -73,66 +74,6 @@ def _gaps(run: Run) -> Iterator[str]:
     yield from (f"{label} {', '.join(names)}" for label, names in gaps.items() if names)
     if packages := [package for each in run.surfaces for package in each.install]:
         yield install_command(packages)
-
-
-@dataclass(frozen=True)
-class Ranked:
-    """A row of the table: one cause, as the last run that has it shows it."""
-
-    group: CauseGroup
-    run: Run
-    seen_in: str  # empty if the Result has one run
-
-    @property
-    def name(self) -> str:
-        first = self.group.findings[0]
-        return first.known_id or first.kind
-
-    @property
-    def what_happens(self) -> str:
-        note = self.group.note
-        if note is None:
-            return example_of(self.group.findings[0])
-        met_by = self.group.met_by
-        return f"{note.explanation} Met by {met_by}." if met_by else note.explanation
-
-    @property
-    def owner(self) -> str:
-        if library := self.group.findings[0].library:
-            return f"raised in {library}"
-        if self.group.status != "known":
-            return "not in the catalogue"
-        return (self.group.note and self.group.note.owner) or self.run.target
-
-    @property
-    def workaround(self) -> str:
-        first = self.group.findings[0]
-        if self.group.status == "inherited":
-            return f"Nothing to do here: {self.run.base} has it too."
-        if self.group.status == "new":
-            if first.surface in failed_controls(self.run) and not first.library:
-                return "Fix it: even a plain image fails here."
-            return "Fix it, or record it with --write-known."
-        return (self.group.note and self.group.note.workaround) or "None is known."
-
-
-def ranking(result: Result) -> list[Ranked]:
-    """List the new and known causes of all runs of the suite, worst first."""
-    found: dict[tuple[str, str, str], list[tuple[CauseGroup, Run, str]]] = {}
-    for run, name in zip(result.runs, titles(result.runs), strict=True):
-        for at, group in enumerate([] if is_audit(run) else groups(run)):
-            if group.status != "advisory":
-                apart = f"{name} {at}" if group.status != "known" else ""
-                found.setdefault((run.target, group.heading, apart), []).append((group, run, name))
-    runs_of = Counter(run.target for run in result.runs if not is_audit(run))
-    rows = []
-    for places in found.values():
-        group, run, _ = places[-1]
-        seen_in = "; ".join(name for _, _, name in places)
-        if len(places) == runs_of[run.target] > 1:
-            seen_in = f"every run of {run.target}"
-        rows.append(Ranked(group, run, seen_in if result.runs[1:] else ""))
-    return sorted(rows, key=lambda row: row.group.rank)
 
 
 def notes(run: Run) -> Iterator[tuple[str, str]]:

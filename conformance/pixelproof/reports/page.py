@@ -4,22 +4,53 @@ import base64
 import re
 import struct
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 
-from pixelproof.api.result import Finding, Result, is_audit
-from pixelproof.audit.reports import summary
-from pixelproof.audit.reports.rendering import cause_table, more_rows
-from pixelproof.reports.changes import steps
+from pixelproof.api.result import Finding, Result
+from pixelproof.reports.changes import comparisons
 from pixelproof.reports.groups import background, facts, groups
 from pixelproof.reports.matrix import behaviour_table, law_table
-from pixelproof.reports.overview import COLUMNS, libraries, notes, origin, ranking, verdicts
-from pixelproof.reports.text import counted, printable, title, titles
+from pixelproof.reports.outline import NO_AUDITS, AuditParts
+from pixelproof.reports.overview import libraries, notes, origin, suites, verdicts
+from pixelproof.reports.ranking import COLUMNS, Ranked, sections
+from pixelproof.reports.text import counted, printable, title
+
+_WORST = 4  # causes whose images open the page
 
 
-def render(result: Result) -> str:
+def render(result: Result, audits: AuditParts = NO_AUDITS) -> str:
+    by_owner = sections(result)
+    causes = [cause for section in by_owner for cause in section.causes]
+    helpers = (
+        *(background, counted, facts, groups, is_strip),
+        *(law_table, libraries, notes, origin, title, with_code),
+    )
+    return filled_in(
+        __package__,
+        "page.html",
+        helpers,
+        verdicts=[*verdicts(result), *audits.verdicts],
+        worst=_worst_with_images(causes),
+        comparisons=[*comparisons(result), *audits.comparisons],
+        runs=suites(result),
+        columns=COLUMNS,
+        sections=by_owner,
+        causes=causes,
+        audits=Markup(audits.html),
+        behaviours=behaviour_table(result),
+    )
+
+
+def filled_in(
+    package: str, template: str, helpers: Iterable[Callable[..., Any]], **values: Any
+) -> str:
+    """Render a template of a package. It may call the helpers, and import parts.html."""
     environment = Environment(
-        loader=PackageLoader(__package__, "."),
+        loader=ChoiceLoader([PackageLoader(package, "."), PackageLoader(__package__, ".")]),
         autoescape=True,
         finalize=_printable,
         undefined=StrictUndefined,
@@ -27,24 +58,19 @@ def render(result: Result) -> str:
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
-    helpers = (
-        *(background, counted, facts, groups, is_audit, is_strip),
-        *(law_table, libraries, notes, origin, title, with_code),
-        *(cause_table, more_rows, summary.settings_of, summary.token_lines),
-    )
-    template = environment.get_template(
-        "page.html", globals={each.__name__: each for each in helpers}
-    )
-    return template.render(
-        runs=list(zip(result.runs, titles(result.runs), verdicts(result), strict=True)),
-        steps=steps(result),
-        columns=COLUMNS,
-        causes_of=summary.causes,
-        audit_notes=summary.notes,
-        row_details=summary.details,
-        ranking=ranking(result),
-        behaviours=behaviour_table(result),
-    )
+    functions = {helper.__name__: helper for helper in helpers}
+    return environment.get_template(template, globals=functions).render(**values)
+
+
+def _worst_with_images(causes: list[Ranked]) -> list[tuple[Ranked, Finding]]:
+    """Pair the worst causes with a finding whose image came back wrong, if they have one."""
+    pairs = []
+    for cause in sorted(causes, key=lambda cause: cause.group.rank):
+        for finding in cause.group.findings:
+            if finding.pictures.expected and finding.pictures.actual and not is_strip(finding):
+                pairs.append((cause, finding))
+                break
+    return pairs[:_WORST]
 
 
 def with_code(text: str) -> Markup:

@@ -128,10 +128,10 @@ def _is_same_failure(one: Violation, two: Violation) -> bool:
     if one.kind == "crash":
         return one.cause == two.cause or _WHERE.sub("", one.actual) == _WHERE.sub("", two.actual)
     is_same_image = np.array_equal(one.pictures[1], two.pictures[1])  # type: ignore[arg-type]
-    return (one.cause, one.manner) == (two.cause, two.manner) and is_same_image
+    return (one.cause, one.signature) == (two.cause, two.signature) and is_same_image
 
 
 def _is_same_mistake(one: Violation, two: Violation) -> bool:
     """Whether the judge names one mistake, such as a flip. `other pixels` could be any."""
     is_named = one.kind not in STOPPING and not one.cause.startswith("other ")
-    return is_named and (one.kind, one.cause, one.manner) == (two.kind, two.cause, two.manner)
+    return is_named and (one.kind, one.cause, one.signature) == (two.kind, two.cause, two.signature)

@@ -23,7 +23,7 @@ class Absence:
 
 
 @dataclass(frozen=True)
-class Classified:
+class ClassifiedViolation:
     """A violation, with whatever excuses it."""
 
     violation: Violation

@@ -17,7 +17,7 @@ from pixelproof.known.defects import Defect
 from pixelproof.known.matching import Fingerprints, fingerprints, resembles
 from pixelproof.known.triggers import one_trigger_each, removals_for
 from pixelproof.runner.base_runner import BaseRunner
-from pixelproof.runner.classified import Absence, Classified
+from pixelproof.runner.classified import Absence, ClassifiedViolation
 from pixelproof.runner.missing_packages import lacking, module_behind
 
 ONLY_ONCE = Limit(
@@ -40,35 +40,37 @@ class Context:
     usual_output: str = ""  # what the surface prints when all goes well
     passed_second_try: bool = False
     witness_marks: Callable[[Defect], Fingerprints] | None = None
-    run_simpler: Callable[[Scenario], list[Classified]] | None = None
+    run_simpler: Callable[[Scenario], list[ClassifiedViolation]] | None = None
     base: BaseRunner | None = None
 
 
-def _happened_once(violation: Violation, context: Context) -> Classified | None:
+def _happened_once(violation: Violation, context: Context) -> ClassifiedViolation | None:
     """A hang or a death that a second try does not show."""
     if context.passed_second_try and ONLY_ONCE.excuses(violation.kind):
-        return Classified(violation, "advisory", limit=ONLY_ONCE)
+        return ClassifiedViolation(violation, "advisory", limit=ONLY_ONCE)
     return None
 
 
-def _refused_on_purpose(violation: Violation, context: Context) -> Classified | None:
+def _refused_on_purpose(violation: Violation, context: Context) -> ClassifiedViolation | None:
     """The very exception with which a surface says that it refuses this input."""
     if violation.kind in ("crash", "refused"):
         for limit in _limits_on(violation, context):
             if limit.refusal and re.match(limit.refusal, violation.actual):
-                return Classified(replace(violation, kind="refused"), "advisory", limit=limit)
+                return ClassifiedViolation(
+                    replace(violation, kind="refused"), "advisory", limit=limit
+                )
     return None
 
 
-def _package_missing(violation: Violation, context: Context) -> Classified | None:
+def _package_missing(violation: Violation, context: Context) -> ClassifiedViolation | None:
     """A crash or a lost row for lack of a package, unless the base does without it. Exit 2."""
     module = module_behind(violation, context.framework, context.usual_output)
     if not module or (context.base and context.base.runs(context.scenario)):
         return None
-    return Classified(violation, "advisory", absence=lacking(module))
+    return ClassifiedViolation(violation, "advisory", absence=lacking(module))
 
 
-def _known_defect(violation: Violation, context: Context) -> Classified | None:
+def _known_defect(violation: Violation, context: Context) -> ClassifiedViolation | None:
     """A symptom of an entry, on its inputs, while its witness fails in the same way."""
     for defect in context.defects:
         if context.witness_marks is None:  # this is the witness
@@ -77,25 +79,27 @@ def _known_defect(violation: Violation, context: Context) -> Classified | None:
             marks = fingerprints(defect, violation)
             is_covered = bool(marks and marks & context.witness_marks(defect))
         if is_covered:
-            return Classified(violation, "advisory" if defect.intended else "known", defect=defect)
+            return ClassifiedViolation(
+                violation, "advisory" if defect.intended else "known", defect=defect
+            )
     return None
 
 
-def _stand_in_limit(violation: Violation, context: Context) -> Classified | None:
+def _stand_in_limit(violation: Violation, context: Context) -> ClassifiedViolation | None:
     """A crash, a hang or a lost row, after a call that one of our stand-ins lacks. Exit 2."""
     absence = stand_in_limit(violation.actual) if violation.kind in STOPPING else None
-    return Classified(violation, "advisory", absence=absence) if absence else None
+    return ClassifiedViolation(violation, "advisory", absence=absence) if absence else None
 
 
-def _unclaimed_input(violation: Violation, context: Context) -> Classified | None:
+def _unclaimed_input(violation: Violation, context: Context) -> ClassifiedViolation | None:
     """One of the kinds that an advisory limit states, on its inputs."""
     for limit in _limits_on(violation, context):
         if limit.excuses(violation.kind):
-            return Classified(violation, "advisory", limit=limit)
+            return ClassifiedViolation(violation, "advisory", limit=limit)
     return None
 
 
-def _known_defects_together(violation: Violation, context: Context) -> Classified | None:
+def _known_defects_together(violation: Violation, context: Context) -> ClassifiedViolation | None:
     """A kind that one known defect has, in another form since a second one acts on the same row.
 
     With each trigger alone, and with none, the row must show nothing new.
@@ -105,7 +109,7 @@ def _known_defects_together(violation: Violation, context: Context) -> Classifie
         return None
     triggers = ((d, each) for d in context.defects for each in removals_for(d, violation))
     removals = [removal for defect, removal in triggers if marks(defect)]
-    acting: dict[str, Classified] = {}
+    acting: dict[str, ClassifiedViolation] = {}
     for simpler in one_trigger_each(context.scenario, removals):
         for shown in run(simpler):
             if violation.row is None or shown.violation.row in (None, violation.row):
@@ -125,11 +129,11 @@ def _known_defects_together(violation: Violation, context: Context) -> Classifie
     return None
 
 
-def _base_has_it_too(violation: Violation, context: Context) -> Classified | None:
+def _base_has_it_too(violation: Violation, context: Context) -> ClassifiedViolation | None:
     """The same failure on the same input, on a base that ran its own code and libraries."""
     base = context.base
     if base and base.fails_alike(context.scenario, violation) and not base.why_not_its_own():
-        return Classified(violation, "inherited")
+        return ClassifiedViolation(violation, "inherited")
     return None
 
 
@@ -145,12 +149,12 @@ EXCUSES = (
 )
 
 
-def classify(violation: Violation, context: Context) -> Classified:
+def classify(violation: Violation, context: Context) -> ClassifiedViolation:
     for excuse in EXCUSES:
         if excused := excuse(violation, context):
             return excused
     doubt = context.base.doubt_about(context.scenario, violation) if context.base else ""
-    return Classified(violation, "new", doubt=doubt)
+    return ClassifiedViolation(violation, "new", doubt=doubt)
 
 
 def stand_in_limit(said: str) -> Absence | None:

@@ -18,7 +18,7 @@ from pixelproof.frameworks import load_target
 from pixelproof.known.cases import Case
 from pixelproof.known.documents import as_toml, convert, read_toml
 from pixelproof.known.output_files import write_atomically
-from pixelproof.runner.classified import Classified
+from pixelproof.runner.classified import ClassifiedViolation
 from pixelproof.runner.scenario_runner import ScenarioResult
 from pixelproof.runner.settings import Settings, replay_command, rerun_command
 from pixelproof.runner.shrinking import shrink
@@ -54,7 +54,7 @@ class NewFindings:
         self._replay = cache(replay)
         self._found: list[Finding] = []
 
-    def shrunk(self, classified: Classified, result: ScenarioResult) -> Finding:
+    def shrunk(self, classified: ClassifiedViolation, result: ScenarioResult) -> Finding:
         """Return an earlier finding that explains the violation, or else shrink and save it."""
         violation = classified.violation
         alike = [f for f in self._found if (f.kind, f.cause) == (violation.kind, violation.cause)]
@@ -74,14 +74,16 @@ class NewFindings:
         self._found.append(self._with_replay(small, result))
         return self._found[-1]
 
-    def of_case(self, classified: Classified, result: ScenarioResult, case: str) -> Finding:
+    def of_case(
+        self, classified: ClassifiedViolation, result: ScenarioResult, case: str
+    ) -> Finding:
         """Return the finding for a named case, which needs neither shrinking nor saving."""
         finding = self._finding(classified, result.scenario)
         if self._settings.cases == (case,):  # this run is the replay
             return replace(finding, replay=self._command(case))
         return self._with_replay(finding, result, case)
 
-    def _finding(self, classified: Classified, scenario: Scenario) -> Finding:
+    def _finding(self, classified: ClassifiedViolation, scenario: Scenario) -> Finding:
         plain = self._runner.plain_traits(scenario)
         finding = finding_of(classified, self._runner.surface, scenario, plain)
         package = load_target(self._runner.connection.spec).module.partition(".")[0]
@@ -110,7 +112,7 @@ class NewFindings:
     def _command(self, case: str) -> str:
         return replay_command(case, self._runner.connection.spec, self._settings)
 
-    def _shrink(self, classified: Classified, result: ScenarioResult) -> Finding:
+    def _shrink(self, classified: ClassifiedViolation, result: ScenarioResult) -> Finding:
         seconds, timeout = _SHRINK_SECONDS, None
         if self._runner.surface.trainer:  # an idle job ends by itself
             seconds = _JOB_SHRINK_SECONDS
@@ -154,7 +156,7 @@ class NewFindings:
         return path
 
 
-def _is_still(found: Classified, simpler: Classified) -> bool:
+def _is_still(found: ClassifiedViolation, simpler: ClassifiedViolation) -> bool:
     """Whether a simpler input shows the same fault. On it, the base may settle a doubt."""
     one, two = found.violation, simpler.violation
     is_judged_alike = found.doubt or (found.status, "") == (simpler.status, simpler.doubt)

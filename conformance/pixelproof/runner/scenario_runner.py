@@ -22,7 +22,7 @@ from pixelproof.checks.truth import Truth
 from pixelproof.checks.violation import Violation
 from pixelproof.known.defects import Defect
 from pixelproof.known.matching import hides
-from pixelproof.runner.classified import Absence, Classified
+from pixelproof.runner.classified import Absence, ClassifiedViolation
 from pixelproof.runner.scratch import staging_folders
 from pixelproof.staging.applicability import restrict_to_surface, second_trial
 from pixelproof.staging.image_specs import image_specs
@@ -35,7 +35,7 @@ class ScenarioResult:
     """What came of one scenario. Row ids are positions in it, whichever rows were left out."""
 
     scenario: Scenario
-    classified: list[Classified] = field(default_factory=list)
+    classified: list[ClassifiedViolation] = field(default_factory=list)
     passed: PassedImages = field(default_factory=dict)  # in the first trial
     not_applicable: Counter[str] = field(default_factory=Counter)
     rows: int = 0
@@ -49,11 +49,11 @@ class ScenarioResult:
     traits: dict[int, tuple[Traits, ...]] = field(default_factory=dict)  # of each row that ran
 
     @property
-    def new(self) -> list[Classified]:
+    def new(self) -> list[ClassifiedViolation]:
         return [each for each in self.classified if each.status == "new"]
 
     @property
-    def unexplained(self) -> list[Classified]:
+    def unexplained(self) -> list[ClassifiedViolation]:
         """The violations that nothing in the catalogue explains: new ones, and inherited ones."""
         return [each for each in self.classified if each.status in ("new", "inherited")]
 
@@ -98,7 +98,7 @@ class ScenarioRunner:
     version: str
     scratch: tuple[Path, ...]
     observe: Callable[[Job], Observation]
-    classify: Callable[[Violation], Classified]
+    classify: Callable[[Violation], ClassifiedViolation]
 
     def run(self) -> None:
         """Run the first trial, and the second if the scenario has one."""
@@ -229,7 +229,7 @@ class ScenarioRunner:
         return _rows_to_blame(of_call, truth) or set(truth.rows)
 
 
-def _rows_to_blame(classified: list[Classified], truth: Truth) -> set[int]:
+def _rows_to_blame(classified: list[ClassifiedViolation], truth: Truth) -> set[int]:
     return {
         number
         for number, row in truth.rows.items()

@@ -14,7 +14,7 @@ from pixelproof.frameworks import BUILT_IN, search_here
 from pixelproof.runner import worker_tasks
 from pixelproof.runner.base_commit import BaseCommit, base_commit
 from pixelproof.runner.base_runner import BaseRunner
-from pixelproof.runner.classified import Classified
+from pixelproof.runner.classified import ClassifiedViolation
 from pixelproof.runner.connection import Connection, SetUpError
 from pixelproof.runner.new_findings import NewFindings
 from pixelproof.runner.plan import TargetPlan
@@ -62,7 +62,9 @@ class Session:
         base, others = self.settings.base, self.settings.targets[1:]
         return "" if base and others and not self.connection(plan).identity().commit else base
 
-    def new_findings(self, plan: TargetPlan, surface: Surface, like: Classified) -> NewFindings:
+    def new_findings(
+        self, plan: TargetPlan, surface: Surface, like: ClassifiedViolation
+    ) -> NewFindings:
         key = surface, like.status, like.doubt
         if key not in self._new_findings:
             runner = self.runner(plan, surface)

@@ -16,7 +16,7 @@ from pixelproof.api.versions import Release
 from pixelproof.known.defects import Defect
 from pixelproof.known.matching import fingerprints
 from pixelproof.runner.availability import absence_of, check_control, not_run_error
-from pixelproof.runner.classified import Absence, Classified
+from pixelproof.runner.classified import Absence, ClassifiedViolation
 from pixelproof.runner.plan import TargetPlan
 from pixelproof.runner.scenario_runner import ScenarioResult
 from pixelproof.runner.session import Session
@@ -190,7 +190,7 @@ class SurfaceCheck:
         )
         return any(result.rows and not result.clears(defect) for result in results)
 
-    def _finding(self, classified: Classified, result: ScenarioResult) -> Finding:
+    def _finding(self, classified: ClassifiedViolation, result: ScenarioResult) -> Finding:
         is_new, is_own = classified.status in ("new", "inherited"), self._purpose.kind == "own"
         needs_shrinking = not self._case or classified.doubt or self._session.settings.recording
         if is_new and not is_own and needs_shrinking:
@@ -208,7 +208,7 @@ class SurfaceCheck:
             self._examples[key] = self._with_relapse(self._example(classified, result), classified)
         return self._examples[key]
 
-    def _example(self, classified: Classified, result: ScenarioResult) -> Finding:
+    def _example(self, classified: ClassifiedViolation, result: ScenarioResult) -> Finding:
         if self._purpose.kind == "own":
             return finding_of(classified, self._surface, result.scenario, pictures=False)
         if classified.status in ("new", "inherited"):
@@ -225,14 +225,14 @@ class SurfaceCheck:
         """The case that replays this check's findings. A witness's id names one defect only."""
         return "" if self._purpose.defect else self._purpose.case
 
-    def _with_relapse(self, finding: Finding, classified: Classified) -> Finding:
+    def _with_relapse(self, finding: Finding, classified: ClassifiedViolation) -> Finding:
         """Say so if a new finding is a known defect that had been fixed."""
         for defect in self._plan.defects if finding.status == "new" else ():
             if finding.surface in defect.surfaces and (back := self._relapse(defect, classified)):
                 return replace(finding, advice=f"{back}. {defect.cause} {finding.advice}".strip())
         return finding
 
-    def _relapse(self, defect: Defect, classified: Classified) -> str:
+    def _relapse(self, defect: Defect, classified: ClassifiedViolation) -> str:
         """Return the words for a defect that is back, if the violation shows that."""
         settings, runner = self._session.settings, self._session.runner(self._plan, self._surface)
         violation = classified.violation

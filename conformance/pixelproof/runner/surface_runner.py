@@ -20,7 +20,7 @@ from pixelproof.known.defects import Defect
 from pixelproof.known.matching import Fingerprints, witnessed
 from pixelproof.runner import worker_tasks
 from pixelproof.runner.base_runner import BaseRunner
-from pixelproof.runner.classified import Classified
+from pixelproof.runner.classified import ClassifiedViolation
 from pixelproof.runner.connection import Connection, SetUpError
 from pixelproof.runner.excuses import ONLY_ONCE, Context, classify
 from pixelproof.runner.scenario_runner import ScenarioResult, ScenarioRunner
@@ -122,7 +122,7 @@ class SurfaceRunner:
         witnessed_context = replace(self._plain_context(scenario), witness_marks=self._marks_of)
 
         @cache
-        def run_simpler(simpler: Scenario) -> list[Classified]:
+        def run_simpler(simpler: Scenario) -> list[ClassifiedViolation]:
             return self._call(replace(witnessed_context, scenario=simpler)).classified
 
         return replace(witnessed_context, run_simpler=run_simpler, base=self.base)

@@ -18,14 +18,14 @@ from pixelproof.checks.truth import as_rgb
 from pixelproof.checks.violation import Violation
 from pixelproof.known.cases import regression_test
 from pixelproof.known.defects import Defect
-from pixelproof.runner.classified import Classified
+from pixelproof.runner.classified import ClassifiedViolation
 
 _THUMBNAIL = (160, 160)
 _STRIP = (1000, 160)
 
 
 def finding_of(
-    classified: Classified,
+    classified: ClassifiedViolation,
     surface: Surface,
     scenario: Scenario | None,
     plain: Traits | None = None,
@@ -92,6 +92,7 @@ def note_of(defect: Defect, own_cases: Path | None = None) -> DefectNote:
         owner=defect.owner,
         harm=HARMS.get(defect.harm, ""),
         inputs=defect.inputs,
+        trigger=defect.trigger,
         met_by=defect.met_by,
         setting=defect.setting,
         repro=f"pixelproof repro {defect.id}" if regression_test(defect.id, own_cases) else "",

@@ -97,7 +97,7 @@ def pickled(value: Any) -> Pickled:
     return Pickled(stream, [bytes(buffer.raw()) for buffer in buffers])
 
 
-class Result(ByReference):
+class ObjectRef(ByReference):
     """What a call will return. Each reader gets a copy of its own."""
 
     def __init__(self, coming: "futures.Future[Pickled]") -> None:
@@ -119,8 +119,8 @@ class Result(ByReference):
     def hex(self) -> str:
         return self._id.hex()
 
-    def split(self, count: int) -> list["Result"]:
-        """Return a Result for each of the values of a call that returns so many."""
+    def split(self, count: int) -> list["ObjectRef"]:
+        """Return an ObjectRef for each of the values of a call that returns so many."""
 
         def value_at(position: int, whole: Pickled) -> Pickled:
             values = list(whole.load())
@@ -128,7 +128,7 @@ class Result(ByReference):
                 raise ValueError(f"Task returned {len(values)} objects, but num_returns={count}.")
             return pickled(values[position])
 
-        return [Result(_then(self.coming, partial(value_at, at))) for at in range(count)]
+        return [ObjectRef(_then(self.coming, partial(value_at, at))) for at in range(count)]
 
 
 def _then(first: "futures.Future[Any]", function: Callable[[Any], Any]) -> "futures.Future[Any]":
@@ -146,13 +146,13 @@ def _then(first: "futures.Future[Any]", function: Callable[[Any], Any]) -> "futu
     return second
 
 
-def put(value: Any) -> Result:
+def put(value: Any) -> ObjectRef:
     done: futures.Future[Pickled] = futures.Future()
     done.set_result(pickled(value))
-    return Result(done)
+    return ObjectRef(done)
 
 
-def get(results: Sequence[Result], timeout: float | None = None) -> list[Any]:
+def get(results: Sequence[ObjectRef], timeout: float | None = None) -> list[Any]:
     """Wait for the results. An error does not wait for the ranks that it leaves stuck."""
     pending = [each.coming for each in results]
     with waiting():
@@ -163,10 +163,10 @@ def get(results: Sequence[Result], timeout: float | None = None) -> list[Any]:
 
 
 def call(function: Callable[..., Any], arguments: Pickled) -> Any:
-    """Call a function with its arguments. A Result among them stands for its value."""
+    """Call a function with its arguments. An ObjectRef among them stands for its value."""
 
     def value(argument: Any) -> Any:
-        return get([argument])[0] if isinstance(argument, Result) else argument
+        return get([argument])[0] if isinstance(argument, ObjectRef) else argument
 
     args, kwargs = arguments.load()
     return function(*map(value, args), **{name: value(each) for name, each in kwargs.items()})
@@ -196,7 +196,7 @@ class Actor:
         self._instance: futures.Future[Any] = futures.Future()
         self._submit(lambda: self._start(arguments))
 
-    def send(self, method: Callable[[Any], Callable[..., Any]], arguments: Pickled) -> Result:
+    def send(self, method: Callable[[Any], Callable[..., Any]], arguments: Pickled) -> ObjectRef:
         """Call `method(instance)` with the arguments, on the actor's thread."""
 
         def run() -> Any:
@@ -215,14 +215,14 @@ class Actor:
         except Exception as error:
             self._instance.set_exception(error)
 
-    def _submit(self, work: Callable[[], Any]) -> Result:
+    def _submit(self, work: Callable[[], Any]) -> ObjectRef:
         async def on_loop() -> Pickled:
             value = self._run(work)
             return pickled(await value if inspect.iscoroutine(value) else value)
 
         if self._loop:
-            return Result(asyncio.run_coroutine_threadsafe(on_loop(), self._loop))
-        return Result(self._pool.submit(lambda: pickled(self._run(work))))
+            return ObjectRef(asyncio.run_coroutine_threadsafe(on_loop(), self._loop))
+        return ObjectRef(self._pool.submit(lambda: pickled(self._run(work))))
 
     def _run(self, work: Callable[[], Any]) -> Any:
         CURRENT.set(self)
@@ -237,7 +237,7 @@ _pickled_class = cache(pickled)
 
 def in_new_actor(
     function: Callable[..., Any], arguments: Pickled, variables: Mapping[str, str]
-) -> Result:
+) -> ObjectRef:
     """Call a function as a process of its own would."""
     copy = pickled(function).load()
     return Actor(object, pickled(((), {})), variables).send(lambda _: copy, arguments)

@@ -10,7 +10,8 @@ from collections import Counter
 from typing import Any
 from zlib import crc32
 
-from pixelproof.api.job import Job, Returned, RowInput, chat
+from pixelproof.api.job import Job, RowInput, chat
+from pixelproof.api.observation import Returned
 from pixelproof.api.tensors import Request, Turn
 from pixelproof.api.trainer import SHARED_TAG, Visit, row_tagged_in
 from pixelproof.processors.chat import TOOLS_PROMPT

@@ -4,7 +4,7 @@ import threading
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from pixelproof.api.job import Returned
+from pixelproof.api.observation import Returned
 from pixelproof.api.trainer import Stage
 
 

@@ -1,7 +1,7 @@
 """A process for each training job. It starts clean, and all its threads and children end with it.
 
-A target has one module of jobs. It imports the framework's trainers, so only these processes
-import it, after the stand-ins are in place.
+A framework gives two functions: `load` imports its trainers, after the stand-ins are in place,
+and another one starts a job. Both run only in these processes.
 """
 
 import math
@@ -10,7 +10,7 @@ import os
 import sys
 import threading
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
 from importlib import import_module
@@ -24,8 +24,9 @@ from pixelproof.simulator import events
 from pixelproof.worker import network
 from pixelproof.worker.calls import framework, importing
 from pixelproof.worker.failures import FRAMEWORK_FOLDERS, failure_of
+from pixelproof.worker.guard import kill_with_children
 
-JOBS_MODULE = "PIXELPROOF_JOBS"
+LOAD = "PIXELPROOF_LOAD"  # a variable, which tells the fork server what to import
 _USED_BY_ALL = (
     "aiohttp",
     "torch.distributed.checkpoint.state_dict",
@@ -38,20 +39,21 @@ _HAS_FORK_SERVER = sys.platform == "linux"  # elsewhere each job imports the fra
 _LOOK_EVERY = 0.25  # seconds
 _IDLE_LOOKS = 20
 
+Load = Callable[[], object]
 Ended = tuple[list[events.Event], Failure | None]
 
 
 @cache
-def set_up(module: str) -> Any:
-    """Install the stand-ins and the tap on the model, and import a target's jobs."""
+def set_up(load: Load) -> None:
+    """Install the stand-ins and the hooks on the model, and import a framework's trainers."""
     with importing():
         with installing_stand_ins():
-            network.install()
+            network.keep_local()
             from pixelproof.simulator import clock, gpu, model_hooks, ranks, ray_cluster
 
             for stand_in in (ray_cluster, gpu, ranks, clock, model_hooks):
                 stand_in.install()
-        return import_module(module)
+        load()
 
 
 @contextmanager
@@ -81,47 +83,54 @@ def import_ahead(*modules: str) -> None:
 
 
 @cache
-def import_failure(module: str) -> Failure | None:
-    """Import a module of jobs in a job's process, and return how that failed."""
-    return run_job(module, "__dir__", seconds=math.inf)[1]
+def import_failure(load: Load) -> Failure | None:
+    """Import a framework's trainers in a job's process, and return how that failed."""
+    return run_job(load, _nothing, seconds=math.inf)[1]
 
 
-def run_job(module: str, function: str, *arguments: Any, seconds: float | None = None) -> Ended:
-    """Call a function of a target's jobs. Return what the taps saw, and how the job failed.
+def _nothing() -> None:
+    """Stand for a job, where only the import is of interest."""
+
+
+def run_job(load: Load, job: Callable[[], None], *, seconds: float | None = None) -> Ended:
+    """Call `job` in a new process. Return what the hooks saw, and how it failed.
 
     It has hung after so many `seconds`, or without them, once it has been idle for five.
     """
-    receiver, sender = _processes(module).Pipe(duplex=False)
-    given = sender, FRAMEWORK_FOLDERS, module, function, arguments
-    process = _processes(module).Process(target=_job_main, args=given)
+    receiver, sender = _processes(load).Pipe(duplex=False)
+    given = sender, FRAMEWORK_FOLDERS, load, job
+    process = _processes(load).Process(target=_job_main, args=given)
     with receiver, sender, framework():
         process.start()
         sender.close()
         try:
             return _follow(receiver, process, seconds)
         finally:
-            _kill_with_children(process)
+            kill_with_children(process.pid)
+            process.kill()
+            process.join()
+            process.close()
 
 
 @cache
-def _processes(module: str) -> Any:
+def _processes(load: Load) -> Any:
     # Before Python 3.12.8, the fork server does not take over sys.path.
-    os.environ.update({JOBS_MODULE: module, "PYTHONPATH": os.pathsep.join(sys.path)})
+    os.environ["PYTHONPATH"] = os.pathsep.join(sys.path)
+    os.environ[LOAD] = f"{load.__module__}:{load.__name__}"
     if not _HAS_FORK_SERVER:
         return multiprocessing.get_context("spawn")
     multiprocessing.set_forkserver_preload(["pixelproof.simulator.preload"])
     return multiprocessing.get_context("forkserver")
 
 
-def _job_main(
-    sender: Any, folders: list[str], module: str, function: str, arguments: tuple[Any, ...]
-) -> None:
+def _job_main(sender: Any, folders: list[str], load: Load, job: Callable[[], None]) -> None:
     FRAMEWORK_FOLDERS[:] = folders
     events.listen(sender.send)
     if _HAS_FORK_SERVER:  # as in a user's job; a lock of any other kind leaves a file if we kill it
         multiprocessing.set_start_method("fork", force=True)
     try:
-        getattr(set_up(module), function)(*arguments)
+        set_up(load)
+        job()
     except BaseException as error:
         events.report(failure_of(error))
     else:
@@ -172,15 +181,3 @@ def _is_busy(pid: int) -> bool:
 def _can_run(process: psutil.Process) -> bool:
     states = (psutil.Process(thread.id).status() for thread in reversed(process.threads()))
     return any(state != psutil.STATUS_SLEEPING for state in states)
-
-
-def _kill_with_children(process: Any) -> None:
-    with suppress(psutil.Error):
-        job = psutil.Process(process.pid)
-        job.suspend()
-        for child in job.children(recursive=True):
-            with suppress(psutil.Error):
-                child.kill()
-    process.kill()
-    process.join()
-    process.close()

@@ -2,8 +2,9 @@
 
 import os
 from contextlib import suppress
+from pkgutil import resolve_name
 
-from pixelproof.simulator.job_process import JOBS_MODULE, set_up
+from pixelproof.simulator.job_process import LOAD, set_up
 
 with suppress(Exception):  # the first job's process meets the same error, and can report it
-    set_up(os.environ[JOBS_MODULE])
+    set_up(resolve_name(os.environ[LOAD]))

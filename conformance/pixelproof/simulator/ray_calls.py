@@ -14,10 +14,10 @@ from ray.runtime_env import RuntimeEnv
 
 from pixelproof.api.errors import lacks
 from pixelproof.simulator import actors
-from pixelproof.simulator.actors import Actor, ByReference, Result
+from pixelproof.simulator.actors import Actor, ByReference, ObjectRef
 from pixelproof.simulator.ray_node import check_placement, release_gpus, take_gpus
 
-Options = dict[str, Any]
+RayOptions = dict[str, Any]
 _RAYS_HANDLE, _RAYS_METHOD = ray.actor.ActorHandle, ray.actor.ActorMethod
 # Ray adds these to each actor.
 _BUILT_IN: dict[str, Callable[..., Any]] = {
@@ -33,17 +33,19 @@ class Cluster:
 
     is_started: bool = False
     namespace: str = "default"
-    runtime_env: Options = field(default_factory=dict)
-    named: dict[tuple[str, str], "Handle"] = field(default_factory=dict)  # by namespace and name
+    runtime_env: RayOptions = field(default_factory=dict)
+    named: dict[tuple[str, str], "ActorHandle"] = field(
+        default_factory=dict
+    )  # by namespace and name
 
 
 CLUSTER = Cluster()
 
 
-class Handle(ByReference):
+class ActorHandle(ByReference):
     """Stands for Ray's ActorHandle."""
 
-    def __init__(self, cls: type, arguments: actors.Pickled, options: Options) -> None:
+    def __init__(self, cls: type, arguments: actors.Pickled, options: RayOptions) -> None:
         self._options, self._actor_id = options, ray.ActorID(os.urandom(16))
         threads = options.get("max_concurrency") or 1
         threads += sum((options.get("concurrency_groups") or {}).values())
@@ -63,7 +65,7 @@ def _is_pythons(name: str) -> bool:
     return name.startswith("__") and name != "__call__"
 
 
-def current_handle() -> Handle:
+def current_handle() -> ActorHandle:
     actor = actors.CURRENT.get()
     if actor is None or "handle" not in actor.local:
         raise RuntimeError("This method is only available in an actor.")
@@ -73,7 +75,7 @@ def current_handle() -> Handle:
 class Method:
     """Stands for Ray's ActorMethod."""
 
-    def __init__(self, actor: Actor, name: str, options: Options) -> None:
+    def __init__(self, actor: Actor, name: str, options: RayOptions) -> None:
         self._actor, self._name, self._options = actor, name, options
 
     def options(self, **options: Any) -> "Method":
@@ -102,7 +104,7 @@ def _signature_of(cls: type, name: str) -> inspect.Signature:
     return inspect.signature(method if is_bound else partial(method, None))
 
 
-def _count_of_results(function: Any, options: Options) -> int:
+def _count_of_results(function: Any, options: RayOptions) -> int:
     count = options.get("num_returns")
     is_generator = inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function)
     if is_generator:
@@ -112,18 +114,18 @@ def _count_of_results(function: Any, options: Options) -> int:
     return 1 if count is None else count
 
 
-def _as_results(result: Result, count: int) -> Result | list[Result] | None:
+def _as_results(result: ObjectRef, count: int) -> ObjectRef | list[ObjectRef] | None:
     return result if count == 1 else result.split(count) or None
 
 
-def _variables(options: Options) -> dict[str, str]:
+def _variables(options: RayOptions) -> dict[str, str]:
     return RuntimeEnv(**options.get("runtime_env") or {}).env_vars()
 
 
 class Remote:
     """Stands for Ray's ActorClass and RemoteFunction."""
 
-    def __init__(self, target: Any, options: Options) -> None:
+    def __init__(self, target: Any, options: RayOptions) -> None:
         self.__ray_actor_class__, self._options = target, options
 
     # Ray's class derives from the user's, and frameworks look up its methods.
@@ -154,7 +156,7 @@ class Remote:
         return _as_results(actors.in_new_actor(target, arguments, _variables(options)), count)
 
 
-def _new_actor(cls: type, arguments: actors.Pickled, options: Options) -> Handle:
+def _new_actor(cls: type, arguments: actors.Pickled, options: RayOptions) -> ActorHandle:
     key = options.get("namespace") or CLUSTER.namespace, options.get("name")
     if key in CLUSTER.named:
         if options.get("get_if_exists"):
@@ -162,13 +164,13 @@ def _new_actor(cls: type, arguments: actors.Pickled, options: Options) -> Handle
         raise ValueError(f"The name {key[1]} (namespace={key[0]}) is already taken.")
     if key[1] == "":
         raise ValueError("Actor name cannot be an empty string.")
-    handle = Handle(cls, arguments, options)
+    handle = ActorHandle(cls, arguments, options)
     if key[1]:
         CLUSTER.named[key[0], key[1]] = handle
     return handle
 
 
-def _check_options(target: Any, options: Options, *, in_options: bool) -> None:
+def _check_options(target: Any, options: RayOptions, *, in_options: bool) -> None:
     if isinstance(target, type):
         ray_option_utils.validate_actor_options(options, in_options=in_options)
     elif callable(target):
@@ -187,19 +189,19 @@ def remote(target: Any = None, /, **options: Any) -> Any:
     return remote_with({}, target)
 
 
-def remote_with(options: Options, target: Any) -> Remote:
+def remote_with(options: RayOptions, target: Any) -> Remote:
     _check_options(target, options, in_options=False)
     return Remote(target, options)
 
 
-def get_actor(name: str, namespace: str | None = None) -> Handle:
+def get_actor(name: str, namespace: str | None = None) -> ActorHandle:
     if handle := CLUSTER.named.get((namespace or CLUSTER.namespace, name)):
         return handle
     raise ValueError(f"Failed to look up actor with name {name!r}.")
 
 
-def kill(actor: Handle, *, no_restart: bool = True) -> None:
-    if not isinstance(actor, Handle):
+def kill(actor: ActorHandle, *, no_restart: bool = True) -> None:
+    if not isinstance(actor, ActorHandle):
         raise ValueError(f"ray.kill() only supported for actors. Got: {type(actor)}.")
     actor._actor.is_dead = True
     release_gpus(actor._actor_id)

@@ -15,7 +15,7 @@ from ray.runtime_env import RuntimeEnv
 
 from pixelproof.api.errors import lacks
 from pixelproof.simulator import actors, ray_calls, ray_node
-from pixelproof.simulator.actors import Result
+from pixelproof.simulator.actors import ObjectRef
 from pixelproof.simulator.ray_calls import CLUSTER
 from pixelproof.simulator.ray_node import ADDRESS, GROUPS, NODE, RESOURCES
 
@@ -47,14 +47,14 @@ def shutdown(_exiting_interpreter: bool = False) -> None:
     CLUSTER.is_started = False
 
 
-def put(value: Any) -> Result:
-    if isinstance(value, Result):
+def put(value: Any) -> ObjectRef:
+    if isinstance(value, ObjectRef):
         raise TypeError("Calling 'put' on an ray.ObjectRef is not allowed.")
     return actors.put(value)
 
 
 def get(object_refs: Any, *, timeout: float | None = None) -> Any:
-    if isinstance(object_refs, Result):
+    if isinstance(object_refs, ObjectRef):
         return get([object_refs], timeout=timeout)[0]
     if not isinstance(object_refs, list):
         raise ValueError(f"ray.get takes an ObjectRef or a list of them, not {type(object_refs)}")
@@ -66,12 +66,12 @@ def get(object_refs: Any, *, timeout: float | None = None) -> Any:
 
 
 def wait(
-    ray_waitables: list[Result],
+    ray_waitables: list[ObjectRef],
     *,
     num_returns: int = 1,
     timeout: float | None = None,
     fetch_local: bool = True,
-) -> tuple[list[Result], list[Result]]:
+) -> tuple[list[ObjectRef], list[ObjectRef]]:
     if not isinstance(ray_waitables, list):
         raise TypeError(f"wait() expected a list of ray.ObjectRef, got {type(ray_waitables)}")
     _check_results(ray_waitables)
@@ -91,14 +91,14 @@ def wait(
     return ready, [each for each in ray_waitables if each not in ready]
 
 
-def cancel(ray_waitable: Result, *, force: bool = False, recursive: bool = True) -> None:
+def cancel(ray_waitable: ObjectRef, *, force: bool = False, recursive: bool = True) -> None:
     _check_results([ray_waitable])
     ray_waitable.coming.cancel()
 
 
 def _check_results(values: list[Any]) -> None:
     for value in values:
-        if not isinstance(value, Result):
+        if not isinstance(value, ObjectRef):
             raise TypeError(f"Ray expected an ObjectRef, and got {type(value)}")
 
 
@@ -122,7 +122,7 @@ class RuntimeContext:
         raise AttributeError(f"'RuntimeContext' object has no attribute {name!r}")
 
     @property
-    def current_actor(self) -> ray_calls.Handle:
+    def current_actor(self) -> ray_calls.ActorHandle:
         return ray_calls.current_handle()
 
     def get_job_id(self) -> str:
@@ -174,8 +174,8 @@ def install() -> None:
     ray.init, ray.shutdown, ray.is_initialized = init, shutdown, lambda: CLUSTER.is_started
     ray.remote, ray.get_actor, ray.kill = ray_calls.remote, ray_calls.get_actor, ray_calls.kill
     ray.get, ray.put, ray.wait, ray.cancel = get, put, wait, cancel
-    ray.ObjectRef = Result
-    ray.actor.ActorHandle, ray.actor.ActorClass = ray_calls.Handle, ray_calls.Remote
+    ray.ObjectRef = ObjectRef
+    ray.actor.ActorHandle, ray.actor.ActorClass = ray_calls.ActorHandle, ray_calls.Remote
     ray.get_runtime_context = ray.runtime_context.get_runtime_context = RuntimeContext
     ray.get_gpu_ids = lambda: list(map(int, RuntimeContext().get_accelerator_ids()["GPU"]))
     ray.nodes = ray_node.nodes

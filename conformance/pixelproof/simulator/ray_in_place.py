@@ -7,7 +7,7 @@ from typing import Any
 from unittest import mock
 
 
-class Handle:
+class PlainHandle:
     def __init__(self, instance: Any) -> None:
         self._instance = instance
 
@@ -22,7 +22,7 @@ def actors_in_place() -> Iterator[None]:
     def remote(cls: type) -> Any:
         def options(**given: Any) -> Any:
             ray_option_utils.validate_actor_options(given, in_options=True)
-            return SimpleNamespace(remote=lambda *args, **kwargs: Handle(cls(*args, **kwargs)))
+            return SimpleNamespace(remote=lambda *args, **kwargs: PlainHandle(cls(*args, **kwargs)))
 
         return SimpleNamespace(options=options, remote=options().remote)
 

@@ -28,7 +28,7 @@ _shares: dict[Any, dict[int, float]] = {}  # of each GPU, by the id of the actor
 
 
 class PlacementGroup(GROUPS.PlacementGroup):  # type: ignore[name-defined,misc]
-    def ready(self) -> actors.Result:
+    def ready(self) -> actors.ObjectRef:
         return actors.put(self)
 
     def wait(self, timeout_seconds: float = 30) -> bool:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from pixelproof.api.job import Returned
+from pixelproof.api.observation import Returned
 from pixelproof.api.tensors import Request, ReturnedClip
 from pixelproof.api.trainer import Visit, row_tagged_in
 from pixelproof.processors.chat import TURN_END, TURN_START, decode

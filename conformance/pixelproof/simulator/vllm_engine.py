@@ -13,7 +13,7 @@ from pixelproof.api.errors import lacks
 from pixelproof.api.tensors import Request
 from pixelproof.simulator.answers import SCRIPT
 from pixelproof.simulator.clock import LONGEST_SLEEP
-from pixelproof.simulator.vllm_model import Model
+from pixelproof.simulator.vllm_model import EngineModel
 from pixelproof.simulator.vllm_requests import SamplingParams, answer_ids, as_list, request_of
 
 # The other public names of vLLM 0.24's AsyncLLM. One that is in neither place is a mistake.
@@ -26,14 +26,14 @@ _LACKING = """
 _LOG_PROB = math.log(0.5)
 
 
-class Worker:
+class GpuWorker:
     """vLLM's process on a GPU, to which a framework adds methods of its own."""
 
     def __init__(self, vllm_config: Any) -> None:
         self.device, self.local_rank, self.rank = torch.device("cpu"), 0, 0
         self.vllm_config, self.loras = vllm_config, set[int]()
         arguments = vllm_config.arguments
-        model = Model(arguments.model, is_loaded=arguments.load_format != "dummy")
+        model = EngineModel(arguments.model, is_loaded=arguments.load_format != "dummy")
         self.model_runner = SimpleNamespace(model=model, vllm_config=vllm_config)
 
     def add_lora(self, lora_request: Any) -> bool:
@@ -50,8 +50,8 @@ class AsyncLLM:
         self.vllm_config, self.model_config = vllm_config, vllm_config.model_config
         self.arguments = vllm_config.arguments
         name = self.arguments.worker_extension_cls
-        bases = (Worker, pkgutil.resolve_name(name)) if name else (Worker,)
-        self._worker = type("Worker", bases, {})(vllm_config=vllm_config)
+        bases = (GpuWorker, pkgutil.resolve_name(name)) if name else (GpuWorker,)
+        self._worker = type("GpuWorker", bases, {})(vllm_config=vllm_config)
         self._model = self._worker.model_runner.model
         self._requests, self._is_paused = 0, False
         self._cache: dict[tuple[str, str], Any] = {}

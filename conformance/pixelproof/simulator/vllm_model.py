@@ -14,7 +14,7 @@ from safetensors.torch import load_file
 from pixelproof.api.errors import lacks
 
 
-class Model(torch.nn.Module):  # type: ignore[misc]
+class EngineModel(torch.nn.Module):  # type: ignore[misc]
     def __init__(self, folder: str, *, is_loaded: bool) -> None:
         super().__init__()
         stored = load_file(Path(folder, "model.safetensors"))

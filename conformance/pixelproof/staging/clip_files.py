@@ -8,7 +8,7 @@ from pixelproof.api.forms import FORMS
 from pixelproof.api.job import ClipRef
 from pixelproof.api.resize import Resize, Stretch
 from pixelproof.api.scenario import Scenario, Size, Storage, clips, shard_spans
-from pixelproof.api.video import Sample, Video
+from pixelproof.api.video import FrameChoice, Video
 from pixelproof.checks.truth import TrueClip, TrueImage
 from pixelproof.staging.files import ImageFiles, stage_picture
 from pixelproof.staging.image_specs import ImageSpec, encoded
@@ -35,7 +35,7 @@ def stage_clip(
     values = list(map(partial(stage_picture, files=files), pictures, contents, places))
     options = clip_options(clip, video)
     # Where it is too short to be sampled, no more can be asked than its own frames.
-    sample = sample_of(clip, video) or Sample(tuple(range(clip.frames)), clip.rate)
+    sample = sample_of(clip, video) or FrameChoice(tuple(range(clip.frames)), clip.rate)
     resize = video.resize(sample, options, is_list=is_list)
     if video.stretches:
         resize = _stretch(layout.scenario, position)

@@ -14,7 +14,7 @@ from pixelproof.api.scenario import Picture
 from pixelproof.checks.truth import Readings, read
 from pixelproof.staging.encoding import corrupted, data_url
 from pixelproof.staging.image_specs import ImageSpec, encoded
-from pixelproof.staging.layout import Place
+from pixelproof.staging.layout import Location
 
 
 class Decoy(NamedTuple):
@@ -25,7 +25,7 @@ class Decoy(NamedTuple):
     spec: ImageSpec
 
 
-def decoys_of(picture: Picture, place: Place) -> list[Decoy]:
+def decoys_of(picture: Picture, place: Location) -> list[Decoy]:
     return [
         Decoy(path, misreading, ImageSpec(seed, picture.size, content=picture.content))
         for seed, (path, misreading) in enumerate(misread(place.relative, picture.decoys).items())
@@ -48,7 +48,7 @@ class ImageFiles:
     links: dict[Path, Path] = field(default_factory=dict)
     folders: set[Path] = field(default_factory=set)
 
-    def add(self, picture: Picture, place: Place, content: bytes) -> None:
+    def add(self, picture: Picture, place: Location, content: bytes) -> None:
         address = place.anchor, place.stored
         if self.real.get(address, content) != content:
             self.overwritten.add(address)
@@ -62,7 +62,7 @@ class ImageFiles:
         if place.folder:
             self.folders.add(place.anchor / place.folder)
 
-    def decoys_near(self, picture: Picture, place: Place) -> dict[str, Readings]:
+    def decoys_near(self, picture: Picture, place: Location) -> dict[str, Readings]:
         """Read the decoys to which a misreading of this path leads, whichever image put them."""
         folder, found = place.relative.rpartition("/")[0] + "/", {}
         for path, way in misread(place.relative, (*picture.decoys, *MISREADINGS)).items():
@@ -96,7 +96,9 @@ class ImageFiles:
         return {url_path(Path(key[1])): files[key] for key in files if key not in self.missing}
 
 
-def stage_picture(picture: Picture, content: bytes, place: Place, files: ImageFiles) -> str | bytes:
+def stage_picture(
+    picture: Picture, content: bytes, place: Location, files: ImageFiles
+) -> str | bytes:
     """Add the image to `files` if its form names a file, and return what is passed."""
     form, content = FORMS[picture.form], corrupted(content, picture.damage)
     if form.reference_to:

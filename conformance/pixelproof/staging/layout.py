@@ -17,7 +17,7 @@ from pixelproof.staging.training_job import job_traits, short_validation_batch
 
 
 @dataclass(frozen=True)
-class Place:
+class Location:
     """Where one image is stored, and how it is referred to."""
 
     anchor: Path
@@ -36,10 +36,10 @@ class Layout:
     scenario: Scenario
     ids: list[int]
     folder: Path
-    places: list[list[Place]]
+    places: list[list[Location]]
     traits: list[tuple[Traits, ...]]
     conversations: list[int]  # for each row, the id of the row that opened its conversation
-    clip_places: list[list[list[Place]]]  # for each clip of each row: its file, or its frames
+    clip_places: list[list[list[Location]]]  # for each clip of each row: its file, or its frames
 
 
 def data_stem(scenario: Scenario) -> str:
@@ -58,7 +58,7 @@ def anchor_of(
 def lay_out(
     scenario: Scenario, ids: list[int], surface: Surface, folders: tuple[Path, ...]
 ) -> Layout:
-    places: list[list[Place]] = []
+    places: list[list[Location]] = []
     for position, (number, row) in enumerate(zip(ids, scenario.rows, strict=True)):
         own = [
             _place(each, _marker(each, number, at), anchor_of(each, scenario, surface, folders))
@@ -116,7 +116,7 @@ def picture_of(clip: Clip, frame: int = 0) -> Picture:
 
 def _clip_places(
     clip: Clip, marker: str, scenario: Scenario, surface: Surface, folders: tuple[Path, ...]
-) -> list[Place]:
+) -> list[Location]:
     picture = picture_of(clip)
     anchor = anchor_of(picture, scenario, surface, folders)
     if clip.storage != "frames":
@@ -127,14 +127,14 @@ def _clip_places(
 
 
 def _clip_traits(
-    scenario: Scenario, surface: Surface, places: list[list[list[Place]]]
+    scenario: Scenario, surface: Surface, places: list[list[list[Location]]]
 ) -> list[list[set[str]]]:
     video = surface.video
     if video is None:
         return []
     are_mixed = len({tuple(clip_options(clip, video)) for clip in clips(scenario)}) > 1
 
-    def traits(clip: Clip, own: list[Place]) -> set[str]:
+    def traits(clip: Clip, own: list[Location]) -> set[str]:
         of_trial = {
             "too-short": sample_of(clip, video) is None,
             "off-double-grid": not fits_double_grid(clip, video),
@@ -164,14 +164,14 @@ def _marker(picture: Picture, row: int, position: int) -> str:
     return f"same{crc32(repr(alike).encode()):08x}"
 
 
-def _place(picture: Picture, marker: str, anchor: Path) -> Place:
+def _place(picture: Picture, marker: str, anchor: Path) -> Location:
     form, direct = FORMS[picture.form], relative_path(picture, marker)
     top, _, rest = direct.partition("/")
     side = f"{top}/by-{marker}"
     relative = f"{side}/../{rest}" if picture.via.endswith("dot-dot") else direct
     path = Path(relative) if form.family in ("relative", "http") else anchor / relative
     reference = form.reference_to(path) if form.reference_to else f"<{picture.form}>"
-    place = Place(anchor, relative, marker, reference, stored=direct)
+    place = Location(anchor, relative, marker, reference, stored=direct)
     match picture.via:
         case "dot":  # pathlib drops a single dot, so it goes into the text
             dotted = re.sub(rf"([/\\])(?={marker})", r"\1.\1", reference, count=1)

@@ -8,7 +8,7 @@ from pixelproof.api.resize import Chain, Grid, Resize
 from pixelproof.api.scenario import MARK, Clip, Picture, Row, Scenario, Size, clips, turns_of
 from pixelproof.api.surface import Surface
 from pixelproof.api.tensors import Turn
-from pixelproof.api.video import Sample, Video
+from pixelproof.api.video import FrameChoice, Video
 
 
 def options_of(picture: Picture) -> dict[str, int]:
@@ -51,7 +51,7 @@ def clip_options(clip: Clip, video: Video) -> dict[str, float]:
     return {name: value for name, value in options.items() if value} | section
 
 
-def sample_of(clip: Clip, video: Video) -> Sample | None:
+def sample_of(clip: Clip, video: Video) -> FrameChoice | None:
     options = clip_options(clip, video)
     return video.sample(clip.frames, clip.rate, options, is_list=clip.storage == "frames")
 

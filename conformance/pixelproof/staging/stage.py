@@ -29,7 +29,7 @@ from pixelproof.staging.clip_files import stage_clip, with_traits
 from pixelproof.staging.encoding import corrupted
 from pixelproof.staging.files import ImageFiles, stage_picture
 from pixelproof.staging.image_specs import EncodedImage, ImageSpec, encoded
-from pixelproof.staging.layout import Layout, Place, data_stem
+from pixelproof.staging.layout import Layout, Location, data_stem
 from pixelproof.staging.length_limit import LengthLimit
 from pixelproof.staging.resizes import options_of, resize_of
 from pixelproof.staging.training_job import as_training_job, sample_specs, settings_of, tagged
@@ -188,7 +188,7 @@ def _under(limit: LengthLimit | None, row: StagedRow) -> TrueRow:
 
 
 def _true_image(
-    picture: Picture, image: EncodedImage, place: Place, traits: Traits, surface: Surface
+    picture: Picture, image: EncodedImage, place: Location, traits: Traits, surface: Surface
 ) -> TrueImage:
     is_file = FORMS[picture.form].reference_to is not None
 

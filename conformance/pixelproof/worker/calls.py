@@ -11,7 +11,8 @@ import numpy as np
 from PIL import Image
 
 from pixelproof.api.errors import UsageError
-from pixelproof.api.job import Job, Ref, Returned
+from pixelproof.api.job import Job, Ref
+from pixelproof.api.observation import Returned
 
 
 @dataclass

@@ -22,11 +22,20 @@ def guard(pid: str, tag: str, temporary: str) -> None:
     # Again and again, since one of them may start another just before it is killed.
     while family := set(_family(int(pid), tag, started)) - killed:
         for process in family:
-            with suppress(psutil.Error):
-                process.kill()
+            kill_with_children(process.pid)
         killed |= family
     if temporary:
         shutil.rmtree(temporary, ignore_errors=True)
+
+
+def kill_with_children(pid: int) -> None:
+    with suppress(psutil.Error):
+        parent = psutil.Process(pid)
+        with suppress(psutil.Error):
+            parent.suspend()  # so that it starts no further child
+        for process in (*parent.children(recursive=True), parent):
+            with suppress(psutil.Error):
+                process.kill()
 
 
 def _family(pid: int, tag: str, started: float) -> list[psutil.Process]:
@@ -34,7 +43,7 @@ def _family(pid: int, tag: str, started: float) -> list[psutil.Process]:
     for process in psutil.process_iter():
         with suppress(psutil.Error, OSError):
             if process.create_time() >= started and _belongs(process, pid, tag):
-                found += [process, *process.children(recursive=True)]
+                found.append(process)
     return found
 
 

@@ -1,4 +1,4 @@
-"""The network: a machine that has only its loopback.
+"""The network guard: a process that has it reaches only this machine's loopback.
 
 Trainers bind to every interface to find a free port, and look for their own address with a
 datagram socket toward a public one. Both get the loopback. Any other address is refused.
@@ -7,6 +7,11 @@ datagram socket toward a public one. Both get the loopback. Any other address is
 import ipaddress
 import socket
 import sys
+import weakref
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cache
 from importlib.util import find_spec
 from typing import Any
 
@@ -16,24 +21,61 @@ _EVERY_INTERFACE = ("", "0.0.0.0", "::", "*")
 _SENDING = ("socket.bind", "socket.connect", "socket.sendto", "socket.sendmsg")
 _LOOKING_UP = ("socket.getaddrinfo", "socket.gethostbyname", "socket.gethostbyaddr")
 _bind, _connect = socket.socket.bind, socket.socket.connect
+_own_servers: weakref.WeakSet[socket.socket] = weakref.WeakSet()
+
+
+def _our_limit(host: str) -> None:
+    raise PermissionError(f"{OUR_LIMIT}a network with more than the loopback, such as {host!r}")
+
+
+@dataclass
+class _Rules:
+    refuse: Callable[[str], None] = _our_limit
+    own_servers_only: bool = False
+
+
+_RULES = _Rules()
+
+
+def keep_local(
+    refuse: Callable[[str], None] = _our_limit, *, own_servers_only: bool = False
+) -> None:
+    """Call `refuse` with each host that is out of bounds. If it returns, the call goes on.
+
+    A user's code may name a server on this machine. `own_servers_only` keeps it from that too.
+    """
+    _RULES.refuse, _RULES.own_servers_only = refuse, own_servers_only
+    _install()
 
 
 def check_host(host: str | bytes | None) -> None:
-    """Raise unless the host is this machine's loopback."""
+    """Refuse any host but this machine's loopback."""
     name = host.decode() if isinstance(host, bytes) else host
     try:
         is_local = name in (None, "localhost") or ipaddress.ip_address(str(name)).is_loopback
     except ValueError:
         is_local = False
     if not is_local:
-        raise PermissionError(f"{OUR_LIMIT}a network with more than the loopback, such as {name!r}")
+        _RULES.refuse(str(name))
 
 
 def _audit(event: str, args: tuple[Any, ...]) -> None:
-    if event in _SENDING and isinstance(args[1], tuple):  # any other address is a local file
-        check_host(args[1][0])
-    elif event in _LOOKING_UP:
+    if event in _LOOKING_UP:
         check_host(args[0])
+    elif event in _SENDING and isinstance(args[1], tuple):  # any other address is a local file
+        check_host(args[1][0])
+        if event == "socket.connect" and _RULES.own_servers_only and not _is_own(*args):
+            _RULES.refuse(args[1][0])
+
+
+def _is_own(client: socket.socket, address: tuple[Any, ...]) -> bool:
+    if client.type == socket.SOCK_DGRAM:  # connecting sends nothing
+        return True
+    for server in list(_own_servers):
+        with suppress(OSError):  # it may be closed by now
+            if server.getsockname()[:2] == address[:2]:
+                return True
+    return False
 
 
 def _on_loopback(own: socket.socket, address: tuple[Any, ...]) -> tuple[Any, ...]:
@@ -43,6 +85,7 @@ def _on_loopback(own: socket.socket, address: tuple[Any, ...]) -> tuple[Any, ...
 def _bind_locally(own: socket.socket, address: Any) -> None:
     is_wide = isinstance(address, tuple) and address[0] in _EVERY_INTERFACE
     _bind(own, _on_loopback(own, address) if is_wide else address)
+    _own_servers.add(own)
 
 
 def _connect_locally(own: socket.socket, address: Any) -> None:
@@ -72,7 +115,8 @@ def _confine_zeromq() -> None:
     zmq.Socket.bind, zmq.Socket.connect = confined(zmq.Socket.bind), confined(zmq.Socket.connect)
 
 
-def install() -> None:
+@cache
+def _install() -> None:
     sys.addaudithook(_audit)
     socket.socket.bind = _bind_locally  # type: ignore[method-assign,assignment]
     socket.socket.connect = _connect_locally  # type: ignore[method-assign,assignment]

@@ -16,8 +16,8 @@ import numpy as np
 from PIL import Image
 
 from pixelproof.api.errors import UsageError
-from pixelproof.api.job import Call, ClipRef, Job, Ref, Returned, RowInput
-from pixelproof.api.observation import Observation, ObservedRow, Pixels
+from pixelproof.api.job import Call, ClipRef, Job, Ref, RowInput
+from pixelproof.api.observation import Observation, Pixels, Returned
 from pixelproof.api.tensors import ReturnedClip
 from pixelproof.checks.truth import as_pixels
 from pixelproof.worker import image_server
@@ -34,7 +34,7 @@ def observe_job(call: Call, job: Job, least_area: int = 0) -> Observation:
     image_server.SERVED.clear()
     image_server.SERVED.update(job.served)
     METER.seconds, METER.mutations, METER.watching = 0.0, [], job.watch_inputs
-    opened, rows = _opened(job), list[ObservedRow]()
+    opened, rows = _opened(job), list[Returned]()
     try:
         # Python shows a warning once, unless this makes it forget; a dropped row needs its own.
         with _in_folder_and_locale(job), warnings.catch_warnings():
@@ -56,7 +56,7 @@ def _most_pixels(job: Job, least_area: int) -> int:
     return min(4 * int(max(areas)), MOST_PIXELS)
 
 
-def observed_row(returned: Returned, most_pixels: int = MOST_PIXELS) -> ObservedRow:
+def observed_row(returned: Returned, most_pixels: int = MOST_PIXELS) -> Returned:
     if isinstance(returned.error, UsageError):
         raise returned.error
     request = returned.request
@@ -65,19 +65,15 @@ def observed_row(returned: Returned, most_pixels: int = MOST_PIXELS) -> Observed
         request = request._replace(images=tuple(images), clips=tuple(clips))
     failure = failure_of(returned.error) if returned.error else None
     number = None if returned.id is None else int(returned.id)
-    return ObservedRow(
+    return returned._replace(
         id=number,
         images=tuple(_pixels_of(image, most_pixels) for image in returned.images),
-        text=returned.text,
         dropped=bool(returned.dropped),
+        error=None,
         failure=failure,
-        mutation=returned.mutation,
-        tensors=returned.tensors,
         request=request,
         reward=None if returned.reward is None else float(returned.reward),
         clips=tuple(map(_observed_clip, returned.clips)),
-        visit=returned.visit,
-        receiver=returned.receiver,
     )
 
 

@@ -2,13 +2,12 @@
 
 import re
 from collections.abc import Iterator
-from typing import Literal
 
 from pixelproof.api.audit_result import FAILING, Effect
-from pixelproof.api.result import Run, shared_files
+from pixelproof.api.result import Result, Run, is_audit, shared_files
+from pixelproof.reports.changes import Change, Comparison, Word, compare
 from pixelproof.audit.reports.summary import Cause, causes, jobs_of
 
-Word = Literal["broke", "fixed", "changed"]
 # An audit stores its causes in words, and earlier releases used other words for the same causes.
 _SYNONYMS = {
     r"\ba picture\b": "an image",
@@ -18,7 +17,16 @@ _SYNONYMS = {
 }
 
 
-def audit_changes(old: Run, new: Run) -> Iterator[tuple[Word, str, str]]:
+def audit_comparisons(result: Result) -> list[Comparison]:
+    return compare(result, _read_the_same, lambda old, new: list(_changes(old, new)))
+
+
+def _read_the_same(old: Run, new: Run) -> bool:
+    are_audits = is_audit(old) and is_audit(new) and old.target == new.target
+    return are_audits and bool(shared_files(old, new))
+
+
+def _changes(old: Run, new: Run) -> Iterator[Change]:
     """Yield each cause whose rows differ in the shared files, with its rows before and now."""
     pairs = shared_files(old, new)
     before, after = (
@@ -41,7 +49,7 @@ def audit_changes(old: Run, new: Run) -> Iterator[tuple[Word, str, str]]:
         elif effect in FAILING and not then and _rules_out(old, before, heading, rows_now):
             word = "broke"
         said = (f"{each.outcome} ({each.places})" if each else "none" for each in (then, now))
-        yield word, cause.heading, "before: {}; now: {}".format(*said)
+        yield Change(word, cause.heading, "before: {}; now: {}".format(*said))
 
 
 def _key_of(heading: str) -> str:

@@ -1,8 +1,10 @@
-"""An audit as plain text and as Markdown. audit.html is its part of the page."""
+"""What the audits in a Result add to each report. Their part of the page is in audit.html."""
 
 from collections.abc import Iterator
 
-from pixelproof.api.result import Run
+from pixelproof.api.result import Result, Run, is_audit
+from pixelproof.api.secrets import without_secrets
+from pixelproof.audit.reports.before_and_after import audit_comparisons
 from pixelproof.audit.reports.summary import (
     Cause,
     causes,
@@ -11,18 +13,34 @@ from pixelproof.audit.reports.summary import (
     notes,
     settings_of,
     token_lines,
+    verdict,
 )
-from pixelproof.reports.markup import block, escape, table
-from pixelproof.reports.text import counted, labelled, one_line, printable
+from pixelproof.reports.matrix import Cells
+from pixelproof.reports.outline import AuditParts, Block, Folded, Heading, Lines, Notes, Table
+from pixelproof.reports.overview import Verdict
+from pixelproof.reports.page import filled_in
+from pixelproof.reports.text import counted, labelled, titles
 
-_HEADER = ("your job", "rows", "cause", "where")
+
+def audit_parts(result: Result) -> AuditParts:
+    result = without_secrets(result)
+    named = zip(result.runs, titles(result.runs), strict=True)
+    audits = [(run, name) for run, name in named if is_audit(run)]
+    helpers = causes, cause_table, details, more_rows, notes, settings_of, token_lines
+    return AuditParts(
+        verdicts=[Verdict("", verdict(run, name)) for run, name in audits],
+        comparisons=audit_comparisons(result),
+        blocks=[block for run, name in audits for block in _blocks(run, name)],
+        html=filled_in(__package__, "audit.html", helpers, audits=audits) if audits else "",
+    )
 
 
-def cause_table(found: list[Cause]) -> list[tuple[str, ...]]:
+def cause_table(found: list[Cause]) -> Cells:
     def count(cause: Cause) -> str:
-        return f"{len(cause.rows):,}" if any(each.row is not None for each in cause.rows) else ""
+        return f"{len(cause.rows):,}" if any(row.row is not None for row in cause.rows) else ""
 
-    return [_HEADER, *((each.outcome, count(each), each.heading, each.places) for each in found)]
+    rows = ([cause.outcome, count(cause), cause.heading, cause.places] for cause in found)
+    return [["your job", "rows", "cause", "where"], *rows]
 
 
 def more_rows(cause: Cause) -> str:
@@ -30,51 +48,29 @@ def more_rows(cause: Cause) -> str:
     return f"and {counted(rest, 'more row')}; --table lists them all" if rest else ""
 
 
-def _explanation(cause: Cause, indent: str = "") -> Iterator[str]:
-    yield from labelled(cause.background, indent)
+def _blocks(run: Run, name: str) -> Iterator[Block]:
+    found = causes(run)
+    yield Heading(f"Audit of {name}")
+    if found:
+        yield Table(cause_table(found))
+    errors = first_few(run.errors, "error")
+    yield Notes([("ERROR", error) for error in errors])
+    yield Notes([("NOTE", note) for note in notes(run)])
+    yield Notes([("", line) for line in token_lines(run)])
+    yield from (Lines(list(_explanation(cause))) for cause in found if cause.examples)
+    brief = settings_of(run, is_brief=True)
+    yield Lines(labelled(brief, "  "))
+    if brief != settings_of(run) or errors != run.errors:
+        every_error = Notes([("ERROR", error) for error in run.errors if error not in errors])
+        yield Folded("All that was read", [every_error, Lines(labelled(settings_of(run), "  "))])
+
+
+def _explanation(cause: Cause) -> Iterator[str]:
+    yield f"{cause.outcome.upper()}: {cause.heading}"
+    yield from labelled(cause.background, "    ")
     for at, finding in enumerate(cause.examples):
         if at:
-            yield f"{indent}--"
-        yield from labelled(details(finding), indent)
+            yield "    --"
+        yield from labelled(details(finding), "    ")
     if more := more_rows(cause):
-        yield indent + more
-
-
-def as_text(run: Run, name: str) -> str:
-    """Render all but the verdict, which ends the terminal's report."""
-    found = causes(run)
-    parts = [[one_line(f"Audit of {name}")]]
-    if found:
-        rows, lines = cause_table(found), []
-        width = max(len(row[0]) for row in rows)
-        for outcome, count, heading, places in rows:
-            lines.append(one_line(f"  {outcome:<{width}} {count:>7}  {heading}"))
-            if places != _HEADER[-1]:
-                lines.append(one_line(f"{'':<{width + 14}}{places}"))
-        parts.append(lines)
-    parts.append([f"ERROR {printable(error)}" for error in first_few(run.errors, "error")])
-    parts.append([one_line(f"NOTE {note}") for note in notes(run)])
-    parts.append(list(map(one_line, token_lines(run))))
-    parts += [
-        [one_line(f"{each.outcome.upper()}: {each.heading}"), *_explanation(each, "    ")]
-        for each in found
-        if each.examples
-    ]
-    parts.append(labelled(settings_of(run, is_brief=True), "  "))
-    return "\n\n".join("\n".join(lines) for lines in parts if lines) + "\n"
-
-
-def as_markdown(run: Run, name: str) -> str:
-    found = causes(run)
-    parts = [f"## Audit of {escape(name)}"]
-    if found:
-        parts.append(table([map(escape, row) for row in cause_table(found)]))
-    parts += [f"**Error:** {escape(error)}" for error in run.errors]
-    parts += [f"**Note:** {escape(note)}" for note in notes(run)]
-    parts += map(escape, token_lines(run))
-    for each in (each for each in found if each.examples):
-        parts += [
-            f"### {escape(f'{each.outcome}: {each.heading}')}",
-            block("\n".join(_explanation(each))),
-        ]
-    return "\n\n".join([*parts, "### What was read", block("\n".join(labelled(settings_of(run))))])
+        yield f"    {more}"

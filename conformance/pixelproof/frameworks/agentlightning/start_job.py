@@ -1,24 +1,11 @@
-"""Agent Lightning's trainer, with its server, proxy and controller. Only a job imports this."""
+"""Where Agent Lightning's job is started: `run_ppo`, with its server, proxy and controller."""
 
 import asyncio
 import json
 import shutil
 import threading
+from functools import cache
 from typing import Any
-
-from pixelproof.frameworks.verl.stand_ins import device
-from pixelproof.simulator import engine_loaders, vllm_package
-from pixelproof.simulator.job_process import import_ahead, installing_stand_ins
-
-with installing_stand_ins():
-    engine_loaders.loader_of()  # from the real vLLM, if that is installed
-    vllm_package.install()
-    device.install()
-
-from agentlightning.client import AgentLightningAsyncClient
-from agentlightning.controller.local_reconciler import LocalReconciler
-from agentlightning.verl.entrypoint import run_ppo
-from hydra import compose, initialize_config_module
 
 from pixelproof import RowInput, chat
 from pixelproof.frameworks.agentlightning.own_server import KEY, start_server
@@ -31,25 +18,11 @@ from pixelproof.frameworks.verl.job_settings import (
     VLLM_WRAPPER,
     rl_settings,
 )
-from pixelproof.simulator.answers import SCRIPT
-from pixelproof.simulator.ray_node import set_gpus
+from pixelproof.simulator.engine_loaders import loader_of
+from pixelproof.simulator.job_process import import_ahead, installing_stand_ins
 from pixelproof.simulator.trainer_call import Launch
 
-import_ahead(
-    *IMPORTED_LATE,
-    *VLLM_WRAPPER,
-    "agentlightning.verl.trainer",
-    "agentlightning.server.app",
-    "uvicorn",
-)
-
-
-def _config(package: str, name: str, *overrides: str) -> Any:
-    with initialize_config_module(package, version_base=None):
-        return compose(name, list(overrides))
-
-
-TRAINER = _config(
+_TRAINER = (
     "agentlightning.verl",
     "config",
     *RL_OVERRIDES,
@@ -59,8 +32,8 @@ TRAINER = _config(
     "+agentlightning.local.env_map.TASK=input",
     "+actor_rollout_ref.rollout.engine_kwargs.vllm.allowed_local_media_path=/",  # for file URIs
 )
-SERVER = _config("agentlightning.config", "server", f"key={KEY}")
-CONTROLLER = _config(
+_SERVER = "agentlightning.config", "server", f"key={KEY}"
+_CONTROLLER = (
     "agentlightning.config",
     "controller",
     "runner_type=local",
@@ -70,15 +43,47 @@ CONTROLLER = _config(
 )
 
 
+def load() -> None:
+    """Import the trainer and compose its configurations, so that no job has to."""
+    with installing_stand_ins():
+        from pixelproof.frameworks.verl.stand_ins import device
+        from pixelproof.simulator import vllm_package
+
+        loader_of()  # from the real vLLM, if that is installed
+        vllm_package.install()
+        device.install()
+    from agentlightning.controller import local_reconciler  # noqa: F401
+    from agentlightning.verl import entrypoint  # noqa: F401
+
+    late = "agentlightning.verl.trainer", "agentlightning.server.app", "uvicorn"
+    import_ahead(*IMPORTED_LATE, *VLLM_WRAPPER, *late)
+    for command in (_TRAINER, _SERVER, _CONTROLLER):
+        _config(*command)
+
+
+@cache
+def _config(package: str, name: str, *overrides: str) -> Any:
+    from hydra import compose, initialize_config_module
+
+    with initialize_config_module(package, version_base=None):
+        return compose(name, list(overrides))
+
+
 async def _control(url: str) -> None:
     """Start an agent for each rollout. The controller's own `main` needs the main thread."""
+    from agentlightning.client import AgentLightningAsyncClient
+    from agentlightning.controller.local_reconciler import LocalReconciler
+
+    config = configured(_config(*_CONTROLLER), {"agl_server.url": url})
     async with AgentLightningAsyncClient(base_url=url, key=KEY) as client:
-        await LocalReconciler(client, configured(CONTROLLER, {"agl_server.url": url})).run()
+        await LocalReconciler(client, config).run()
 
 
 def train(launch: Launch) -> None:
+    from agentlightning.verl.entrypoint import run_ppo
+
     grader = start_grader()
-    url = start_server(configured(SERVER, {"default_proxy.model_name": launch.model}))
+    url = start_server(configured(_config(*_SERVER), {"default_proxy.model_name": launch.model}))
     shutil.copy(agent.__file__, "scripted_agent.py")
     threading.Thread(target=asyncio.run, args=[_control(url)], daemon=True).start()
 
@@ -93,7 +98,6 @@ def train(launch: Launch) -> None:
 
     training = [task(row) for row in launch.job.rows if not row.validation]
     validation = [task(row) for row in launch.job.rows if row.validation]
-    config = configured(TRAINER, rl_settings(launch) | {"agentlightning.agl_base_url": url})
-    SCRIPT.start(launch.job, launch.processor)
-    set_gpus(launch.job.training.ranks)
+    settings = rl_settings(launch) | {"agentlightning.agl_base_url": url}
+    config = configured(_config(*_TRAINER), settings)
     run_ppo(config, training, validation or training)  # it insists on validation rows

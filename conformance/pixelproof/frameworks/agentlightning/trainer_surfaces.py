@@ -5,6 +5,7 @@ from functools import partial
 from pixelproof import Surface
 from pixelproof.api.scenario import Training
 from pixelproof.api.trainer import Trainer
+from pixelproof.frameworks.agentlightning import start_job
 from pixelproof.frameworks.agentlightning.batches import trains_on_images
 from pixelproof.frameworks.verl.job_settings import EVEN_SHARES
 from pixelproof.processors.qwen import QWEN_ASPECT, SMALL_QWEN3_VL
@@ -14,9 +15,7 @@ TRAINER = Surface(
     name="trainer",
     layer="trainer",
     api="agentlightning.verl.entrypoint.run_ppo with Qwen3-VL, and the local controller",
-    connect=partial(
-        trainer_call, "pixelproof.frameworks.agentlightning.start_job", "train", SMALL_QWEN3_VL
-    ),
+    connect=partial(trainer_call, start_job.load, start_job.train, SMALL_QWEN3_VL),
     versions=">=1.0.2",
     platforms=("linux", "darwin"),
     platform_reason="Agent Lightning's local controller refuses Windows",
@@ -36,7 +35,5 @@ TRAINER = Surface(
     overlong="drops",
     rollout=True,
     limits=(QWEN_ASPECT, *EVEN_SHARES),
-    effort=0.2,
-    patience=4,
     uses=("_load_pil_image", "run_ppo"),
 )

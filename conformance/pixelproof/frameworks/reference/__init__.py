@@ -7,14 +7,11 @@ from typing import Any
 from pixelproof import (
     QWEN2_5_VL,
     Call,
-    DataFormat,
     Grid,
     Job,
-    Reader,
     Request,
     Returned,
     RowInput,
-    StoredRow,
     Surface,
     Target,
     column,
@@ -22,7 +19,6 @@ from pixelproof import (
     framework,
     write_data,
 )
-from pixelproof.audit.readers.chats import items_in, list_flaw, marks_flaw
 from pixelproof.processors.chat import turns_in
 
 STRINGS = ("path", "relative", "uri", "data-url", "http")
@@ -45,12 +41,6 @@ def record(row: RowInput) -> dict[str, Any]:
     return {"id": row.id, "text": row.text, **column(row, "images", [i.value for i in row.images])}
 
 
-def stored_row(record: Any, options: object) -> StoredRow:
-    images, marks = items_in(record, "images"), record["text"].count("<image>")
-    flaw = list_flaw(record, "images") or (marks_flaw(marks, len(images)) if marks else None)
-    return StoredRow(images, record["text"], record["id"], flaw=flaw)
-
-
 def manifest_reader() -> Callable[[list[str]], list[Returned]]:
     from pixelproof.frameworks.reference.library import read_manifests
 
@@ -65,12 +55,6 @@ def manifest_reader() -> Callable[[list[str]], list[Returned]]:
 def dataset() -> Call:
     read = manifest_reader()
     return lambda job: read(write_data(job, record))
-
-
-def audit_reader(options: object) -> Reader:
-    """A user's ids may be anything, so the rows are matched by position."""
-    read = manifest_reader()
-    return Reader(lambda staged: [row._replace(id=None) for row in read(staged.files)])
 
 
 def batch() -> Call:
@@ -137,15 +121,6 @@ CLAIM = "read_bytes has a branch for each form"
 TARGET = Target(
     name="reference",
     module="pixelproof.frameworks.reference.library",
-    formats=(
-        DataFormat(
-            surface="dataset",
-            columns=("text",),
-            record=record,
-            row=stored_row,
-            connect=audit_reader,
-        ),
-    ),
     surfaces=(
         Surface(
             name="loader", layer="loader", api="load", connect=loader, forms=FORMS, claim=CLAIM

@@ -8,7 +8,7 @@ from typing import Any
 from unirl.types.sampling import ARSamplingParams
 
 from pixelproof import QWEN2_5_VL, Call, Request, Returned, RowInput, framework
-from pixelproof.frameworks.unirl.model_surfaces import OMNI_MAX_PIXELS, SAMPLES
+from pixelproof.frameworks.unirl.model_surfaces import ENGINE, OMNI_MAX_PIXELS, SAMPLES
 from pixelproof.frameworks.unirl.requests import (
     drawing,
     given_to,
@@ -21,7 +21,6 @@ from pixelproof.processors.chat import turns_in
 from pixelproof.processors.omni import QWEN3_OMNI
 from pixelproof.worker.observe import open_image
 
-ENGINE = "the engine"
 ANSWERING = ARSamplingParams(samples_per_prompt=SAMPLES)
 
 

@@ -1,19 +1,37 @@
 """The chat-template stages of UniRL's Qwen models, and their conditions through a batch's life."""
 
-from pkgutil import resolve_name
 from typing import Any
 
 from unirl.types.primitives import Texts
 
-from pixelproof import Call, Job, Processor, Returned, RowInput, framework
+from pixelproof import QWEN2_5_VL, Call, Job, Processor, Returned, RowInput, framework
 from pixelproof.frameworks.unirl.data_calls import operations_of
 from pixelproof.frameworks.unirl.requests import opened, qwen_conditions, referred_media
 from pixelproof.frameworks.unirl.stand_ins.encoders import bundle
-from pixelproof.processors.omni import Omni
+from pixelproof.processors.omni import QWEN3_OMNI, Omni
+from pixelproof.processors.qwen import SMALL_QWEN3_5
 
 
-def connect(path: str, processor: Processor) -> Call:
-    kind, loaded = resolve_name(f"unirl.models.{path}"), processor.load()
+def qwen_vl() -> Call:
+    from unirl.models.qwen_vl.chat_template import QwenVLChatTemplateStage
+
+    return _call(QwenVLChatTemplateStage, QWEN2_5_VL)
+
+
+def qwen3_5() -> Call:
+    from unirl.models.qwen3_5.chat_template import Qwen3_5ChatTemplateStage
+
+    return _call(Qwen3_5ChatTemplateStage, SMALL_QWEN3_5)
+
+
+def omni() -> Call:
+    from unirl.models.qwen3_omni.chat_template import Qwen3OmniChatTemplateStage
+
+    return _call(Qwen3OmniChatTemplateStage, QWEN3_OMNI)
+
+
+def _call(kind: Any, processor: Processor) -> Call:
+    loaded = processor.load()
 
     def embed(stage: Any, rows: list[RowInput]) -> Any:
         """Call the stage as the supervised trainer does."""

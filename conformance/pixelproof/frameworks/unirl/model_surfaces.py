@@ -1,24 +1,41 @@
 """The surfaces that follow a request to UniRL's models, inference engines and rewards.
 
-Each names the function that builds and reads it, and the resize of each part that gets the image.
+Each has the function that builds and reads it, and the resize of each part that gets the image.
 """
 
 import math
 import re
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from importlib import import_module
 from pathlib import Path
-from typing import Any, get_args
+from typing import TYPE_CHECKING, Any
 
-from pixelproof import CLIP, QWEN2_5_VL, Call, Limit, Surface, Video
+from pixelproof import CLIP, QWEN2_5_VL, Call, Limit, Processor, Surface, Video
 from pixelproof.api.resize import Chain, Fit, Jpeg, Resize, Unchanged
 from pixelproof.api.scenario import Size
-from pixelproof.api.surface import Sweep
 from pixelproof.api.tensors import Needs
 from pixelproof.api.video import FixedCount
 from pixelproof.processors.omni import QWEN3_OMNI
 from pixelproof.processors.qwen import QWEN_ASPECT, SMALL_QWEN3_5
+
+
+class _InWorker:
+    """Stands for a module of ours that imports UniRL, until the worker calls a function of it."""
+
+    def __init__(self, name: str) -> None:
+        self._name = f"{__package__}.{name}"
+
+    def __getattr__(self, function: str) -> Any:
+        return lambda *arguments: getattr(import_module(self._name), function)(*arguments)
+
+
+if TYPE_CHECKING:
+    from pixelproof.frameworks.unirl import adapters, chat_stages, pipelines, rewards
+else:
+    adapters, chat_stages = _InWorker("adapters"), _InWorker("chat_stages")
+    pipelines, rewards = _InWorker("pipelines"), _InWorker("rewards")
 
 SAMPLES, CANVAS, FRAMES = 2, (96, 64), 5  # of each request
 OMNI_MAX_PIXELS = 200_704  # the setting image_max_pixels
@@ -61,176 +78,139 @@ LIMITS = (
     QWEN_ASPECT,
 )
 ALL_WITH_IMAGES = Limit("text-only", "each prompt of this request has an image")
-NEEDS_SIGHUP: dict[str, Any] = {
-    "platforms": ("linux", "darwin"),
-    "platform_reason": "unirl.utils.graceful_shutdown needs SIGHUP, which Windows lacks",
-}
+POSIX = "linux", "darwin"
+NO_SIGHUP = "unirl.utils.graceful_shutdown needs SIGHUP, which Windows lacks"
 CLIPS = Video(storages=("npy",), stretches=True, images=False)
+VAE, VISION, ENGINE = "the VAE", "the vision encoder", "the engine"
+CONDITION = "the reward's condition"
+DRAWN_IMAGE, DRAWN_CLIP = "the reward's generated image", "the reward's generated clip"
+Connect = Callable[[], Call]
 
 
-def _connect(function: str, *arguments: Any) -> Call:
-    module, name = function.split(".")
-    return getattr(import_module(f"{__package__}.{module}"), name)(*arguments)
+def _request(name: str, api: str, connect: Connect, receivers: dict[str, Resize]) -> Surface:
+    """Declare an API that takes a request. `receivers` get each image, with these resizes."""
+    return Surface(
+        name=name,
+        layer="model",
+        api=api,
+        connect=connect,
+        versions=">=0.2",
+        forms=("path",),
+        claim="it takes the images or clips of a request",
+        limits=(*LIMITS, ALL_WITH_IMAGES),
+        samples=SAMPLES,
+        receivers=receivers,
+    )
 
 
-def _surface(name: str, api: str, function: str, *arguments: Any, **fields: Any) -> Surface:
-    limits = LIMITS if "operations" in fields else (*LIMITS, ALL_WITH_IMAGES)
-    shared: dict[str, Any] = {
-        "layer": "model",
-        "versions": ">=0.2",
-        "forms": ("path",),
-        "claim": "it takes the images or clips of a request",
-        "samples": SAMPLES,
-        "limits": limits,
-        "effort": 0.3,
-        "crowd": 8,
-        "laws": ("company",),
-        "without_sweeps": get_args(Sweep),
-    }
-    connect = partial(_connect, function, *arguments)
-    return Surface(name=name, api=api, connect=connect, **shared | fields)
-
-
-def _pipeline(name: str, path: str, build: str, **fields: Any) -> Surface:
-    """`path` leads from `unirl.models` to the class, which `pipelines.py` builds with `build`."""
+def _pipeline(name: str, path: str, connect: Connect, receivers: dict[str, Resize]) -> Surface:
+    """`path` leads from `unirl.models` to the class."""
     api = f"{path.partition(':')[2]}.generate"
-    return _surface(name, api, "pipelines.connect", path, build, uses=(path,), **fields)
+    return replace(_request(name, api, connect, receivers), uses=(path,))
 
 
-def _given(**resizes: Resize) -> dict[str, Any]:
-    return {"receivers": {f"the {name.replace('_', ' ')}": each for name, each in resizes.items()}}
+def _qwen(name: str, path: str, connect: Connect, processor: Processor) -> Surface:
+    return replace(_pipeline(name, path, connect, {}), processor=processor)
 
 
-_WAN = _given(VAE=TO_CANVAS, vision_encoder=CLIP.resize)
+def _chat_stage(name: str, stage: str, connect: Connect, processor: Processor) -> Surface:
+    return replace(
+        _request(name, f"{stage}.embed, and the concat of its conditions", connect, {}),
+        operations=("concat", "chunk", "select", "slice", "repeat"),
+        limits=LIMITS,
+        processor=processor,
+        overlong="cuts",
+        samples=1,
+    )
+
+
+def _sglang(name: str, family: str, resize: Resize) -> Surface:
+    api = f"build_prompts of SGLang's adapter for {family}"
+    return _request(name, api, partial(adapters.sglang_diffusion, family), {ENGINE: resize})
+
+
+def _vllm(name: str, api: str, connect: Connect, resize: Resize) -> Surface:
+    surface = _request(name, api, connect, {ENGINE: resize})
+    return replace(surface, platforms=POSIX, platform_reason=NO_SIGHUP)
+
+
+_WAN = {VAE: TO_CANVAS, VISION: CLIP.resize}
 _BAGEL, _HUNYUAN = "bagel.pipeline:BagelPipeline", "hunyuan_image3.pipeline:HunyuanImage3Pipeline"
 PIPELINES = (
-    _pipeline("wan21", "wan21.pipeline:WAN21Pipeline", "wan", **_WAN),
-    _pipeline("wan22", "wan22.pipeline:WAN22Pipeline", "wan", **_WAN),
-    _pipeline(
-        "wan22-v2v",
-        "wan22_v2v.pipeline:WAN22V2VPipeline",
-        "wan_from_clip",
+    _pipeline("wan21", "wan21.pipeline:WAN21Pipeline", pipelines.wan21, _WAN),
+    _pipeline("wan22", "wan22.pipeline:WAN22Pipeline", pipelines.wan22, _WAN),
+    replace(
+        _pipeline(
+            "wan22-v2v", "wan22_v2v.pipeline:WAN22V2VPipeline", pipelines.wan_v2v, {VAE: TO_CANVAS}
+        ),
         video=replace(CLIPS, files=FixedCount(FRAMES)),
-        **_given(VAE=TO_CANVAS),
     ),
     _pipeline(
         "flux2-klein",
         "flux2_klein.pipeline:Flux2KleinPipeline",
-        "flux",
-        **_given(VAE=LANCZOS_TO_CANVAS),
+        pipelines.flux,
+        {VAE: LANCZOS_TO_CANVAS},
     ),
     _pipeline(
         "qwen-image-edit",
         "qwen_image_edit_plus.pipeline:QwenImageEditPlusPipeline",
-        "qwen_edit",
-        **_given(
-            VAE=Fit(partial(_to_area, 1024**2), "lanczos"),
-            text_encoder=EDIT_PROMPT,
-            negative_prompt=EDIT_PROMPT,
-        ),
+        pipelines.qwen_edit,
+        {
+            VAE: Fit(partial(_to_area, 1024**2), "lanczos"),
+            "the text encoder": EDIT_PROMPT,
+            "the negative prompt": EDIT_PROMPT,
+        },
     ),
     _pipeline(
         "bagel-edit",
         _BAGEL,
-        "bagel_edit",
-        **_given(VAE=Chain(BAGEL_INPUT, BAGEL_INPUT), vision_encoder=BAGEL_VIT),
+        pipelines.bagel_edit,
+        {VAE: Chain(BAGEL_INPUT, BAGEL_INPUT), VISION: BAGEL_VIT},
     ),
-    _pipeline("bagel-answer", _BAGEL, "bagel_answer", **_given(vision_encoder=BAGEL_VIT)),
+    _pipeline("bagel-answer", _BAGEL, pipelines.bagel_answer, {VISION: BAGEL_VIT}),
     _pipeline(
         "janus-pro",
         "janus_pro.pipeline:JanusProPipeline",
-        "janus",
-        **_given(vision_encoder=Fit(_long_side_to_384, pad_to=(384, 384))),
+        pipelines.janus,
+        {VISION: Fit(_long_side_to_384, pad_to=(384, 384))},
     ),
-    *(
-        _pipeline(
-            f"hunyuan-{task}",
-            _HUNYUAN,
-            f"hunyuan_{task}",
-            **_given(VAE=EXACT, vision_encoder=EXACT),
-        )
-        for task in ("edit", "answer")
-    ),
-    _pipeline("qwen-vl", "qwen_vl.pipeline:QwenVLPipeline", "qwen_vl", processor=QWEN2_5_VL),
-    _pipeline(
-        "qwen3.5",
-        "qwen3_5.pipeline:Qwen3_5Pipeline",
-        "qwen3_5",
-        processor=SMALL_QWEN3_5,
+    _pipeline("hunyuan-edit", _HUNYUAN, pipelines.hunyuan_edit, {VAE: EXACT, VISION: EXACT}),
+    _pipeline("hunyuan-answer", _HUNYUAN, pipelines.hunyuan_answer, {VAE: EXACT, VISION: EXACT}),
+    _qwen("qwen-vl", "qwen_vl.pipeline:QwenVLPipeline", pipelines.qwen_vl, QWEN2_5_VL),
+    replace(
+        _qwen("qwen3.5", "qwen3_5.pipeline:Qwen3_5Pipeline", pipelines.qwen3_5, SMALL_QWEN3_5),
         model_needs=Needs(position_rows=4),
     ),
-    _pipeline("qwen3-omni", "qwen3_omni.pipeline:Qwen3OmniPipeline", "qwen3_omni", processor=OMNI),
+    _qwen("qwen3-omni", "qwen3_omni.pipeline:Qwen3OmniPipeline", pipelines.qwen3_omni, OMNI),
 )
-CHAT_STAGES = tuple(
-    _surface(
-        f"{name}-chat",
-        f"{path.partition(':')[2]}.embed, and the concat of its conditions",
-        "chat_stages.connect",
-        path,
-        processor,
-        processor=processor,
-        samples=1,
-        operations=("concat", "chunk", "select", "slice", "repeat"),
-        overlong="cuts",
-        laws=("company", "tokens", "limits"),
-    )
-    for name, path, processor in (
-        ("qwen-vl", "qwen_vl.chat_template:QwenVLChatTemplateStage", QWEN2_5_VL),
-        ("qwen3.5", "qwen3_5.chat_template:Qwen3_5ChatTemplateStage", SMALL_QWEN3_5),
-        ("qwen3-omni", "qwen3_omni.chat_template:Qwen3OmniChatTemplateStage", QWEN3_OMNI),
-    )
+CHAT_STAGES = (
+    _chat_stage("qwen-vl-chat", "QwenVLChatTemplateStage", chat_stages.qwen_vl, QWEN2_5_VL),
+    _chat_stage("qwen3.5-chat", "Qwen3_5ChatTemplateStage", chat_stages.qwen3_5, SMALL_QWEN3_5),
+    _chat_stage("qwen3-omni-chat", "Qwen3OmniChatTemplateStage", chat_stages.omni, QWEN3_OMNI),
 )
 ADAPTERS = (
-    _surface(
-        "sglang-vlm",
-        "VLMAdapter.build_inputs and build_conditions",
-        "adapters.sglang_vlm",
+    replace(
+        _request(
+            "sglang-vlm", "VLMAdapter.build_inputs and build_conditions", adapters.sglang_vlm, {}
+        ),
         processor=QWEN2_5_VL,
         rollout=True,
     ),
-    *(
-        _surface(
-            f"sglang-{name}",
-            f"build_prompts of SGLang's adapter for {family}",
-            "adapters.sglang_diffusion",
-            family,
-            **_given(engine=resize),
-        )
-        for name, family, resize in (
-            ("flux2-klein", "flux2_klein", LANCZOS_TO_CANVAS),
-            ("qwen-image-edit", "qwen_image_edit_plus", EXACT),
-        )
-    ),
-    *(
-        _surface(
-            f"vllm-{name}",
-            api,
-            f"adapters.{name.replace('-', '_')}",
-            **_given(engine=resize),
-            **NEEDS_SIGHUP,
-        )
-        for name, api, resize in (
-            ("bagel", "BagelInputAdapter.build_prompts", EXACT),
-            ("hunyuan", "Hi3InputAdapter.build_prompts", EXACT),
-            ("qwen3-omni", "Qwen3OmniThinkerInputAdapter.build", OMNI.resize),
-        )
+    _sglang("sglang-flux2-klein", "flux2_klein", LANCZOS_TO_CANVAS),
+    _sglang("sglang-qwen-image-edit", "qwen_image_edit_plus", EXACT),
+    _vllm("vllm-bagel", "BagelInputAdapter.build_prompts", adapters.bagel, EXACT),
+    _vllm("vllm-hunyuan", "Hi3InputAdapter.build_prompts", adapters.hunyuan, EXACT),
+    _vllm(
+        "vllm-qwen3-omni", "Qwen3OmniThinkerInputAdapter.build", adapters.qwen3_omni, OMNI.resize
     ),
 )
-REWARDS = tuple(
-    _surface(
-        name,
-        f"RewardService.score_and_attach with {backend}",
-        "rewards.connect",
-        "remote" in name,
-        **_given(**{f"reward's_{role}": resize for role in roles}),
-        video=CLIPS if "clip" in name else None,
-    )
-    for name, backend, roles, resize in (
-        ("reward", "a user's backend", ("condition", "generated_image"), EXACT),
-        ("reward-clips", "a user's backend", ("condition", "generated_clip"), EXACT),
-        ("remote-reward", "RemoteRewardBackend", ("condition", "generated_image"), Jpeg(95)),
-        ("remote-reward-clips", "RemoteRewardBackend", ("generated_clip",), EXACT),
-    )
+_LOCAL = "RewardService.score_and_attach with a user's backend", rewards.local
+_REMOTE = "RewardService.score_and_attach with RemoteRewardBackend", rewards.remote
+REWARDS = (
+    _request("reward", *_LOCAL, {CONDITION: EXACT, DRAWN_IMAGE: EXACT}),
+    replace(_request("reward-clips", *_LOCAL, {CONDITION: EXACT, DRAWN_CLIP: EXACT}), video=CLIPS),
+    _request("remote-reward", *_REMOTE, {CONDITION: Jpeg(95), DRAWN_IMAGE: Jpeg(95)}),
+    replace(_request("remote-reward-clips", *_REMOTE, {DRAWN_CLIP: EXACT}), video=CLIPS),
 )
 MODEL_SURFACES = (*PIPELINES, *CHAT_STAGES, *ADAPTERS, *REWARDS)
 

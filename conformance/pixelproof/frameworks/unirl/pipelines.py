@@ -1,7 +1,4 @@
-"""Build each of UniRL's pipelines around stand-ins for its weights, and read what its model gets.
-
-A function here takes the pipeline's class. `models.py` names the one for each pipeline.
-"""
+"""Build each of UniRL's pipelines around stand-in weights, and read what its model gets."""
 
 import shutil
 import tempfile
@@ -9,9 +6,8 @@ from collections.abc import Callable, Iterable, Iterator
 from copy import deepcopy
 from functools import partial
 from pathlib import Path
-from pkgutil import resolve_name
 from types import SimpleNamespace
-from typing import Any, NamedTuple
+from typing import Any
 from unittest.mock import MagicMock
 
 import numpy as np
@@ -29,7 +25,7 @@ from pixelproof import (
     framework,
 )
 from pixelproof.api.errors import MalformedTensors
-from pixelproof.frameworks.unirl.model_surfaces import OMNI_MAX_PIXELS
+from pixelproof.frameworks.unirl.model_surfaces import OMNI_MAX_PIXELS, VAE, VISION
 from pixelproof.frameworks.unirl.requests import (
     drawing,
     given_to,
@@ -53,18 +49,13 @@ from pixelproof.processors.processor import planes, reading
 from pixelproof.processors.qwen import SMALL_QWEN3_5
 from pixelproof.simulator.weights import tiny_model
 
-VAE, VISION = "the VAE", "the vision encoder"
 ANSWERING = ARSamplingParams()
 
 
-class Built(NamedTuple):
-    pipeline: Any
-    request: Callable[[list[RowInput]], Any]
-    read: Callable[..., Iterable[Returned]]  # it takes the arguments of the model
-
-
-def connect(path: str, build: str) -> Call:
-    pipeline, request, read = globals()[build](resolve_name(f"unirl.models.{path}"))
+def _call(
+    pipeline: Any, request: Callable[[list[RowInput]], Any], read: Callable[..., Iterable[Returned]]
+) -> Call:
+    """Give each request to the pipeline. `read` takes the arguments that reach its model."""
 
     def call(rows: list[RowInput]) -> list[Returned]:
         try:
@@ -92,7 +83,19 @@ def _first_frames(latents: Iterable[Any]) -> Iterator[Any]:
     return (planes(decoded(each)[:1])[0] for each in latents)
 
 
-def wan(kind: Any) -> Built:
+def wan21() -> Call:
+    from unirl.models.wan21.pipeline import WAN21Pipeline
+
+    return _wan(WAN21Pipeline)
+
+
+def wan22() -> Call:
+    from unirl.models.wan22.pipeline import WAN22Pipeline
+
+    return _wan(WAN22Pipeline)
+
+
+def _wan(kind: Any) -> Call:
     clip = {"vision_encoder": weights.clip_encoder, "image_processor": CLIP.load().image_processor}
     parts = bundle(vae=Vae(), uses_clip_vision=True, **clip)
 
@@ -103,21 +106,25 @@ def wan(kind: Any) -> Built:
         yield from given_to(VISION, planes(given.image_embed.embeds))
 
     pipeline = kind(bundle=parts, text_embed=TEXT_ENCODER, diffusion=MODEL)
-    return Built(pipeline, _asking(drawing()), read)
+    return _call(pipeline, _asking(drawing()), read)
 
 
-def wan_from_clip(kind: Any) -> Built:
+def wan_v2v() -> Call:
+    from unirl.models.wan22_v2v.pipeline import WAN22V2VPipeline
+
     def read(given: Any, initial_latents: Any, **_: Any) -> Iterator[Returned]:
         """The schedule adds no noise, so the denoiser starts from the clip."""
         for latents, text in zip(initial_latents, given.text.texts, strict=True):
             clip = ReturnedClip(planes(decoded(latents)))
             yield Returned(None, text=text, clips=[clip], receiver=VAE)
 
-    pipeline = kind(bundle=bundle(vae=Vae()), text_embed=TEXT_ENCODER, diffusion=MODEL)
-    return Built(pipeline, _asking(drawing()), read)
+    pipeline = WAN22V2VPipeline(bundle=bundle(vae=Vae()), text_embed=TEXT_ENCODER, diffusion=MODEL)
+    return _call(pipeline, _asking(drawing()), read)
 
 
-def flux(kind: Any) -> Built:
+def flux() -> Call:
+    from unirl.models.flux2_klein.pipeline import Flux2KleinPipeline
+
     def latents(tokens: Any, ids: Any) -> Any:
         """Put each token where its position says. It contains 2 x 2 latents."""
         time, down, across = ids.T[:3]
@@ -130,11 +137,15 @@ def flux(kind: Any) -> Built:
         every = map(latents, given.image_latent, given.image_latent_ids)
         return given_to(VAE, _first_frames(every), given.text.texts)
 
-    pipeline = kind(bundle=bundle(vae=Vae()), text_embed=TEXT_ENCODER, diffusion=MODEL)
-    return Built(pipeline, _asking(drawing()), read)
+    pipeline = Flux2KleinPipeline(
+        bundle=bundle(vae=Vae()), text_embed=TEXT_ENCODER, diffusion=MODEL
+    )
+    return _call(pipeline, _asking(drawing()), read)
 
 
-def qwen_edit(kind: Any) -> Built:
+def qwen_edit() -> Call:
+    from unirl.models.qwen_image_edit_plus.pipeline import QwenImageEditPlusPipeline
+
     folder, encoder = tempfile.mkdtemp(), weights.Recorder()
     shutil.copytree(QWEN2_5_VL.folder(), Path(folder, "processor"))
 
@@ -152,12 +163,15 @@ def qwen_edit(kind: Any) -> Built:
         yield from given_to("the negative prompt", images_in(negative))
 
     parts = bundle(vae=Vae(), text_encoder=encoder, pretrained_path=folder)
-    return Built(kind(bundle=parts, diffusion=MODEL), _asking(drawing(guidance=4)), read)
+    return _call(
+        QwenImageEditPlusPipeline(bundle=parts, diffusion=MODEL), _asking(drawing(guidance=4)), read
+    )
 
 
-def _bagel(kind: Any) -> Any:
+def _bagel() -> Any:
     """Bagel's own code prepares each image. Its cache of keys and values keeps what it is given."""
     from unirl.models.bagel import rl_ops
+    from unirl.models.bagel.pipeline import BagelPipeline
     from unirl.models.bagel.vendor.data.data_utils import get_flattened_position_ids_extrapolate
     from unirl.models.bagel.vendor.modeling.bagel.bagel import Bagel
 
@@ -177,12 +191,14 @@ def _bagel(kind: Any) -> Any:
     parts = bundle(model=model, vae=model.vae2llm, inferencer=inferencer, new_token_ids=tokens)
     parts.tokenizer = QWEN2_5_VL.load().tokenizer
     parts.vae_transform, parts.vit_transform = rl_ops.build_image_transforms()
-    pipeline = kind(bundle=parts, diffusion=MODEL)
+    pipeline = BagelPipeline(bundle=parts, diffusion=MODEL)
     pipeline.ar, pipeline.forward_batch_size = MODEL, 10**6
     return pipeline
 
 
-def bagel_edit(kind: Any) -> Built:
+def bagel_edit() -> Call:
+    from unirl.models.bagel.pipeline import BagelDiffusionParams
+
     def seen_by_vit(cache: Any) -> Any:
         """Put each patch where its position says, on a grid that is 70 patches wide."""
         down, across = np.divmod(cache["packed_vit_position_ids"].numpy(), 70)
@@ -196,22 +212,23 @@ def bagel_edit(kind: Any) -> Built:
         yield from given_to(VAE, (planes(each["padded_images"])[0] for each in caches), texts)
         yield from given_to(VISION, map(seen_by_vit, caches))
 
-    settings = drawing(resolve_name("unirl.models.bagel.pipeline:BagelDiffusionParams"))
-    return Built(_bagel(kind), _asking(settings), read)
+    settings = drawing(BagelDiffusionParams)
+    return _call(_bagel(), _asking(settings), read)
 
 
-def bagel_answer(kind: Any) -> Built:
+def bagel_answer() -> Call:
     def read(given: Any, **_: Any) -> Iterator[Returned]:
         images, texts = zip(*given.prompt_splits, strict=True)
         prompts = [decode(each["ids"][1:-1].tolist()) for each in texts]
         return given_to(VISION, (planes(each["image"][None])[0] for each in images), prompts)
 
-    return Built(_bagel(kind), _asking(ANSWERING), read)
+    return _call(_bagel(), _asking(ANSWERING), read)
 
 
-def janus(kind: Any) -> Built:
+def janus() -> Call:
     from transformers import AutoTokenizer
     from unirl.models.janus_pro.chat_template import JanusProChatTemplateStage
+    from unirl.models.janus_pro.pipeline import JanusProPipeline
     from unirl.models.janus_pro.vendor.models import VLChatProcessor, VLMImageProcessor
 
     tokenizer = AutoTokenizer.from_pretrained(QWEN2_5_VL.folder())
@@ -225,12 +242,15 @@ def janus(kind: Any) -> Built:
         texts = [each.partition("<end_of_image>\n")[2].rpartition("\n\n")[0] for each in chats]
         return given_to(VISION, planes(given.pixel_values[:, 0]), texts)
 
-    pipeline = kind(bundle=parts, chat_template=stage, ar=MODEL, image_prompt=None, image_ar=None)
-    return Built(pipeline, _asking(ANSWERING), read)
+    pipeline = JanusProPipeline(
+        bundle=parts, chat_template=stage, ar=MODEL, image_prompt=None, image_ar=None
+    )
+    return _call(pipeline, _asking(ANSWERING), read)
 
 
-def _hunyuan(kind: Any, request: Callable[[list[RowInput]], Any]) -> Built:
+def _hunyuan(request: Callable[[list[RowInput]], Any]) -> Call:
     """Its image processor and its tokenizer are code in the checkpoint, and change nothing here."""
+    from unirl.models.hunyuan_image3.pipeline import HunyuanImage3Pipeline
     from unirl.models.hunyuan_image3.vit_encode import HunyuanImage3VitEncodeStage
 
     def preprocess(image: Any) -> Any:
@@ -259,43 +279,45 @@ def _hunyuan(kind: Any, request: Callable[[list[RowInput]], Any]) -> Built:
     model = MagicMock(_encode_cond_image=encode)
     model.image_processor.preprocess = preprocess
     parts = bundle(transformer=model, tokenizer=MagicMock())
-    pipeline = kind(
+    pipeline = HunyuanImage3Pipeline(
         bundle=parts,
         text_embed=SimpleNamespace(embed_for_ar=embed, embed_for_gen_image=embed),
         vit_encode=HunyuanImage3VitEncodeStage(parts),
         **dict.fromkeys(("diffusion", "ar", "vae_decode", "vae_encode"), MODEL),
     )
-    return Built(pipeline, request, read)
+    return _call(pipeline, request, read)
 
 
-def hunyuan_edit(kind: Any) -> Built:
-    return _hunyuan(kind, _asking(drawing(), task="it2i"))
+def hunyuan_edit() -> Call:
+    return _hunyuan(_asking(drawing(), task="it2i"))
 
 
-def hunyuan_answer(kind: Any) -> Built:
-    return _hunyuan(kind, _asking(ANSWERING, task="i2t"))
+def hunyuan_answer() -> Call:
+    return _hunyuan(_asking(ANSWERING, task="i2t"))
 
 
-def _qwen(kind: Any, stage: str, processor: Processor, request: Any, **settings: int) -> Built:
+def _qwen(kind: Any, stage: Any, processor: Processor, **settings: int) -> Any:
     loaded = processor.load()
     parts = bundle(processor=loaded, tokenizer=loaded.tokenizer)
-    template = resolve_name(f"{kind.__module__}:{stage}")(parts, **settings)
-    pipeline = kind(bundle=parts, chat_template=template, ar=MODEL)
-    return Built(pipeline, request, lambda given, **_: qwen_conditions(processor, given))
+    return kind(bundle=parts, chat_template=stage(parts, **settings), ar=MODEL)
 
 
-def qwen_vl(kind: Any) -> Built:
-    return _qwen(kind, "QwenVLChatTemplateStage", QWEN2_5_VL, _asking(ANSWERING))
+def qwen_vl() -> Call:
+    from unirl.models.qwen_vl.pipeline import QwenVLChatTemplateStage, QwenVLPipeline
+
+    pipeline = _qwen(QwenVLPipeline, QwenVLChatTemplateStage, QWEN2_5_VL)
+    return _call(
+        pipeline, _asking(ANSWERING), lambda given, **_: qwen_conditions(QWEN2_5_VL, given)
+    )
 
 
-def qwen3_5(kind: Any) -> Built:
+def qwen3_5() -> Call:
     """Follow the conditions on through `replay`, which makes the position ids for training."""
     from unirl.models.qwen3_5.ar import Qwen3_5ARStage
+    from unirl.models.qwen3_5.pipeline import Qwen3_5ChatTemplateStage, Qwen3_5Pipeline
     from unirl.types.segments import TextSegment
 
-    pipeline, request, _ = _qwen(
-        kind, "Qwen3_5ChatTemplateStage", SMALL_QWEN3_5, _asking(ANSWERING)
-    )
+    pipeline = _qwen(Qwen3_5Pipeline, Qwen3_5ChatTemplateStage, SMALL_QWEN3_5)
     pipeline.bundle.transformer = model = deepcopy(tiny_model(SMALL_QWEN3_5))
     model.model.forward = lambda **inputs: weights.reach(SimpleNamespace(**inputs))
     stage = Qwen3_5ARStage(model=pipeline.bundle)
@@ -310,10 +332,14 @@ def qwen3_5(kind: Any) -> Built:
         return SMALL_QWEN3_5.read_batch([None] * len(tokens), vars(given), tokens)
 
     pipeline.ar = SimpleNamespace(autoregress=replay)
-    return Built(pipeline, request, read)
+    return _call(pipeline, _asking(ANSWERING), read)
 
 
-def qwen3_omni(kind: Any) -> Built:
+def qwen3_omni() -> Call:
+    from unirl.models.qwen3_omni.pipeline import Qwen3OmniChatTemplateStage, Qwen3OmniPipeline
+
+    pipeline = _qwen(
+        Qwen3OmniPipeline, Qwen3OmniChatTemplateStage, QWEN3_OMNI, image_max_pixels=OMNI_MAX_PIXELS
+    )
     request = _asking(ANSWERING, media_of=referred_media)
-    stage = "Qwen3OmniChatTemplateStage"
-    return _qwen(kind, stage, QWEN3_OMNI, request, image_max_pixels=OMNI_MAX_PIXELS)
+    return _call(pipeline, request, lambda given, **_: qwen_conditions(QWEN3_OMNI, given))

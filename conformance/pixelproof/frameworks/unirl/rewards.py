@@ -6,7 +6,7 @@ The report undoes that, so a sample that is given anything else shows.
 
 import base64
 import io
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -15,12 +15,10 @@ from unirl.reward.service import RewardService
 from unirl.types.primitives import Image, Video
 
 from pixelproof import Call, Returned, ReturnedClip, RowInput, framework
-from pixelproof.frameworks.unirl.model_surfaces import SAMPLES
+from pixelproof.frameworks.unirl.model_surfaces import CONDITION, DRAWN_CLIP, DRAWN_IMAGE, SAMPLES
 from pixelproof.frameworks.unirl.requests import drawing, request_of, shard_by_shard
 from pixelproof.frameworks.unirl.stand_ins.reward_service import Keeper, remote_service
 from pixelproof.worker.observe import open_image
-
-CONDITION = "the reward's condition"
 
 
 def _is_negative(sample: int) -> bool:
@@ -45,11 +43,10 @@ def _seen(sample: int, text: str, media: Any, *, is_generated: bool) -> Returned
         return 255 - np.asarray(image) if is_generated and _is_negative(sample) else image
 
     if isinstance(media, list):
-        row, name = Returned(None, clips=[ReturnedClip(list(map(restored, media)))]), "clip"
+        row, name = Returned(None, clips=[ReturnedClip(list(map(restored, media)))]), DRAWN_CLIP
     else:
-        row, name = Returned(None, [restored(media)]), "image"
-    receiver = f"the reward's generated {name}" if is_generated else CONDITION
-    return row._replace(text=text, receiver=receiver)
+        row, name = Returned(None, [restored(media)]), DRAWN_IMAGE
+    return row._replace(text=text, receiver=name if is_generated else CONDITION)
 
 
 def _local(sample: Any, kind: str) -> Iterator[Returned]:
@@ -82,10 +79,18 @@ def _remote(sample: Any, kind: str) -> Iterator[Returned]:
             yield _seen(at, turn["text"], media, is_generated=turn is history[-1])
 
 
-def connect(is_remote: bool) -> Call:
+def local() -> Call:
+    return _call(_local)
+
+
+def remote() -> Call:
+    return _call(_remote)
+
+
+def _call(score: Callable[[Any, str], Iterator[Returned]]) -> Call:
     def call(rows: list[RowInput]) -> Iterator[Returned]:
         kind = "video" if rows[0].clips else "image"
         sample = _generated(request_of(rows, drawing()), kind)
-        return (_remote if is_remote else _local)(sample, kind)
+        return score(sample, kind)
 
     return shard_by_shard(call)

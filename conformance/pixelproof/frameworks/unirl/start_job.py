@@ -1,23 +1,15 @@
-"""UniRL's trainers, from their entry points. Only a job's own process imports this.
+"""Where UniRL's jobs are started: the `main` of each trainer, in a job's own process.
 
 The package has no recipes, so these are written here, after those in UniRL's `examples/`.
 """
 
 import os
-from importlib import import_module
+from collections.abc import Callable
 from typing import Any
 
-import torch
-from omegaconf import OmegaConf
-
 from pixelproof.simulator.job_process import import_ahead, installing_stand_ins
-from pixelproof.simulator.ray_node import set_gpus
 from pixelproof.simulator.trainer_call import Launch
 from pixelproof.simulator.weights import TOP_K
-
-with installing_stand_ins():
-    from pixelproof.frameworks.unirl.stand_ins import roles
-import_ahead("unirl.models.qwen_vl.pipeline", "unirl.train.stack", "unirl.train_ar")
 
 Recipe = dict[str, Any]
 _NEVER = 10**6  # an interval at which only the evaluation before training runs
@@ -27,15 +19,24 @@ _CONDITIONS = {
 }
 
 
+def load() -> None:
+    with installing_stand_ins():
+        from pixelproof.frameworks.unirl.stand_ins import roles  # noqa: F401
+    import_ahead("unirl.models.qwen_vl.pipeline", "unirl.train.stack", "unirl.train_ar")
+
+
 def _part(name: str, /, **settings: Any) -> Recipe:
     return {"_target_": f"unirl.{name}", **settings}
 
 
 def _stand_in(name: str, /, **settings: Any) -> Recipe:
-    return {"_target_": f"{roles.__name__}.{name}", **settings}
+    return {"_target_": f"{__package__}.stand_ins.roles.{name}", **settings}
 
 
-def _run(entry_point: str, launch: Launch, recipe: Recipe) -> None:
+def _run(main: Callable[[Any], None], launch: Launch, recipe: Recipe) -> None:
+    import torch
+    from omegaconf import OmegaConf
+
     ranks = launch.job.training.ranks
     shared = {
         "num_devices": ranks,
@@ -44,8 +45,7 @@ def _run(entry_point: str, launch: Launch, recipe: Recipe) -> None:
     }
     shared["eval_interval"] = _NEVER if launch.validation_files else 0
     torch.manual_seed(0)
-    set_gpus(ranks)
-    import_module(f"unirl.{entry_point}").main(OmegaConf.create(shared | recipe))
+    main(OmegaConf.create(shared | recipe))
 
 
 def _steps(launch: Launch) -> int:
@@ -104,6 +104,8 @@ def _reward(input_kind: str) -> Recipe:
 
 
 def train(launch: Launch) -> None:
+    from unirl import train_ar
+
     training = launch.job.training
     recipe = {
         "num_rollouts": _steps(launch),
@@ -132,10 +134,12 @@ def train(launch: Launch) -> None:
         "eval_num_prompts": len(launch.job.rows),
         "eval_samples_per_prompt": training.validation_samples,
     }
-    _run("train_ar", launch, _qwen_vl(launch) | recipe)
+    _run(train_ar.main, launch, _qwen_vl(launch) | recipe)
 
 
 def fine_tune(launch: Launch) -> None:
+    from unirl import train_sft
+
     recipe = {
         "num_steps": _steps(launch),
         "data_source": _part(
@@ -147,7 +151,7 @@ def fine_tune(launch: Launch) -> None:
         "algorithm": _part("algorithms.sft.SFT", conditions_cls=_CONDITIONS),
         "eval_batch_size": launch.job.training.validation_batch,
     }
-    _run("train_sft", launch, _qwen_vl(launch) | recipe)
+    _run(train_sft.main, launch, _qwen_vl(launch) | recipe)
 
 
 def _evaluation(launch: Launch) -> Recipe:
@@ -176,20 +180,26 @@ _TEXT_THEN_IMAGE = {
 
 
 def evaluate_diffusion(launch: Launch) -> None:
+    from unirl import train_diffusion
+
     recipe = {
         "sampling": _DIFFUSION,
         "eval_samples_per_prompt": 1,
         "eval_chunk_prompts": launch.job.training.validation_batch,
     }
-    _run("train_diffusion", launch, _evaluation(launch) | _NO_MODEL | recipe)
+    _run(train_diffusion.main, launch, _evaluation(launch) | _NO_MODEL | recipe)
 
 
 def evaluate_prompt_enhancer(launch: Launch) -> None:
+    from unirl import train_pe
+
     recipe = {"sampling": _TEXT_THEN_IMAGE, "ar": _NO_MODEL, "diffusion": _NO_MODEL}
-    _run("train_pe", launch, _evaluation(launch) | recipe)
+    _run(train_pe.main, launch, _evaluation(launch) | recipe)
 
 
 def evaluate_unified_model(launch: Launch) -> None:
+    from unirl import train_unified_model
+
     algorithms = dict.fromkeys(("ar", "image"), _stand_in("NoWeights"))
     recipe = {"sampling": _TEXT_THEN_IMAGE, "algorithm": algorithms}
-    _run("train_unified_model", launch, _evaluation(launch) | _NO_MODEL | recipe)
+    _run(train_unified_model.main, launch, _evaluation(launch) | _NO_MODEL | recipe)

@@ -13,7 +13,7 @@ from pixelproof.frameworks.verl.config import configured, ppo_config, tool_file
 from pixelproof.frameworks.verl.event_loop import run_async
 from pixelproof.frameworks.verl.features import has_server_manager
 from pixelproof.frameworks.verl.rl_dataset import ROW, item_tokens, rl_record, verl_processor
-from pixelproof.frameworks.verl.stand_ins.llm_server import Server
+from pixelproof.frameworks.verl.stand_ins.llm_server import LlmServer
 from pixelproof.processors.chat import decode
 from pixelproof.simulator.answers import ANSWER, SCRIPT, TOOL, tool_replies
 from pixelproof.simulator.job_process import installing_stand_ins
@@ -154,7 +154,7 @@ def agent_loops(settings: WorkerSettings) -> Any:
     config = worker_config(settings)
 
     async def from_manager() -> Any:
-        server = Server()
+        server = LlmServer()
         if settings.engine:
             with installing_stand_ins():
                 from pixelproof.frameworks.verl.stand_ins.real_vllm import WrapperOfVllm
@@ -168,10 +168,10 @@ def agent_loops(settings: WorkerSettings) -> Any:
     # A subclass may bring its own client of the server.
     if hasattr(agent_loop, "AgentLoopWorkerBase"):  # 0.7.0
         config.reward_model.use_reward_loop = False  # it would start a Ray actor
-        return type("Worker", (agent_loop.AgentLoopWorkerBase,), {"server_manager": Server()})(
+        return type("Worker", (agent_loop.AgentLoopWorkerBase,), {"server_manager": LlmServer()})(
             config, []
         )
-    return type("Worker", (agent_loop.AgentLoopWorker,), {"server_manager": Server()})(
+    return type("Worker", (agent_loop.AgentLoopWorker,), {"server_manager": LlmServer()})(
         config, [], None
     )
 

@@ -1,11 +1,9 @@
 """What the surfaces of VERL have in common: their forms, limits, libraries and needs."""
 
 from dataclasses import replace
-from typing import Any
 
 from pixelproof import Grid, Limit
 from pixelproof.api.kinds import NOT_LOADED
-from pixelproof.api.surface import Sweep
 from pixelproof.api.tensors import Needs
 from pixelproof.frameworks.qwen_video import QWEN_CLIPS
 from pixelproof.frameworks.qwen_vl_utils import QWEN_GRID
@@ -68,25 +66,12 @@ HAS_QWEN3, HAS_QWEN3_5, HAS_GEMMA4 = (f"transformers>={v}" for v in ("4.57", "5.
 # VERL's forward of a Qwen model puts the plain count above the three rows of the grid.
 FOR_QWEN = Needs(position_rows=4, clip_metadata=True)
 FOR_GEMMA = Needs(token_types=True)  # an image's tokens attend to each other in both directions
-# The sweeps that a surface leaves to the loaders and datasets, which open its files.
-LOADING: tuple[Sweep, ...] = ("names", "paths", "looks", "huge", "data-files", "forms")
 STAND_INS = "with a stand-in for the inference server"
+FETCHED = QWEN_ASPECT, JSON_LINES  # the limits of each surface whose images go to `fetch_image`
 
 
-def fetched(
-    forms: tuple[str, ...],
-    grid: Grid = QWEN_GRID,
-    unresized: tuple[str, ...] = (),
-    limits: tuple[Limit, ...] = (),
-) -> dict[str, Any]:
-    """Return the fields of a surface whose images go through `fetch_image`."""
+def on_grid(forms: tuple[str, ...], grid: Grid = QWEN_GRID) -> dict[str, Grid]:
+    """Say that `fetch_image` resizes the images of these forms."""
     # Before 0.7 a decoded image passes `fetch_image` by, and the processor resizes it instead.
     by_processor = replace(grid, by="processor", by_versions="<0.7", holds=tokenizes_in_dataset)
-    decoded = dict.fromkeys(("hf-bytes", "hf-path"), by_processor)
-    return {
-        "forms": forms,
-        "resizes": {form: decoded.get(form, grid) for form in forms if form not in unresized},
-        "claim": FETCH_IMAGE,
-        "resize_options": True,
-        "limits": (QWEN_ASPECT, JSON_LINES, *limits),
-    }
+    return {form: by_processor if form in ("hf-bytes", "hf-path") else grid for form in forms}

@@ -1,18 +1,17 @@
 """The surfaces that open images: VERL's loaders and RLHFDataset."""
 
+from dataclasses import replace
 from functools import partial
-from typing import Any
 
 from pixelproof import Surface
-from pixelproof.frameworks.qwen_vl_utils import QWEN_GRID
 from pixelproof.frameworks.verl.declarations import (
-    JSON_LINES,
-    LOADING,
+    FETCH_IMAGE,
+    FETCHED,
     REFERENCES,
     RL_DATASET,
     STORED,
     TRAINED,
-    fetched,
+    on_grid,
 )
 from pixelproof.frameworks.verl.features import takes_plain_strings
 from pixelproof.frameworks.verl.rl_dataset import (
@@ -22,130 +21,126 @@ from pixelproof.frameworks.verl.rl_dataset import (
     rlhf,
     vision_info,
 )
-from pixelproof.processors.qwen import QWEN_ASPECT
 
-# Each call starts processes, which on Windows import verl again, so there is no random search.
-WITH_PROCESSES: dict[str, Any] = {
-    "layer": "batch",
-    "containers": ("parquet",),
-    "effort": 0,
-    "patience": 20,
-    "uses": (*RL_DATASET, "length filter"),
-}
+PROCESS_IMAGE = Surface(
+    name="process-image",
+    layer="loader",
+    api="verl.utils.dataset.vision_utils.process_image",
+    connect=process_image,
+    uses=("process_image", "qwen-vl-utils"),
+    forms=(*REFERENCES, "bytes", "pil"),
+    claim=FETCH_IMAGE,
+    resize_options=True,
+    limits=FETCHED,
+    resizes=on_grid((*REFERENCES, "bytes")),
+)
+VISION_INFO = Surface(
+    name="vision-info",
+    layer="loader",
+    api="RLHFDataset.process_vision_info",
+    connect=partial(vision_info, "process_vision_info"),
+    uses=("qwen-vl-utils",),
+    versions=">=0.7",
+    forms=(*REFERENCES, "pil"),
+    claim=FETCH_IMAGE,
+    resize_options=True,
+    limits=FETCHED,
+    resizes=on_grid((*REFERENCES, "pil")),
+)
+RLHF = Surface(
+    name="rlhf",
+    layer="dataset",
+    api="RLHFDataset, length filter off",
+    connect=partial(rlhf, filter=False),
+    uses=RL_DATASET,
+    forms=STORED,
+    claim=FETCH_IMAGE,
+    containers=("parquet", "jsonl"),
+    resize_options=True,
+    limits=FETCHED,
+    resizes=on_grid(STORED),
+)
+SPAWNED_LOADER = Surface(
+    name="data-loader-spawn",
+    layer="batch",
+    api="RLHFDataset in a DataLoader's spawned worker",
+    connect=partial(data_loader, "spawn"),
+    uses=(*RL_DATASET, "length filter"),
+    forms=TRAINED,
+    claim=FETCH_IMAGE,
+    containers=("parquet",),
+    resize_options=True,
+    limits=FETCHED,
+    resizes=on_grid(TRAINED),
+)
 
-LOADING_SURFACES = (
-    Surface(
-        name="process-image",
-        layer="loader",
-        api="verl.utils.dataset.vision_utils.process_image",
-        connect=process_image,
-        effort=0.6,
-        uses=("process_image", "qwen-vl-utils"),
-        **fetched((*REFERENCES, "bytes", "pil"), unresized=("pil",)),
-    ),
-    *(
-        Surface(
-            name=name,
-            layer="loader",
-            api=f"RLHFDataset.{method}",
-            connect=partial(vision_info, method),
-            versions=versions,
-            effort=0.3,
-            uses=("qwen-vl-utils",),
-            without_sweeps=("paths", "huge", "batches", "forms"),
-            **fetched((*REFERENCES, "pil")),
-        )
-        for name, method, versions in (
-            ("vision-info", "process_vision_info", ">=0.7"),
-            ("multi-modal-info", "process_multi_modal_info", ">=0.8"),
-        )
+LOADER_SURFACES = (
+    PROCESS_IMAGE,
+    VISION_INFO,
+    replace(
+        VISION_INFO,
+        name="multi-modal-info",
+        api="RLHFDataset.process_multi_modal_info",
+        connect=partial(vision_info, "process_multi_modal_info"),
+        versions=">=0.8",
     ),
     Surface(
         name="build-messages",
         layer="loader",
         api="RLHFDataset._build_messages",
         connect=build_messages,
+        uses=("qwen-vl-utils",),
         versions=">=0.7.1",
         reached_by=("rlhf",),
-        effort=0.3,
-        laws=("repeat",),
-        uses=("qwen-vl-utils",),
-        without_sweeps=(*LOADING, "sizes", "batches"),
-        **fetched(("bytes",)),
+        forms=("bytes",),
+        claim=FETCH_IMAGE,
+        resize_options=True,
+        limits=FETCHED,
+        resizes=on_grid(("bytes",)),
     ),
-    Surface(
-        name="rlhf",
-        layer="dataset",
-        api="RLHFDataset, length filter off",
-        connect=partial(rlhf, filter=False),
-        containers=("parquet", "jsonl"),
-        effort=0.5,
-        uses=RL_DATASET,
-        **fetched(STORED),
-    ),
-    Surface(
+    RLHF,
+    replace(
+        RLHF,
         name="rlhf-filter",
-        layer="dataset",
         api="RLHFDataset, length filter on",
         connect=partial(rlhf, filter=True),
-        containers=("parquet", "jsonl"),
-        effort=0.3,
-        crowd=32,
         uses=(*RL_DATASET, "length filter"),
-        without_sweeps=("paths", "looks", "huge", "batches", "data-files", "forms"),
-        **fetched(STORED),
     ),
-    Surface(
+    replace(
+        RLHF,
         name="rlhf-rollout",
-        layer="dataset",
         api="RLHFDataset, the multi_modal_data that rollouts get",
         connect=partial(rlhf, filter=False, rollout=True),
         versions="<0.7",
-        containers=("parquet", "jsonl"),
-        effort=0.3,
-        crowd=32,
-        uses=RL_DATASET,
-        without_sweeps=("huge", "data-files", "forms"),
-        **fetched(STORED, unresized=("hf-bytes", "hf-path")),
+        resizes=on_grid((*REFERENCES, "bytes")),
     ),
-    Surface(
+    replace(
+        RLHF,
         name="rlhf-strings",
-        layer="dataset",
         api="RLHFDataset, images as plain strings",
         connect=partial(rlhf, filter=False, strings=True),
         versions=">=0.9",
         holds=takes_plain_strings,
-        containers=("parquet", "jsonl"),
         forms=REFERENCES,
         claim="_build_messages has a branch for str and os.PathLike",
-        resizes=dict.fromkeys(REFERENCES, QWEN_GRID),
-        limits=(QWEN_ASPECT, JSON_LINES),
-        effort=0.3,
-        crowd=32,
-        uses=RL_DATASET,
-        without_sweeps=("paths", "looks", "sizes", "huge", "batches", "data-files", "forms"),
+        resize_options=False,
+        resizes=on_grid(REFERENCES),
     ),
-    Surface(
+    replace(
+        SPAWNED_LOADER,
         name="data-loader",
         api="RLHFDataset with two filter workers, DataLoader, collate_fn, DataProto",
         connect=data_loader,
-        **WITH_PROCESSES,
-        **fetched(("path", "bytes")),
+        forms=("path", "bytes"),
+        resizes=on_grid(("path", "bytes")),
     ),
-    Surface(
+    replace(
+        SPAWNED_LOADER,
         name="data-loader-fork",
         api="RLHFDataset in a DataLoader's forked worker",
         connect=partial(data_loader, "fork"),
         platforms=("linux",),
         platform_reason="a DataLoader forks its workers only on Linux",
-        **WITH_PROCESSES,
-        **fetched(TRAINED),
     ),
-    Surface(
-        name="data-loader-spawn",
-        api="RLHFDataset in a DataLoader's spawned worker",
-        connect=partial(data_loader, "spawn"),
-        **WITH_PROCESSES,
-        **fetched(TRAINED),
-    ),
+    SPAWNED_LOADER,
 )

@@ -1,16 +1,7 @@
-"""VERL's trainers, from their entry points. Only a job's own process imports this."""
+"""Where VERL's jobs are started: `main_ppo.main` and `sft_trainer.main`, in a job's own process."""
 
 from functools import partial
-
-from pixelproof.frameworks.verl.stand_ins import device
-from pixelproof.simulator import vllm_package
-from pixelproof.simulator.job_process import import_ahead, installing_stand_ins
-
-with installing_stand_ins():
-    vllm_package.install()
-    device.install()
-
-from verl.trainer import main_ppo, sft_trainer
+from typing import Any
 
 from pixelproof.frameworks.verl.config import configured, tool_file, trainer_config
 from pixelproof.frameworks.verl.job_settings import (
@@ -21,34 +12,54 @@ from pixelproof.frameworks.verl.job_settings import (
     strategy_of,
     token_budget,
 )
-from pixelproof.simulator.answers import SCRIPT, tool_replies
-from pixelproof.simulator.ranks import torchrun
-from pixelproof.simulator.ray_node import set_gpus
+from pixelproof.frameworks.verl.stand_ins import score
+from pixelproof.simulator.answers import tool_replies
+from pixelproof.simulator.job_process import import_ahead, installing_stand_ins
 from pixelproof.simulator.trainer_call import Launch
 
-import_ahead(*IMPORTED_LATE, *VLLM_WRAPPER)
 
-RL_CONFIG = trainer_config(
-    "ppo_trainer",
-    *RL_OVERRIDES,
-    "reward.custom_reward_function.path=pkg://pixelproof.simulator.reward",
-    "reward.custom_reward_function.name=verl_score",
-    "++transfer_queue.backend.SimpleStorage.num_data_storage_units=2",
-)
-SFT_CONFIG = trainer_config(
-    "sft_trainer_engine",
-    "data.num_workers=0",
-    "+model.override_config.attn_implementation=sdpa",
-    "optim.lr=0",
-    "engine.use_torch_compile=False",
-    "+engine.mixed_precision.param_dtype=fp32",
-    "checkpoint.save_contents=[]",
-    "trainer.logger=[]",
-    "trainer.device=cpu",
-)
+def load() -> None:
+    """Import the trainers and compose their configurations, so that no job has to."""
+    with installing_stand_ins():
+        from pixelproof.frameworks.verl.stand_ins import device
+        from pixelproof.simulator import vllm_package
+
+        vllm_package.install()
+        device.install()
+    from verl.trainer import main_ppo, sft_trainer  # noqa: F401
+
+    import_ahead(*IMPORTED_LATE, *VLLM_WRAPPER)
+    _rl_config()
+    _sft_config()
+
+
+def _rl_config() -> Any:
+    return trainer_config(
+        "ppo_trainer",
+        *RL_OVERRIDES,
+        f"reward.custom_reward_function.path=pkg://{score.__name__}",
+        f"reward.custom_reward_function.name={score.compute_score.__name__}",
+        "++transfer_queue.backend.SimpleStorage.num_data_storage_units=2",
+    )
+
+
+def _sft_config() -> Any:
+    return trainer_config(
+        "sft_trainer_engine",
+        "data.num_workers=0",
+        "+model.override_config.attn_implementation=sdpa",
+        "optim.lr=0",
+        "engine.use_torch_compile=False",
+        "+engine.mixed_precision.param_dtype=fp32",
+        "checkpoint.save_contents=[]",
+        "trainer.logger=[]",
+        "trainer.device=cpu",
+    )
 
 
 def train(launch: Launch) -> None:
+    from verl.trainer import main_ppo
+
     job = launch.job
     has_tools = any(map(tool_replies, job.rows))
     settings = {
@@ -58,12 +69,12 @@ def train(launch: Launch) -> None:
         "data.image_patch_size": launch.processor.patch,  # as VERL's examples set it
         "actor_rollout_ref.rollout.multi_turn.tool_config_path": tool_file() if has_tools else None,
     }
-    SCRIPT.start(job, launch.processor)
-    set_gpus(launch.job.training.ranks)
-    main_ppo.main(configured(RL_CONFIG, rl_settings(launch) | settings))
+    main_ppo.main(configured(_rl_config(), rl_settings(launch) | settings))
 
 
 def fine_tune(launch: Launch) -> None:
+    from pixelproof.simulator.ranks import torchrun
+
     training = launch.job.training
     settings = {
         "data.train_files": launch.train_files,
@@ -78,8 +89,10 @@ def fine_tune(launch: Launch) -> None:
         "engine.strategy": strategy_of(launch),
         "trainer.total_epochs": training.epochs,
     }
-    torchrun(partial(_on_rank, configured(SFT_CONFIG, settings)), training.ranks)
+    torchrun(partial(_on_rank, configured(_sft_config(), settings)), training.ranks)
 
 
 def _on_rank(config: object) -> None:
+    from verl.trainer import sft_trainer
+
     sft_trainer.main(config)

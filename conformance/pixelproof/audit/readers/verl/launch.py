@@ -13,7 +13,7 @@ from pixelproof.frameworks.verl.config import config_folder, trainer_config
 
 
 @dataclass(frozen=True)
-class Trainer:
+class Launcher:
     """A trainer's configuration file, and its names for what an audit needs."""
 
     config_name: str
@@ -22,8 +22,8 @@ class Trainer:
     model_key: str  # of the section with the model's settings
 
 
-RL = Trainer("ppo_trainer", "prompt_key", "max_prompt_length", "actor_rollout_ref.model")
-SFT = Trainer("sft_trainer_engine", "messages_key", "max_length", "model")
+RL = Launcher("ppo_trainer", "prompt_key", "max_prompt_length", "actor_rollout_ref.model")
+SFT = Launcher("sft_trainer_engine", "messages_key", "max_length", "model")
 
 
 def is_variable(word: str) -> bool:
@@ -32,7 +32,7 @@ def is_variable(word: str) -> bool:
 
 
 @cache
-def _composed(trainer: Trainer, file: str, words: tuple[str, ...]) -> Any:
+def _composed(trainer: Launcher, file: str, words: tuple[str, ...]) -> Any:
     from hydra import compose, initialize_config_dir
     from omegaconf import OmegaConf
 
@@ -59,7 +59,7 @@ def setting(config: Any, key: str) -> Any:
     return OmegaConf.select(config, key, throw_on_resolution_failure=False)
 
 
-def job_config(trainer: Trainer, options: JobOptions) -> Any:
+def job_config(trainer: Launcher, options: JobOptions) -> Any:
     """Return the job's whole configuration. Our flags override the launch command."""
     from omegaconf import OmegaConf
 
@@ -78,13 +78,13 @@ def job_config(trainer: Trainer, options: JobOptions) -> Any:
     return config
 
 
-def data_settings(trainer: Trainer, options: JobOptions) -> dict[str, Any]:
+def data_settings(trainer: Launcher, options: JobOptions) -> dict[str, Any]:
     from omegaconf import OmegaConf
 
     return OmegaConf.to_container(job_config(trainer, options).data, resolve=True)
 
 
-def given(trainer: Trainer, options: JobOptions, key: str) -> Any:
+def given(trainer: Launcher, options: JobOptions, key: str) -> Any:
     """Return a setting if the user made it. VERL's defaults for paths are only examples."""
     from omegaconf import OmegaConf
 
@@ -94,12 +94,12 @@ def given(trainer: Trainer, options: JobOptions, key: str) -> Any:
     return value if is_named or not is_default else None
 
 
-def is_complete(trainer: Trainer, options: JobOptions) -> bool:
+def is_complete(trainer: Launcher, options: JobOptions) -> bool:
     """Whether the words are a whole launch command: no RL job starts without an engine's name."""
     return bool(given(trainer, options, "actor_rollout_ref.rollout.name"))
 
 
-def launched_model(trainer: Trainer, options: JobOptions) -> str:
+def launched_model(trainer: Launcher, options: JobOptions) -> str:
     """Name the model whose processor the launch command asks for, if any."""
     paths = (
         given(trainer, options, f"{trainer.model_key}.{k}") for k in ("tokenizer_path", "path")
@@ -107,7 +107,7 @@ def launched_model(trainer: Trainer, options: JobOptions) -> str:
     return str(next(filter(None, paths), ""))
 
 
-def compose(trainer: Trainer, options: JobOptions) -> JobOptions:
+def compose(trainer: Launcher, options: JobOptions) -> JobOptions:
     """Fill in the options from the launch command. Raise a ValueError if VERL refuses it."""
     from hydra.errors import OverrideParseException
     from omegaconf.errors import GrammarParseError

@@ -5,14 +5,14 @@ from functools import partial
 from typing import Any, cast
 
 from pixelproof.api.audit_result import Effect
-from pixelproof.api.data_format import OVER_LIMIT, Flaw, Rehearsed, Sample
+from pixelproof.api.data_format import OVER_LIMIT, Flaw, RehearsalSample, Rehearsed
 from pixelproof.api.errors import OUR_LIMIT
 from pixelproof.api.observation import Failure
 from pixelproof.audit.readers.verl.launch import setting
 from pixelproof.frameworks.verl.config import configured
+from pixelproof.frameworks.verl.stand_ins import score
 from pixelproof.simulator.job_process import import_failure, run_job
 
-JOB = "pixelproof.audit.readers.verl.user_job"
 ANSWER = "<think>I looked.</think> <answer>\\boxed{1}</answer> #### 1"  # in the usual formats
 NEEDS_NETWORK = "the reward or the agent loop needs the network, which the audit refuses it"
 _NEEDS_MODEL = "the reward comes from a model, and the audit loads no weights"
@@ -72,7 +72,7 @@ _SMALL_JOB: dict[str, Any] = {
 
 @dataclass
 class Rollout:
-    """What the taps saw of one row."""
+    """What the hooks saw of one row."""
 
     number: int
     tokens: int = 0  # of the prompt that the server was sent
@@ -100,9 +100,11 @@ def prompt_limits(config: Any) -> list[int]:
     return [setting(config, f"{_ROLLOUT}.prompt_length"), *(e - 1 for e in with_answer if e)]
 
 
-def rehearse(config: Any, is_complete: bool, sample: Sample) -> dict[int | None, Rehearsed]:
+def rehearse(
+    config: Any, is_complete: bool, sample: RehearsalSample
+) -> dict[int | None, Rehearsed]:
     """Run the job on the sample. VERL checks the batch sizes only of a complete launch command."""
-    if failure := import_failure(JOB):
+    if failure := import_failure(_load):
         return {None: _not_rehearsed(failure)}
     has_model = any(setting(config, f"{each}reward_model.enable") for each in ("", "reward."))
     settings = {
@@ -113,13 +115,13 @@ def rehearse(config: Any, is_complete: bool, sample: Sample) -> dict[int | None,
     }
     settings = {key: value for key, value in settings.items() if _has(config, key)}
     if has_model:
-        settings["reward.custom_reward_function.path"] = "pkg://pixelproof.simulator.reward"
-        settings["reward.custom_reward_function.name"] = "no_score"
+        settings["reward.custom_reward_function.path"] = f"pkg://{score.__name__}"
+        settings["reward.custom_reward_function.name"] = score.no_score.__name__
     # VERL's check of a LoRA's rank imports vLLM, and raises a ValueError where that is missing.
     no_lora = {key: 0 for key in settings if key.endswith(("lora_rank", "lora.rank"))}
     as_launched = configured(config, no_lora) if is_complete else None
     arguments = configured(config, settings), as_launched, sample.allow_remote
-    events, failure = run_job(JOB, "rehearse", *arguments)
+    events, failure = run_job(_load, partial(_start, *arguments))
     rollouts = cast(list[Rollout], events)
     for each in rollouts:
         if has_model and (each.in_reward or not each.failure):
@@ -132,6 +134,16 @@ def rehearse(config: Any, is_complete: bool, sample: Sample) -> dict[int | None,
     if failure and not errors:
         found[None] = _outcome_of_job(failure, has_started=bool(rollouts))
     return found
+
+
+def _load() -> None:
+    from pixelproof.audit.readers.verl import user_job  # noqa: F401 - it imports VERL's trainer
+
+
+def _start(config: Any, as_launched: Any, allow_remote: bool) -> None:
+    from pixelproof.audit.readers.verl import user_job
+
+    user_job.rehearse(config, as_launched, allow_remote)
 
 
 def _has(config: Any, key: str) -> bool:
@@ -158,7 +170,7 @@ def _said(failure: Failure) -> str:
     return f"{failure.summary} ({failure.where})" if failure.where else failure.summary
 
 
-def _outcome(config: Any, sample: Sample, is_fatal: bool, rollout: Rollout) -> Rehearsed:
+def _outcome(config: Any, sample: RehearsalSample, is_fatal: bool, rollout: Rollout) -> Rehearsed:
     counted, tokens = sample.tokens[rollout.number], rollout.tokens
     too_long = Flaw(OVER_LIMIT, "Raise that limit, or shrink the row's images or text.")
     if failure := rollout.failure:
@@ -190,7 +202,7 @@ def _outcome_of_clips(rollout: Rollout) -> Rehearsed:
     for rate, (frames, seconds) in zip(rollout.rates, rollout.clips, strict=False):
         if rate and abs(seconds - frames / rate) > max(0.5, _CLOCK_TOLERANCE * frames / rate):
             defect = "verl-clip-positions" if seconds == frames / 2 else ""
-            advice = "Sample the clip at another rate."
+            advice = "RehearsalSample the clip at another rate."
             flaw = Flaw("a clip's temporal positions ignore its rate", advice, defect=defect)
             said = f"{frames / rate:.3g} s of a clip get the temporal positions of {seconds:.3g} s"
             return Rehearsed("wrong", flaw, said, rollout.tokens)

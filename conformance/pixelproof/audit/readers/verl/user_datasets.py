@@ -14,8 +14,8 @@ from pixelproof import Reader, Returned, framework
 from pixelproof.api.data_format import ROW, JobOptions, Staged, TracedRow
 from pixelproof.audit.readers.token_counts import Media, TokenCounter, areas_in
 from pixelproof.audit.readers.verl import launch
-from pixelproof.audit.readers.verl.forecasts import rl_hazards
-from pixelproof.audit.readers.verl.launch import RL, SFT, Trainer, data_settings, given, setting
+from pixelproof.audit.readers.verl.forecasts import rl_forecasts
+from pixelproof.audit.readers.verl.launch import RL, SFT, Launcher, data_settings, given, setting
 from pixelproof.audit.readers.verl.outcomes import prompt_limits, rehearse
 from pixelproof.audit.readers.verl.user_model import load_model
 from pixelproof.frameworks.verl.config import configured
@@ -33,12 +33,12 @@ _ECHOED = (
 )
 
 
-class _Job:
+class _UserDataset:
     """What the two datasets have in common."""
 
     kind: Any  # the dataset's class
 
-    def __init__(self, trainer: Trainer, options: JobOptions) -> None:
+    def __init__(self, trainer: Launcher, options: JobOptions) -> None:
         self.trainer, self.options = trainer, options
         self.launched = launch.job_config(trainer, options)
         self.data, self.limit = data_settings(trainer, options), options.max_prompt_length
@@ -140,7 +140,7 @@ class _Job:
         return row._replace(is_cut=True, output=f"truncation={side} cuts {len(lost)} tokens")
 
 
-class _RlJob(_Job):
+class _RlJob(_UserDataset):
     def __init__(self, options: JobOptions) -> None:
         from verl.utils.dataset import rl_dataset
 
@@ -228,7 +228,7 @@ class _RlJob(_Job):
             counted = self._opened(whole, index, number, self.filter_patch).tokens
             row = row._replace(tokens=max(row.tokens, counted or 0))
         output = "".join(traceback.format_exception(error)) if error else ""
-        return row._replace(returned=Returned(number, dropped=True), output=output, likeness="")
+        return row._replace(returned=Returned(number, dropped=True), output=output, group_key="")
 
     def _traced(self, dataset: Any, index: int, number: int) -> TracedRow:
         try:
@@ -256,8 +256,8 @@ class _RlJob(_Job):
                     images, videos, *_ = run_async(self.open_media(messages, patch, dataset.config))
             in_text, media = self._count(dataset, messages, images or [], videos or [])
         except Exception as error:  # the rehearsal shows whether that ends the job
-            likeness = type(error).__name__ if is_rehearsed else ""
-            return TracedRow(Returned(number, error=error), likeness=likeness)
+            group_key = type(error).__name__ if is_rehearsed else ""
+            return TracedRow(Returned(number, error=error), group_key=group_key)
         returned = Returned(number, images or [], clips=list(map(fetched_clip, videos or ())))
         tokens = in_text + media.tokens
         exceeded = [bool(self.limit and tokens > each) for each in self.limits or [self.limit or 0]]
@@ -265,7 +265,7 @@ class _RlJob(_Job):
             returned, tokens, any(exceeded), image_tokens=media.tokens, areas=media.areas
         )
         if is_rehearsed or (self.limits and row.overlong):
-            return row._replace(likeness=repr((exceeded, self._likeness(item, returned))))
+            return row._replace(group_key=repr((exceeded, self._group_key(item, returned))))
         return row
 
     def _count(
@@ -282,7 +282,7 @@ class _RlJob(_Job):
             return len(ids), Media(0)
         return len(ids), self.counter.media(text, ids, images, videos)
 
-    def _likeness(self, item: Any, returned: Returned) -> tuple[object, ...]:
+    def _group_key(self, item: Any, returned: Returned) -> tuple[object, ...]:
         """Return what decides a row's way through the agent loop and the reward."""
         keys = "agent_name", "data_source", self.data.get("reward_fn_key")
         reward = item.get("reward_model")
@@ -304,18 +304,18 @@ def rl_reader(options: JobOptions) -> Reader:
         config = configured(config, {f"{model}.hf_config_path": None})
     is_complete = launch.is_complete(RL, options)
     kind = job.processor.config.model_type if job.processor and job.model.is_known else ""
-    hazards = (
-        rl_hazards(config, kind, is_complete=is_complete) if options.has_launch_command else ()
+    forecasts = (
+        rl_forecasts(config, kind, is_complete=is_complete) if options.has_launch_command else ()
     )
     return reader(
         limit=min(job.limits) if job.limit else None,
         rehearse=partial(rehearse, config, is_complete),
-        hazards=tuple(hazards),
+        forecasts=tuple(forecasts),
         needs_validation=True,
     )
 
 
-class _SftJob(_Job):
+class _SftJob(_UserDataset):
     def __init__(self, options: JobOptions) -> None:
         from verl.utils.dataset.dataset_utils import SFTTensorCollator
         from verl.utils.dataset.multiturn_sft_dataset import MultiTurnSFTDataset

@@ -27,13 +27,12 @@ from verl.workers.rollout.replica import TokenOutput
 from pixelproof.api.data_format import ROW
 from pixelproof.audit.readers.verl.outcomes import ANSWER, NEEDS_NETWORK, Rollout
 from pixelproof.frameworks.verl.job_settings import IMPORTED_LATE
-from pixelproof.frameworks.verl.stand_ins import empty_ranks, replica
+from pixelproof.frameworks.verl.stand_ins import empty_ranks, llm_server
 from pixelproof.processors.chat import spans_in
 from pixelproof.processors.clip_tensors import fetched_clip
 from pixelproof.processors.qwen import FRAMES
 from pixelproof.simulator.events import report
 from pixelproof.worker.failures import failure_of
-from pixelproof.worker.offline import stay_offline
 
 
 class Refused(BaseException):
@@ -56,7 +55,7 @@ def _refuse(why: str) -> None:
     raise Refused(why)
 
 
-def _refuse_network() -> None:
+def _refuse_network(host: str) -> None:
     """Media are opened before the server is asked. All that comes later stays offline."""
     if not Now.allow_remote or (Now.rollout and Now.rollout.tokens):
         _refuse(NEEDS_NETWORK)
@@ -66,7 +65,7 @@ def _refuse_tool(*_: Any, **__: Any) -> None:
     _refuse("the agent loop calls a tool by itself, and the audit never calls one")
 
 
-class AnyModel(replica.IdleServer):
+class AnyModel(llm_server.LlmServer):
     """Gives each prompt the same answer, within the limits that VERL sets for its engines."""
 
     async def generate(self, request_id: str, **request: Any) -> Any:
@@ -88,11 +87,11 @@ class AnyModel(replica.IdleServer):
         )
 
 
-def _tap_rollouts(run: Callable[..., Any]) -> Callable[..., Any]:
+def _hook_rollouts(run: Callable[..., Any]) -> Callable[..., Any]:
     """Run one rollout at a time, so that all that happens belongs to it, and report each."""
 
     @wraps(run)
-    async def tapped(worker: Any, *args: Any, **row: Any) -> Any:
+    async def hooked(worker: Any, *args: Any, **row: Any) -> Any:
         try:
             async with Now.turn:
                 Now.worker, Now.rollout = worker, Rollout(int(row[ROW]))
@@ -104,7 +103,7 @@ def _tap_rollouts(run: Callable[..., Any]) -> Callable[..., Any]:
             async with Now.turn:  # an error may end the job, so it waits for the other rows
                 pass
 
-    return tapped
+    return hooked
 
 
 async def _reported(rollout: Rollout, running: Any) -> Any:
@@ -121,11 +120,11 @@ async def _reported(rollout: Rollout, running: Any) -> Any:
         report(rollout)
 
 
-def _tap_positions(compute: Callable[..., Any]) -> Callable[..., Any]:
+def _hook_positions(compute: Callable[..., Any]) -> Callable[..., Any]:
     """Note how long each clip lasts in a model whose temporal positions count seconds."""
 
     @wraps(compute)
-    def tapped(worker: Any, ids: Any, mask: Any, inputs: Any, *args: Any, **kwargs: Any) -> Any:
+    def hooked(worker: Any, ids: Any, mask: Any, inputs: Any, *args: Any, **kwargs: Any) -> Any:
         positions = compute(worker, ids, mask, inputs, *args, **kwargs)
         vision = getattr(worker.model_config.hf_config, "vision_config", None)
         ticks = getattr(vision, "tokens_per_second", None)
@@ -139,17 +138,17 @@ def _tap_positions(compute: Callable[..., Any]) -> Callable[..., Any]:
             ]
         return positions
 
-    return tapped
+    return hooked
 
 
-def _tap_scores(compute: Callable[..., Any]) -> Callable[..., Any]:
+def _hook_scores(compute: Callable[..., Any]) -> Callable[..., Any]:
     @wraps(compute)
-    async def tapped(worker: Any, outputs: Any, *args: Any, **kwargs: Any) -> None:
+    async def hooked(worker: Any, outputs: Any, *args: Any, **kwargs: Any) -> None:
         await compute(worker, outputs, *args, **kwargs)
         if Now.rollout:
             Now.rollout.has_score = outputs[-1].reward_score is not None
 
-    return tapped
+    return hooked
 
 
 class SampleOf:
@@ -167,11 +166,11 @@ class SampleOf:
         return {**self._dataset[at], ROW: number}
 
 
-def _tap_loader(start: Callable[..., None]) -> Callable[..., None]:
-    def tapped(loader: Any, dataset: Any, sampler: Any = None, **settings: Any) -> None:
+def _hook_loader(start: Callable[..., None]) -> Callable[..., None]:
+    def hooked(loader: Any, dataset: Any, sampler: Any = None, **settings: Any) -> None:
         start(loader, SampleOf(dataset), **settings)
 
-    return tapped
+    return hooked
 
 
 def _end_after_rollouts(manager: Any) -> None:
@@ -181,24 +180,14 @@ def _end_after_rollouts(manager: Any) -> None:
         threading.Event().wait()
 
 
-def _check_host(check: Callable[[Any], None]) -> Callable[[Any], None]:
-    def checked(host: Any) -> None:
-        try:
-            check(host)
-        except PermissionError:
-            _refuse_network()
-
-    return checked
-
-
 with installing_stand_ins():
-    replica.install(AnyModel)
+    llm_server.register(AnyModel)
     empty_ranks.install()
-    AgentLoopWorker._run_agent_loop = _tap_rollouts(AgentLoopWorker._run_agent_loop)
-    AgentLoopWorker._compute_position_ids = _tap_positions(AgentLoopWorker._compute_position_ids)
-    AgentLoopWorker._compute_score = _tap_scores(AgentLoopWorker._compute_score)
+    AgentLoopWorker._run_agent_loop = _hook_rollouts(AgentLoopWorker._run_agent_loop)
+    AgentLoopWorker._compute_position_ids = _hook_positions(AgentLoopWorker._compute_position_ids)
+    AgentLoopWorker._compute_score = _hook_scores(AgentLoopWorker._compute_score)
     CheckpointEngineManager.sleep_replicas = _end_after_rollouts
-    StatefulDataLoader.__init__ = _tap_loader(StatefulDataLoader.__init__)
+    StatefulDataLoader.__init__ = _hook_loader(StatefulDataLoader.__init__)
 import_ahead(*IMPORTED_LATE)
 
 
@@ -206,8 +195,7 @@ def rehearse(config: Any, as_launched: Any, allow_remote: bool) -> None:
     """Run the job. `as_launched` has the user's batch sizes and GPUs, for VERL to check."""
     sys.dont_write_bytecode = True  # beside the user's reward and tools
     Now.allow_remote = allow_remote
-    network.check_host = _check_host(network.check_host)  # type: ignore[assignment]
-    stay_offline(_refuse_network)
+    network.keep_local(_refuse_network, own_servers_only=True)
     if as_launched:
         with suppress(ImportError):  # of an engine. The critic's check would load its model.
             validate_config(as_launched, need_reference_policy(as_launched), use_critic=False)

@@ -18,7 +18,7 @@ _FAMILIES = {
 }
 
 
-class Model(NamedTuple):
+class UserModel(NamedTuple):
     name: str  # for the report
     folder: str
     tokenizer: Any
@@ -28,7 +28,7 @@ class Model(NamedTuple):
     is_known: bool  # whether the job's model is of this family, or that is only assumed
 
 
-def load_model(chosen: str, launched: str, **options: bool) -> Model:
+def load_model(chosen: str, launched: str, **options: bool) -> UserModel:
     """Load what `--processor` has chosen, or else the model of the launch command."""
     from verl.utils import hf_processor, hf_tokenizer
 
@@ -45,7 +45,7 @@ def load_model(chosen: str, launched: str, **options: bool) -> Model:
         processor = hf_processor(folder, **options)
     refusal = None if processor else _refusal([str(each.message) for each in caught])
     is_known = bool(family) or not is_stand_in
-    return Model(name, folder, tokenizer, processor, is_stand_in, refusal, is_known)
+    return UserModel(name, folder, tokenizer, processor, is_stand_in, refusal, is_known)
 
 
 def _family_of(model: str) -> Any:

@@ -5,7 +5,7 @@ import socketserver
 import threading
 from http.server import BaseHTTPRequestHandler
 
-from pixelproof.api.job import Returned
+from pixelproof.api.observation import Returned
 from pixelproof.simulator.reward import grade
 
 

@@ -12,7 +12,7 @@ from unirl.train.backend.fsdp import FSDPBackend
 from unirl.types import primitives
 from unirl.types.reward import RewardResponse
 
-from pixelproof.api.job import Returned
+from pixelproof.api.observation import Returned
 from pixelproof.api.trainer import Visit, row_tagged_in
 from pixelproof.simulator.events import report
 from pixelproof.simulator.reward import grade

@@ -51,6 +51,7 @@ def install() -> None:
     from verl.utils import device
 
     device.is_support_ipc = lambda: True  # as on a GPU; the other way leaves files in /dev/shm
+    device.get_resource_name = lambda: "GPU"  # without CUDA, 0.8 asks Ray for an NPU
     from verl.models.transformers import qwen2_vl
 
     # Without padding, Qwen2.5-VL calls FlashAttention by these names, which only a GPU defines.

@@ -1,4 +1,7 @@
-"""VERL's client and its vLLM server, for the agent loop outside a job. A job runs the real ones."""
+"""VERL's inference server, where no training rank can host vLLM. A job runs the real one.
+
+The agent-loop surfaces call it in place of VERL's client. A rehearsal registers it as an engine.
+"""
 
 from itertools import groupby
 from typing import Any
@@ -7,7 +10,7 @@ from pixelproof.processors.chat import IMAGE_PAD, VIDEO_PAD
 from pixelproof.simulator.vllm_requests import answer_ids, request_of
 
 
-class Server:
+class LlmServer:
     async def generate(
         self,
         request_id: str,
@@ -28,6 +31,25 @@ class Server:
         ids = answer_ids(request)
         log_probs = [0.0] * len(ids) if sampling_params.get("logprobs") else None
         return TokenOutput(token_ids=ids, log_probs=log_probs, extra_fields={"global_steps": 0})
+
+    async def sleep(self, *_: Any, **__: Any) -> None:
+        """There is no cache to free, and no request is ever under way."""
+
+    wake_up = abort_all_requests = resume_generation = clear_kv_cache = sleep
+
+
+def register(server: type[LlmServer]) -> None:
+    """Put a server into VERL's registry under vLLM's name, so that VERL treats it as vLLM."""
+    import ray
+    from verl.workers.rollout import replica
+
+    class Replica(replica.RolloutReplica):  # type: ignore[misc]
+        async def launch_servers(self) -> None:
+            self._server_handle = ray.remote(server).remote()
+            self._server_address = f"127.0.0.1:{self.replica_rank}"
+            self.servers = [self._server_handle]
+
+    replica.RolloutReplicaRegistry.register("vllm", lambda: Replica)
 
 
 def _collapsed(ids: list[int]) -> list[int]:

@@ -9,7 +9,7 @@ from pixelproof.audit import reading
 from pixelproof.audit.chunks import Chunk
 from pixelproof.audit.pool import WorkerPool
 from pixelproof.audit.request import WorkerConfig
-from pixelproof.audit.staged_copies import as_companion
+from pixelproof.audit.staged_copies import as_schema_row
 from pixelproof.audit.survey import TYPED_BYTES, Survey
 
 _MOST_SCHEMAS = 6  # that are staged beside each chunk
@@ -17,26 +17,26 @@ Opens = Callable[[list[Chunk]], bool]
 
 
 @dataclass(frozen=True)
-class Companions:
+class SchemaRows:
     """One row of each shape in the dataset."""
 
     surveys: dict[Path, Survey]
     by_schema: dict[Hashable, list[Chunk]]
 
     def __call__(self, chunk: Chunk) -> list[Chunk]:
-        """Return the chunk among its companions, in the order in which they are written."""
+        """Return the chunk among its schema rows, in the order in which they are written."""
         survey = self.surveys.get(chunk.file)
         if survey is None:
             return [chunk]
         own = self.by_schema.get(survey.schema, []) if len(survey.shapes) > 1 else []
         own = [replace(each, file=chunk.file) for each in own]
         # `datasets` reads a file of one line by other code, as a single JSON value.
-        twin = [as_companion(chunk)] if len(chunk.lines) == 1 < survey.rows else []
+        twin = [as_schema_row(chunk)] if len(chunk.lines) == 1 < survey.rows else []
         others = (c for key, some in self.by_schema.items() if key != survey.schema for c in some)
         return [*own, chunk, *twin, *others] if survey.typed_rows else [chunk, *twin, *own, *others]
 
     def by_file(self, chunks: list[Chunk]) -> list[list[Chunk]]:
-        """Join the chunks that have one schema, and put each such file among its companions."""
+        """Join the chunks that have one schema, and put each such file among its schema rows."""
         joined: dict[Hashable, list[Chunk]] = {}
         for chunk in chunks:
             joined.setdefault(self.surveys[chunk.file].schema, []).append(chunk)
@@ -55,21 +55,21 @@ def _after(first: Chunk, chunk: Chunk) -> Chunk:
 def _samples(config: WorkerConfig, survey: Survey, opens: Opens) -> list[Chunk]:
     """Return a row of each shape. Shapes that come too late to decide the types are left out."""
     samples = [each for each in survey.samples(config) if opens([each, each])]
-    early = [as_companion(each) for each in samples if each.numbers[0] < survey.typed_rows]
+    early = [as_schema_row(each) for each in samples if each.numbers[0] < survey.typed_rows]
     if early:  # white space puts all further rows beyond the start, as they are in the file
         last = early.pop()
         early.append(replace(last, lines=[replace(last.lines[0], before=b" " * TYPED_BYTES)]))
     is_late = early and opens([*early, *samples])
-    return early if is_late else list(map(as_companion, samples))
+    return early if is_late else list(map(as_schema_row, samples))
 
 
-def companions_of(config: WorkerConfig, dataset: list[Survey], pool: WorkerPool) -> Companions:
+def schema_rows_of(config: WorkerConfig, dataset: list[Survey], pool: WorkerPool) -> SchemaRows:
     if not config.format.joins_files:
-        return Companions({}, {})
+        return SchemaRows({}, {})
     surveys = {each.file: each for each in dataset}
     distinct = {each.schema: each for each in reversed(dataset)}
     if sum(len(each.shapes) for each in distinct.values()) < 2:
-        return Companions(surveys, {})
+        return SchemaRows(surveys, {})
 
     def opens(chunks: list[Chunk]) -> bool:
         return bool(chunks) and pool.ask(reading.opens, config, chunks) is True
@@ -80,4 +80,4 @@ def companions_of(config: WorkerConfig, dataset: list[Survey], pool: WorkerPool)
     }
     # Rows that clash are reported once, for the whole, and not in each chunk.
     together = [each for some in by_schema.values() for each in some]
-    return Companions(surveys, by_schema if opens(together) else {})
+    return SchemaRows(surveys, by_schema if opens(together) else {})

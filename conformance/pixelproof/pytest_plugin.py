@@ -34,8 +34,8 @@ class Outcome:
         self._run = run
         counts = run.surfaces[0]
         self.findings: list[Finding] = run.findings
-        self.new = [each for each in run.findings if each.status == "new"]
-        self.known = {each.known_id for each in run.findings if each.known_id}
+        self.new = [finding for finding in run.findings if finding.status == "new"]
+        self.known = {finding.known_id for finding in run.findings if finding.known_id}
         self.stale = run.stale  # the host's known defects whose witness has passed
         self.rows, self.images = counts.rows, counts.images  # how many were judged
         self.not_applicable = counts.not_applicable  # rows that were not, by reason
@@ -43,7 +43,9 @@ class Outcome:
     def assert_ok(self, *, strict: bool = False) -> None:
         """Fail on any new finding. With `strict`, fail on known defects too."""
         __tracebackhide__ = True
-        failing = [each for each in self.findings if fails(each, strict or self._run.strict)]
+        failing = [
+            finding for finding in self.findings if fails(finding, strict or self._run.strict)
+        ]
         if failing:
             raise AssertionError("\n\n".join(map(self._describe, failing)))
 
@@ -53,7 +55,9 @@ class Outcome:
         return "\n".join([heading, *describe(finding, self._run)])
 
     def __repr__(self) -> str:
-        found = [each.known_id or f"{each.status} {each.kind}" for each in self.findings]
+        found = [
+            finding.known_id or f"{finding.status} {finding.kind}" for finding in self.findings
+        ]
         return f"<Outcome: {self.rows} rows, {self.images} images, findings {found}>"
 
 

@@ -45,7 +45,7 @@ def repro_for(name: str, specs: list[str], known: str | None, surface: str | Non
     listed = case.surfaces if case.target in ("", plan.target.name) else ()
     names = [surface] if surface else listed
     surfaces = [*map(plan.surface, names)] or plan.surfaces()
-    return _test_of(case, plan.spec, [each.name for each in surfaces], known)
+    return _test_of(case, plan.spec, [surface.name for surface in surfaces], known)
 
 
 def _find(name: str, specs: list[str], known: str | None) -> NamedCase:

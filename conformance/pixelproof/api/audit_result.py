@@ -33,7 +33,7 @@ class DataFile(Record, frozen=True):
 
 def is_same_file(one: DataFile, two: DataFile) -> bool:
     """Whether two audits read the same file: at the same place, or an unchanged copy of it."""
-    names = {PureWindowsPath(each.path).name for each in (one, two)}  # takes both separators
+    names = {PureWindowsPath(file.path).name for file in (one, two)}  # takes both separators
     if one.checksum and one.checksum == two.checksum and len(names) == 1:
         return True
     if one.real_path and two.real_path:

@@ -44,7 +44,7 @@ def _apply(operation: Operation, ids: list[int]) -> tuple[Any, list[int]]:
             indices = random.Random(first).sample(range(count), count)
             return indices, [ids[index] for index in indices]
         case "repeat":
-            return times, [each for each in ids for _ in range(times)]
+            return times, [number for number in ids for _ in range(times)]
         case "tile":
             return times, ids * times
         case "pad":  # up to a multiple of the divisor, with rows from the start
@@ -54,11 +54,11 @@ def _apply(operation: Operation, ids: list[int]) -> tuple[Any, list[int]]:
             return 2 + first % 7, ids
         case "mask":  # the rows whose bit is set in the first number, and always the last
             mask = [bool(first >> (at % 7) & 1) or at == count - 1 for at in range(count)]
-            return mask, [each for each, is_kept in zip(ids, mask, strict=True) if is_kept]
+            return mask, [number for number, is_kept in zip(ids, mask, strict=True) if is_kept]
         case "union" | "union-arrays" | "union-images" | "pickle":
             return None, ids
 
 
 def _joined_backwards(ids: list[int], size: int) -> list[int]:
     starts = reversed(range(0, len(ids), size))
-    return [each for start in starts for each in ids[start : start + size]]
+    return [number for start in starts for number in ids[start : start + size]]

@@ -78,7 +78,7 @@ class Grid(Resize):
     def routes(self, size: Size) -> list[Route]:
         filters: list[Resampler] = [self.resample] if self.resample else ["bicubic", "lanczos"]
         sizes = grid_sizes(self, self.wanted or size)
-        return [(Resizing(each, resample),) for each in sizes for resample in filters]
+        return [(Resizing(size, resample),) for size in sizes for resample in filters]
 
     def fits(self, size: Size) -> bool:
         on_grid = size[0] % self.step == size[1] % self.step == 0
@@ -103,7 +103,7 @@ def grid_sizes(grid: Grid, size: Size) -> list[Size]:
     if grid.fits(size):
         return [size]
     width, height = size
-    near = [each for each in sizes_near(width, height, grid.step) if grid.fits(each)]
+    near = [candidate for candidate in sizes_near(width, height, grid.step) if grid.fits(candidate)]
     scales = []
     # Rounding to the grid alone can carry the area across a bound.
     if (width + grid.step) * (height + grid.step) > grid.max_pixels:
@@ -111,14 +111,16 @@ def grid_sizes(grid: Grid, size: Size) -> list[Size]:
     if (width - grid.step / 2) * (height - grid.step / 2) < grid.min_pixels:
         scales.append(math.sqrt(grid.min_pixels / prod(size)))
     scaled = [
-        each for scale in scales for each in sizes_near(width * scale, height * scale, grid.step)
+        candidate
+        for scale in scales
+        for candidate in sizes_near(width * scale, height * scale, grid.step)
     ]
     # A side cannot go below one step, so a strip may have to stay too large.
     is_strip = bool(scales) and min(size) * min(scales) < grid.step
-    strips = [each for each in scaled if is_strip and prod(each) > grid.max_pixels]
+    strips = [candidate for candidate in scaled if is_strip and prod(candidate) > grid.max_pixels]
     # Bounds so tight that no size near the image's shape meets them leave only Qwen's own answer.
     sizes = dict.fromkeys([*near, *filter(grid.fits, scaled), *strips] or [grid.rounded(size)])
-    return sorted(sizes, key=lambda each: math.dist(each, grid.rounded(size)))
+    return sorted(sizes, key=lambda candidate: math.dist(candidate, grid.rounded(size)))
 
 
 def sizes_near(width: float, height: float, step: int) -> list[Size]:

@@ -169,7 +169,10 @@ def is_audit(run: Run) -> bool:
 
 def install_command(requirements: Iterable[str]) -> str:
     """Return the line that installs what a surface lacks, in quotes that every shell takes."""
-    words = (f'"{each}"' if re.search("[<>]", each) else each for each in sorted(set(requirements)))
+    words = (
+        f'"{requirement}"' if re.search("[<>]", requirement) else requirement
+        for requirement in sorted(set(requirements))
+    )
     return f"pip install {' '.join(words)}"
 
 
@@ -210,7 +213,7 @@ def merge(runs: Iterable[Run]) -> list[Run]:
     """
     merged: list[Run] = []
     for run in runs:
-        alike = (at for at, each in enumerate(merged) if _code_of(each) == _code_of(run))
+        alike = (at for at, earlier in enumerate(merged) if _code_of(earlier) == _code_of(run))
         at = next((at for at in alike if not shared_files(merged[at], run)), None)
         if at is None:
             merged.append(run)

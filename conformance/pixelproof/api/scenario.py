@@ -59,7 +59,7 @@ OperationName = Literal[
     "union-images",
 ]
 
-CONTAINERS = tuple(each for each in get_args(Container) if each != PLAIN)
+CONTAINERS = tuple(container for container in get_args(Container) if container != PLAIN)
 MODES_BY_FORMAT: dict[Format, tuple[Mode, ...]] = {
     "PNG": ("RGB", "L", "P", "RGBA", "LA", "I;16", "1"),
     "JPEG": ("RGB", "L", "CMYK"),

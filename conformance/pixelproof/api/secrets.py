@@ -90,12 +90,12 @@ def _mapped(value: Any, mask: Callable[[str], str]) -> Any:
     if isinstance(value, str):
         return mask(value)
     if isinstance(value, list):
-        return [_mapped(each, mask) for each in value]
+        return [_mapped(item, mask) for item in value]
     if isinstance(value, dict):
         # The first release stored the whole launch command under this key.
         if isinstance(words := value.get("overrides"), str):
             value = value | {"overrides": masked(words, re.split(r" (?=[+~\w.]+=)", words))}
-        return {mask(key): _mapped(each, mask) for key, each in value.items()}
+        return {mask(key): _mapped(item, mask) for key, item in value.items()}
     if isinstance(value, Struct):
         names = _FREE_TEXT.intersection(value.__struct_fields__)
         return replace(value, **{name: _mapped(getattr(value, name), mask) for name in names})

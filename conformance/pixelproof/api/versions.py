@@ -58,7 +58,7 @@ def last_release(version: str, releases: Iterable[str] = ()) -> str:
     parts = list(Version(version).release)
     if any(parts):
         parts[max(at for at, part in enumerate(parts) if part)] -= 1
-    earlier = [each for each in releases if release_of(each) < release_of(version)]
+    earlier = [release for release in releases if release_of(release) < release_of(version)]
     return max([".".join(map(str, parts)), *earlier], key=release_of)
 
 
@@ -77,8 +77,9 @@ class Release:
         if not self.follows:
             return within(self.version, versions)
         oldest = release_of(self.follows)
-        bounds = [each.version.removesuffix(".*") for each in SpecifierSet(versions)]
+        bounds = [specifier.version.removesuffix(".*") for specifier in SpecifierSet(versions)]
         near = map(release_of, (*bounds, *(f"{bound}.0.0.1" for bound in bounds)))
         return any(
-            each >= oldest and each in SpecifierSet(versions) for each in (oldest, _NEWEST, *near)
+            candidate >= oldest and candidate in SpecifierSet(versions)
+            for candidate in (oldest, _NEWEST, *near)
         )

@@ -27,7 +27,7 @@ class FrameChoice(NamedTuple):
         nearest = [
             (round(place), round(place - 1e-3), round(place + 1e-3)) for place in self.places
         ]
-        return [tuple(dict.fromkeys(each)) for each in nearest + nearest[-1:] * self.repeats]
+        return [tuple(dict.fromkeys(numbers)) for numbers in nearest + nearest[-1:] * self.repeats]
 
 
 class Sampling:

@@ -84,8 +84,8 @@ class Auditor:
     def __init__(self, plan: Plan, pool: WorkerPool, arguments: Namespace) -> None:
         self.plan = plan
         self._pool, self._arguments = pool, arguments
-        surveys = [each for part in plan.parts for each in part.surveys]
-        self._all_rows = sum(each.rows for each in surveys)
+        surveys = [survey for part in plan.parts for survey in part.surveys]
+        self._all_rows = sum(survey.rows for survey in surveys)
         self._total = min(self._all_rows, arguments.sample or self._all_rows)
         self._wanted = _sample(surveys, self._total, arguments.seed)
         cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
@@ -127,7 +127,7 @@ class Auditor:
         if not self._has_read_all:
             return "the audit did not check all the rows"
         clashes = filter(None, (job.tally.batch_clash for job in self._jobs))
-        return next((f"it would lose valid rows: {each}" for each in clashes), "")
+        return next((f"it would lose valid rows: {clashe}" for clashe in clashes), "")
 
     def _connect(self, part: Part, identity: Identity, defects: list[Defect]) -> _PartAudit:
         format, surface = part.config.format, part.config.surface
@@ -164,7 +164,9 @@ class Auditor:
         def check(chunk: Chunk) -> tuple[Chunk, Tally]:
             return chunk, pool.check(config, chunk, schema_rows)
 
-        every = (c for each in dataset for c in config.chunks(each.file, self._wanted[each.file]))
+        every = (
+            c for survey in dataset for c in config.chunks(survey.file, self._wanted[survey.file])
+        )
         for chunk, part in _in_order((threads.submit(check, c) for c in every), ahead=self._size):
             if part.valid and chunk.file not in first_valid:
                 first_valid[chunk.file] = chunk.take([chunk.numbers.index(part.valid[0].number)])
@@ -176,7 +178,7 @@ class Auditor:
             kept.add(chunk.file, part.kept)
             whole.add(part)
             tally.add(replace(part, valid=[], kept=[]))
-            progress.update(sum(each.tally.taken for each in self._jobs), self._total)
+            progress.update(sum(job.tally.taken for job in self._jobs), self._total)
         if job.connected.can_load:
             StartCheck(config, pool, tally).run(dataset, self.plan.collective)
         for index in indexes.values():
@@ -196,23 +198,23 @@ class Auditor:
     def _reasons_not_to_pass(self) -> list[str]:
         """Say why an audit without a finding does not pass."""
         tallies = [job.tally for job in self._jobs]
-        affected = [each for tally in tallies for each in tally.affected]
-        why = "; ".join(dict.fromkeys(each.cause for each in affected))
-        if any(each.effect in FAILING for each in affected):
+        affected = [affected for tally in tallies for affected in tally.affected]
+        why = "; ".join(dict.fromkeys(row.cause for row in affected))
+        if any(row.effect in FAILING for row in affected):
             return []
-        if not any(each.rows for each in tallies):
+        if not any(tally.rows for tally in tallies):
             return [f"no row could be checked: {why}"]
-        referring = next(filter(None, (each.refers_to_images for each in tallies)), "")
-        if referring and not any(each.images for each in tallies):
+        referring = next(filter(None, (tally.refers_to_images for tally in tallies)), "")
+        if referring and not any(tally.images for tally in tallies):
             return [f"no image was compared, though the rows refer to some ({referring}): {why}"]
         return []
 
     def _unaccepted(self) -> list[str]:
         """Say that unchecked rows are all that keeps the audit from passing, if so."""
-        affected = [each for job in self._jobs for each in job.tally.affected]
-        unchecked = {(each.file, each.row) for each in affected if each.effect == "unchecked"}
+        affected = [affected for job in self._jobs for affected in job.tally.affected]
+        unchecked = {(row.file, row.row) for row in affected if row.effect == "unchecked"}
         is_accepted = self._arguments.accept_unchecked or self._arguments.sample
-        if not unchecked or is_accepted or any(each.effect in FAILING for each in affected):
+        if not unchecked or is_accepted or any(row.effect in FAILING for row in affected):
             return []
         return [
             f"{counted(len(unchecked), 'row')} could not be checked; --accept-unchecked allows that"
@@ -220,7 +222,7 @@ class Auditor:
 
     def _as_run(self, defects: list[Defect], complete: bool, errors: list[str]) -> Run:
         tallies = [job.tally for job in self._jobs]
-        findings = [each for tally in tallies for each in tally.findings]
+        findings = [finding for tally in tallies for finding in tally.findings]
         shown = {finding.known_id for finding in findings}
         return Run(
             target=load_target(self._arguments.target).name,
@@ -228,16 +230,16 @@ class Auditor:
             python=platform.python_version(),
             profile="audit",
             strict=True,
-            images_checked=sum(each.images for each in tallies),
+            images_checked=sum(tally.images for tally in tallies),
             complete=complete,
             errors=errors,
             seconds=Seconds(
                 total=time.time() - psutil.Process().create_time(),
                 importing=self._pool.import_seconds,
-                framework=sum(each.seconds for each in tallies),
+                framework=sum(tally.seconds for tally in tallies),
             ),
             surfaces=list(map(_counts, self._jobs)),
-            defects={each.id: note_of(each) for each in defects if each.id in shown},
+            defects={defect.id: note_of(defect) for defect in defects if defect.id in shown},
             findings=findings,
             audit=Audit(list(map(self._described, self._jobs))),
         )
@@ -274,7 +276,9 @@ class Auditor:
 
 def _counts(job: _PartAudit) -> SurfaceCounts:
     surface = job.config.surface
-    unchecked = Counter(each.cause for each in job.tally.affected if each.effect == "unchecked")
+    unchecked = Counter(
+        affected.cause for affected in job.tally.affected if affected.effect == "unchecked"
+    )
     return SurfaceCounts(
         name=surface.name,
         api=surface.api,
@@ -298,11 +302,11 @@ def _in_order(futures: Iterable[Future[T]], ahead: int) -> Iterator[T]:
 
 def _sample(surveys: list[Survey], size: int, seed: int) -> dict[Path, Wanted]:
     """Choose the rows to check in each file."""
-    *starts, total = accumulate((each.rows for each in surveys), initial=0)
+    *starts, total = accumulate((survey.rows for survey in surveys), initial=0)
     if size == total:
-        return {each.file: range(each.rows) for each in surveys}
+        return {survey.file: range(survey.rows) for survey in surveys}
     chosen = random.Random(seed).sample(range(total), size)
     return {
-        survey.file: {each - start for each in chosen if 0 <= each - start < survey.rows}
+        survey.file: {number - start for number in chosen if 0 <= number - start < survey.rows}
         for start, survey in zip(starts, surveys, strict=True)
     }

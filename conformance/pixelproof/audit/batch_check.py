@@ -74,13 +74,13 @@ class BatchCheck:
         by_kind: dict[str, list[RowKind]] = {}
         for sort in index.rows:
             by_kind.setdefault(sort.kind, []).append(sort)
-        kinds = sorted(by_kind.values(), key=lambda s: -sum(len(index.rows[each]) for each in s))
+        kinds = sorted(by_kind.values(), key=lambda s: -sum(len(index.rows[kind]) for kind in s))
         kept: list[list[RowKind]] = []
         for sorts in kinds:  # the rarer kind is the one to move
             if not any(self._kinds_clash(index, common, sorts) for common in kept):
                 kept.append(sorts)
         for sorts in kept:
-            self._check_sizes(index, [each for each in sorts if each.size])
+            self._check_sizes(index, [sort for sort in sorts if sort.size])
         if index.repeats:
             self._check_ids(index)
 
@@ -109,7 +109,7 @@ class BatchCheck:
             finding = self._explained(answer, places, _SIZES)
             self._report(finding, "crashes", others, index.first(usual))
             self._note_clash(_SIZES)
-        elif harmed := [each for each in answer.findings if each.status != "advisory"]:
+        elif harmed := [finding for finding in answer.findings if finding.status != "advisory"]:
             smaller = index.places(s for s in sorts if s.size != (widest[0], tallest[1]))
             self._report(harmed[0], "wrong", smaller, places[-1], places[harmed[0].row or 0])
             self._note_clash(_SIZES)
@@ -130,7 +130,7 @@ class BatchCheck:
             self._report(finding, "crashes", list(index.repeats), first)
 
     def _rows_at(self, places: list[RowPlace]) -> list[Chunk]:
-        return [each for file, number in places for each in self.config.chunks(file, {number})]
+        return [chunk for file, number in places for chunk in self.config.chunks(file, {number})]
 
     def _batch(self, places: list[RowPlace]) -> Tally | Failure:
         answer = self.pool.ask(reading.check_batch, self.config, self._rows_at(places))

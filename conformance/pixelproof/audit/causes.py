@@ -96,7 +96,7 @@ def _blamed_on(config: WorkerConfig, finding: Finding, flaw: Flaw) -> Finding:
 
 def explained(config: WorkerConfig, violation: Violation, flaws: list[Flaw]) -> Finding:
     """Name the cause: a flaw of the row, a known defect, or a limit. Every lost row counts."""
-    certain = [each for each in flaws if not each.only_explains]
+    certain = [flaw for flaw in flaws if not flaw.only_explains]
     classified = ClassifiedViolation(violation, "new")
     if not certain:
         context = Context(scenario=CONTROL, defects=config.defects, limits=config.limits)
@@ -167,11 +167,13 @@ def unintended(
     number: int, source: Source, passed: PassedImage
 ) -> Iterator[tuple[Violation, Flaw, Effect]]:
     """Recognise an image that the suite's laws allow, and that no user wants to train on."""
-    for policy in (each for each in passed.policy if each in _POLICIES):
+    for policy in (policy for policy in passed.policy if policy in _POLICIES):
         better, effect, flaw = _POLICIES[policy]
         if flaw is _CLIPPED and _levels(source).max(initial=0) <= 255:
             continue
-        intended = tuple((policy[0], better) if each == policy else each for each in passed.policy)
+        intended = tuple(
+            (policy[0], better) if other == policy else other for other in passed.policy
+        )
         violation = Violation(
             kind="pixels-changed",
             cause=" ".join(policy),

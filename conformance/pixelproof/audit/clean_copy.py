@@ -25,7 +25,7 @@ def destinations(plan: Plan, folder: Path) -> dict[Path, Path]:
     """Return the path of each file's copy, below `folder`. Raise if one cannot be written."""
     originals = {file: Path(os.path.abspath(file)) for file in plan.files}  # noqa: PTH100 - keeps links
     try:
-        shared = os.path.commonpath([each.parent for each in originals.values()])
+        shared = os.path.commonpath([path.parent for path in originals.values()])
     except ValueError:
         raise UsageError("--write-clean takes files from one drive at a time") from None
     copies = {file: folder / path.relative_to(shared) for file, path in originals.items()}
@@ -61,10 +61,12 @@ def _failed_rows(run: Run, why_not: str) -> dict[str, set[int]]:
     if why_not:
         raise UsageError(f"{refusal} {why_not}")
     failed: dict[str, set[int]] = {}
-    for each in (each for job in jobs_of(run) for each in job.affected if each.effect in FAILING):
-        if each.row is None:
-            raise UsageError(f"{refusal} leaving rows out does not fix {each.file}: {each.cause}")
-        failed.setdefault(each.file, set()).add(each.row)
+    for affected in (row for job in jobs_of(run) for row in job.affected if row.effect in FAILING):
+        if affected.row is None:
+            raise UsageError(
+                f"{refusal} leaving rows out does not fix {affected.file}: {affected.cause}"
+            )
+        failed.setdefault(affected.file, set()).add(affected.row)
     return failed
 
 
@@ -84,7 +86,7 @@ def _published_together(folder: Path) -> Iterator[Path]:
             drafts.rename(folder)
             return
         with ExitStack() as undo:
-            for draft in [each for each in drafts.rglob("*") if each.is_file()]:
+            for draft in [path for path in drafts.rglob("*") if path.is_file()]:
                 final = folder / draft.relative_to(drafts)
                 final.parent.mkdir(parents=True, exist_ok=True)
                 undo.callback(draft.rename(final).unlink)
@@ -117,8 +119,8 @@ def _write(
     draft.touch(survey.file.stat().st_mode & 0o666 | 0o600)  # private data stays private
     with draft.open("wb") as stream:
         if path.suffix == ".parquet":
-            tables = ((each.numbers, moved_table(config, each, back)) for each in kept())
+            tables = ((chunk.numbers, moved_table(config, chunk, back)) for chunk in kept())
             write_parquet(stream, survey.file, tables, has_gaps=has_gaps)
         else:
-            write_lines(stream, (line for each in kept() for line in lines(each)))
+            write_lines(stream, (line for chunk in kept() for line in lines(chunk)))
     draft.rename(path)

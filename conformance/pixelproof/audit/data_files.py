@@ -34,7 +34,7 @@ def find(paths: list[Path], name: str, outputs: Collection[Path] = ()) -> FoundF
     """
     target, found = load_target(name), FoundFiles()
     suffixes = list(
-        dict.fromkeys(s for each in formats_of(target) for s in suffixes_of(target, each))
+        dict.fromkeys(s for format in formats_of(target) for s in suffixes_of(target, format))
     )
     takes = f"{target.name} reads {', '.join(suffixes)}"
     for path in paths:
@@ -54,9 +54,9 @@ def _add_folder(
     found: FoundFiles, folder: Path, suffixes: list[str], takes: str, outputs: Collection[Path]
 ) -> None:
     inside = list(_walk(folder, folder, found, set()))
-    saved = {each.parent for each in inside if _is_saved_to_disk(each)}
+    saved = {path.parent for path in inside if _is_saved_to_disk(path)}
     cannot = f"this is a save_to_disk folder ({takes}); export it with to_parquet"
-    found.unread.update({str(each): cannot for each in sorted(saved) if not _hidden(each, folder)})
+    found.unread.update({str(path): cannot for path in sorted(saved) if not _hidden(path, folder)})
     files = []
     for path in (e for e in inside if e.parent not in saved and real_path(e) not in outputs):
         if _hidden(path, folder):
@@ -75,7 +75,7 @@ def _add_folder(
             "\n".join(first_few(problems, "file")) or f"{folder}: contains no data file; {takes}"
         )
     found.files.extend(files)
-    found.doubtful.update(each for each in files if each.suffix == ".json")
+    found.doubtful.update(path for path in files if path.suffix == ".json")
 
 
 def _walk(
@@ -90,7 +90,7 @@ def _walk(
         if real in real_path(top).parents:
             raise OSError(0, "it links to a folder above the audited one")
         with os.scandir(folder) as listing:
-            entries = sorted(listing, key=lambda each: each.name)
+            entries = sorted(listing, key=lambda entry: entry.name)
     except OSError as error:
         if not is_hidden:
             found.unread[str(folder)] = error.strerror or str(error)

@@ -27,7 +27,7 @@ class Part:
 
     @property
     def surveys(self) -> list[Survey]:
-        return [each for dataset in self.datasets for each in dataset]
+        return [survey for dataset in self.datasets for survey in dataset]
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,7 @@ class Plan:
 
     @property
     def files(self) -> list[Path]:
-        return [each.file for part in self.parts for each in part.surveys]
+        return [survey.file for part in self.parts for survey in part.surveys]
 
 
 def plan_audit(
@@ -64,7 +64,7 @@ def plan_audit(
         unread |= found.unread
         for part in parts:
             part.datasets.append([])
-        for file in (each for each in found.files if each.resolve() not in seen):
+        for file in (path for path in found.files if path.resolve() not in seen):
             seen.add(file.resolve())
             surveyed = None
             try:
@@ -90,7 +90,7 @@ def _configs(asked: WorkerConfig, pool: WorkerPool) -> list[WorkerConfig]:
     configs = [replace(asked, format_index=at) for at in range(len(formats_of(target)))]
     if not asked.options.has_launch_command:
         return configs
-    configs = [each for each in configs if each.format.compose]
+    configs = [config for config in configs if config.format.compose]
     if not configs:
         raise UsageError(f"{target.name} takes no key=value settings and no --config")
     answers = list(map(pool.compose, configs))
@@ -160,7 +160,7 @@ def _fits(config: WorkerConfig, record: object) -> bool:
 
 
 def _ignored(options: JobOptions, config: WorkerConfig) -> Iterator[str]:
-    for name in (each.name for each in fields(options)):
+    for name in (option.name for option in fields(options)):
         if getattr(options, name) and name not in config.format.options:
             flag = "--" + name.replace("_", "-")
             yield f"{flag} does not apply to {config.target}, and had no effect."

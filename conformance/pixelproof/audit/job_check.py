@@ -47,7 +47,7 @@ class JobCheck:
             "uneven-mini-batches": self._rows_left() < self._rows_in_batches,
         }
         traits = self._traits.union(trait for trait, is_true in applies.items() if is_true)
-        waiting = {each.id for each in self.config.defects}  # a release may have fixed one
+        waiting = {defect.id for defect in self.config.defects}  # a release may have fixed one
         for forecast in self.reader.forecasts:
             if forecast.defect in waiting and meets([frozenset(traits)], forecast.when):
                 waiting.remove(forecast.defect)
@@ -58,10 +58,10 @@ class JobCheck:
             self._report(_NO_VALIDATION, "stops", "the trainer demands at least one")
 
     def _rows_left(self) -> int:
-        files = {str(each.file) for each in self.dataset}
-        own = (each for each in self.tally.affected if each.file in files)
-        lost = {(each.file, each.row) for each in own if each.effect == "lost"}
-        return sum(each.rows for each in self.dataset) - len(lost)
+        files = {str(survey.file) for survey in self.dataset}
+        own = (affected for affected in self.tally.affected if affected.file in files)
+        lost = {(affected.file, affected.row) for affected in own if affected.effect == "lost"}
+        return sum(survey.rows for survey in self.dataset) - len(lost)
 
     def _report(self, flaw: Flaw, effect: Effect, actual: str) -> None:
         finding = plain_finding(

@@ -40,7 +40,7 @@ def near_miss(reference: str, start: Path, data_folder: Path) -> NearMiss | None
         for path, where in _places(Path(text), start, data_folder)
         if (near := _on_disk(path))
     ]
-    return min(found, key=lambda each: len(each.differences), default=None)
+    return min(found, key=lambda miss: len(miss.differences), default=None)
 
 
 def _places(path: Path, start: Path, data_folder: Path) -> Iterator[tuple[Path, tuple[str, ...]]]:
@@ -97,5 +97,5 @@ def _listing(folder: Path) -> tuple[dict[str, str], dict[str, str]]:
         names = sorted(os.listdir(folder))  # noqa: PTH208
     except (OSError, ValueError):
         return {}, {}
-    media = (each for each in names if each.lower().endswith(MEDIA_SUFFIXES))
-    return {_folded(each): each for each in names}, {_folded(Path(n).stem): n for n in media}
+    media = (name for name in names if name.lower().endswith(MEDIA_SUFFIXES))
+    return {_folded(name): name for name in names}, {_folded(Path(n).stem): n for n in media}

@@ -83,6 +83,6 @@ def with_columns(table: Any, records: list[Any], names: Iterable[str]) -> Any:
 
     for name in names:
         at = table.schema.get_field_index(name)
-        values = pyarrow.array([each[name] for each in records], table.field(at).type)
+        values = pyarrow.array([record[name] for record in records], table.field(at).type)
         table = table.set_column(at, table.field(at), values)
     return table

@@ -25,8 +25,10 @@ def writer_settings(file: Path) -> tuple[Any, dict[str, Any]]:
     schema = schema.with_metadata({k: v for k, v in metadata.items() if k != b"ARROW:schema"})
     old = list(described.schema)
     options: dict[str, Any] = {
-        "use_deprecated_int96_timestamps": any(each.physical_type == "INT96" for each in old),
-        "use_compliant_nested_type": not any(".list.item" in each.path for each in old),
+        "use_deprecated_int96_timestamps": any(
+            old_column.physical_type == "INT96" for old_column in old
+        ),
+        "use_compliant_nested_type": not any(".list.item" in old_column.path for old_column in old),
     }
     try:
         trial = io.BytesIO()
@@ -36,7 +38,7 @@ def writer_settings(file: Path) -> tuple[Any, dict[str, Any]]:
             if _type_of(before) != _type_of(after):
                 raise ValueError(f"the column {before.path} has the type {before.logical_type}")
         groups = map(described.row_group, range(described.num_row_groups))
-        group = next(each for each in groups if each.num_rows)
+        group = next(group for group in groups if group.num_rows)
         codecs = (group.column(at).compression for at in range(len(old)))
         options["compression"] = {
             column.path: codec.replace("UNCOMPRESSED", "NONE")

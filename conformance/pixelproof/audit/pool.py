@@ -66,7 +66,7 @@ class WorkerPool:
 
     @property
     def import_seconds(self) -> float:
-        return sum(each.import_seconds for each in self._all)
+        return sum(connection.import_seconds for connection in self._all)
 
     @contextmanager
     def _connection(self) -> Iterator[Connection]:
@@ -162,7 +162,8 @@ class WorkerPool:
         for half in (range(count // 2), range(count // 2, count)):
             tally.add(self.check(config, chunk.take(half), schema_rows, name))
         is_explained = any(
-            each.effect in ("stops", "crashes") or each.cause == REMOTE for each in tally.affected
+            affected.effect in ("stops", "crashes") or affected.cause == REMOTE
+            for affected in tally.affected
         )
         # Whether the whole files load is tried later, and not in our chunks.
         is_tried_later = failed.at_start and self.connect(config).can_load

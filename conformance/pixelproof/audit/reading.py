@@ -118,14 +118,14 @@ def _listening() -> Iterator[io.StringIO]:
 
 def check(config: WorkerConfig, chunks: Sequence[Chunk], name: str = "") -> Tally | FailedChunk:
     """Check a chunk among its schema rows: its first rows, as many as fit a budget of pixels."""
-    [whole] = (each for each in chunks if each.numbers[0] != SCHEMA_ROW)
+    [whole] = (chunk for chunk in chunks if chunk.numbers[0] != SCHEMA_ROW)
     tally, METER.seconds = Tally(), 0.0
     rows = {row.number: row for row in _within_budget(config, whole, tally)}
     if not rows:
         return tally
     chunk = whole.take([at for at, number in enumerate(whole.numbers) if number in rows])
-    schema_rows = (each for each in chunks if each is not whole)
-    all_rows = [*rows.values(), *(row for each in schema_rows for row in rows_of(config, each))]
+    schema_rows = (chunk for chunk in chunks if chunk is not whole)
+    all_rows = [*rows.values(), *(row for chunk in schema_rows for row in rows_of(config, chunk))]
     with _staging_folder(config) as folder, _listening() as said:
         files, order = stage(config, folder, [chunk if c is whole else c for c in chunks], name)
         context = context_of(all_rows, files) | _marks_of(chunk)
@@ -134,7 +134,7 @@ def check(config: WorkerConfig, chunks: Sequence[Chunk], name: str = "") -> Tall
     if failed:
         return failed
     judged = judge.finish()
-    findings = [_as_original(each, files[0], chunk.file) for each in judged.findings]
+    findings = [_as_original(finding, files[0], chunk.file) for finding in judged.findings]
     tally.add(replace(judged, findings=findings, seconds=METER.seconds))
     return tally
 
@@ -146,13 +146,13 @@ def _marks_of(chunk: Chunk) -> set[str]:
 
 
 def _as_original(finding: Finding, copy: str, file: Path) -> Finding:
-    actual, message = (each.replace(copy, str(file)) for each in (finding.actual, finding.message))
+    actual, message = (text.replace(copy, str(file)) for text in (finding.actual, finding.message))
     return changed(finding, actual=actual, message=message)
 
 
 def _staged(files: list[str], rows: Iterable[UserRow]) -> Staged:
     rows = list(rows)
-    sizes = {row.number: [each.size for each in row.images] for row in rows}
+    sizes = {row.number: [source.size for source in row.images] for row in rows}
     return Staged(files, {row.number: row.record for row in rows}, sizes)
 
 
@@ -169,8 +169,8 @@ def _within_budget(config: WorkerConfig, chunk: Chunk, tally: Tally) -> Iterator
             leave_out(config, tally, chunk.file, row.number, row.unchecked, row.id)
             continue
         yield row
-        pixels += sum(prod(each.size) for each in row.sources)
-        pixels += sum(_PIXELS_AT_ONCE // 4 for each in row.sources if "video" in each.traits)
+        pixels += sum(prod(source.size) for source in row.sources)
+        pixels += sum(_PIXELS_AT_ONCE // 4 for source in row.sources if "video" in source.traits)
         if pixels > _PIXELS_AT_ONCE:
             return
 
@@ -245,8 +245,8 @@ def _outcomes(
     try:
         rows = _reader(config.format, config.options).read(staged)
         at_start = False
-        for each in rows:
-            traced = each if isinstance(each, TracedRow) else TracedRow(each)
+        for row in rows:
+            traced = row if isinstance(row, TracedRow) else TracedRow(row)
             own, due = traced.returned.id, next(positions, SCHEMA_ROW)
             number = due if own is None else int(own)
             yield number, traced._replace(returned=traced.returned._replace(id=number)), own is None
@@ -306,8 +306,8 @@ def check_batch(config: WorkerConfig, chunks: Sequence[Chunk]) -> Tally | Failed
     reader = _reader(config.format, config.options)
     assert reader.batch
     with _staging_folder(config) as folder:
-        groups = [[each] for each in chunks] if config.format.joins_files else [chunks]
-        files = [str(folder / f"rows{at}{each[0].file.suffix}") for at, each in enumerate(groups)]
+        groups = [[chunk] for chunk in chunks] if config.format.joins_files else [chunks]
+        files = [str(folder / f"rows{at}{group[0].file.suffix}") for at, group in enumerate(groups)]
         for file, group in zip(files, groups, strict=True):
             write_chunks(config, Path(file), group)
         try:
@@ -315,6 +315,6 @@ def check_batch(config: WorkerConfig, chunks: Sequence[Chunk]) -> Tally | Failed
         except Exception as error:
             return FailedChunk(failure_of(error))
     judge = RowJudge(config, reader, chunks[0].file, context_of(rows, files))
-    for each in returned:
-        judge.judge(rows[each.id or 0], TracedRow(each))
+    for returned_row in returned:
+        judge.judge(rows[returned_row.id or 0], TracedRow(returned_row))
     return judge.tally

@@ -20,7 +20,7 @@ def moved(config: WorkerConfig, record: Any, folder: str) -> Any:
         return record
     stored, changed = stored_row(config, record), record
     media = (*stored.videos, *stored.other_files)
-    frames = [each for place in media for each in frames_of(record, place) or [place]]
+    frames = [frame_place for place in media for frame_place in frames_of(record, place) or [place]]
     for place in (*stored.images, *frames):
         source = source_at(record, place)
         if not (isinstance(source.value, str) and source.form == "path" and source.is_local):
@@ -41,7 +41,7 @@ def check_movable(config: WorkerConfig, chunk: Chunk) -> None:
         stored = stored_row(config, record)
         if not stored.unchecked or stored.images or stored.videos or stored.other_files:
             continue
-        for text in (each for each in nested(record) if isinstance(each, str)):
+        for text in (text for text in nested(record) if isinstance(text, str)):
             if not os.path.isabs(text) and os.path.isfile(chunk.file.parent / text):  # noqa: PTH113, PTH117
                 raise UsageError(
                     f"no clean copy was written, since {text!r} in row {number} of {chunk.file} "

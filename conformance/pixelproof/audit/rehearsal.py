@@ -57,7 +57,7 @@ class Group:
         return rest
 
     def _tried_like(self, at: int) -> int:
-        return sum(each[:2] == self.outcomes[at][:2] for each in self.outcomes.values())
+        return sum(outcome[:2] == self.outcomes[at][:2] for outcome in self.outcomes.values())
 
     def representatives(self) -> Iterator[int | None]:
         """Yield for each row the position of the rehearsed row that speaks for it."""
@@ -93,7 +93,7 @@ def next_sample(groups: list[Group], size: int) -> list[tuple[Group, int]]:
     """Choose the longest undecided row of each group, then the shortest, then some between."""
     waiting = [(group, rows) for group in groups if (rows := group.undecided())]
     spreads = []
-    for group, rows in sorted(waiting, key=lambda each: len(each[0].outcomes)):
+    for group, rows in sorted(waiting, key=lambda group: len(group[0].outcomes)):
         share = min(len(rows), max(2, size // len(waiting)))
         longest, *others = (rows[round(at)] for at in np.linspace(len(rows) - 1, 0, share))
         spreads.append([(group, at) for at in (longest, *reversed(others))])
@@ -134,7 +134,7 @@ class Rehearsal:
         """Number the rows by their position in the sample, and stage one file for each schema."""
         numbers = {group.places[at]: number for number, (group, at) in enumerate(sample)}
         chunks = [
-            replace(chunk, numbers=[numbers[file, each] for each in chunk.numbers])
+            replace(chunk, numbers=[numbers[file, number] for number in chunk.numbers])
             for file in dict.fromkeys(file for file, _ in numbers)
             for chunk in self.config.chunks(file, {n for own, n in numbers if own == file})
         ]
@@ -188,7 +188,7 @@ class Rehearsal:
             for file, rows in affected.items():
                 for number, id in ids_of(self.config, file, set(rows)):
                     self._report_row(file, number, id, *rows[number])
-        elif any(each.effect == "lost" for each in group.outcomes.values()):
+        elif any(outcome.effect == "lost" for outcome in group.outcomes.values()):
             # Their media cannot be opened, so they have their findings. The job survives that.
             places = {(str(file), number) for file, number in group.places}
             self.tally.change_effect(places, "crashes", "lost")

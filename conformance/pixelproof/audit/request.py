@@ -48,8 +48,10 @@ class WorkerConfig:
 
 
 def surface_of(target: Target, format: DataFormat) -> Surface:
-    return next(each for each in target.surfaces if each.name == format.surface)
+    return next(surface for surface in target.surfaces if surface.name == format.surface)
 
 
 def suffixes_of(target: Target, format: DataFormat) -> list[str]:
-    return [f".{each}" for each in format.containers or surface_of(target, format).containers]
+    return [
+        f".{container}" for container in format.containers or surface_of(target, format).containers
+    ]

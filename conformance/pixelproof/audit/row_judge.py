@@ -118,7 +118,7 @@ class RowJudge:
         if is_kept:
             found += self._of_kept_row(row, traced, is_harmed=bool(found))
             found += self._of_images(row, judgement)
-        for finding, effect in {cause_of(each[0]): each for each in found}.values():
+        for finding, effect in {cause_of(pair[0]): pair for pair in found}.values():
             self._report(row, finding, effect, traced.tokens)
         self._count(row, traced, judgement)
         if traced.group_key and not self._is_long_by_bytes(traced):
@@ -134,7 +134,7 @@ class RowJudge:
         if row.videos and lacks_decoder(self._config):
             return set()
         module = load_target(self._config.target).module
-        return {module_behind(each, module, "") for each in judgement.violations} - {""}
+        return {module_behind(violation, module, "") for violation in judgement.violations} - {""}
 
     def _with_clips(
         self, row: UserRow, observed: Returned, true_row: TrueRow
@@ -184,14 +184,16 @@ class RowJudge:
         surface, traits = self._config.surface, user_row_traits(row, self._context)
         resize = AnySize() if surface.resizes or surface.processor else None
         images = tuple(true_image(source, resize, traits) for source in row.images)
-        own = [each.traits for each in images] + [traits | clip_traits(v) for v in row.videos]
+        own = [image.traits for image in images] + [traits | clip_traits(v) for v in row.videos]
         return TrueRow(row.stored.text, images, tuple(own) or (traits,))
 
     def _flaws(self, row: UserRow, traced: TracedRow, true_row: TrueRow) -> list[Flaw]:
         """List what may explain a lost or damaged row, the most likely first."""
         flaws = [self._reader.refusal if row.sources else None]
         flaws += row.stored.flaw, self._length_flaw(traced)
-        flaws += [each.flaw._replace(only_explains=False) for each in row.sources if each.flaw]
+        flaws += [
+            source.flaw._replace(only_explains=False) for source in row.sources if source.flaw
+        ]
         flaws.append(CORRUPT if true_row.bad else None)
         files = (video for video in row.videos if is_file(video) and not is_array(video[0]))
         flaws.append(NO_DECODER if any(files) and lacks_decoder(self._config) else None)
@@ -202,7 +204,7 @@ class RowJudge:
         for form in sorted((given & _FORMS.keys()).difference(self._config.surface.forms)):
             reason = f"images given as {_FORMS[form]} are not read"
             flaws.append(Flaw(reason, "Refer to the image in another way.", only_explains=True))
-        return [each for each in flaws if each]
+        return [flaw for flaw in flaws if flaw]
 
     def _length_flaw(self, traced: TracedRow) -> Flaw | None:
         if not traced.overlong or self._is_long_by_bytes(traced):
@@ -232,7 +234,7 @@ class RowJudge:
 
     def _report(self, row: UserRow, finding: Finding, effect: Effect, tokens: int | None) -> None:
         # A library may quote a URL's password or query without the rest of it.
-        urls = [each.value for each in row.sources if each.form == "http"]
+        urls = [source.value for source in row.sources if source.form == "http"]
         finding = without_secrets(finding, map(str, urls)) if urls else finding
         self.tally.report(finding, effect, row.id, tokens)
 
@@ -266,7 +268,7 @@ class RowJudge:
                 finding(too_long, "overlong-kept", actual),
                 "wrong" if traced.is_cut else "crashes",
             )
-        for video in (each[0] for each in row.videos if each[0].flaw == CUT_SHORT):
+        for video in (video[0] for video in row.videos if video[0].flaw == CUT_SHORT):
             short = finding(CUT_SHORT, "frames-changed", "the row arrives with a shorter clip")
             yield changed(short, reference=video.reference), "wrong"
         arrived = zip(row.images, traced.returned.images, traced.areas, strict=False)

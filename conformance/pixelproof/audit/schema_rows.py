@@ -29,7 +29,7 @@ class SchemaRows:
         if survey is None:
             return [chunk]
         own = self.by_schema.get(survey.schema, []) if len(survey.shapes) > 1 else []
-        own = [replace(each, file=chunk.file) for each in own]
+        own = [replace(twin, file=chunk.file) for twin in own]
         # `datasets` reads a file of one line by other code, as a single JSON value.
         twin = [as_schema_row(chunk)] if len(chunk.lines) == 1 < survey.rows else []
         others = (c for key, some in self.by_schema.items() if key != survey.schema for c in some)
@@ -41,7 +41,7 @@ class SchemaRows:
         for chunk in chunks:
             joined.setdefault(self.surveys[chunk.file].schema, []).append(chunk)
         return [
-            [*self(first), *(_after(first, each) for each in rest)]
+            [*self(first), *(_after(first, chunk) for chunk in rest)]
             for first, *rest in joined.values()
         ]
 
@@ -54,8 +54,8 @@ def _after(first: Chunk, chunk: Chunk) -> Chunk:
 
 def _samples(config: WorkerConfig, survey: Survey, opens: Opens) -> list[Chunk]:
     """Return a row of each shape. Shapes that come too late to decide the types are left out."""
-    samples = [each for each in survey.samples(config) if opens([each, each])]
-    early = [as_schema_row(each) for each in samples if each.numbers[0] < survey.typed_rows]
+    samples = [chunk for chunk in survey.samples(config) if opens([chunk, chunk])]
+    early = [as_schema_row(chunk) for chunk in samples if chunk.numbers[0] < survey.typed_rows]
     if early:  # white space puts all further rows beyond the start, as they are in the file
         last = early.pop()
         early.append(replace(last, lines=[replace(last.lines[0], before=b" " * TYPED_BYTES)]))
@@ -66,9 +66,9 @@ def _samples(config: WorkerConfig, survey: Survey, opens: Opens) -> list[Chunk]:
 def schema_rows_of(config: WorkerConfig, dataset: list[Survey], pool: WorkerPool) -> SchemaRows:
     if not config.format.joins_files:
         return SchemaRows({}, {})
-    surveys = {each.file: each for each in dataset}
-    distinct = {each.schema: each for each in reversed(dataset)}
-    if sum(len(each.shapes) for each in distinct.values()) < 2:
+    surveys = {survey.file: survey for survey in dataset}
+    distinct = {survey.schema: survey for survey in reversed(dataset)}
+    if sum(len(survey.shapes) for survey in distinct.values()) < 2:
         return SchemaRows(surveys, {})
 
     def opens(chunks: list[Chunk]) -> bool:
@@ -79,5 +79,5 @@ def schema_rows_of(config: WorkerConfig, dataset: list[Survey], pool: WorkerPool
         for key, survey in islice(reversed(distinct.items()), _MOST_SCHEMAS)
     }
     # Rows that clash are reported once, for the whole, and not in each chunk.
-    together = [each for some in by_schema.values() for each in some]
+    together = [chunk for some in by_schema.values() for chunk in some]
     return SchemaRows(surveys, by_schema if opens(together) else {})

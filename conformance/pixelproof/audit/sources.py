@@ -170,7 +170,7 @@ def locate(source: Source, bounds: Bounds, start: Path, data_folder: Path) -> So
     # "file://" + path is no URI, but it is what the user meant when only that file exists.
     paths = _uri_paths(value) if source.form.startswith("uri") else (Path(value),)
     # Path.exists raises on a name that is too long.
-    path = next((start / each for each in paths if os.path.exists(start / each)), None)  # noqa: PTH110
+    path = next((start / path for path in paths if os.path.exists(start / path)), None)  # noqa: PTH110
     if path is None and value.startswith(("iVBORw0KGg", "/9j/", "R0lGOD", "UklGR")):
         advice = "Start it with data:image/png;base64, or store the bytes."
         flaw = Flaw("an image is bare base64", advice, only_explains=True)

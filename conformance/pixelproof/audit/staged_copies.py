@@ -47,11 +47,11 @@ def stage(
     A framework that infers one schema for a job treats a row differently beside other rows.
     """
     groups: dict[Path, list[Chunk]] = {}
-    for each in chunks:
-        groups.setdefault(each.file, []).append(each)
+    for chunk in chunks:
+        groups.setdefault(chunk.file, []).append(chunk)
     files = [folder / f"rows{at}{file.suffix}" for at, file in enumerate(groups)]
     files[0] = folder / name if name else files[0]
     for file, own in zip(files, groups.values(), strict=True):
         write_chunks(config, file, own)
-    order = [number for own in groups.values() for each in own for number in each.numbers]
+    order = [number for own in groups.values() for part in own for number in part.numbers]
     return list(map(str, files)), order

@@ -55,11 +55,11 @@ class StartCheck:
     def run(self, dataset: list[Survey], collective: Mapping[str, set[Path]]) -> None:
         """`collective` has the folders and patterns of a launch command, with their files."""
         for name, files in collective.items():
-            surveys = _distinct([each for each in dataset if each.file in files])
+            surveys = _distinct([survey for survey in dataset if survey.file in files])
             if surveys and (failure := self._load(surveys, name=name)) and not self._fails(surveys):
                 finding = self._finding(surveys, failure, _NO_FOLDER)
                 self.tally.report(changed(finding, file=name, reference=""), "stops")
-        groups = [dataset] if self.config.format.joins_files else [[each] for each in dataset]
+        groups = [dataset] if self.config.format.joins_files else [[survey] for survey in dataset]
         for surveys in map(_distinct, groups):
             failure = self._load(surveys)
             if failure and failure.ending == "hung":
@@ -77,13 +77,13 @@ class StartCheck:
                 range(len(surveys)), True, key=lambda n: self._fails(surveys[: n + 1])
             )
             finding = self._finding(surveys, failure, _FILES_CLASH)
-            others = ", ".join(str(each.file) for each in surveys[:end][:5])
+            others = ", ".join(str(survey.file) for survey in surveys[:end][:5])
             where = {"file": str(surveys[end].file), "reference": f"beside {others}"}
             self.tally.report(changed(finding, **where), "stops")
 
     def _report_file(self, survey: Survey, failure: Failure) -> None:
-        first_line = [line for each in survey.samples(self.config)[:1] for line in each.lines]
-        is_array = survey.file.suffix == ".jsonl" and any(each.frame.head for each in first_line)
+        first_line = [line for chunk in survey.samples(self.config)[:1] for line in chunk.lines]
+        is_array = survey.file.suffix == ".jsonl" and any(line.frame.head for line in first_line)
         flaw, reference = ARRAY if is_array else _NO_LOAD, ""
         if survey.file.suffix != ".parquet" and not self._fails([survey], rows=2):
             rows = range(survey.rows)
@@ -93,7 +93,7 @@ class StartCheck:
         self.tally.report(changed(finding, file=str(survey.file), reference=reference), "stops")
 
     def _finding(self, surveys: list[Survey], failure: Failure, flaw: Flaw) -> Finding:
-        samples = [each for survey in surveys for each in survey.samples(self.config)]
+        samples = [chunk for survey in surveys for chunk in survey.samples(self.config)]
         names = [survey.file.name for survey in surveys]
         return reading.failure_finding(self.config, failure, samples, names, flaw)
 
@@ -107,12 +107,12 @@ class StartCheck:
         is_folder = Path(name).expanduser().is_dir()
         folder = self.config.scratch / f"whole{next(_serial)}{Path(name).suffix * is_folder}"
         try:
-            copies = [folder / f"rows{at}{each.file.suffix}" for at, each in enumerate(surveys)]
+            copies = [folder / f"rows{at}{survey.file.suffix}" for at, survey in enumerate(surveys)]
             pairs = zip(surveys, copies, strict=True)
             files = [copy for survey, copy in pairs if self._copy(survey, copy, rows)]
             if not files:
                 return None
-            timeout_factor = 4 + sum(each.stat().st_size for each in files) / _BYTES_IN_A_TIME_OUT
+            timeout_factor = 4 + sum(path.stat().st_size for path in files) / _BYTES_IN_A_TIME_OUT
             if name:
                 files = [folder if is_folder else folder / f"*{Path(name).suffix}"]
             failure = self.pool.ask(
@@ -136,8 +136,8 @@ class StartCheck:
         return copy.stat().st_size > 0
 
     def _lines(self, survey: Survey, rows: int | None) -> Iterator[Line]:
-        own = (each for each in self.tally.affected if each.file == str(survey.file))
-        stopping = {each.row for each in own if each.effect == "stops"}
+        own = (affected for affected in self.tally.affected if affected.file == str(survey.file))
+        stopping = {affected.row for affected in own if affected.effect == "stops"}
         every = enumerate(islice(lines(survey.file, self.config.bounds.max_row_bytes), rows))
         kept = (line for number, line in every if line.text and number not in stopping)
         first = list(islice(kept, 2))
@@ -153,5 +153,7 @@ def check_path(
     unusual = [part for part in valid.file.absolute().parent.parts if data_path_traits(part)]
     name = "/".join([*unusual[:1], valid.file.name])
     found = pool.check(config, valid, schema_rows, name).findings if data_path_traits(name) else []
-    failing = (each for each in found if each.status != "advisory")
-    return [changed(each, row=None, reference="", expected="the file's rows") for each in failing]
+    failing = (finding for finding in found if finding.status != "advisory")
+    return [
+        changed(finding, row=None, reference="", expected="the file's rows") for finding in failing
+    ]

@@ -41,7 +41,7 @@ class Survey:
         """Return the first row of each shape. They are read once."""
         if not self._samples:
             found = config.chunks(self.file, set(self.shapes.values()))
-            for chunk in (each for each in found if not each.is_too_large):
+            for chunk in (chunk for chunk in found if not chunk.is_too_large):
                 self._samples.extend(chunk.take([at]) for at in range(len(chunk.numbers)))
         return self._samples
 

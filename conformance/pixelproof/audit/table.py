@@ -40,18 +40,18 @@ def _is_table(file: Path) -> bool:
 
 def table_rows(run: Run) -> list[dict[str, Any]]:
     """Describe each row by its worst effect."""
-    findings = {(each.file, each.row, cause_of(each)): each for each in run.findings}
+    findings = {(finding.file, finding.row, cause_of(finding)): finding for finding in run.findings}
     by_row: dict[tuple[str, int | None], list[AffectedRow]] = {}
-    for each in (each for job in jobs_of(run) for each in job.affected):
-        by_row.setdefault((each.file, each.row), []).append(each)
+    for affected in (row for job in jobs_of(run) for row in job.affected):
+        by_row.setdefault((affected.file, affected.row), []).append(affected)
     lines = []
     for file, row in sorted(by_row, key=lambda key: (key[0], key[1] is not None, key[1])):
-        worst, *others = sorted(by_row[file, row], key=lambda each: EFFECTS.index(each.effect))
+        worst, *others = sorted(by_row[file, row], key=lambda row: EFFECTS.index(row.effect))
         finding = findings.get((file, row, worst.cause), Finding("", "", "advisory"))
         note = run.defects.get(worst.cause)
         values = (
             *(file, row, worst.id, worst.effect, note.explanation if note else worst.cause),
-            *("; ".join(each.cause for each in others), finding.kind, finding.known_id),
+            *("; ".join(row.cause for row in others), finding.kind, finding.known_id),
             *(finding.reference, finding.actual, finding.advice, worst.tokens),
         )
         lines.append(dict(zip(_COLUMNS, values, strict=True)))
@@ -68,7 +68,7 @@ def as_table(run: Run, suffix: str) -> bytes:
         values = [row[name] for row in rows]
         if name in ("row", "id", "tokens") and all(map(_is_int64, values)):
             return pyarrow.array(values, pyarrow.int64())
-        texts = [None if each is None else printable(str(each)) for each in values]
+        texts = [None if value is None else printable(str(value)) for value in values]
         return pyarrow.array(texts, pyarrow.string())
 
     stream = io.BytesIO()

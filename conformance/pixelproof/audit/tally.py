@@ -54,10 +54,10 @@ class Tally:
         self.rows += other.rows
         self.images += other.images
         self.seconds += other.seconds
-        self.affected += sorted(other.affected, key=lambda each: each.row or 0)
-        self.findings += sorted(other.findings, key=lambda each: each.row or 0)
+        self.affected += sorted(other.affected, key=lambda affected: affected.row or 0)
+        self.findings += sorted(other.findings, key=lambda finding: finding.row or 0)
         self.lengths.update(other.lengths)
-        self.longest = max(self.longest, other.longest, key=lambda each: each[0])
+        self.longest = max(self.longest, other.longest, key=lambda pair: pair[0])
         self.refers_to_images = self.refers_to_images or other.refers_to_images
         self.media |= other.media
         self.valid += other.valid
@@ -70,9 +70,9 @@ class Tally:
 
     def change_effect(self, rows: Container[object], old: Effect, new: Effect) -> None:
         """Correct what becomes of these rows, each given as its file and number."""
-        for at, each in enumerate(self.affected):
-            if each.effect == old and (each.file, each.row) in rows:
-                self.affected[at] = changed(each, effect=new)
+        for at, affected in enumerate(self.affected):
+            if affected.effect == old and (affected.file, affected.row) in rows:
+                self.affected[at] = changed(affected, effect=new)
 
     def report(
         self,

@@ -54,15 +54,15 @@ class UserRow:
 
     @property
     def sources(self) -> list[Source]:
-        return [*self.images, *(each for video in self.videos for each in video)]
+        return [*self.images, *(source for video in self.videos for source in video)]
 
     @property
     def id(self) -> str | int | None:
         record = self.record if isinstance(self.record, dict) else {}
         extra = record.get("extra_info")
         holders = record, extra if isinstance(extra, dict) else {}
-        found = (self.stored.id, *(each.get(key) for each in holders for key in _ID_COLUMNS))
-        own = next((each for each in found if each is not None), None)
+        found = (self.stored.id, *(holder.get(key) for holder in holders for key in _ID_COLUMNS))
+        own = next((value for value in found if value is not None), None)
         return own if own is None or type(own) is int else str(own)
 
     @property
@@ -135,12 +135,15 @@ def _inspected(config: WorkerConfig, row: UserRow, folder: Path) -> UserRow:
 
     def video(place: Place) -> list[Source]:
         frames = frames_of(row.record, place)
-        return [inspect(found(each)) for each in frames] or [inspect_video(found(place, "video"))]
+        return [inspect(found(frame)) for frame in frames] or [inspect_video(found(place, "video"))]
 
     if row.stored.unchecked:
         for place in (*row.stored.images, *row.stored.videos, *row.stored.other_files):
-            for each in frames_of(row.record, place) or [place]:
-                if source_at(row.record, each).is_local and (source := found(each, "unread")).flaw:
+            for frame_place in frames_of(row.record, place) or [place]:
+                if (
+                    source_at(row.record, frame_place).is_local
+                    and (source := found(frame_place, "unread")).flaw
+                ):
                     raise Missing(source)
         raise Unchecked(row.stored.unchecked)
     images = [inspect(found(place)) for place in row.stored.images]
@@ -149,11 +152,11 @@ def _inspected(config: WorkerConfig, row: UserRow, folder: Path) -> UserRow:
         raise Unchecked("another column has a remote file, which `datasets` would fetch")
     # A video file is streamed, and never in memory whole.
     if (
-        sum(each.length for each in row.sources if "video" not in each.traits)
+        sum(source.length for source in row.sources if "video" not in source.traits)
         > bounds.max_row_bytes
     ):
         raise TooLarge(TOO_MANY_BYTES)
-    if sum(prod(each.size) for each in row.sources) > bounds.max_pixels:
+    if sum(prod(source.size) for source in row.sources) > bounds.max_pixels:
         raise TooLarge("the row is over --max-pixels")
     return row
 
@@ -173,6 +176,6 @@ def nested(value: Any) -> Iterator[Any]:
 
 def _stored_paths(record: Any) -> list[str]:
     """Return the path of each Hugging Face file struct that has no bytes, however deep."""
-    structs = (each for each in nested(record) if isinstance(each, dict) and "bytes" in each)
-    paths = (each.get("path") for each in structs if each["bytes"] is None)
-    return [each for each in paths if isinstance(each, str)]
+    structs = (value for value in nested(record) if isinstance(value, dict) and "bytes" in value)
+    paths = (struct.get("path") for struct in structs if struct["bytes"] is None)
+    return [path for path in paths if isinstance(path, str)]

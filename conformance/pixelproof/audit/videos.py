@@ -98,7 +98,9 @@ def _is_cut_short(stream: Any) -> bool:
     if not (container.duration and container.format.name.startswith(_STATE_THEIR_LENGTH)):
         return False
     stated = container.duration / 1e6
-    packets = (each for each in container.demux() if each.dts is not None or each.pts is not None)
+    packets = (
+        packet for packet in container.demux() if packet.dts is not None or packet.pts is not None
+    )
     ends = ((max(p.pts or 0, p.dts or 0) + (p.duration or 0)) * p.time_base for p in packets)
     return bool(stated - max(ends, default=0) > max(0.25, 2 / (stream.average_rate or 1)))
 
@@ -117,12 +119,12 @@ def true_clip(video: Sequence[Source], returned: ReturnedClip, traits: frozenset
     source, frames = video[0], shrunk(returned).frames
     if is_file(video):
         near = _spread(*_length(source), len(frames), returned.times)
-        truth = dict(_decoded(source, {number for each in near for number in each}))
+        truth = dict(_decoded(source, {number for numbers in near for number in numbers}))
         places = [_closest(truth, *pair) for pair in zip(near, frames, strict=True)]
         sample = FrameChoice(tuple(places), 1)
     else:
-        images = [true_image(each, AnySize(), traits) for each in video]
-        truth = {at: _as_thumbnails(each) for at, each in enumerate(images) if each.readings}
+        images = [true_image(source, AnySize(), traits) for source in video]
+        truth = {at: _as_thumbnails(image) for at, image in enumerate(images) if image.readings}
         repeats = min(max(len(frames) - len(video), 0), len(video) % 2)  # to an even count
         sample = FrameChoice(tuple(range(len(video))), 1, repeats)
     is_whole = truth.keys() >= set(sample.places)
@@ -133,11 +135,13 @@ def _closest(truth: Mapping[int, TrueImage], numbers: Sequence[int], frame: Pixe
     def gap(number: int) -> float:
         return distance(nearest(truth[number].readings, frame), frame)
 
-    return min((each for each in numbers if each in truth), key=gap, default=numbers[0])
+    return min((number for number in numbers if number in truth), key=gap, default=numbers[0])
 
 
 def _as_thumbnails(image: TrueImage) -> TrueImage:
-    return replace(image, readings={key: _small(each) for key, each in image.readings.items()})
+    return replace(
+        image, readings={key: _small(reading) for key, reading in image.readings.items()}
+    )
 
 
 def _spread(
@@ -149,7 +153,7 @@ def _spread(
     """
 
     def near(exact: Sequence[float]) -> tuple[int, ...]:
-        middles = (min(max(round(each), 0), total - 1) for each in exact)
+        middles = (min(max(round(frame_number), 0), total - 1) for frame_number in exact)
         numbers = (n for at in middles for n in (at, at - 1, at + 1) if 0 <= n < total)
         return tuple(numbers) or (0,)
 
@@ -172,7 +176,7 @@ def _length(source: Source) -> tuple[int, int, float]:
 
 def _decoded(source: Source, wanted: Collection[int]) -> Iterator[tuple[int, TrueImage]]:
     def frame(*poses: Pixels) -> TrueImage:
-        readings: Readings = {(("pose", str(at)),): _small(each) for at, each in enumerate(poses)}
+        readings: Readings = {(("pose", str(at)),): _small(pose) for at, pose in enumerate(poses)}
         return TrueImage(source.reference, readings, frozenset(), AnySize())
 
     if source.content is None:
@@ -185,7 +189,10 @@ def _decoded(source: Source, wanted: Collection[int]) -> Iterator[tuple[int, Tru
             yield number, frame(np.ascontiguousarray(levels, np.uint8))
         return
     with _video_stream(source) as stream:
-        for number, each in enumerate(stream.container.decode(stream)):
+        for number, decoded in enumerate(stream.container.decode(stream)):
             if number in wanted:
-                stored, turns = each.to_ndarray(format="rgb24"), getattr(each, "rotation", 0) // 90
+                stored, turns = (
+                    decoded.to_ndarray(format="rgb24"),
+                    getattr(decoded, "rotation", 0) // 90,
+                )
                 yield number, frame(np.rot90(stored, turns), stored) if turns else frame(stored)

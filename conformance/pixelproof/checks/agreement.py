@@ -59,7 +59,11 @@ def _signature(first: Policy, second: Policy) -> str:
 def _fitting(passed: PassedImage) -> list[Policy]:
     """List the policies that give these pixels. Black ink is the same on black as without alpha."""
     readings = passed.image.readings
-    return [each for each in readings if np.array_equal(readings[each], readings[passed.policy])]
+    return [
+        reading
+        for reading in readings
+        if np.array_equal(readings[reading], readings[passed.policy])
+    ]
 
 
 def _agree(one: PassedImage, two: PassedImage) -> bool:
@@ -67,4 +71,4 @@ def _agree(one: PassedImage, two: PassedImage) -> bool:
     if np.array_equal(one.pixels, two.pixels):
         return True
     size, resizes = size_of(one.image.readings[one.policy]), {one.image.resize, two.image.resize}
-    return len(resizes) > 1 and any(each and not each.leaves(size) for each in resizes)
+    return len(resizes) > 1 and any(resize and not resize.leaves(size) for resize in resizes)

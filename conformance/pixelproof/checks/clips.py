@@ -81,12 +81,12 @@ def _check_sent(
                 expected=f"the {len(two.frames)} frames that training gets",
                 actual=f"{len(one.frames)} frames that are not those, sent to the server",
             )
-            blank = [[""] * len(each.frames) for each in (two, one)]
+            blank = [[""] * len(clip.frames) for clip in (two, one)]
             yield replace(violation, pictures=strips(two.frames, blank[0], one.frames, blank[1]))
         elif clip.frames and len(one.frames) == len(clip.sample.due):
-            for each in check_timing(row, clip, one):
-                cause, actual = f"{each.cause} sent", f"{each.actual}, sent to the server"
-                yield replace(each, cause=cause, actual=actual)
+            for wrong in check_timing(row, clip, one):
+                cause, actual = f"{wrong.cause} sent", f"{wrong.actual}, sent to the server"
+                yield replace(wrong, cause=cause, actual=actual)
 
 
 def _are_same_frames(truth: Truth, sent: ReturnedClip, trained: ReturnedClip) -> bool:

@@ -77,8 +77,8 @@ def _is_rounded_too_coarsely(image: TrueImage, pixels: Pixels) -> bool:
     match image.resize:
         case Either(Chain(Grid() as loader, then)):
             areas = loader.min_pixels, 4 * loader.min_pixels  # a given one, or the default
-            coarse = (replace(loader, step=2 * loader.step, min_pixels=each) for each in areas)
-            return any(match(image.readings, pixels, Chain(each, then)) for each in coarse)
+            coarse = (replace(loader, step=2 * loader.step, min_pixels=area) for area in areas)
+            return any(match(image.readings, pixels, Chain(grid, then)) for grid in coarse)
     return False
 
 
@@ -149,7 +149,7 @@ def _likeliest(
     """
     colour = mean_colour(actual)
     gaps = [(colour_gap(image, colour), name, image) for name, image in images]
-    ranked = sorted(gaps, key=lambda each: each[0])
+    ranked = sorted(gaps, key=lambda candidate: candidate[0])
     return [(name, image) for at, (gap, name, image) in enumerate(ranked) if at < 8 or gap <= 4]
 
 

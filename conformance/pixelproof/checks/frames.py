@@ -36,9 +36,11 @@ def identify(clip: TrueClip, frames: Sequence[Pixels]) -> list[FoundFrame]:
         if not pixels.size:
             return FoundFrame(None)
         if not looks:
-            looks.update({number: _looks(each) for number, each in clip.frames.items()})
+            looks.update({number: _looks(image) for number, image in clip.frames.items()})
         look = thumbnail_of(pixels).astype(int)
-        gaps = {n: min(np.abs(look - each).mean() for each in own) for n, own in looks.items()}
+        gaps = {
+            n: min(np.abs(look - reading).mean() for reading in own) for n, own in looks.items()
+        }
         closest = min(gaps, key=gaps.__getitem__)
         if found := _match(clip, clip.frames[closest], pixels):
             return FoundFrame(closest, found)
@@ -65,7 +67,7 @@ def _match(clip: TrueClip, frame: TrueImage, pixels: Pixels) -> Match | None:
 def are_expected_frames(clip: TrueClip, found: Sequence[FoundFrame]) -> bool:
     due = clip.sample.due
     pairs = zip(found, due, strict=False)
-    return len(found) == len(due) and all(each.number in numbers for each, numbers in pairs)
+    return len(found) == len(due) and all(frame.number in numbers for frame, numbers in pairs)
 
 
 def check_frames(
@@ -74,14 +76,14 @@ def check_frames(
     """Check the choice of frames and their pixels apart, so that one fault hides no other."""
     due, found = clip.sample.due, list(found)
     damages: dict[tuple[str, str], Violation] = {}
-    is_all_strange = all(each.number is None for each in found)
-    for at, (pixels, each) in enumerate(zip(frames, found, strict=True)):
-        if each.match:
+    is_all_strange = all(frame.number is None for frame in found)
+    for at, (pixels, identified) in enumerate(zip(frames, found, strict=True)):
+        if identified.match:
             continue
-        number = due[min(at, len(due) - 1)][0] if each.number is None else each.number
+        number = due[min(at, len(due) - 1)][0] if identified.number is None else identified.number
         damage = mismatch(truth, row, clip.frames[number], pixels)
         is_unexplained = damage.cause in ("other picture", "other size") and not is_all_strange
-        if each.number is None and (is_unexplained or damage.cause == "another image"):
+        if identified.number is None and (is_unexplained or damage.cause == "another image"):
             continue  # a frame from elsewhere, and not a damaged one of this clip
         found[at] = FoundFrame(number)
         damage = replace(damage, actual=f"{damage.actual}, as frame {at} of the clip")
@@ -90,13 +92,13 @@ def check_frames(
     # A decoy is another file altogether, so its number of frames says nothing more.
     is_decoy = is_all_strange and any(cause.startswith("decoy") for _, cause in damages)
     if not (is_decoy or are_expected_frames(clip, found)):
-        yield _changed(row, clip, frames, [each.number for each in found])
+        yield _changed(row, clip, frames, [frame.number for frame in found])
 
 
 def _changed(
     row: int, clip: TrueClip, frames: Sequence[Pixels], numbers: list[int | None]
 ) -> Violation:
-    due = [each[0] for each in clip.sample.due]
+    due = [numbers[0] for numbers in clip.sample.due]
     violation = of_clip(
         row,
         clip,
@@ -105,7 +107,7 @@ def _changed(
         expected=format_frames(due),
         actual=format_frames(numbers),
     )
-    labels = [["?" if each is None else f"#{each}" for each in own] for own in (due, numbers)]
+    labels = [["?" if number is None else f"#{number}" for number in own] for own in (due, numbers)]
     return replace(violation, pictures=strips(expected_frames(clip), labels[0], frames, labels[1]))
 
 
@@ -120,14 +122,16 @@ def _cause(due: Sequence[int], numbers: Sequence[int | None]) -> str:
 
 
 def format_frames(numbers: Sequence[int | None]) -> str:
-    listed = ["one from elsewhere" if each is None else str(each) for each in numbers[:_LISTED]]
+    listed = [
+        "one from elsewhere" if number is None else str(number) for number in numbers[:_LISTED]
+    ]
     more = ", ..." if len(numbers) > _LISTED else ""
     counted = "1 frame" if len(numbers) == 1 else f"{len(numbers)} frames"
     return f"{counted} ({', '.join(listed)}{more})" if numbers else "no frame"
 
 
 def expected_frames(clip: TrueClip) -> list[Pixels]:
-    return [next(iter(clip.frames[each[0]].readings.values())) for each in clip.sample.due]
+    return [next(iter(clip.frames[numbers[0]].readings.values())) for numbers in clip.sample.due]
 
 
 def from_bad_file(row: int, clip: TrueClip, frames: Sequence[Pixels]) -> Violation:

@@ -99,7 +99,7 @@ def _judge_receivers(truth: Truth, observation: Observation) -> Judgement:
         rows = tuple(row for row in observation.rows if row.receiver == name)
         own = judge(then_resized(truth, resize), replace(observation, rows=rows))
         whole.violations += (replace(v, actual=f"{v.actual}, at {name}") for v in own.violations)
-        whole.passed |= {(row, (at << 16) + n): each for (row, n), each in own.passed.items()}
+        whole.passed |= {(row, (at << 16) + n): passed for (row, n), passed in own.passed.items()}
         whole.order += own.order
         whole.images += own.images
         whole.checks += own.checks
@@ -153,12 +153,16 @@ def _judge_visit(
     elif visit.stage == "reward":  # no processor comes before it
         row = replace(row, images=tuple(replace(image, resize=None) for image in row.images))
     _judge_kept_row(replace(truth, rows={**truth.rows, number: row}), number, observed, judgement)
-    judgement.violations += (in_row(truth, number, each) for each in check_pass(visit))
+    judgement.violations += (in_row(truth, number, violation) for violation in check_pass(visit))
     judgement.checks["model"] += visit.alone is not None
     found = judgement.violations[earlier:]
-    if any(each.law == "pixels" for each in found):  # which the server's images need not equal
-        found = [each for each in found if each.kind != "rollout-differs"]
-    at_place = (replace(each, actual=f"{each.actual}, at {visit.place}") for each in found)
+    if any(
+        violation.law == "pixels" for violation in found
+    ):  # which the server's images need not equal
+        found = [violation for violation in found if violation.kind != "rollout-differs"]
+    at_place = (
+        replace(violation, actual=f"{violation.actual}, at {visit.place}") for violation in found
+    )
     judgement.violations[earlier:] = at_place
 
 
@@ -181,7 +185,7 @@ def _judge_kept_row(truth: Truth, number: int, observed: Returned, judgement: Ju
             turns = () if row.overlong else row.turns
             found += check_request(observed.request, turns, observed.images, truth.processor_resize)
             judgement.checks["rollout"] += 1
-    judgement.violations += (in_row(truth, number, each) for each in found)
+    judgement.violations += (in_row(truth, number, violation) for violation in found)
 
 
 def _judge_images(
@@ -195,7 +199,7 @@ def _judge_images(
         judgement.images += 1
         judgement.checks["pixels"] += 1
         found = match(image.readings, pixels, image.resize)
-        mates = (each for row in truth.rows.values() for each in row.images)
+        mates = (image for row in truth.rows.values() for image in row.images)
         if found is None or has_better_rival(image, mates, pixels, found.gap):
             judgement.violations.append(mismatch(truth, number, image, pixels))
             continue

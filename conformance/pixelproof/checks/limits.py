@@ -27,4 +27,6 @@ def images_after_cut(row: TrueRow, images: Sequence[Pixels]) -> Sequence[TrueIma
     """Return the images that a cut row should contain: its first ones, or else its last."""
     first, last = row.images[: len(images)], row.images[max(len(row.images) - len(images), 0) :]
     pairs = zip(first, images, strict=False)
-    return first if all(match(true.readings, each, true.resize) for true, each in pairs) else last
+    return (
+        first if all(match(true.readings, pixels, true.resize) for true, pixels in pairs) else last
+    )

@@ -59,10 +59,12 @@ def complaints_about(truth: Truth, number: int, output: str) -> list[Complaint]:
     """
     complaints, own = _complaints_in(output), set(truth.rows[number].markers)
     others = {marker for at, row in truth.rows.items() if at != number for marker in row.markers}
-    if naming := [each for each in complaints if each.names(own - others)]:
+    if naming := [complaint for complaint in complaints if complaint.names(own - others)]:
         return naming[-3:]
-    nameless = [each for each in complaints if not each.names(own | others)]
-    one_of_each_kind = {each.raised: each for each in complaints if each.names(own)}
+    nameless = [complaint for complaint in complaints if not complaint.names(own | others)]
+    one_of_each_kind = {
+        complaint.raised: complaint for complaint in complaints if complaint.names(own)
+    }
     return [*nameless[-8:], *one_of_each_kind.values()]
 
 

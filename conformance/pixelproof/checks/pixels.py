@@ -107,11 +107,11 @@ def match(readings: Readings, actual: Pixels, resize: Resize | None) -> Match | 
         return None
     gaps = ((policy, gap_to(truth, actual, resize)) for policy, truth in readings.items())
     close = [Match(policy, gap) for policy, gap in gaps if gap is not None]
-    return min(close, key=lambda each: each.gap, default=None)
+    return min(close, key=lambda candidate: candidate.gap, default=None)
 
 
 def colour_gap(image: TrueImage, colour: Colour) -> float:
-    return min((math.dist(colour, each) for each in image.colours), default=math.inf)
+    return min((math.dist(colour, true_colour) for true_colour in image.colours), default=math.inf)
 
 
 def has_better_rival(
@@ -126,7 +126,7 @@ def has_better_rival(
     rivals = [(mate.readings, mate.resize) for mate in near if mate is not image]
     rivals += [(readings, image.resize) for readings in image.decoys().values()]
     found = (match(readings, actual, resize) for readings, resize in rivals)
-    return any(each.gap < gap / 2 for each in found if each)
+    return any(rival.gap < gap / 2 for rival in found if rival)
 
 
 def is_copy(copy: Pixels, picture: Pixels, truth: Pixels) -> bool:

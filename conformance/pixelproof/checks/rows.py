@@ -69,17 +69,20 @@ def check_presence(
 def dropped(truth: Truth, number: int, what: str, output: str) -> Violation:
     """Describe a lost row, with whatever the framework said about it."""
     complaints = complaints_about(truth, number, output)
-    naming = [each for each in complaints if each.exception]
+    naming = [complaint for complaint in complaints if complaint.exception]
     if complaints:
         cause = naming[-1].exception if naming else "with a warning"
-        said = " | ".join(dict.fromkeys(each.line for each in complaints))
+        said = " | ".join(dict.fromkeys(complaint.line for complaint in complaints))
         actual = f"{what}; the framework said: {said}"
     else:
         cause, actual = "silently", f"{what}, silently"
     expected = "an exception, a flag or a line of output" if truth.rows[number].bad else ""
     violation = of_row(truth, number, "row-dropped", cause=cause, expected=expected, actual=actual)
     first = first_traceback(output) if truth.schedule else None
-    raised, traceback = tuple(each.raised for each in naming), first.traceback if first else ""
+    raised, traceback = (
+        tuple(complaint.raised for complaint in naming),
+        first.traceback if first else "",
+    )
     return replace(violation, raised=raised, signature=what, output=traceback)
 
 

@@ -42,7 +42,7 @@ def _wrong(
 
 def has_timing(returned: ReturnedClip) -> bool:
     readings = returned.times, returned.rate, returned.stamps, returned.positions
-    return any(each is not None for each in readings)
+    return any(reading is not None for reading in readings)
 
 
 def _expected_times(clip: TrueClip) -> tuple[list[float], list[float]]:
@@ -68,7 +68,7 @@ def _check_times(clip: TrueClip, returned: ReturnedClip) -> Violation | None:
     earliest, latest = _expected_times(clip)
     if returned.times is None or _are_within(returned.times, earliest, latest):
         return None
-    expected, actual = (f"frames at {_format(each)} s" for each in (earliest, returned.times))
+    expected, actual = (f"frames at {_format(values)} s" for values in (earliest, returned.times))
     return _wrong(clip, returned, "frame times", expected, actual, (earliest, returned.times))
 
 
@@ -76,9 +76,9 @@ def _check_rate(clip: TrueClip, returned: ReturnedClip) -> Violation | None:
     due, rate = clip.sample.rate, returned.rate
     if rate is None or math.isclose(rate, due, rel_tol=PRECISION + clip.rate_error):
         return None
-    expected, actual = (f"a rate of {each:.4g} frames a second" for each in (due, rate))
+    expected, actual = (f"a rate of {value:.4g} frames a second" for value in (due, rate))
     slots = range(len(returned.frames))
-    times = [[at / each if each else math.inf for at in slots] for each in (due, rate)]
+    times = [[at / speed if speed else math.inf for at in slots] for speed in (due, rate)]
     # A default in place of the clip's rate is the same number for every clip.
     return _wrong(
         clip, returned, "rate", expected, actual, (times[0], times[1]), signature=f"{rate:.4g}"
@@ -96,7 +96,9 @@ def _check_stamps(clip: TrueClip, returned: ReturnedClip) -> Violation | None:
     )
     if _are_within(returned.stamps, earliest, latest, _STAMP_ROUNDING + 1e-6):
         return None
-    expected, actual = (f"time stamps of {_format(each)} s" for each in (earliest, returned.stamps))
+    expected, actual = (
+        f"time stamps of {_format(values)} s" for values in (earliest, returned.stamps)
+    )
     # Stamps that count the frames at one fixed rate start with the same value for every clip.
     signature = _format(returned.stamps[:1])
     return _wrong(
@@ -114,8 +116,8 @@ def _check_positions(clip: TrueClip, returned: ReturnedClip) -> Violation | None
     exact = [at * seconds * ticks for at in range(len(found))]
     # A step such as 2/3 s is inexact as a float, so a whole number of ticks may fall just short.
     error = 0 if (seconds * 1024) % 1 == 0 else 1e-4
-    lows, highs = ([int(each * (1 + way * error)) for each in exact] for way in (-1, 1))
-    if all(low <= each <= high for each, low, high in zip(found, lows, highs, strict=True)):
+    lows, highs = ([int(tick * (1 + way * error)) for tick in exact] for way in (-1, 1))
+    if all(low <= position <= high for position, low, high in zip(found, lows, highs, strict=True)):
         return None
     explanations = {
         "positions at one second a step": [at * ticks for at in range(len(found))],
@@ -123,7 +125,9 @@ def _check_positions(clip: TrueClip, returned: ReturnedClip) -> Violation | None
             at * int(seconds) * ticks for at in range(len(found))
         ],
     }
-    cause = next((name for name, each in explanations.items() if each == list(found)), "positions")
+    cause = next(
+        (name for name, positions in explanations.items() if positions == list(found)), "positions"
+    )
     expected = f"temporal positions {_format(highs)}, at {seconds:.4g} s a step"
     actual, signature = (
         f"temporal positions {_format(found)}",
@@ -133,7 +137,7 @@ def _check_positions(clip: TrueClip, returned: ReturnedClip) -> Violation | None
 
 
 def _format(values: Sequence[float]) -> str:
-    listed = ", ".join(f"{each:.4g}" for each in values[:_LISTED])
+    listed = ", ".join(f"{value:.4g}" for value in values[:_LISTED])
     return f"[{listed}{', ...' if len(values) > _LISTED else ''}]"
 
 

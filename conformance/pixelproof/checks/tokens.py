@@ -32,7 +32,7 @@ def check_tensors(
     needed = [features.tokens for features in tensors.clip_features]
     found = [len(span) for span in tokens.clip_spans]
     if found != needed:
-        expected, actual = (f"spans of {each} video placeholders" for each in (needed, found))
+        expected, actual = (f"spans of {counts} video placeholders" for counts in (needed, found))
         yield Violation("tokens-mismatch", "video placeholders and features", expected, actual)
         return
     if not (tokens.framed or cut):
@@ -124,7 +124,7 @@ def check_positions(
     on_grids = grid_positions(tokens, features)
     # With a grid there are three rows, and a trainer may put the plain count above them.
     shapes = {3: on_grids, 4: np.concatenate([in_line, on_grids])}
-    has_grid = any(each.grid for each in features)
+    has_grid = any(feature.grid for feature in features)
     expected = shapes.get(len(actual), on_grids if has_grid else in_line)
     if actual.shape != expected.shape:
         wanted = f"position ids of shape {expected.shape}"
@@ -160,13 +160,13 @@ def grid_positions(
     """
     pieces, done, following = [], 0, 0
     spans = zip(tokens.spans + tokens.clip_spans, features, strict=True)
-    for span, each in sorted(spans, key=lambda pair: pair[0].start):
-        if each.grid:
+    for span, span_features in sorted(spans, key=lambda pair: pair[0].start):
+        if span_features.grid:
             pieces.append(np.tile(np.arange(span.start - done) + following, (3, 1)))
             following += span.start - done
-            grid = np.indices(each.grid).reshape(3, -1)
+            grid = np.indices(span_features.grid).reshape(3, -1)
             if span in tokens.clip_spans:  # whether its steps are well spaced is a matter of timing
-                grid[0] = np.take(step_positions(tokens, span, each.grid[0]), grid[0])
+                grid[0] = np.take(step_positions(tokens, span, span_features.grid[0]), grid[0])
             pieces.append(grid + following)
             done, following = span.stop, following + int(grid[0 if past_time else 1 :].max()) + 1
     pieces.append(np.tile(np.arange(tokens.length - done) + following, (3, 1)))

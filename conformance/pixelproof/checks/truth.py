@@ -79,7 +79,7 @@ class TrueRow:
 
     @property
     def markers(self) -> list[str]:
-        markers = [each.marker for each in self.images] + [each.marker for each in self.clips]
+        markers = [image.marker for image in self.images] + [clip.marker for clip in self.clips]
         return list(filter(None, markers))
 
     @property

@@ -76,8 +76,8 @@ def audit_command(options: Namespace) -> int:
     from pixelproof.audit.clean_copy import destinations, write_clean
     from pixelproof.audit.table import as_table, check_table
 
-    overrides = [each for each in options.datasets if _is_override(each)]
-    paths = [Path(each) for each in options.datasets if each not in overrides]
+    overrides = [dataset for dataset in options.datasets if _is_override(dataset)]
+    paths = [Path(dataset) for dataset in options.datasets if dataset not in overrides]
     options = Namespace(
         **vars(options) | {"overrides": tuple(overrides), "config": _config(options)}
     )
@@ -118,7 +118,7 @@ def _config(options: Namespace) -> str:
             raise UsageError("--config-path needs --config-name")
         return ""
     file = Path(options.config_path or "", options.config)
-    found = next((each for each in (file, Path(f"{file}.yaml")) if each.is_file()), None)
+    found = next((path for path in (file, Path(f"{file}.yaml")) if path.is_file()), None)
     if not found and Path(options.config).name != options.config:
         raise UsageError(f"{file}: no such file")
     return str(found or options.config)

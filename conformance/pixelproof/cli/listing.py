@@ -60,7 +60,9 @@ def as_markdown(targets: list[Target], catalogue: Catalogue) -> str:
     """Tabulate the known defects: each target's own, then those that several share."""
     sections = {
         target.name: [
-            _row(each, [each.id]) for each in catalogue.defects if each.target == target.name
+            _row(defect, [defect.id])
+            for defect in catalogue.defects
+            if defect.target == target.name
         ]
         for target in targets
     }
@@ -68,7 +70,7 @@ def as_markdown(targets: list[Target], catalogue: Catalogue) -> str:
         _row(defect, ids)
         for defect in catalogue.defects
         if not defect.target
-        and (ids := [each.id for target in targets for each in defects_of(target, [defect])])
+        and (ids := [variant.id for target in targets for variant in defects_of(target, [defect])])
     ]
     tables = (
         f"## {escape(heading)}\n\n{table([_COLUMNS, *rows])}"

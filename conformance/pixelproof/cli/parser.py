@@ -86,9 +86,9 @@ def _parser() -> argparse.ArgumentParser:
     listing.add_argument(
         "--markdown", action="store_true", help="print the known defects as Markdown"
     )
-    for each in (repro, listing):
-        each.add_argument("--target", action="append", default=[], metavar="NAME")
-        each.add_argument("--known", metavar="FILE", help="your own known-defect file")
+    for subparser in (repro, listing):
+        subparser.add_argument("--target", action="append", default=[], metavar="NAME")
+        subparser.add_argument("--known", metavar="FILE", help="your own known-defect file")
     add_audit(command("audit", "find the rows of a dataset that a framework drops or damages"))
     return parser
 

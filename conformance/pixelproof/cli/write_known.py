@@ -33,16 +33,18 @@ def write_known(
     unsteady: set[str] = set()  # the surfaces on which an entry did not cover its finding
     for number in range(_MOST_ROUNDS + 1):
         entries = _new_entries(result)
-        unsteady.update(each.surfaces[0] for each in entries if each.id in tried)
+        unsteady.update(defect.surfaces[0] for defect in entries if defect.id in tried)
         kept = _refreshed(known, result)
-        stale = [each for each in known.defects if each not in (*kept.defects, *before.defects)]
-        unsteady.update(each.surfaces[0] for each in stale)
-        added = [each for each in entries if each.surfaces[0] not in unsteady]
-        tried.update(each.id for each in added)
+        stale = [
+            defect for defect in known.defects if defect not in (*kept.defects, *before.defects)
+        ]
+        unsteady.update(defect.surfaces[0] for defect in stale)
+        added = [defect for defect in entries if defect.surfaces[0] not in unsteady]
+        tried.update(defect.id for defect in added)
         earlier, known = known, replace(kept, defects=(*kept.defects, *added))
         if known != earlier or not path.exists():
             write_atomically(path, edited(text, before, known))
-        untried = sorted({each.surfaces[0] for each in added})
+        untried = sorted({defect.surfaces[0] for defect in added})
         if not untried or number == _MOST_ROUNDS or not all(one.complete for one in result.runs):
             break
         print(f"pixelproof: trying {path} on {', '.join(untried)}", file=sys.stderr)
@@ -64,7 +66,9 @@ def _refreshed(known: KnownFile, result: Result) -> KnownFile:
         for defect in known.defects
         if not any(as_variant(defect, run.target).id in run.stale for run in result.runs)
     )
-    bundled = [each for run in result.runs for each in run.fixed if each not in run.stale]
+    bundled = [
+        defect_id for run in result.runs for defect_id in run.fixed if defect_id not in run.stale
+    ]
     fixed = tuple(dict.fromkeys((*known.fixed, *bundled))) if known.extends else known.fixed
     return replace(known, defects=kept, fixed=fixed)
 
@@ -74,7 +78,7 @@ def _broken(run: Run) -> list[str]:
 
     That is a broken set-up or a broken change, and its entry would excuse every input.
     """
-    blamed = {each.surface for each in run.findings if _library_version(each, run)}
+    blamed = {finding.surface for finding in run.findings if _library_version(finding, run)}
     return [name for name in failed_controls(run) if name not in blamed]
 
 
@@ -118,7 +122,7 @@ def _entry(finding: Finding, run: Run) -> Defect:
 
 
 def _tally(path: Path, before: KnownFile, after: KnownFile) -> str:
-    kept = len({each.id for each in before.defects} & {each.id for each in after.defects})
+    kept = len({defect.id for defect in before.defects} & {defect.id for defect in after.defects})
     added, removed = len(after.defects) - kept, len(before.defects) - kept
     fixed = len(after.fixed) - len(before.fixed)
     marked = f", {fixed} marked as fixed" if fixed else ""

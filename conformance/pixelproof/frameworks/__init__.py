@@ -92,5 +92,5 @@ def _dependencies(target: Target) -> set[str]:
         declared = metadata.requires(target.distribution or target.name) or []
     except metadata.PackageNotFoundError:
         declared = []
-    names = (re.split(r"[^\w.-]", each)[0] for each in (*declared, *target.requires))
+    names = (re.split(r"[^\w.-]", requirement)[0] for requirement in (*declared, *target.requires))
     return {name.lower().replace("_", "-") for name in names}

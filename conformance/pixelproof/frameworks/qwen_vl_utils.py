@@ -63,7 +63,7 @@ def vision_info(patch: int) -> Call:
                 messages, return_video_kwargs=True, **settings
             )
         rates = zip_longest(videos or [], kwargs.get("fps", []))
-        return Returned(row.id, images or [], clips=[fetched_clip(*each) for each in rates])
+        return Returned(row.id, images or [], clips=[fetched_clip(*rate) for rate in rates])
 
     return lambda job: [attempt_row(row.id, partial(returned, row)) for row in job.rows]
 

@@ -114,7 +114,7 @@ def grpo_shuffle(processor: Processor) -> Call:
                 batch |= dict(image_processor(images, return_tensors="pt"), num_images=counts)
             if "num_patches" in batch:
                 tiles = torch.split(batch.pop("num_patches"), counts)
-                batch["num_tiles"] = [int(each.sum()) for each in tiles]
+                batch["num_tiles"] = [int(tile.sum()) for tile in tiles]
         return batch
 
     def call(job: Job) -> Iterator[Returned]:

@@ -42,8 +42,8 @@ class Catalogue:
 
     def marks_fixed(self, defect: Defect) -> bool:
         """Whether the host lists the defect as fixed, under its own id or the shared one."""
-        shared = (each for each in self.defects if each.id in self.host.fixed)
-        return defect.id in self.host.fixed or any(defect.id in ids_of(each) for each in shared)
+        shared = (defect for defect in self.defects if defect.id in self.host.fixed)
+        return defect.id in self.host.fixed or any(defect.id in ids_of(other) for other in shared)
 
 
 def witness_case(defect: Defect) -> NamedCase:
@@ -75,10 +75,12 @@ def with_host_file(bundled: Catalogue, path: Path) -> Catalogue:
     ids = frozenset(name for defect in bundled.defects for name in ids_of(defect))
     for name in host.fixed:
         if name not in ids:
-            near = "".join(f" (is it {each!r}?)" for each in get_close_matches(name, ids, 1))
+            near = "".join(f" (is it {close!r}?)" for close in get_close_matches(name, ids, 1))
             raise UsageError(f"{path}: `fixed` names {name!r}, which is no bundled defect{near}")
     # A fixed defect excuses nothing, but its witness still runs.
-    kept = [each for each in bundled.defects if host.extends or ids_of(each) & set(host.fixed)]
+    kept = [
+        defect for defect in bundled.defects if host.extends or ids_of(defect) & set(host.fixed)
+    ]
     return Catalogue(bundled.cases, (*kept, *host.defects), host, ids)
 
 

@@ -111,7 +111,7 @@ class KnownFile(Data, frozen=True):
     def __post_init__(self) -> None:
         check_choice("extends", self.extends, ("", "bundled"))
         ids = [defect.id for defect in self.defects]
-        if twice := sorted({each for each in ids if ids.count(each) > 1}):
+        if twice := sorted({defect_id for defect_id in ids if ids.count(defect_id) > 1}):
             raise ValueError(f"two entries share the id {twice[0]!r}")
 
 
@@ -136,7 +136,9 @@ def defects_of(target: Target, defects: Iterable[Defect]) -> list[Defect]:
     """
     found = {}
     for defect in defects:
-        using = [each.name for each in target.surfaces if set(each.uses) & set(defect.uses)]
+        using = [
+            surface.name for surface in target.surfaces if set(surface.uses) & set(defect.uses)
+        ]
         if defect.target == target.name or (using and not defect.target):
             variant = as_variant(defect, target.name)
             found[variant.id] = replace(

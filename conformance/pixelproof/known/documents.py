@@ -115,7 +115,7 @@ def as_toml(value: object) -> str:
 
 def dotted_line(keys: Iterable[str], value: str) -> str:
     """Write `a.b = "value"`. Unlike a table's, such a line can be added to a file by hand."""
-    key = ".".join(tomlkit.key(_escape(each)).as_string() for each in keys)
+    key = ".".join(tomlkit.key(_escape(key)).as_string() for key in keys)
     return f"{key} = {tomlkit.item(_escape(value)).as_string()}"
 
 

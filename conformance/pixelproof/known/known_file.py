@@ -20,9 +20,9 @@ def edited(text: str, before: KnownFile, after: KnownFile) -> str:
     for position in reversed(range(len(before.defects))):
         if before.defects[position] not in after.defects:
             text = _without_entry(text, position)
-    if fixed := [each for each in after.fixed if each not in before.fixed]:
+    if fixed := [defect_id for defect_id in after.fixed if defect_id not in before.fixed]:
         text = _with_fixed(text, fixed)
-    if added := [as_plain_data(each) for each in after.defects if each not in before.defects]:
+    if added := [as_plain_data(defect) for defect in after.defects if defect not in before.defects]:
         text = _with_entries(text, added)
     return text.replace("\n", newline)
 

@@ -28,18 +28,18 @@ def fingerprints(defect: Defect, violation: Violation) -> Fingerprints:
         return frozenset()
     text = f"{violation.cause}; {violation.actual}"
     symptoms = [
-        each
-        for each in defect.symptoms
-        if _has_fields(violation, each) and (not each.match or re.search(each.match, text))
+        symptom
+        for symptom in defect.symptoms
+        if _has_fields(violation, symptom) and (not symptom.match or re.search(symptom.match, text))
     ]
-    return frozenset(mark for each in symptoms for mark in _fingerprints_for(each, violation))
+    return frozenset(mark for symptom in symptoms for mark in _fingerprints_for(symptom, violation))
 
 
 def witnessed(defect: Defect, run: Callable[[Scenario], Iterable[Violation]]) -> Fingerprints:
     """Run the entry's witnesses, and return their fingerprints: none if its own does not fail."""
 
     def shown_by(witness: Scenario) -> Fingerprints:
-        return frozenset().union(*(fingerprints(defect, each) for each in run(witness)))
+        return frozenset().union(*(fingerprints(defect, violation) for violation in run(witness)))
 
     shown = shown_by(defect.witness)
     if not shown:
@@ -75,7 +75,7 @@ def _fingerprints_for(symptom: Symptom, violation: Violation) -> list[str]:
         return [f"{violation.kind}: {m}" for m in signatures] if symptom.like_witness else [ANY_WAY]
     if violation.kind == "row-dropped" and not violation.raised:
         return [UNEXPLAINED]
-    raised = [each for each in violation.raised if symptom.exception in each.types]
+    raised = [raised for raised in violation.raised if symptom.exception in raised.types]
     if symptom.library:
-        raised = [each for each in raised if symptom.library in each.packages]
-    return [f"{symptom.exception} at {each.site}" for each in raised]
+        raised = [error for error in raised if symptom.library in error.packages]
+    return [f"{symptom.exception} at {error.site}" for error in raised]

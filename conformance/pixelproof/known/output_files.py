@@ -17,7 +17,7 @@ def check_writable(path: Path, *, folder: bool = False) -> None:
     if _descriptor(path) or _is_device(path):
         return
     real = real_path(path)
-    nearest = next((each for each in (real, *real.parents) if each.exists()), real)
+    nearest = next((path for path in (real, *real.parents) if path.exists()), real)
     probe = draft_in(nearest.parent if nearest == real and not folder else nearest)
     try:
         _existing_status(real)

@@ -45,7 +45,9 @@ def _without_host(scenario: Scenario) -> Scenario:
 
 def _without_repeats(scenario: Scenario) -> Scenario:
     def numbered(at: int, row: Row) -> Row:
-        messages = tuple(replace(each, content=f"{each.content}{at}") for each in row.messages)
+        messages = tuple(
+            replace(message, content=f"{message.content}{at}") for message in row.messages
+        )
         return replace(row, text=f"{row.text}{at}", messages=messages)
 
     return replace(scenario, rows=tuple(numbered(*pair) for pair in enumerate(scenario.rows)))
@@ -89,5 +91,5 @@ def one_trigger_each(scenario: Scenario, removals: Iterable[Removal]) -> list[Sc
     every = list(dict.fromkeys(removals))
     if len(every) < 2:
         return []
-    choices = ([each for each in every if each is not kept] for kept in (None, *every))
+    choices = ([other for other in every if other is not kept] for kept in (None, *every))
     return [reduce(lambda done, remove: remove(done), chosen, scenario) for chosen in choices]

@@ -48,7 +48,7 @@ class Collector:
             self.close()
             raise
         self._progress, self._started = progress, started or time.time()
-        self._runs = {each.target.name: Run(each.target.name) for each in self._plans}
+        self._runs = {plan.target.name: Run(plan.target.name) for plan in self._plans}
         self._done = self._total = 0
         self.problems: list[str] = []  # of pixelproof or pytest, not of a framework
         self.interrupted = False
@@ -137,13 +137,13 @@ class Collector:
 
 def _unchecked(run: Run, settings: Settings) -> list[str]:
     """Return an error for a run that would pass without having checked anything."""
-    called = [each for each in run.surfaces if each.rows]
-    if not any(each.laws.get("cases") or not settings.cases for each in called):
-        reasons = sorted({reason for each in run.surfaces for reason in each.not_applicable})
+    called = [counts for counts in run.surfaces if counts.rows]
+    if not any(counts.laws.get("cases") or not settings.cases for counts in called):
+        reasons = sorted({reason for counts in run.surfaces for reason in counts.not_applicable})
         return [f"nothing was judged: {'; '.join(reasons) or 'no test was selected'}"]
     would_pass = not any(fails(finding, settings.strict) for finding in run.findings)
     is_replay = settings.cases and not settings.known  # of a defect that may let nothing through
     if would_pass and not is_replay and all(map(compared_no_image, called)):
-        ids = sorted({each.known_id for each in run.findings if each.known_id})
+        ids = sorted({finding.known_id for finding in run.findings if finding.known_id})
         return [f"no image was compared: not even a plain one gets past {', '.join(ids)}"]
     return []

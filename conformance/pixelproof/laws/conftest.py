@@ -26,7 +26,10 @@ def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
         suite = metafunc.config.stash.get(SUITE, None)  # there is none without --target
         plans = suite.plans.values() if suite else ()
         found = [
-            each for plan in plans if suite for each in parameters(marker, plan, suite.settings)
+            parameter
+            for plan in plans
+            if suite
+            for parameter in parameters(marker, plan, suite.settings)
         ]
         further = {"case": ["case"], "witness": ["defect"]}.get(marker.name, [])
         metafunc.parametrize(["target", "surface", *further], found)

@@ -50,7 +50,7 @@ def _settings(config: pytest.Config) -> Settings | None:
         sent = config.workerinput.get("pixelproof")
         return msgspec.convert(json.loads(sent), Settings) if sent else None
     plugins = config.pluginmanager.get_plugins()
-    collector = next((each for each in plugins if isinstance(each, Collector)), None)
+    collector = next((plugin for plugin in plugins if isinstance(plugin, Collector)), None)
     option = config.option
     if collector is None and option.target:
         settings = Settings(

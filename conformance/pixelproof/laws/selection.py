@@ -47,7 +47,7 @@ def _group_of(surface: Surface, plan: TargetPlan) -> Surface:
         return surface
     return max(
         filter(is_searched, plan.target.surfaces),
-        key=lambda each: sum(each.name in defect.surfaces for defect in plan.defects),
+        key=lambda surface: sum(surface.name in defect.surfaces for defect in plan.defects),
         default=surface,
     )
 
@@ -56,15 +56,15 @@ def _runs_on(
     surface: Surface, marker: pytest.Mark, plan: TargetPlan, settings: Settings
 ) -> list[tuple[str, list[object]]]:
     """List a test's runs on one surface: the end of each one's id, and its further arguments."""
-    cases = [each for each in plan.cases if surface in plan.surfaces(each.case.surfaces)]
+    cases = [named for named in plan.cases if surface in plan.surfaces(named.case.surfaces)]
     # A replay runs only its cases. Of the costly surfaces, `quick` has one step of one trainer.
     is_whole = not settings.cases
     is_in_profile = is_whole and (is_searched(surface) or settings.profile != "quick")
     if marker.name == "case":
-        return [(f"-{each.case.id}", [each]) for each in cases]
+        return [(f"-{named.case.id}", [named]) for named in cases]
     if marker.name == "witness":
-        defects = [each for each in plan.defects if surface in plan.witness_surfaces(each)]
-        return [(f"-{each.id}", [each]) for each in defects if is_in_profile]
+        defects = [defect for defect in plan.defects if surface in plan.witness_surfaces(defect)]
+        return [(f"-{defect.id}", [defect]) for defect in defects if is_in_profile]
     if marker.name == "control":
         is_first_trainer = surface is next((s for s in plan.target.surfaces if s.trainer), None)
         return [("", [])] if cases or is_in_profile or (is_first_trainer and is_whole) else []
@@ -94,7 +94,7 @@ def purpose_of(marker: pytest.Mark, function: str, plan: TargetPlan, params: Any
         return Purpose("witness", f"{test} {params['defect'].id}", defect=params["defect"])
     if marker.name == "case":
         named = params["case"]
-        defect = next((each for each in plan.defects if each.id == named.handle), None)
+        defect = next((defect for defect in plan.defects if defect.id == named.handle), None)
         return Purpose("case", f"{test} {named.case.id}", case=named.handle, defect=defect)
     if marker.name == "job":
         return Purpose("generated", test, law="model")

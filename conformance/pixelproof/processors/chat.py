@@ -89,7 +89,9 @@ def encode_prompt(turns: Iterable[Turn], spans: Iterable[int]) -> list[int]:
 
 
 def decode(ids: Iterable[int]) -> str:
-    pieces = (bytes([each]) if each < PAD else SPECIAL_TOKENS[each - PAD].encode() for each in ids)
+    pieces = (
+        bytes([token]) if token < PAD else SPECIAL_TOKENS[token - PAD].encode() for token in ids
+    )
     return b"".join(pieces).decode(errors="replace")
 
 

@@ -25,7 +25,7 @@ class ClipModel(Processor):
         return 1
 
     def files(self) -> dict[str, Any]:
-        words = [*byte_vocabulary(), *(f"{each}</w>" for each in byte_vocabulary())]
+        words = [*byte_vocabulary(), *(f"{letter}</w>" for letter in byte_vocabulary())]
         words += ["<|startoftext|>", "<|endoftext|>"]
         images = {
             "processor_class": "CLIPProcessor",

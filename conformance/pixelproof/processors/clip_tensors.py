@@ -18,9 +18,9 @@ class InvertedClip(NamedTuple):
 
 def with_clocks(found: Sequence[InvertedClip], tokens: Tokens | None) -> list[ReturnedClip]:
     """Add each clip's time stamps or temporal positions, if the row's spans fit its features."""
-    needed = [features.tokens for each in found for features in each.features]
+    needed = [features.tokens for inverted in found for features in inverted.features]
     if tokens is None or needed != [len(span) for span in tokens.clip_spans]:
-        return [each.clip for each in found]
+        return [inverted.clip for inverted in found]
     clips, first = [], 0
     for clip, features, is_stamped in found:
         if is_stamped:
@@ -35,7 +35,7 @@ def with_clocks(found: Sequence[InvertedClip], tokens: Tokens | None) -> list[Re
 
 def clips_due(found: Sequence[InvertedClip], tokens: Tokens | None) -> int:
     """Count the first clips, as many as a row has spans for."""
-    spans_taken = accumulate(len(each.features) for each in found)
+    spans_taken = accumulate(len(inverted.features) for inverted in found)
     return sum(1 for taken in spans_taken if tokens and taken <= len(tokens.clip_spans))
 
 

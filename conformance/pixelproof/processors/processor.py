@@ -45,7 +45,9 @@ def reading(**tensors: Any) -> Iterator[None]:
     try:
         yield
     except (ArithmeticError, AttributeError, LookupError, RuntimeError, TypeError, ValueError):
-        given = (f"{name} {_shape(each)}" for name, each in tensors.items() if each is not None)
+        given = (
+            f"{name} {_shape(tensor)}" for name, tensor in tensors.items() if tensor is not None
+        )
         raise MalformedTensors(f"tensors that do not fit together: {', '.join(given)}") from None
 
 
@@ -203,7 +205,7 @@ class Processor(ABC):
 
 
 def _with_clips(row: Returned, tensors: Tensors, clips: Sequence[InvertedClip]) -> Returned:
-    features = tuple(features for each in clips for features in each.features)
+    features = tuple(features for clip in clips for features in clip.features)
     return row._replace(
         tensors=tensors._replace(clip_features=features), clips=with_clocks(clips, tensors.tokens)
     )

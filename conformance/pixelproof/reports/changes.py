@@ -103,22 +103,22 @@ def _gone(one: Run, other: Run) -> Iterator[CauseGroup]:
         if group.status == "advisory" or group.heading in other.masked:
             continue
         is_seen = any(_is_seen(finding, one, other) for finding in group.findings)
-        looked = any(_looked(other, like=one, surface=each.surface) for each in group.findings)
+        looked = any(_looked(other, like=one, surface=finding.surface) for finding in group.findings)
         if group.heading in other.cleared or (looked and not is_seen):
             yield group
 
 
 def _is_seen(finding: Finding, one: Run, other: Run) -> bool:
     """Whether `other` has the finding: under its id, or a similar one under no id or another."""
-    shared = {each.known_id for each in one.findings if each.known_id}
-    for each in other.findings:
-        if finding.known_id and each.known_id == finding.known_id:
+    shared = {finding.known_id for finding in one.findings if finding.known_id}
+    for own in other.findings:
+        if finding.known_id and own.known_id == finding.known_id:
             return True
-        is_free = each.status != "advisory" and each.known_id not in shared
-        is_alike = (each.surface, each.kind) == (finding.surface, finding.kind)
+        is_free = own.status != "advisory" and own.known_id not in shared
+        is_alike = (own.surface, own.kind) == (finding.surface, finding.kind)
         # A crash's cause names a function, which a refactor may rename.
-        is_alike &= (each.exception or each.cause) == (finding.exception or finding.cause)
-        has_traits = each.traits == finding.traits or "known" in (each.status, finding.status)
+        is_alike &= (own.exception or own.cause) == (finding.exception or finding.cause)
+        has_traits = own.traits == finding.traits or "known" in (own.status, finding.status)
         if is_free and is_alike and has_traits:
             return True
     return False
@@ -126,7 +126,7 @@ def _is_seen(finding: Finding, one: Run, other: Run) -> bool:
 
 def _looked(run: Run, *, like: Run, surface: str) -> bool:
     """Whether a run tried on the surface all that another did."""
-    own, others = ({each.name: each for each in side.surfaces} for side in (run, like))
+    own, others = ({counts.name: counts for counts in side.surfaces} for side in (run, like))
     if surface not in own or surface not in others or not run.complete:
         return False
     if own[surface].control == "new" or compared_no_image(own[surface]):
@@ -143,13 +143,13 @@ def _looked(run: Run, *, like: Run, surface: str) -> bool:
 def _advisory_changes(old: Run, new: Run) -> Iterator[Change]:
     """Yield a change for each kind of unclaimed input that has started or stopped failing."""
     for one, other, how, when in ((new, old, "now", "now"), (old, new, "no longer", "before")):
-        seen = {(each.surface, each.reason, each.kind) for each in other.findings}
+        seen = {(finding.surface, finding.reason, finding.kind) for finding in other.findings}
         differing = {
-            (each.reason, each.kind): each
-            for each in reversed(one.findings)
-            if each.status == "advisory"
-            and (each.surface, each.reason, each.kind) not in seen
-            and _looked(other, like=one, surface=each.surface)
+            (finding.reason, finding.kind): finding
+            for finding in reversed(one.findings)
+            if finding.status == "advisory"
+            and (finding.surface, finding.reason, finding.kind) not in seen
+            and _looked(other, like=one, surface=finding.surface)
         }
         for (reason, kind), finding in sorted(differing.items()):
             what = f"advisory, {how} {kind}: {reason}"

@@ -35,7 +35,7 @@ class CauseGroup:
         """The harm in the catalogue, or else the worst that these kinds of finding imply."""
         if self.note and self.note.harm in _STORED_HARMS:
             return _STORED_HARMS[self.note.harm]
-        harms = {_HARM_BY_KIND.get(each.kind, "wrong-data") for each in self.findings}
+        harms = {_HARM_BY_KIND.get(finding.kind, "wrong-data") for finding in self.findings}
         return next(words for harm, words in HARMS.items() if harm in harms)
 
     @property
@@ -60,8 +60,8 @@ class CauseGroup:
     @property
     def examples(self) -> list[Finding]:
         """One finding for each kind and input."""
-        firsts = {(each.kind, each.traits): each for each in reversed(self.findings)}
-        return [each for each in self.findings if firsts[each.kind, each.traits] is each][:EXAMPLES]
+        firsts = {(finding.kind, finding.traits): finding for finding in reversed(self.findings)}
+        return [finding for finding in self.findings if firsts[finding.kind, finding.traits] is finding][:EXAMPLES]
 
     @property
     def spread(self) -> str:
@@ -107,7 +107,7 @@ def _as_example(finding: Finding) -> tuple[bool, int, int]:
 
 def facts(finding: Finding, run: Run) -> Pairs:
     """Describe a finding: its input, the framework's traceback if it is new, and traits last."""
-    api = next((each.api for each in run.surfaces if each.name == finding.surface), "")
+    api = next((counts.api for counts in run.surfaces if counts.name == finding.surface), "")
     row = "the whole call" if finding.row is None else f"row {finding.row}"
     output = finding.output.splitlines()[-_OUTPUT_LINES:] if finding.status == "new" else []
     return filled(

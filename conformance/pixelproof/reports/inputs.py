@@ -78,7 +78,7 @@ def input_lines(finding: Finding) -> list[str]:
     whole += _changed(scenario, {"rows", "operations", "again", "training"})
     whole += _changed(scenario.training, set())
     whole += (
-        f"then {each.name}({', '.join(map(str, each.numbers))})" for each in scenario.operations
+        f"then {operation.name}({', '.join(map(str, operation.numbers))})" for operation in scenario.operations
     )
     if finding.length_limit:
         whole.append(f"with a length limit of {finding.length_limit:,} tokens")
@@ -101,7 +101,7 @@ def _row(row: Row) -> str:
     parts = media[:_MOST_MEDIA] or ["text only"]
     if media[_MOST_MEDIA:]:
         parts.append(f"{len(media) - _MOST_MEDIA} more")
-    parts += (f"{each.role} says {each.content!r}" for each in row.messages)
+    parts += (f"{message.role} says {message.content!r}" for message in row.messages)
     return "; ".join([*parts, *_changed(row, {"images", "clips", "messages"})])
 
 

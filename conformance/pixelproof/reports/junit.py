@@ -38,18 +38,18 @@ def _suite(run: Run) -> Element:
     for stale in run.stale:
         add("run", stale, "failure", "this known defect no longer reproduces: remove its entry")
     for counts in run.surfaces:
-        findings = [each for each in run.findings if each.surface == counts.name]
+        findings = [finding for finding in run.findings if finding.surface == counts.name]
         if not counts.rows:
             add(counts.name, "laws", "skipped", "; ".join(counts.not_applicable))
         elif compared_no_image(counts):
             add(counts.name, "laws", "skipped", "no image was compared")
-        elif not any(fails(each, run.strict) for each in findings):
+        elif not any(fails(finding, run.strict) for finding in findings):
             add(counts.name, "laws")
-        for each in findings:
-            why = each.known_id or each.reason or each.cause
-            outcome = "failure" if fails(each, run.strict) else "skipped"
-            text = "\n".join(describe(each, run))
-            add(counts.name, f"{each.status} {each.kind}: {why}", outcome, example_of(each), text)
+        for found in findings:
+            why = found.known_id or found.reason or found.cause
+            outcome = "failure" if fails(found, run.strict) else "skipped"
+            text = "\n".join(describe(found, run))
+            add(counts.name, f"{found.status} {found.kind}: {why}", outcome, example_of(found), text)
     suite.set("tests", str(len(suite)))
     for total, tag in _TOTALS.items():
         suite.set(total, str(len(suite.findall(f"testcase/{tag}"))))

@@ -11,8 +11,8 @@ POLICIES = ("alpha", "exif", "16-bit")
 
 def law_table(run: Run) -> Cells:
     rows = [
-        [each.name, *(_cell(run, each, law) for law in LAWS), f"{each.rows:,}", f"{each.images:,}"]
-        for each in run.surfaces
+        [counts.name, *(_cell(run, counts, law) for law in LAWS), f"{counts.rows:,}", f"{counts.images:,}"]
+        for counts in run.surfaces
     ]
     return [["surface", *LAWS, "rows", "images"], *rows]
 
@@ -32,13 +32,13 @@ def _cell(run: Run, counts: SurfaceCounts, law: str) -> str:
 def behaviour_table(result: Result) -> Cells:
     """Tabulate what each surface does with the same image. It is empty if no run looked."""
     named = zip(titles(result.runs), result.runs, strict=True)
-    seen = [(name, each) for name, run in named for each in run.surfaces if each.behaviours]
-    forms = [form for form in FORMS if any(f"form/{form}" in each.behaviours for _, each in seen)]
+    seen = [(name, counts) for name, run in named for counts in run.surfaces if counts.behaviours]
+    forms = [form for form in FORMS if any(f"form/{form}" in counts.behaviours for _, counts in seen)]
     alike: dict[tuple[str, ...], list[str]] = {}
-    for name, each in seen:
-        policies = (_policy(each, topic) for topic in POLICIES)
-        loads = (", ".join(each.behaviours.get(f"form/{form}", ["-"])) for form in forms)
-        alike.setdefault((name, *policies, *loads), []).append(each.name)
+    for name, own in seen:
+        policies = (_policy(own, topic) for topic in POLICIES)
+        loads = (", ".join(own.behaviours.get(f"form/{form}", ["-"])) for form in forms)
+        alike.setdefault((name, *policies, *loads), []).append(own.name)
     rows = [[release, ", ".join(names), *cells] for (release, *cells), names in alike.items()]
     return [["release", "surfaces", *POLICIES, *forms], *rows] if rows else []
 

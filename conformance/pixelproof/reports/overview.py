@@ -56,8 +56,8 @@ def _verdict(run: Run, name: str) -> Verdict:
     images = counted(run.images_checked, "image")
     parts = [f"{name}: {', '.join(tally)}", f"{images} compared in {run.seconds.total:.1f} s"]
     parts += _gaps(run)
-    reasons = (reason for each in run.surfaces for reason in each.not_applicable)
-    if reason := next((each for each in reasons if each.endswith(INSTALL)), None):
+    reasons = (reason for counts in run.surfaces for reason in counts.not_applicable)
+    if reason := next((reason for reason in reasons if reason.endswith(INSTALL)), None):
         parts.append(f"VIDEO FILES NOT TRIED, since {reason}")
     return Verdict(WORDS[exit_code(Result([run]))], "; ".join(parts))
 
@@ -65,14 +65,14 @@ def _verdict(run: Run, name: str) -> Verdict:
 def _gaps(run: Run) -> Iterator[str]:
     """Name each surface that this run has not checked, or not in full."""
     gaps = {
-        "NOT RUN": [each.name for each in run.surfaces if each.not_run or each.install],
-        "NO IMAGE compared on": [each.name for each in run.surfaces if compared_no_image(each)],
-        "JOBS STOPPED on": [each.name for each in run.surfaces if each.stopped],
-        "LEFT OUT": [each.name for each in run.surfaces if each.left_out],
-        "NOT APPLICABLE here": [each.name for each in run.surfaces if each.inapplicable],
+        "NOT RUN": [counts.name for counts in run.surfaces if counts.not_run or counts.install],
+        "NO IMAGE compared on": [counts.name for counts in run.surfaces if compared_no_image(counts)],
+        "JOBS STOPPED on": [counts.name for counts in run.surfaces if counts.stopped],
+        "LEFT OUT": [counts.name for counts in run.surfaces if counts.left_out],
+        "NOT APPLICABLE here": [counts.name for counts in run.surfaces if counts.inapplicable],
     }
     yield from (f"{label} {', '.join(names)}" for label, names in gaps.items() if names)
-    if packages := [package for each in run.surfaces for package in each.install]:
+    if packages := [package for counts in run.surfaces for package in counts.install]:
         yield install_command(packages)
 
 
@@ -86,25 +86,25 @@ def notes(run: Run) -> Iterator[tuple[str, str]]:
             yield "UNSURE", f"{counted(count, 'finding')} may be older than this change: {doubt}"
         else:
             yield "CHANGE", f"{counted(count, 'finding')} that {run.base} does not have"
-    for each in run.stale:
-        yield "STALE", f"{each} no longer reproduces: remove its entry, or use --write-known"
-    for each in run.fixed:
-        if each not in run.stale and each not in run.replayed:
-            yield "FIXED", f"{each} no longer reproduces"
+    for defect_id in run.stale:
+        yield "STALE", f"{defect_id} no longer reproduces: remove its entry, or use --write-known"
+    for defect_id in run.fixed:
+        if defect_id not in run.stale and defect_id not in run.replayed:
+            yield "FIXED", f"{defect_id} no longer reproduces"
     for case, passed in run.replayed.items():
         if passed and case in (*run.fixed, *run.cleared):
             yield "FIXED", f"{case} no longer reproduces: its witness passes"
         elif passed:
             yield "PASSED", case
     reasons = {
-        "LEFT OUT": [(each.name, each.left_out) for each in run.surfaces],
-        "NOT APPLICABLE": [(each.name, each.inapplicable) for each in run.surfaces],
+        "LEFT OUT": [(counts.name, counts.left_out) for counts in run.surfaces],
+        "NOT APPLICABLE": [(counts.name, counts.inapplicable) for counts in run.surfaces],
     }
     for label, pairs in reasons.items():
         for reason, names in names_by_reason(pairs).items():
             yield label, f"{', '.join(names)}: {reason}"
     if jobs := [
-        f"{each.name} ({', '.join(each.stopped)})" for each in run.surfaces if each.stopped
+        f"{counts.name} ({', '.join(counts.stopped)})" for counts in run.surfaces if counts.stopped
     ]:
         yield "STOPPED", f"a listed fault ends these jobs before any comparison: {', '.join(jobs)}"
 

@@ -61,11 +61,11 @@ def _declared_absence(session: Session, plan: TargetPlan, surface: Surface) -> A
     if surface.platforms and sys.platform not in surface.platforms:
         reason = surface.platform_reason or f"it is on {' and '.join(surface.platforms)} only"
         return Absence("inapplicable", reason)
-    if absent := [each for each in surface.only_beside if not is_met(each)]:
+    if absent := [requirement for requirement in surface.only_beside if not is_met(requirement)]:
         return Absence("inapplicable", f"it runs only beside {' and '.join(absent)}")
     if reason := plan.left_out(surface):
         return Absence("left out", f"left out by {session.settings.known}: {reason}")
-    missing = [each for each in surface.needs if not is_met(each)]
+    missing = [need for need in surface.needs if not is_met(need)]
     return not_installed(*missing) if missing else None
 
 
@@ -99,7 +99,7 @@ def _cannot_tell(control: ScenarioResult) -> Absence:
 
 
 def _reached_by(session: Session, plan: TargetPlan, surface: Surface) -> str:
-    others = (each for each in plan.target.surfaces if each.name in surface.reached_by)
+    others = (other for other in plan.target.surfaces if other.name in surface.reached_by)
     for other in others:
         with suppress(UsageError):  # its own tests report that
             is_there = not absence_of(session, plan, other)

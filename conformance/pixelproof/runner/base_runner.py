@@ -41,13 +41,15 @@ class BaseRunner:
     def runs(self, scenario: Scenario) -> bool:
         """Whether the base has the surface, and all the packages that this scenario needs."""
         before = self._result(scenario)
-        is_moved = before and any(each.wrong_name and not each.where for each in before.failures)
+        is_moved = before and any(
+            failure.wrong_name and not failure.where for failure in before.failures
+        )
         return bool(before and not before.absences and not is_moved)
 
     def fails_alike(self, scenario: Scenario, violation: Violation) -> bool:
         """Whether the base fails in the same way on the same row. A job may hit any row."""
         before = self._result(scenario)
-        earlier = [each.violation for each in before.classified] if before else []
+        earlier = [classified.violation for classified in before.classified] if before else []
         alike = (old for old in earlier if self._surface.trainer or old.row == violation.row)
         if any(_is_same_failure(old, violation) for old in alike):
             return True
@@ -110,19 +112,23 @@ class BaseRunner:
 
 def _stops_at(result: ScenarioResult, row: int | None) -> bool:
     """Whether a row, or with None any row, was lost before its images could be compared."""
-    for each in result.classified:
-        stopped = each.violation.row
-        if each.violation.kind in STOPPING:
+    for classified in result.classified:
+        stopped = classified.violation.row
+        if classified.violation.kind in STOPPING:
             if row in (None, stopped):
                 return True
-            if stopped is None and row is not None and meets(result.traits.get(row, ()), each.when):
+            if (
+                stopped is None
+                and row is not None
+                and meets(result.traits.get(row, ()), classified.when)
+            ):
                 return True
     return False
 
 
 def _is_same_failure(one: Violation, two: Violation) -> bool:
     """Whether two commits went wrong in the same way, on the same input."""
-    exceptions = {each.raised[0].types[0] for each in (one, two) if each.raised}
+    exceptions = {violation.raised[0].types[0] for violation in (one, two) if violation.raised}
     if one.kind != two.kind or len(exceptions) > 1:
         return False
     if one.kind == "crash":

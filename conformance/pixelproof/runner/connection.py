@@ -93,7 +93,7 @@ class Connection:
         )
         observation = Observation(failure=answer) if isinstance(answer, Failure) else answer
         failures = filter(None, (observation.failure, *(row.failure for row in observation.rows)))
-        check_room(self._home, "\n".join([output, *(each.summary for each in failures)]))
+        check_room(self._home, "\n".join([output, *(failure.summary for failure in failures)]))
         if isinstance(answer, Failure) and answer.ending == "raised":  # outside the framework
             is_ours = UsageError.__name__ in answer.raised[0].types
             cause = answer.message if is_ours else answer.summary

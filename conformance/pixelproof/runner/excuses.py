@@ -107,7 +107,7 @@ def _known_defects_together(violation: Violation, context: Context) -> Classifie
     marks, run = context.witness_marks, context.run_simpler
     if not (marks and run):
         return None
-    triggers = ((d, each) for d in context.defects for each in removals_for(d, violation))
+    triggers = ((d, removal) for d in context.defects for removal in removals_for(d, violation))
     removals = [removal for defect, removal in triggers if marks(defect)]
     acting: dict[str, ClassifiedViolation] = {}
     for simpler in one_trigger_each(context.scenario, removals):

@@ -106,7 +106,7 @@ def _release(target: Target, module: ModuleType, file: Path, *, in_git: bool) ->
     version = declared or own or recorded or "unknown"
     tag = git(file.parent, "describe", "--tags", "--abbrev=0") if in_git else ""
     tagged = [tag.removeprefix("v")] if re.fullmatch(r"v?\d+(\.\d+)+", tag) else []
-    earlier = [each for each in tagged if release_of(each) <= release_of(version)]
+    earlier = [tag for tag in tagged if release_of(tag) <= release_of(version)]
     return Release(version, max([last_release(version, target.releases), *earlier], key=release_of))
 
 

@@ -56,7 +56,7 @@ def module_behind(violation: Violation, framework: str, usual_output: str) -> st
     if violation.kind != "row-dropped":
         return missing_module(violation.raised, framework)
     logged = NO_MODULE.search(violation.actual)
-    has_other_error = any("ImportError" not in each.types for each in violation.raised)
+    has_other_error = any("ImportError" not in raised.types for raised in violation.raised)
     if not logged or has_other_error or logged[0] in usual_output:
         return ""
     return _installable(logged[1], framework)

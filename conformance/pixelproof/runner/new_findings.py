@@ -107,7 +107,7 @@ class NewFindings:
             return True
         if (result := self._replay(finding.scenario)) is None:
             return None
-        return any(each.violation.kind == finding.kind for each in result.unexplained)
+        return any(classified.violation.kind == finding.kind for classified in result.unexplained)
 
     def _command(self, case: str) -> str:
         return replay_command(case, self._runner.connection.spec, self._settings)
@@ -126,9 +126,9 @@ class NewFindings:
             nonlocal latest
             if time.monotonic() > deadline:
                 return False
-            for each in self._runner.run_once(candidate, timeout).unexplained:
-                if _is_still(latest, each):
-                    latest = each
+            for classified in self._runner.run_once(candidate, timeout).unexplained:
+                if _is_still(latest, classified):
+                    latest = classified
                     return True
             return False
 

@@ -36,7 +36,11 @@ class TargetPlan:
     def surfaces(self, names: tuple[str, ...] = ()) -> list[Surface]:
         """Return those named, or else all but the costly ones, which run only when named."""
         every = self.target.surfaces
-        return [each for each in every if (each.name in names if names else is_searched(each))]
+        return [
+            surface
+            for surface in every
+            if (surface.name in names if names else is_searched(surface))
+        ]
 
     def surface(self, name: str) -> Surface:
         _check_surfaces("", (name,), self.target)
@@ -44,10 +48,10 @@ class TargetPlan:
 
     def witness_surfaces(self, defect: Defect) -> list[Surface]:
         """Return the entry's surfaces, without the costly ones, or else the first of those."""
-        listed = [each for each in self.target.surfaces if each.name in defect.surfaces]
+        listed = [surface for surface in self.target.surfaces if surface.name in defect.surfaces]
         has_clips = any(clips(defect.witness))
         listed = [s for s in listed if (s.video if has_clips else s.takes_images)] or listed
-        return [each for each in listed if is_searched(each)] or listed[:1]
+        return [surface for surface in listed if is_searched(surface)] or listed[:1]
 
     def left_out(self, surface: Surface, *, clips_only: bool = False) -> str:
         """Return the host's reason for not running the surface, or just its clips, if any."""
@@ -58,7 +62,7 @@ class TargetPlan:
 
     def is_hosts(self, defect: Defect) -> bool:
         """Whether the entry stands in the host's own file."""
-        return any(defect.id in ids_of(each) for each in self.catalogue.host.defects)
+        return any(defect.id in ids_of(own) for own in self.catalogue.host.defects)
 
     def may_show(self, defect: Defect, release: Release) -> bool:
         """Whether the entry can excuse this code. Its witness then has the last word."""
@@ -106,11 +110,11 @@ def make_plans(settings: Settings) -> list[TargetPlan]:
     catalogue = catalogue_of(list(named.values()), settings.known)
     chosen = select_cases(settings.cases, catalogue, with_built_in(named.values()))
     if not named:
-        wanted = [each.case.target for each in chosen if each.case.target]
+        wanted = [named.case.target for named in chosen if named.case.target]
         named = {spec: load_target(spec) for spec in wanted or installed_targets()}
         catalogue = catalogue_of(list(named.values()), settings.known)
-    for each in chosen:
-        _check_target(each.handle, each.case.target, named.values())
+    for chosen_case in chosen:
+        _check_target(chosen_case.handle, chosen_case.case.target, named.values())
     if len({target.name for target in named.values()}) < len(named):
         raise UsageError(f"two of the targets {', '.join(named)} have the same name")
     return [_plan_for(spec, target, catalogue, chosen) for spec, target in named.items()]
@@ -143,7 +147,7 @@ def _check_defects(file: str, target: Target, defects: Iterable[Defect]) -> None
     for defect in defects_of(target, defects):
         _check_surfaces(f"{file}: {defect.id}", defect.surfaces, target)
         if not defect.surfaces:
-            used = ", ".join(sorted({name for each in target.surfaces for name in each.uses}))
+            used = ", ".join(sorted({name for surface in target.surfaces for name in surface.uses}))
             raise UsageError(
                 f"{file}: {defect.id}: no surface of {target.name} uses {defect.uses[0]!r}; "
                 f"they use {used or 'nothing by name'}"

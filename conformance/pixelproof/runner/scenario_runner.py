@@ -50,39 +50,43 @@ class ScenarioResult:
 
     @property
     def new(self) -> list[ClassifiedViolation]:
-        return [each for each in self.classified if each.status == "new"]
+        return [classified for classified in self.classified if classified.status == "new"]
 
     @property
     def unexplained(self) -> list[ClassifiedViolation]:
         """The violations that nothing in the catalogue explains: new ones, and inherited ones."""
-        return [each for each in self.classified if each.status in ("new", "inherited")]
+        return [
+            classified
+            for classified in self.classified
+            if classified.status in ("new", "inherited")
+        ]
 
     @property
     def fatal(self) -> bool:
         """Whether the worker hung or died."""
-        return any(each.ending != "raised" for each in self.failures)
+        return any(failure.ending != "raised" for failure in self.failures)
 
     @property
     def ok(self) -> bool:
         """Whether something was judged, and nothing that is required failed."""
-        return bool(self.rows) and all(each.limit for each in self.classified)
+        return bool(self.rows) and all(classified.limit for classified in self.classified)
 
     def clears(self, defect: Defect) -> bool:
         """Whether this run of a witness shows that its defect is gone. Others may remain."""
-        required = [each.violation for each in self.classified if not each.limit]
+        required = [classified.violation for classified in self.classified if not classified.limit]
         is_hidden = any(hides(violation, defect) for violation in required)
         return bool(self.rows) and not self.absences and not is_hidden
 
     def without_rows_not_run(self) -> "ScenarioResult":
         """Count the rows that a package or a stand-in has stopped as not run."""
-        absences = [each.absence for each in self.classified if each.absence]
+        absences = [classified.absence for classified in self.classified if classified.absence]
         if not absences:
             return self
-        rows = {each.violation.row for each in self.classified if each.absence}
+        rows = {classified.violation.row for classified in self.classified if classified.absence}
         count = self.rows if None in rows else min(len(rows), self.rows)
         return replace(
             self,
-            classified=[each for each in self.classified if not each.absence],
+            classified=[classified for classified in self.classified if not classified.absence],
             absences=list(dict.fromkeys(absences)),
             not_applicable=self.not_applicable + Counter({absences[0].reason: count}),
             rows=self.rows - count,
@@ -128,7 +132,7 @@ class ScenarioRunner:
 
     def _run_with_limit(self, first: Judgement) -> None:
         """Run the rows that were right again, under a limit that their own lengths decide."""
-        scenario, faulty = self.result.scenario, {each.row for each in first.violations}
+        scenario, faulty = self.result.scenario, {violation.row for violation in first.violations}
         # A row that resends its history would be shorter without the turns before it.
         right = (row for row in sorted(first.tokens) if row not in faulty)
         measured = {row: first.tokens[row] for row in right if not scenario.rows[row].history}
@@ -143,8 +147,8 @@ class ScenarioRunner:
         earlier = len(self.result.classified)
         self._trial(with_rows(scenario, measured), list(measured), limit)
         self.result.classified[earlier:] = [
-            replace(each, violation=replace(each.violation, length_limit=limit.tokens))
-            for each in self.result.classified[earlier:]
+            replace(classified, violation=replace(classified.violation, length_limit=limit.tokens))
+            for classified in self.result.classified[earlier:]
         ]
 
     def _trial(
@@ -179,8 +183,8 @@ class ScenarioRunner:
                     observations.append(self.observe(job))
             self.result.traits |= {number: row.traits for number, row in truth.rows.items()}
             self.result.output = observations[-1].output
-            for each in observations:
-                failures = each.failure, *(row.failure for row in each.rows)
+            for observation in observations:
+                failures = observation.failure, *(row.failure for row in observation.rows)
                 self.result.failures += filter(None, failures)
             if failure := observations[-1].failure:
                 finished = self._add_failure(failure, observations[-1], truth)
@@ -218,7 +222,7 @@ class ScenarioRunner:
     def _add_judgement(self, judgement: Judgement, truth: Truth, *, is_first: bool) -> set[int]:
         """Record a call that returned, and return the rows that need no further call."""
         classified = list(map(self.classify, judgement.violations))
-        of_call = [each for each in classified if each.violation.row is None]
+        of_call = [ruled for ruled in classified if ruled.violation.row is None]
         if is_first:
             self.result.classified += classified
             self.result.rows += judgement.rows
@@ -233,5 +237,5 @@ def _rows_to_blame(classified: list[ClassifiedViolation], truth: Truth) -> set[i
     return {
         number
         for number, row in truth.rows.items()
-        if any(meets(row.traits, each.when) for each in classified)
+        if any(meets(row.traits, ruled.when) for ruled in classified)
     }

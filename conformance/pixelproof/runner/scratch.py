@@ -54,8 +54,8 @@ def make_scratch(parents: Sequence[str]) -> tuple[str, ...]:
             print(
                 f"pixelproof: the path of --scratch is not plain; using {made[0]}", file=sys.stderr
             )
-        apart = [each for each in others if _drive(each) != _drive(Path(made[0]))]
-        made += [_plain_folder(each, substitutes=[]) for each in apart[-1:]]
+        apart = [path for path in others if _drive(path) != _drive(Path(made[0]))]
+        made += [_plain_folder(path, substitutes=[]) for path in apart[-1:]]
         for folder in made:
             check_room(Path(folder))
     except UsageError:
@@ -101,9 +101,9 @@ def _drive(folder: Path) -> str | int:
 
 def check_room(folder: Path, said: str = "") -> None:
     """Raise NoRoom if the folder's disk is full, or if something `said` shows that it was."""
-    there = next(each for each in (folder, *folder.parents) if each.exists())
+    there = next(path for path in (folder, *folder.parents) if path.exists())
     if _NO_ROOM.search(said) or shutil.disk_usage(there).free < _LEAST_ROOM:
-        ours = (each for each in (folder, *folder.parents) if _PRIVATE.fullmatch(each.name))
+        ours = (path for path in (folder, *folder.parents) if _PRIVATE.fullmatch(path.name))
         named = next(ours, folder).parent
         raise NoRoom(f"{named}: the disk is full; make room, or name another with --scratch")
 

@@ -135,7 +135,7 @@ class Session:
 
 def check_targets_load(settings: Settings) -> None:
     """Import each outside target in a worker first, where a hang or a crash cannot stop us."""
-    for spec in (each for each in settings.targets if each not in BUILT_IN):
+    for spec in (target for target in settings.targets if target not in BUILT_IN):
         search_here(spec)
         home = Path(settings.scratch[0], "load")
         connection = Connection(spec, home, settings.timeout, OFFLINE)

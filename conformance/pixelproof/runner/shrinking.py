@@ -86,9 +86,9 @@ def _simpler_scenarios(scenario: Scenario) -> Iterator[Scenario]:
     if scenario.again in FORMS:  # the fault may lie in the second form alone
         yield replace(with_form(scenario, scenario.again), again="")
     yield with_form(scenario, PLAIN)
-    yield map_pictures(scenario, lambda each: Picture(form=each.form, size=each.size))
-    yield map_pictures(scenario, lambda each: replace(each, size=(56, 56)))
-    yield map_clips(scenario, lambda each: Clip(each.storage, frames=each.frames, rate=each.rate))
+    yield map_pictures(scenario, lambda picture: Picture(form=picture.form, size=picture.size))
+    yield map_pictures(scenario, lambda picture: replace(picture, size=(56, 56)))
+    yield map_clips(scenario, lambda clip: Clip(clip.storage, frames=clip.frames, rate=clip.rate))
     for operations in _shorter(scenario.operations):
         yield replace(scenario, operations=operations)
     for rows in _each(scenario.rows, _simpler_rows):
@@ -129,10 +129,12 @@ def _with_marks(messages: Sequence[Message], mark: str, kept: Sequence[int]) -> 
     positions = count()
     return tuple(
         replace(
-            each,
-            content=re.sub(mark, lambda _: mark if next(positions) in kept else "", each.content),
+            message,
+            content=re.sub(
+                mark, lambda _: mark if next(positions) in kept else "", message.content
+            ),
         )
-        for each in messages
+        for message in messages
     )
 
 
@@ -141,9 +143,11 @@ def _with_messages(row: Row, kept: Sequence[int]) -> Iterator[Row]:
 
     def of_kept(media: tuple[T, ...], mark: str) -> tuple[T, ...]:
         owners = [
-            at for at, each in enumerate(row.messages) for _ in range(each.content.count(mark))
+            at
+            for at, message in enumerate(row.messages)
+            for _ in range(message.content.count(mark))
         ]
-        return tuple(each for each, owner in zip(media, owners, strict=False) if owner in kept)
+        return tuple(item for item, owner in zip(media, owners, strict=False) if owner in kept)
 
     return _changed(
         row,

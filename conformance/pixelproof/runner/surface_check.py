@@ -144,12 +144,18 @@ class SurfaceCheck:
         )
         for absence in result.absences:
             self._add_absence(absence)
-        defects = {each.defect.id: each.defect for each in result.classified if each.defect}
-        findings = [self._finding(each, result) for each in result.classified]
+        defects = {
+            classified.defect.id: classified.defect
+            for classified in result.classified
+            if classified.defect
+        }
+        findings = [self._finding(classified, result) for classified in result.classified]
         self._add(
             images_checked=result.images,
             findings=findings,
-            defects={id: note_of(each, self._plan.target.cases) for id, each in defects.items()},
+            defects={
+                id: note_of(defect, self._plan.target.cases) for id, defect in defects.items()
+            },
         )
         has_passed = (
             result.clears(purpose.defect) and not result.new if purpose.defect else result.ok

@@ -101,8 +101,10 @@ class SurfaceRunner:
         if witness not in self._cached:
             result, context = self._witness_result(witness), self._context(witness)
             again = [
-                each if each.limit is ONLY_ONCE else classify(each.violation, context)
-                for each in result.classified
+                classified
+                if classified.limit is ONLY_ONCE
+                else classify(classified.violation, context)
+                for classified in result.classified
             ]
             self._cached[witness] = replace(result, classified=again).without_rows_not_run()
         return self._cached[witness]
@@ -142,7 +144,7 @@ class SurfaceRunner:
         if not (first.fatal and first.new):
             self._earlier.append(context.scenario)
             return first
-        earlier = [each for each in self._earlier if each != self.surface.control]
+        earlier = [scenario for scenario in self._earlier if scenario != self.surface.control]
         self._earlier.clear()
         if self.surface.trainer:  # each job has a new process, so earlier ones mean nothing
             self.connection.waits_for_idle_jobs, earlier = True, []
@@ -154,7 +156,11 @@ class SurfaceRunner:
             return replace(second, was_retried=True)
         if earlier and self._in_new_worker(earlier, context).fatal:  # as a leak would
             return replace(first, was_retried=True, needs_earlier_calls=True)
-        ending = [each.violation for each in first.new if ONLY_ONCE.excuses(each.violation.kind)]
+        ending = [
+            classified.violation
+            for classified in first.new
+            if ONLY_ONCE.excuses(classified.violation.kind)
+        ]
         once = replace(context, passed_second_try=True)
         second.classified += (classify(violation, once) for violation in ending[-1:])
         return second
@@ -207,7 +213,7 @@ class SurfaceRunner:
 
     def _violations_of(self, witness: Scenario) -> list[Violation]:
         classified = self._witness_result(witness).classified
-        return [each.violation for each in classified if not each.absence]
+        return [ruled.violation for ruled in classified if not ruled.absence]
 
     def _witness_result(self, witness: Scenario) -> ScenarioResult:
         if witness not in self._witness_results:

@@ -100,7 +100,9 @@ def note_of(defect: Defect, own_cases: Path | None = None) -> DefectNote:
 
 
 def pictures_of(violation: Violation) -> Pictures:
-    expected, actual = (None if each is None else as_rgb(each) for each in violation.pictures)
+    expected, actual = (
+        None if picture is None else as_rgb(picture) for picture in violation.pictures
+    )
     if violation.strips:
         return Pictures(_png(expected, _STRIP), _png(actual, _STRIP))
     difference = _difference(expected, actual, violation.kind) if expected and actual else None

@@ -15,7 +15,7 @@ from pixelproof.worker.observe import observe_job
 
 
 def _surface(spec: str, name: str) -> Surface:
-    return next(each for each in load_target(spec).surfaces if each.name == name)
+    return next(surface for surface in load_target(spec).surfaces if surface.name == name)
 
 
 @cache
@@ -57,7 +57,7 @@ def imported(spec: str, files: list[Path], names: list[str]) -> Path | None:
     loaded = (vars(module).get("__file__") for module in list(sys.modules.values()) if module)
     paths = {Path(file).resolve() for file in loaded if file and Path(file).name in wanted}
     found = (find_spec(name) for name in names if name.isidentifier() and name not in sys.modules)
-    origins = [Path(each.origin).resolve() for each in found if each and each.origin]
+    origins = [Path(spec.origin).resolve() for spec in found if spec and spec.origin]
     paths.update(origin.parent if origin.stem == "__init__" else origin for origin in origins)
     return next((file for file in files if paths.intersection((file, *file.parents))), None)
 

@@ -104,7 +104,7 @@ class ObjectRef(ByReference):
         self.coming, self._id = coming, os.urandom(28)
 
     def __await__(self) -> Generator[Any, None, Any]:
-        arrived = yield from asyncio.wrap_future(_then(self.coming, lambda each: each)).__await__()
+        arrived = yield from asyncio.wrap_future(_then(self.coming, lambda same: same)).__await__()
         return arrived.load()  # on the reader's own thread
 
     def future(self) -> "futures.Future[Any]":
@@ -154,12 +154,12 @@ def put(value: Any) -> ObjectRef:
 
 def get(results: Sequence[ObjectRef], timeout: float | None = None) -> list[Any]:
     """Wait for the results. An error does not wait for the ranks that it leaves stuck."""
-    pending = [each.coming for each in results]
+    pending = [ref.coming for ref in results]
     with waiting():
         done, _ = futures.wait(pending, timeout, futures.FIRST_EXCEPTION)
-    for each in filter(done.__contains__, pending):
-        each.result()
-    return [each.result(timeout=0).load() for each in pending]
+    for done_call in filter(done.__contains__, pending):
+        done_call.result()
+    return [call.result(timeout=0).load() for call in pending]
 
 
 def call(function: Callable[..., Any], arguments: Pickled) -> Any:
@@ -169,7 +169,9 @@ def call(function: Callable[..., Any], arguments: Pickled) -> Any:
         return get([argument])[0] if isinstance(argument, ObjectRef) else argument
 
     args, kwargs = arguments.load()
-    return function(*map(value, args), **{name: value(each) for name, each in kwargs.items()})
+    return function(
+        *map(value, args), **{name: value(argument) for name, argument in kwargs.items()}
+    )
 
 
 class Actor:

@@ -13,7 +13,7 @@ from transformers.utils import import_utils
 def packed_attention(q: Any, k: Any, v: Any, cu_seqlens_q: Any, causal: bool, **_: Any) -> Any:
     """Attend within each of the rows that lie end to end. Tensors are (token, head, width)."""
     lengths = cu_seqlens_q.diff().tolist()
-    queries, keys, values = (each.transpose(0, 1).split(lengths, dim=1) for each in (q, k, v))
+    queries, keys, values = (tensor.transpose(0, 1).split(lengths, dim=1) for tensor in (q, k, v))
     rows = zip(queries, keys, values, strict=True)
     attended = [scaled_dot_product_attention(*row, is_causal=causal) for row in rows]
     return torch.cat(attended, dim=1).transpose(0, 1)
@@ -21,7 +21,7 @@ def packed_attention(q: Any, k: Any, v: Any, cu_seqlens_q: Any, causal: bool, **
 
 def attention(q: Any, k: Any, v: Any, *_: Any, is_causal: bool, **__: Any) -> Any:
     """Attend within rows that have no padding. Tensors are (row, token, head, width)."""
-    heads_first = (each.transpose(1, 2) for each in (q, k, v))
+    heads_first = (tensor.transpose(1, 2) for tensor in (q, k, v))
     return scaled_dot_product_attention(*heads_first, is_causal=is_causal).transpose(1, 2)
 
 

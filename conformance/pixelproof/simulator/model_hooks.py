@@ -128,7 +128,7 @@ def _landed(ids: Any, embeddings: Any, encoded: list[Encoded]) -> tuple[dict[str
     for placeholder, pixels, grids in _MEDIA:
         rest, found = embeddings[ids == placeholder], []
         while len(rest) and encoded:
-            best = max(encoded, key=lambda each: _matches(each.features, rest))
+            best = max(encoded, key=lambda encoded: _matches(encoded.features, rest))
             if not _matches(best.features, rest):
                 break
             found.append(best)
@@ -136,8 +136,8 @@ def _landed(ids: Any, embeddings: Any, encoded: list[Encoded]) -> tuple[dict[str
             rest = rest[len(best.features) :]
         misplaced += len(rest)
         if found:
-            inputs[pixels] = np.concatenate([each.patches for each in found])
-            inputs[grids] = np.stack([each.grid for each in found])
+            inputs[pixels] = np.concatenate([encoded.patches for encoded in found])
+            inputs[grids] = np.stack([encoded.grid for encoded in found])
     return inputs, misplaced
 
 

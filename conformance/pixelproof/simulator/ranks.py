@@ -76,7 +76,9 @@ def _start_in_step(_: type, collective: Any, group: Any) -> Any:
 
 
 def _kind_of(collective: Any) -> str:
-    settings = (f"{name}={getattr(each, 'op', each)}" for name, each in vars(collective).items())
+    settings = (
+        f"{name}={getattr(setting, 'op', setting)}" for name, setting in vars(collective).items()
+    )
     return f"{type(collective).__name__}({', '.join(settings)})"
 
 
@@ -89,8 +91,10 @@ def _join_in_step(collective: Any, rank: int, tensors: Any) -> Any:
 
 
 def _sizes_and_types(tensors: Any) -> str:
-    leaves = (each for each in tree_leaves(tensors) if isinstance(each, torch.Tensor))
-    return ", ".join(f"{each.numel()} {str(each.dtype).removeprefix('torch.')}" for each in leaves)
+    leaves = (leaf for leaf in tree_leaves(tensors) if isinstance(leaf, torch.Tensor))
+    return ", ".join(
+        f"{leave.numel()} {str(leave.dtype).removeprefix('torch.')}" for leave in leaves
+    )
 
 
 def _out_of_step(problem: str) -> RanksOutOfStep:
@@ -98,7 +102,7 @@ def _out_of_step(problem: str) -> RanksOutOfStep:
 
 
 def _send(group: Any, tensors: list[Any], destination: int, tag: int) -> Any:
-    _post[group.pg_name, group.rank(), destination].put([each.clone() for each in tensors])
+    _post[group.pg_name, group.rank(), destination].put([tensor.clone() for tensor in tensors])
     return threaded.ret_work(tensors)
 
 
@@ -119,7 +123,7 @@ class _Receiving(dist.Work):  # type: ignore[misc]
 
 def _reduce(group: Any, tensors: list[Any], options: Any) -> Any:
     is_root = group.rank() == options.rootRank
-    return group.allreduce(tensors if is_root else [each.clone() for each in tensors], options)
+    return group.allreduce(tensors if is_root else [tensor.clone() for tensor in tensors], options)
 
 
 def _lacking(name: str) -> Callable[..., None]:

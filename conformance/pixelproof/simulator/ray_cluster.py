@@ -80,15 +80,15 @@ def wait(
     if ray_waitables and not 0 < num_returns <= len(ray_waitables):
         raise ValueError(f"num_returns={num_returns} does not fit {len(ray_waitables)} results")
     deadline = None if timeout is None else time.monotonic() + timeout
-    pending = {each.coming for each in ray_waitables}
+    pending = {ref.coming for ref in ray_waitables}
     while pending and len(ray_waitables) - len(pending) < num_returns:
         left = None if deadline is None else max(deadline - time.monotonic(), 0)
         with actors.waiting():
             done, pending = futures.wait(pending, left, futures.FIRST_COMPLETED)
         if not done:
             break
-    ready = [each for each in ray_waitables if each.coming.done()][:num_returns]
-    return ready, [each for each in ray_waitables if each not in ready]
+    ready = [ref for ref in ray_waitables if ref.coming.done()][:num_returns]
+    return ready, [ref for ref in ray_waitables if ref not in ready]
 
 
 def cancel(ray_waitable: ObjectRef, *, force: bool = False, recursive: bool = True) -> None:

@@ -52,10 +52,12 @@ def placement_group(*args: Any, **kwargs: Any) -> PlacementGroup:
     if name and any(table["name"] == name for table in _tables.values()):
         raise ray.exceptions.RaySystemError(f"A placement group with the name {name!r} exists.")
     kinds = {kind for bundle in bundles for kind in bundle}
-    _check_room("a placement group", {k: sum(each.get(k, 0) for each in bundles) for k in kinds})
+    _check_room(
+        "a placement group", {k: sum(bundle.get(k, 0) for bundle in bundles) for k in kinds}
+    )
     if given.get("strategy") == "STRICT_SPREAD" and bundles[1:]:
         raise _never("a placement group", "a node for each bundle")
-    group = PlacementGroup(ray.PlacementGroupID.from_random(), [dict(each) for each in bundles])
+    group = PlacementGroup(ray.PlacementGroupID.from_random(), [dict(bundle) for bundle in bundles])
     free = [gpu for gpu in _gpus_outside_groups() if not _share_in_use(gpu)]
     counts = [math.ceil(bundle.get("GPU", 0)) for bundle in bundles]
     if sum(counts) > len(free):

@@ -16,8 +16,8 @@ from pixelproof.simulator.weights import tiny_model
 
 def rows_seen(events: Sequence[Event], processor: Qwen) -> Iterator[Returned]:
     """Report a row once for each visit to a stage. Its answer leads back to what was asked."""
-    served = (each for each in events if isinstance(each, Returned) and each.request)
-    by_answer = {each.visit.answer: each for each in served if each.visit}
+    served = (event for event in events if isinstance(event, Returned) and event.request)
+    by_answer = {row.visit.answer: row for row in served if row.visit}
     alone: dict[bytes, Any] = {}
     for event in events:
         if isinstance(event, Pass):
@@ -40,7 +40,7 @@ def _in_model(
     tokens = processor.tokens(seen.ids, position_ids=seen.positions)
     answer = tokens.turns[-1].content if tokens.turns[-1].role == "assistant" else ""
     served = by_answer.get(answer, Returned(None))
-    key = b"".join(each.tobytes() for each in (seen.ids, seen.positions, *seen.inputs.values()))
+    key = b"".join(array.tobytes() for array in (seen.ids, seen.positions, *seen.inputs.values()))
     if key not in alone and seen.log_probs is not None and not seen.misplaced:
         alone[key] = _log_probs_alone(seen, processor)
     visit = Visit(

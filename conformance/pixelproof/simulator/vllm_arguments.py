@@ -78,7 +78,7 @@ class AsyncEngineArgs:
     @classmethod
     def from_cli_args(cls, args: argparse.Namespace) -> "AsyncEngineArgs":
         return cls(
-            **{each.name: vars(args)[each.name] for each in fields(cls) if each.name in args}
+            **{field.name: vars(args)[field.name] for field in fields(cls) if field.name in args}
         )
 
     def create_engine_config(self, usage_context: Any = None, headless: bool = False) -> Any:

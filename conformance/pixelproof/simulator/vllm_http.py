@@ -57,9 +57,11 @@ async def _reply(engine: AsyncLLM, body: dict[str, Any]) -> dict[str, Any]:
     [output] = output_of(await engine.answer(request, uuid4().hex), settings).outputs
     processor, ids = SCRIPT.processor, output.token_ids
     prompt = encode_prompt(
-        request.turns, (processor.count_tokens(each.size) for each in request.images)
+        request.turns, (processor.count_tokens(image.size) for image in request.images)
     )
-    log_probs = [{"logprob": next(iter(each.values())).logprob} for each in output.logprobs or ()]
+    log_probs = [
+        {"logprob": next(iter(logprob.values())).logprob} for logprob in output.logprobs or ()
+    ]
     has_ids = body.get("return_token_ids")
     choice = {
         "index": 0,

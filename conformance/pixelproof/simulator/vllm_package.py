@@ -83,7 +83,7 @@ class _Finder:
     def find_spec(self, name: str, *_: Any) -> ModuleSpec | None:
         if name.partition(".")[0] != "vllm":
             return None
-        if not any(f"{each}.".startswith(f"{name}.") for each in _MODULES):
+        if not any(f"{module}.".startswith(f"{name}.") for module in _MODULES):
             raise ImportError(f"{OUR_LIMIT}{name}, if vLLM has it")
         return ModuleSpec(name, self, is_package=True)  # type: ignore[arg-type]
 

@@ -83,7 +83,7 @@ COMMON_LIMITS = (
 
 
 def limits_of(surface: Surface, version: str) -> list[Limit]:
-    return [each for each in (*surface.limits, *COMMON_LIMITS) if within(version, each.versions)]
+    return [limit for limit in (*surface.limits, *COMMON_LIMITS) if within(version, limit.versions)]
 
 
 def can_store(container: str, form: str) -> bool:
@@ -197,7 +197,9 @@ def _scenario_objection(scenario: Scenario, surface: Surface, folder: Path) -> s
     are_lists = {clip.storage == "frames" for clip in clips(scenario)}
     if len(are_lists) > 1 and scenario.container != "memory":
         return "one column cannot store both lists of frames and files"
-    featured = {FORMS[each.form].family in FEATURE_FAMILIES for each in stored_pictures(scenario)}
+    featured = {
+        FORMS[picture.form].family in FEATURE_FAMILIES for picture in stored_pictures(scenario)
+    }
     if len(featured) > 1:
         return "the Image feature covers a whole column, so it mixes with no other form"
     return path_objection(str(folder), data_stem(scenario) + "-8.parquet")
@@ -223,7 +225,7 @@ def _row_objection(
     stored, replies = row.images[: tool_images(row).start], row.images[tool_images(row).start :]
     if any(picture.damage != "none" for picture in replies):
         return "an image in memory cannot be corrupted that way"
-    objections = (_picture_objection(each, scenario, surface, folders) for each in stored)
+    objections = (_picture_objection(picture, scenario, surface, folders) for picture in stored)
     return next(filter(None, objections), None)
 
 

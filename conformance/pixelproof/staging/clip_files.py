@@ -85,5 +85,5 @@ def _largest(sizes: list[Size]) -> Size:
 
 
 def with_traits(clip: TrueClip, added: set[str]) -> TrueClip:
-    frames = {n: replace(each, traits=each.traits | added) for n, each in clip.frames.items()}
+    frames = {n: replace(image, traits=image.traits | added) for n, image in clip.frames.items()}
     return replace(clip, frames=frames, traits=clip.traits | added)

@@ -61,8 +61,12 @@ def lay_out(
     places: list[list[Location]] = []
     for position, (number, row) in enumerate(zip(ids, scenario.rows, strict=True)):
         own = [
-            _place(each, _marker(each, number, at), anchor_of(each, scenario, surface, folders))
-            for at, each in enumerate(row.images)
+            _place(
+                picture,
+                _marker(picture, number, at),
+                anchor_of(picture, scenario, surface, folders),
+            )
+            for at, picture in enumerate(row.images)
         ]
         if position and overwrites(scenario.rows[position - 1], row):
             own[0] = places[-1][0]
@@ -82,10 +86,10 @@ def lay_out(
     if surface.trainer:
         shared = job_traits(scenario, surface, surface.trainer)
         for at in short_validation_batch(scenario, surface.trainer):
-            traits[at] = tuple(each | {"short-validation-batch"} for each in traits[at])
+            traits[at] = tuple(own | {"short-validation-batch"} for own in traits[at])
     else:
         shared = {"equal-lengths"} if are_equally_long(scenario, surface) else set()
-    traits = [tuple(each | shared for each in row) for row in traits]
+    traits = [tuple(own | shared for own in row) for row in traits]
     openers = [ids[position] for position in conversations(scenario)]
     return Layout(
         scenario,

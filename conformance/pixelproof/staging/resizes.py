@@ -90,4 +90,4 @@ def token_count(row: Row, surface: Surface) -> int:
         turns = (Turn("system", surface.processor.default_system), *turns)
     text = "".join(turn.role + turn.content.replace(MARK, "") for turn in turns)
     # Four tokens go round each message, and two round each image.
-    return len(text.encode()) + 4 * len(turns) + sum(2 + tokens(each) for each in row.images)
+    return len(text.encode()) + 4 * len(turns) + sum(2 + tokens(picture) for picture in row.images)

@@ -65,11 +65,15 @@ def stage(
         staged.append(_after(staged[-1], own) if staged and row.follows and row.history else own)
     layout.folder.mkdir(parents=True, exist_ok=True)
     on_disk.write()
-    answered = [each.given.id for each in staged if each.given.ending in ("answered", "retried")]
+    answered = [
+        staged_row.given.id
+        for staged_row in staged
+        if staged_row.given.ending in ("answered", "retried")
+    ]
     steps, order = plan_steps(scenario.operations, answered)
-    job = job_of(layout, [each.given for each in staged], steps, on_server.served())
+    job = job_of(layout, [staged_row.given for staged_row in staged], steps, on_server.served())
     truth = Truth(
-        rows={each.given.id: _under(limit, each) for each in staged},
+        rows={staged_row.given.id: _under(limit, staged_row) for staged_row in staged},
         order=[number for number in order for _ in range(surface.samples)],
         ordered=bool(steps) and not surface.shuffles,
         limit=limit.tokens if limit else None,
@@ -126,8 +130,8 @@ def _stage_row(
 
 def _with_samples(first: StagedRow, later: list[StagedRow]) -> StagedRow:
     return StagedRow(
-        first.given._replace(later_samples=tuple(each.given.images for each in later)),
-        replace(first.truth, later_samples=tuple(each.truth.images for each in later)),
+        first.given._replace(later_samples=tuple(sample.given.images for sample in later)),
+        replace(first.truth, later_samples=tuple(sample.truth.images for sample in later)),
     )
 
 
@@ -160,7 +164,7 @@ def _media_of(scenario: Scenario) -> tuple[str, ...]:
 def _after(earlier: StagedRow, turn: StagedRow) -> StagedRow:
     """Put the earlier turn, with its answer and images, before a turn's own messages."""
     answer = Turn("assistant", earlier.given.answer)
-    own = [each for each in turn.given.messages if each.role != "system"]
+    own = [message for message in turn.given.messages if message.role != "system"]
     messages = (*earlier.given.messages, answer, *own)
     given = turn.given._replace(messages=messages, images=earlier.given.images + turn.given.images)
     truth = replace(
@@ -243,7 +247,7 @@ def job_of(layout: Layout, rows: list[RowInput], steps: list[Any], served: dict[
 
 def rewritten(truth: Truth, earlier: PassedImages) -> Truth:
     """Return the truth about files that were written anew, with their old images as decoys."""
-    before = {each.image.origin: each.image.readings for each in earlier.values()}
+    before = {passed.image.origin: passed.image.readings for passed in earlier.values()}
 
     def with_stale_decoy(image: TrueImage) -> TrueImage:
         stale = {"stale 'as the file was before'": before.get(image.origin, {})}

@@ -33,10 +33,10 @@ def tagged(row: Row, number: int, training: Training) -> Row:
     """Start the text, or the user's first message, with the row's id."""
     if training.same_text and _is_known_by_its_image(row):
         number = SHARED_TAG
-    first = next((at for at, each in enumerate(row.messages) if each.role == "user"), None)
+    first = next((at for at, message in enumerate(row.messages) if message.role == "user"), None)
     messages = (
-        replace(each, content=tag_of(number) + each.content) if at == first else each
-        for at, each in enumerate(row.messages)
+        replace(message, content=tag_of(number) + message.content) if at == first else message
+        for at, message in enumerate(row.messages)
     )
     return replace(row, text=tag_of(number) + row.text, messages=tuple(messages))
 
@@ -45,7 +45,7 @@ def sample_specs(row: Row, specs: list[ImageSpec], samples: int) -> list[list[Im
     """Return the images of each sample after the first. Those that tools reply with are new."""
     replies = tool_images(row)
     return [
-        [each._replace(seed=each.seed + sample * (at in replies)) for at, each in enumerate(specs)]
+        [spec._replace(seed=spec.seed + sample * (at in replies)) for at, spec in enumerate(specs)]
         for sample in range(1, samples)
     ]
 

@@ -156,7 +156,9 @@ def choose_name(choose: Choose, *, as_folder: bool = False) -> str:
 
 def file_names(*, platform: str = sys.platform) -> st.SearchStrategy[str]:
     """Draw any name that the platform's file system allows, and often an awkward one."""
-    letters = st.characters(codec="utf-8").filter(lambda each: is_name(f"a{each}b", platform))
+    letters = st.characters(codec="utf-8").filter(
+        lambda character: is_name(f"a{character}b", platform)
+    )
 
     @st.composite
     def names(draw: st.DrawFn) -> str:

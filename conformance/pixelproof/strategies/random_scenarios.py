@@ -213,9 +213,9 @@ def _choose_forms(choose: Choose, forms: tuple[str, ...], *, several: bool) -> t
         own = tuple(form for form in forms if FORMS[form].family == family)
         return (choose(tuple(form for form in own if not FORMS[form].advisory)),)
     featured = family in FEATURE_FAMILIES
-    mixable = [each for each in families if (each in FEATURE_FAMILIES) == featured]
+    mixable = [family for family in families if (family in FEATURE_FAMILIES) == featured]
     # Some of them, so that one which mixes badly does not hide how the others mix.
-    some = [each for each in mixable if choose((True, False))]
+    some = [aspect for aspect in mixable if choose((True, False))]
     return tuple(form for form in forms if FORMS[form].family in (some if some[1:] else mixable))
 
 

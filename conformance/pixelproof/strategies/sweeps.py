@@ -63,7 +63,9 @@ from pixelproof.strategies.random_scenarios import families_for, forms_for
 Item = Picture | Clip
 
 _SIZES_FOR_OPTIONS = ((200, 150), (57, 85), (10, 600))
-_FEW_NAMES = tuple(NAME_CLASSES[each] for each in ("plain", "space", "escaped-space", "cjk"))
+_FEW_NAMES = tuple(
+    NAME_CLASSES[name_class] for name_class in ("plain", "space", "escaped-space", "cjk")
+)
 _FEW_COUNTS, _FEW_LONG_COUNTS = (2, 1, 3, 4, 7, 12), (5, 12, 31, 66)
 # More frames than any usual cap, such as 64, 128 or 256. A file is sampled down to Qwen's 768.
 _LONGEST_LIST, _LONGEST_FILE = 260, 800
@@ -138,9 +140,12 @@ def names(surface: Surface, drives: int = 1) -> Iterator[Scenario]:
             # Clips are slow, so they get the next shorter list, except as a loader's plain path.
             shorter = bool(clip) and not (every_form and name == "path")
             listed = name_lists[(not is_main) + shorter][: None if form.reference_to else 2]
-            yield _one_each(_named(item, each, form=name) for each in listed)
+            yield _one_each(_named(item, file_name, form=name) for file_name in listed)
             if drives > 1 and name in ("path", "uri") and not clip:
-                far = (_named(item, each, form=name, other_drive=True) for each in name_lists[1])
+                far = (
+                    _named(item, file_name, form=name, other_drive=True)
+                    for file_name in name_lists[1]
+                )
                 yield _one_each(far)
 
 
@@ -172,7 +177,7 @@ def looks(surface: Surface) -> Iterator[Scenario]:
 def huge(surface: Surface) -> Iterator[Scenario]:
     """A 4K screenshot, a 12-megapixel photo and a very long clip, each alone."""
     if surface.takes_images:  # a processor takes seconds for each, so it gets only the larger
-        yield from (_one_each([each]) for each in (HUGE[1:] if surface.processor else HUGE))
+        yield from (_one_each([picture]) for picture in (HUGE[1:] if surface.processor else HUGE))
     for clip in _clips(surface, 2 if _in_every_form(surface) else 1):
         is_cut = surface.video and is_sampled(clip, surface.video)
         yield _one_each([replace(clip, frames=_LONGEST_FILE if is_cut else _LONGEST_LIST)])
@@ -209,7 +214,7 @@ def batches(surface: Surface) -> Iterator[Scenario]:
         texts = ["Row." + "." * (0 if respect == "grid" else at) for at in range(len(pictures))]
         if respect != "size":  # which most other sweeps are
             yield Scenario(
-                tuple(Row((each,), text) for each, text in zip(pictures, texts, strict=True))
+                tuple(Row((picture,), text) for picture, text in zip(pictures, texts, strict=True))
             )
     yield Scenario(
         tuple(Row((Picture(), Picture(size=wide)), "Two." + "." * at) for at in range(2))
@@ -253,7 +258,7 @@ def _frame_sizes(surface: Surface, video: Video) -> Iterator[Scenario]:
         mixed = [replace(clip, size=size, frames=n) for size, n in zip(every, cycle((2, 3)))]
         yield _one_each(mixed)
         if video.stretches:
-            yield from (_one_each([each] * 2) for each in mixed[1:])
+            yield from (_one_each([clip] * 2) for clip in mixed[1:])
             yield _one_each(mixed[1:3])  # equal areas
             yield _one_each(mixed[:3] * 2, shards=2)
             yield _one_each(mixed[:4], shards=2)
@@ -371,7 +376,7 @@ def _chat(*messages: tuple[Role, str], form: str = PLAIN, clips: Sequence[Clip] 
         tuple(
             Picture(form=form, size=size) for size in SIZE_CLASSES["on-grid"][: text.count(MARK)]
         ),
-        messages=tuple(Message(*each) for each in messages),
+        messages=tuple(Message(*message) for message in messages),
         clips=tuple(clips[: text.count(CLIP_MARK)]),
     )
 
@@ -392,9 +397,9 @@ def _written_chats(form: str = PLAIN) -> tuple[Row, ...]:
 def _tool_chats(form: str = PLAIN) -> list[Row]:
     replies = (["<image>"], ["Nothing."], ["<image>A.", "<image>B."], ["<image><image>Both."])
     return [
-        _chat(("user", question), *(("tool", reply) for reply in each), form=form)
+        _chat(("user", question), *(("tool", reply) for reply in of_tools), form=form)
         for question in ("<image>Look.", "Find it.")
-        for each in (*replies, ["<image>A.", "Nothing.", "<image>C."])
+        for of_tools in (*replies, ["<image>A.", "Nothing.", "<image>C."])
     ]
 
 
@@ -428,7 +433,9 @@ def conversations(surface: Surface) -> Iterator[Scenario]:
         yield Scenario(rows)
         for way in ("path", "uri") if "tools" in surface.chat else ():
             asked = partial(chat, ("user", "<video>Look."), clips=[Clip(frames=4, form=way)])
-            yield Scenario(tuple(asked(("tool", each)) for each in ("<image>Closer.", "Nothing.")))
+            yield Scenario(
+                tuple(asked(("tool", content)) for content in ("<image>Closer.", "Nothing."))
+            )
 
 
 def _rounded_to_one_length(surface: Surface) -> tuple[Row, ...]:

@@ -84,7 +84,7 @@ def jobs(surface: Surface) -> st.SearchStrategy[Scenario]:
     """Draw a job for a trainer surface, with about a third of all features."""
 
     def choose_job(choose: Choose) -> Scenario:
-        features = [each for each in get_args(Feature) if choose((False, False, True))]
+        features = [feature for feature in get_args(Feature) if choose((False, False, True))]
         return _choose_job(seeded_by(choose), surface, features)
 
     return strategy_of(choose_job)
@@ -96,7 +96,7 @@ def _choose_job(choose: Choose, surface: Surface, features: Collection[Feature])
     refused |= {"messages", "tools"} - set(surface.chat)
     refused |= set() if surface.video else {"clips"}
     refused |= set() if surface.overlong else {"overlong-row"}
-    features = [each for each in features if each not in refused]
+    features = [feature for feature in features if feature not in refused]
     training = _choose_settings(choose, surface, features)
     count = 2 * training.batch + 1 if "steps" in features else training.batch
     validation = 5 if "short-validation" in features else 4 if "validation" in features else 0

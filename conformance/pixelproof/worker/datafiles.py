@@ -27,7 +27,7 @@ def _write_files(job: Job, record: Callable[[RowInput], dict[str, Any]]) -> list
         if parquet:
             content = as_parquet(own, schema)
         else:
-            lines = [json.dumps(each, ensure_ascii=False) for each in own]
+            lines = [json.dumps(record, ensure_ascii=False) for record in own]
             lines = ["[", ",".join(lines), "]"] if name.endswith(".json") else lines
             content = (job.newline.join(lines) + job.newline).encode(job.encoding)
         path = Path(job.folder, name)

@@ -82,16 +82,16 @@ def _missing_module(error: BaseException) -> str:
     chain = [error]
     while (inner := _wrapped_by(chain[-1])) and inner not in chain:
         chain.append(inner)
-    for each in reversed(chain):
-        if isinstance(each, ModuleNotFoundError) and each.name:
+    for cause in reversed(chain):
+        if isinstance(cause, ModuleNotFoundError) and cause.name:
             # `import utils` in place of `from . import utils` is the framework's own mistake.
-            importer = Path(_last_frame(each).filename)
-            sibling = importer.parent / f"{each.name}.py"
-            return "" if sibling != importer and sibling.is_file() else each.name
+            importer = Path(_last_frame(cause).filename)
+            sibling = importer.parent / f"{cause.name}.py"
+            return "" if sibling != importer and sibling.is_file() else cause.name
         # A DataLoader's process hands only the text of its exception back.
-        if found := NO_MODULE.search(str(each)):
+        if found := NO_MODULE.search(str(cause)):
             return found[1]
-        hint = _INSTALL_HINT.search(str(each)) if isinstance(each, ImportError) else None
+        hint = _INSTALL_HINT.search(str(cause)) if isinstance(cause, ImportError) else None
         if hint and not installed_version(hint[1]):
             return hint[1]
     return ""

@@ -38,7 +38,7 @@ def observe_job(call: Call, job: Job, least_area: int = 0) -> Observation:
     try:
         # Python shows a warning once, unless this makes it forget; a dropped row needs its own.
         with _in_folder_and_locale(job), warnings.catch_warnings():
-            rows += (observed_row(each, most_pixels) for each in call(opened))
+            rows += (observed_row(row, most_pixels) for row in call(opened))
     except UsageError:  # our own trouble, such as a full disk, and no fault of the framework
         raise
     except BaseException as error:  # sys.exit is one more way for a framework to crash
@@ -119,7 +119,7 @@ def _opened(job: Job) -> Job:
 
     def value(kind: str, given: Any) -> Any:
         if isinstance(given, list):  # of a clip's frames
-            return [value(kind, each) for each in given]
+            return [value(kind, item) for item in given]
         if kind == "http":
             return _origin() + given
         return open_image(given) if kind == "pil" else given

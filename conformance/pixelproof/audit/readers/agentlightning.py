@@ -71,12 +71,12 @@ def stored_row(record: Any, options: JobOptions) -> StoredRow:
         return StoredRow(flaw=flaw)
     parts, text = list(parts_in(record, column)), text_in(record, column)
     types = {str(part.get("type")) for _, part in parts}
-    if any("video" in each or "audio" in each for each in types):
+    if any("video" in part_type or "audio" in part_type for part_type in types):
         files = [place for place, _ in parts]
         return StoredRow(unchecked="the row has video or audio", other_files=files)
     images = [(*place, "image_url") for place, part in parts if part.get("type") == "image_url"]
     entries = (value_at(record, place) for place in images)
-    urls = [each["url"] if isinstance(each, dict) else each for each in entries]
+    urls = [entry["url"] if isinstance(entry, dict) else entry for entry in entries]
     flaws = (
         _OTHER_PART if types & {"image", "input_image"} else None,
         None if images or only_mentions(text) else _MARK,
@@ -115,8 +115,10 @@ def reader(options: JobOptions) -> Reader:
     limit, count = options.max_prompt_length, _counter(folder) if folder else None
 
     def batch(chats: dict[int, Any], sizes: dict[int, list[Size]]) -> Iterator[TracedRow]:
-        ids = {number: _prompt_ids(each, sizes[number]) for number, each in chats.items()}
-        tokens = {n: count(each, sizes[n]) if count else len(ids[n]) for n, each in chats.items()}
+        ids = {number: _prompt_ids(messages, sizes[number]) for number, messages in chats.items()}
+        tokens = {
+            n: count(messages, sizes[n]) if count else len(ids[n]) for n, messages in chats.items()
+        }
         # The adapter gets the stand-in's ids, so its limit is as far below them as the job's is.
         long = {n: len(ids[n]) - tokens[n] + limit for n in chats if limit and tokens[n] > limit}
         for numbers in filter(None, ([n for n in chats if n not in long], *([n] for n in long))):
@@ -132,8 +134,8 @@ def reader(options: JobOptions) -> Reader:
 
     def read(staged: Staged) -> Iterator[TracedRow]:
         chats = {}
-        for number, each in staged.records.items():
-            if isinstance(each, dict) and (messages := messages_of(each, options)):
+        for number, record in staged.records.items():
+            if isinstance(record, dict) and (messages := messages_of(record, options)):
                 chats[number] = messages
             else:
                 yield TracedRow(Returned(number, dropped=True), is_withheld=True)

@@ -86,6 +86,6 @@ def parts_in(record: Any, column: str) -> Iterator[tuple[Place, dict[str, Any]]]
 
 def text_in(record: Any, column: str) -> str:
     """Join all the text of a column of messages."""
-    plain = (each.get("content") for each in record[column])
+    plain = (message.get("content") for message in record[column])
     parts = (part.get("text") for _, part in parts_in(record, column))
-    return "".join(each for each in (*plain, *parts) if isinstance(each, str))
+    return "".join(text for text in (*plain, *parts) if isinstance(text, str))

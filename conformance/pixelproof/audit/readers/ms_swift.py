@@ -19,7 +19,7 @@ from pixelproof.frameworks.ms_swift import item_encoder, record
 
 def stored_row(record: Any, options: JobOptions) -> StoredRow:
     if record.get("videos") or record.get("audios"):
-        files = [at for each in ("images", "videos", "audios") for at in items_in(record, each)]
+        files = [at for column in ("images", "videos", "audios") for at in items_in(record, column)]
         return StoredRow(unchecked="the row contains video or audio", other_files=files)
     column = "images" if "images" in record else "image"
     is_single = isinstance(record.get(column), str | dict)

@@ -51,7 +51,7 @@ class TokenCounter:
     def _compute(self, sizes: Sequence[Size]) -> Media:
         sizer, options = self._processor.image_processor, self._options
         patches = [sizer.get_number_of_image_patches(high, wide, options) for wide, high in sizes]
-        areas = [each * sizer.patch_size**2 for each in patches]
+        areas = [patch * sizer.patch_size**2 for patch in patches]
         return Media(sum(patches) // sizer.merge_size**2 - len(sizes), areas)
 
     def _measure(self, text: str, ids: list[int], images: list[Any], clips: list[Any]) -> Media:

@@ -77,7 +77,7 @@ def prompt_row(record: Any, options: JobOptions) -> StoredRow:
         videos=videos,
         flaw=flaw or (_MARK if not (images or only_mentions(text)) else None),
         kind=" and ".join([*kinds, "video"] if videos else kinds) or "text",
-        other_files=[each for each in every if each not in (*images, *videos)],
+        other_files=[place for place in every if place not in (*images, *videos)],
     )
 
 
@@ -129,7 +129,7 @@ def _prompt_images(references: list[Any]) -> list[Any]:
     from unirl.models.qwen3_omni.media import load_image_rgb
 
     with framework():
-        return [load_image_rgb(each.uri) for each in references]
+        return [load_image_rgb(reference.uri) for reference in references]
 
 
 def _clip(video: Any) -> ReturnedClip:
@@ -143,7 +143,7 @@ def _batches(items: list[Any]) -> Iterator[list[Any]]:
     seen = Counter[str]()
     for at, item in enumerate(items):
         seen[item["prompt_id"]] += 1
-        kind = frozenset((each.modality, each.role) for each in item.get("media_refs", ()))
+        kind = frozenset((ref.modality, ref.role) for ref in item.get("media_refs", ()))
         alone = at if ("video", "condition") in kind else None  # clips are large
         groups.setdefault((kind, seen[item["prompt_id"]], alone), []).append(item)
     for group in groups.values():
@@ -198,7 +198,7 @@ def supervised_reader(options: JobOptions) -> Reader:
 
     def images(record: Any) -> list[Any]:
         with framework():
-            uris = [each.uri for each in record.get("media_refs", ())]
+            uris = [ref.uri for ref in record.get("media_refs", ())]
             for message in record.get("messages", ()):
                 uris += message_content_image_uris(message)
             return _load_pil_images(uris, max_workers=2)
@@ -207,7 +207,7 @@ def supervised_reader(options: JobOptions) -> Reader:
         with framework():
             dataset = SupervisedDataset(staged.files[0])
         records = (dataset[index] for index in range(len(dataset)))
-        return (attempt(each["metadata"][ROW], partial(images, each)) for each in records)
+        return (attempt(record["metadata"][ROW], partial(images, record)) for record in records)
 
     return Reader(read, load=lambda files: SupervisedDataset(files[0]))
 

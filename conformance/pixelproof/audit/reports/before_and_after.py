@@ -30,7 +30,7 @@ def _changes(old: Run, new: Run) -> Iterator[Change]:
     """Yield each cause whose rows differ in the shared files, with its rows before and now."""
     pairs = shared_files(old, new)
     before, after = (
-        {(each.effect, _key_of(each.heading)): each for each in found}
+        {(cause.effect, _key_of(cause.heading)): cause for cause in found}
         for found in (
             causes(old, {one.path for one, _ in pairs}),
             causes(new, {two.path for _, two in pairs}),
@@ -39,8 +39,8 @@ def _changes(old: Run, new: Run) -> Iterator[Change]:
     renamed = {one.path: two.path for one, two in pairs}
     for key, cause in (before | after).items():
         (effect, heading), then, now = key, before.get(key), after.get(key)
-        rows_then = {(renamed[each.file], each.row) for each in then.rows} if then else set()
-        rows_now = {(each.file, each.row) for each in now.rows} if now else set()
+        rows_then = {(renamed[affected.file], affected.row) for affected in then.rows} if then else set()
+        rows_now = {(affected.file, affected.row) for affected in now.rows} if now else set()
         if rows_then == rows_now:
             continue
         word: Word = "changed"
@@ -48,7 +48,7 @@ def _changes(old: Run, new: Run) -> Iterator[Change]:
             word = "fixed"
         elif effect in FAILING and not then and _rules_out(old, before, heading, rows_now):
             word = "broke"
-        said = (f"{each.outcome} ({each.places})" if each else "none" for each in (then, now))
+        said = (f"{cause.outcome} ({cause.places})" if cause else "none" for cause in (then, now))
         yield Change(word, cause.heading, "before: {}; now: {}".format(*said))
 
 
@@ -65,7 +65,7 @@ def _rules_out(
     rows: set[tuple[str, int | None]],
 ) -> bool:
     """Whether an audit checked these rows, and found this cause nowhere."""
-    read_all = all(job.rows == sum(each.rows for each in job.files) for job in jobs_of(run))
-    unchecked = {r.row for each in found.values() if each.effect == "unchecked" for r in each.rows}
+    read_all = all(job.rows == sum(file.rows for file in job.files) for job in jobs_of(run))
+    unchecked = {r.row for cause in found.values() if cause.effect == "unchecked" for r in cause.rows}
     is_absent = all(heading != other for _, other in found)
     return run.complete and read_all and is_absent and unchecked.isdisjoint(n for _, n in rows)

@@ -37,14 +37,14 @@ class Cause:
 
     @property
     def outcome(self) -> str:
-        of_job = all(each.row is None for each in self.rows)
+        of_job = all(affected.row is None for affected in self.rows)
         return _effect_in_words(self.effect, len(self.rows), of_job=of_job)
 
     @property
     def places(self) -> str:
         by_file: dict[str, list[int | None]] = {}
-        for each in self.rows:
-            by_file.setdefault(each.file, []).append(each.row)
+        for affected in self.rows:
+            by_file.setdefault(affected.file, []).append(affected.row)
         places = [f"{file}: {_row_ranges(rows)}" for file, rows in by_file.items()]
         more = [counted(len(places) - _MOST_FILES, "more file")] if places[_MOST_FILES:] else []
         return "; ".join([*places[:_MOST_FILES], *more])
@@ -85,11 +85,11 @@ def cause_of(finding: Finding) -> str:
 def jobs_of(run: Run) -> list[AuditedJob]:
     """Return the run's jobs, and one for the findings of results that were stored without."""
     jobs = run.audit.jobs if run.audit else []
-    listed = {(each.file, each.row, each.cause) for job in jobs for each in job.affected}
+    listed = {(affected.file, affected.row, affected.cause) for job in jobs for affected in job.affected}
     others = [
-        AffectedRow(each.file, each.row, _effect_by_kind(each), cause_of(each))
-        for each in run.findings
-        if (each.file, each.row, cause_of(each)) not in listed
+        AffectedRow(finding.file, finding.row, _effect_by_kind(finding), cause_of(finding))
+        for finding in run.findings
+        if (finding.file, finding.row, cause_of(finding)) not in listed
     ]
     return [*jobs, AuditedJob(affected=others)] if others else jobs
 
@@ -105,13 +105,13 @@ def _effect_by_kind(finding: Finding) -> Effect:
 def causes(run: Run, files: Container[str] | None = None) -> list[Cause]:
     """Group the affected rows, the worst effect first, and within it the most common cause."""
     grouped: dict[tuple[Effect, str], list[AffectedRow]] = {}
-    for each in (each for job in jobs_of(run) for each in job.affected):
-        if files is None or each.file in files:
-            grouped.setdefault((each.effect, each.cause), []).append(each)
-    findings = {(each.file, each.row, cause_of(each)): each for each in reversed(run.findings)}
+    for affected in (row for job in jobs_of(run) for row in job.affected):
+        if files is None or affected.file in files:
+            grouped.setdefault((affected.effect, affected.cause), []).append(affected)
+    findings = {(finding.file, finding.row, cause_of(finding)): finding for finding in reversed(run.findings)}
     found = []
     for (effect, cause), rows in grouped.items():
-        shown = (findings.get((each.file, each.row, cause)) for each in rows[:EXAMPLES])
+        shown = (findings.get((row.file, row.row, cause)) for row in rows[:EXAMPLES])
         note = run.defects.get(cause)
         heading = f"{note.explanation} ({cause})" if note else cause
         background = (
@@ -120,7 +120,7 @@ def causes(run: Run, files: Container[str] | None = None) -> list[Cause]:
             else []
         )
         found.append(Cause(effect, heading, rows, list(filter(None, shown)), filled(background)))
-    return sorted(found, key=lambda each: (EFFECTS.index(each.effect), -len(each.rows)))
+    return sorted(found, key=lambda cause: (EFFECTS.index(cause.effect), -len(cause.rows)))
 
 
 def details(finding: Finding) -> Pairs:
@@ -139,23 +139,23 @@ def details(finding: Finding) -> Pairs:
 def _worst_of_each_row(affected: Iterable[AffectedRow]) -> list[AffectedRow]:
     """Keep one entry for each row: that of its worst effect."""
     worst: dict[tuple[str, int | None], AffectedRow] = {}
-    for each in sorted(affected, key=lambda each: EFFECTS.index(each.effect)):
-        worst.setdefault((each.file, each.row), each)
+    for row in sorted(affected, key=lambda affected: EFFECTS.index(affected.effect)):
+        worst.setdefault((row.file, row.row), row)
     return list(worst.values())
 
 
 def verdict(run: Run, name: str) -> str:
     """Sum an audit up in one line, in the terms of the user's job."""
     jobs = jobs_of(run)
-    worst = [each for job in jobs for each in _worst_of_each_row(job.affected)]
+    worst = [affected for job in jobs for affected in _worst_of_each_row(job.affected)]
     tally, of_job = (
-        Counter(each.effect for each in worst),
+        Counter(affected.effect for affected in worst),
         {e.effect for e in worst if e.row is None},
     )
     rows, total = sum(job.rows for job in jobs), sum(f.rows for job in jobs for f in job.files)
     if not run.audit:
-        rows = sum(each.rows for each in run.surfaces)
-        tally["unchecked"] += sum(sum(each.not_applicable.values()) for each in run.surfaces)
+        rows = sum(counts.rows for counts in run.surfaces)
+        tally["unchecked"] += sum(sum(counts.not_applicable.values()) for counts in run.surfaces)
     parts = [_effect_in_words(e, tally[e], of_job=e in of_job) for e in EFFECTS if tally[e]]
     if run.complete and not run.errors and not any(tally[effect] for effect in FAILING):
         is_whole = rows == total and not tally["unchecked"]
@@ -180,7 +180,7 @@ def _least_limit(jobs: list[AuditedJob]) -> str:
     unlimited = [job.tokens for job in jobs if job.tokens.rows_by_length and not job.tokens.limit]
     if not unlimited:
         return ""
-    counts = max(unlimited, key=lambda each: max(each.rows_by_length))
+    counts = max(unlimited, key=lambda counts: max(counts.rows_by_length))
     most, default = max(counts.rows_by_length)[0], counts.default_limit
     but = f" (the default is {default})" if default and default < most else ""
     return f" if the length limit is at least {most}{but}"
@@ -189,11 +189,11 @@ def _least_limit(jobs: list[AuditedJob]) -> str:
 def token_lines(run: Run) -> Iterator[str]:
     """Describe the rows' lengths, separately for jobs that were counted under other limits."""
     alike: dict[tuple[int | None, int | None, bool], list[TokenCounts]] = {}
-    for each in (job.tokens for job in jobs_of(run) if job.tokens.rows_by_length):
-        alike.setdefault((each.limit, each.default_limit, each.stand_in), []).append(each)
+    for of_job in (job.tokens for job in jobs_of(run) if job.tokens.rows_by_length):
+        alike.setdefault((of_job.limit, of_job.default_limit, of_job.stand_in), []).append(of_job)
     for (limit, default, _), counts in alike.items():
-        lengths = sorted(pair for each in counts for pair in each.rows_by_length)
-        most, place = max((max(each.rows_by_length)[0], each.longest) for each in counts)
+        lengths = sorted(pair for count in counts for pair in count.rows_by_length)
+        most, place = max((max(count.rows_by_length)[0], count.longest) for count in counts)
         yield (
             f"Tokens in a row: median {_percentile(lengths, 50):,}, 99th percentile "
             f"{_percentile(lengths, 99):,}, longest {most:,} ({place}). "
@@ -227,8 +227,8 @@ def settings_of(run: Run, *, is_brief: bool = False) -> Pairs:
     jobs = jobs_of(run)
     read = [f"{f.path} ({counted(f.rows, 'row')})" for job in jobs for f in job.files]
     left_out = [f"{file}: {why}" for job in jobs for file, why in job.left_out.items()]
-    pairs = [("read", each) for each in listed(read)]
-    pairs += [("left out", each) for each in listed(left_out)]
+    pairs = [("read", line) for line in listed(read)]
+    pairs += [("left out", line) for line in listed(left_out)]
     alike: dict[tuple[tuple[str, str], ...], list[str]] = {}
     for job in (job for job in jobs if job.settings):
         alike.setdefault(tuple(job.settings.items()), []).extend(f.path for f in job.files)
@@ -236,7 +236,7 @@ def settings_of(run: Run, *, is_brief: bool = False) -> Pairs:
         pairs += [("for", ", ".join(listed(files))), *settings] if len(alike) > 1 else settings
     pairs.append(("imported", run.path or "nothing"))
     if not run.audit:
-        unchecked = (pair for each in run.surfaces for pair in each.not_applicable.items())
+        unchecked = (pair for counts in run.surfaces for pair in counts.not_applicable.items())
         pairs += [("unchecked", f"{counted(rows, 'row')}: {why}") for why, rows in unchecked]
     return pairs
 

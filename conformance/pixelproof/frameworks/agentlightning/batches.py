@@ -45,7 +45,9 @@ def batch_reader(processor: Processor) -> Callable[..., list[Returned]]:
         )
 
     def read(rollouts: list[Any], limit: int | None = None) -> list[Returned]:
-        lengths = [len(turn.prompt["token_ids"]) for each in rollouts for turn in each.triplets]
+        lengths = [
+            len(turn.prompt["token_ids"]) for rollout in rollouts for turn in rollout.triplets
+        ]
         if not lengths:  # no turn was answered, which the adapter rightly refuses
             return []
         with framework():

@@ -37,7 +37,7 @@ def as_agent_reads(task: Any) -> Returned:
         return image
 
     def images() -> list[Any]:
-        stored = (pair for each in task.get("images") or [] for pair in each.items())
+        stored = (pair for image in task.get("images") or [] for pair in image.items())
         return [opened(kind, value) for kind, value in stored if value is not None]
 
     return attempt(task["row_id"], images, task["question"])

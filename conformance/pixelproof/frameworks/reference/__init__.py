@@ -107,12 +107,12 @@ def trainer() -> Call:
                 attention_mask=tensors["attention_mask"][at],
                 position_ids=tensors["position_ids"][at],
                 token_types=tensors["token_types"][at],
-            )._replace(limited=range(len(each.prompt)))
-            for at, each in enumerate(kept)
+            )._replace(limited=range(len(trajectory.prompt)))
+            for at, trajectory in enumerate(kept)
         ]
-        rows = QWEN2_5_VL.read_batch([each.task.id for each in kept], tensors, tokens)
-        for row, each, reward in zip(rows, kept, tensors["rewards"], strict=True):
-            yield row._replace(request=requests[int(bytes(each.response))], reward=reward)
+        rows = QWEN2_5_VL.read_batch([trajectory.task.id for trajectory in kept], tensors, tokens)
+        for row, kept_row, reward in zip(rows, kept, tensors["rewards"], strict=True):
+            yield row._replace(request=requests[int(bytes(kept_row.response))], reward=reward)
 
     return call
 

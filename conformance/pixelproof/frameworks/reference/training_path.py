@@ -79,15 +79,17 @@ def positions_of(ids: list[int], images: list[Image.Image]) -> list[tuple[int, i
 
 def collate(trajectories: list[Trajectory]) -> dict[str, Any]:
     """Pad the sequences on the left, and join the images of all rows."""
-    sequences = [each.prompt + each.response for each in trajectories]
+    sequences = [trajectory.prompt + trajectory.response for trajectory in trajectories]
     shape = len(sequences), max(map(len, sequences))
     ids, mask = np.full(shape, PAD), np.zeros(shape, int)
     positions = np.zeros((shape[0], 3, shape[1]), int)
-    for row, (each, sequence) in enumerate(zip(trajectories, sequences, strict=True)):
+    for row, (rolled_out, sequence) in enumerate(zip(trajectories, sequences, strict=True)):
         ids[row, -len(sequence) :] = sequence
         mask[row, -len(sequence) :] = 1
-        positions[row, :, -len(sequence) :] = np.transpose(positions_of(sequence, each.images))
-    images = [image for each in trajectories for image in each.images]
+        positions[row, :, -len(sequence) :] = np.transpose(
+            positions_of(sequence, rolled_out.images)
+        )
+    images = [image for trajectory in trajectories for image in trajectory.images]
     grids = [(1, high * MERGE, wide * MERGE) for high, wide in map(grid_of, images)]
     return {
         "input_ids": ids,
@@ -96,5 +98,5 @@ def collate(trajectories: list[Trajectory]) -> dict[str, Any]:
         "token_types": (ids == IMAGE_PAD).astype(int),
         "pixel_values": np.concatenate(list(map(patches_of, images))) if images else None,
         "image_grid_thw": np.array(grids),
-        "rewards": [each.task.reward for each in trajectories],
+        "rewards": [trajectory.task.reward for trajectory in trajectories],
     }

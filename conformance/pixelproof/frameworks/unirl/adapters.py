@@ -42,7 +42,7 @@ def sglang_vlm() -> Call:
         with framework():
             prepared = adapter.build_inputs(request, sampling=resolve_sampling(config, request))
             trained = adapter.build_conditions(request, prepared, [])
-        requests = [sent(each) for each in prepared.wire for _ in range(prepared.resolved_n)]
+        requests = [sent(payload) for payload in prepared.wire for _ in range(prepared.resolved_n)]
         for at, row in enumerate(qwen_rows(QWEN2_5_VL, **trained)):
             yield row._replace(request=requests[at] if at < len(requests) else Request((), ()))
 
@@ -73,8 +73,8 @@ def _omni_prompts(adapter: Any, settings: Any) -> Call:
     def call(rows: list[RowInput]) -> Iterator[Returned]:
         with framework():
             sent = adapter.build_prompts(request_of(rows, settings))
-        images = (each["multi_modal_data"]["image"] for each in sent)
-        return given_to(ENGINE, images, [each["prompt"] for each in sent])
+        images = (prompt["multi_modal_data"]["image"] for prompt in sent)
+        return given_to(ENGINE, images, [prompt["prompt"] for prompt in sent])
 
     return shard_by_shard(call)
 
@@ -112,8 +112,8 @@ def qwen3_omni() -> Call:
     def call(rows: list[RowInput]) -> Iterator[Returned]:
         with framework():
             calls = adapter.build(request_of(rows, ANSWERING, referred_media))
-        prompts = [prompt for each in calls for prompt in each.prompts]
-        asked = (turns_in(each["prompt_token_ids"])[0].content for each in prompts)
+        prompts = [prompt for call in calls for prompt in call.prompts]
+        asked = (turns_in(prompt["prompt_token_ids"])[0].content for prompt in prompts)
         return given_to(ENGINE, map(encoded, prompts), [t.removeprefix("<image>") for t in asked])
 
     return shard_by_shard(call)

@@ -53,7 +53,7 @@ def condition_images() -> Call:
     load = condition_loader()
 
     def images(row: RowInput) -> list[Any]:
-        return load([MediaRef(**each) for each in media(row)])
+        return load([MediaRef(**entry) for entry in media(row)])
 
     return lambda job: [attempt(row.id, partial(images, row)) for row in job.rows]
 
@@ -154,7 +154,7 @@ def returned_clip(video: Any) -> ReturnedClip:
 
 def batch_rows(batch: Any) -> list[Returned]:
     ids, found = primitives_of(batch)
-    images = [[each.to_pil()] for each in found["image"].to_list()] if "image" in found else []
+    images = [[image.to_pil()] for image in found["image"].to_list()] if "image" in found else []
     clips = list(map(returned_clip, found["video"].to_list())) if "video" in found else []
     rows = map(Returned, ids, images + [[]] * len(ids), found["text"].texts)
     return [row._replace(clips=clips[at : at + 1]) for at, row in enumerate(rows)]
@@ -225,7 +225,7 @@ def media_refs() -> Call:
 
     def call(job: Job) -> list[Returned]:
         shards = [
-            [[MediaRef(**each) for each in media(row, "prompt")] for row in s] for s in job.shards
+            [[MediaRef(**entry) for entry in media(row, "prompt")] for row in s] for s in job.shards
         ]
         with framework(shards):
             batch = MediaRefs.concat(list(map(MediaRefs.from_rows, shards)))

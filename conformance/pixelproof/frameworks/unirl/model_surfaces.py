@@ -224,7 +224,7 @@ def unknown_pipelines() -> list[str]:
     """Name each model whose code looks for images or clips in a request, and has no surface."""
     import unirl
 
-    known = {*_WITHOUT_MEDIA, *(each.uses[0].partition(".")[0] for each in PIPELINES)}
+    known = {*_WITHOUT_MEDIA, *(surface.uses[0].partition(".")[0] for surface in PIPELINES)}
     models = (file.parent for file in Path(unirl.__file__).parent.glob("models/*/pipeline.py"))
     return sorted(
         f"unirl.models.{model.name}"

@@ -80,7 +80,7 @@ def _require(what: str, is_there: object) -> None:
 
 
 def _first_frames(latents: Iterable[Any]) -> Iterator[Any]:
-    return (planes(decoded(each)[:1])[0] for each in latents)
+    return (planes(decoded(latent)[:1])[0] for latent in latents)
 
 
 def wan21() -> Call:
@@ -158,7 +158,7 @@ def qwen_edit() -> Call:
         prompt, negative = encoder.calls[-2:]
         del encoder.calls[:]
         chats = (QWEN2_5_VL.tokens(ids).turns[1].content for ids in prompt["input_ids"])
-        texts = [each.partition("<image>")[2] for each in chats]
+        texts = [chat.partition("<image>")[2] for chat in chats]
         yield from given_to("the text encoder", images_in(prompt), texts)
         yield from given_to("the negative prompt", images_in(negative))
 
@@ -207,9 +207,9 @@ def bagel_edit() -> Call:
         return planes(cells.permute(4, 0, 2, 1, 3).flatten(3).flatten(1, 2)[None])[0]
 
     def read(given: Any, **_: Any) -> Iterator[Returned]:
-        caches = [each["past_key_values"] for each in given.gen_contexts]
-        texts = [each["text"] for each in given.gen_contexts]
-        yield from given_to(VAE, (planes(each["padded_images"])[0] for each in caches), texts)
+        caches = [context["past_key_values"] for context in given.gen_contexts]
+        texts = [context["text"] for context in given.gen_contexts]
+        yield from given_to(VAE, (planes(cach["padded_images"])[0] for cach in caches), texts)
         yield from given_to(VISION, map(seen_by_vit, caches))
 
     settings = drawing(BagelDiffusionParams)
@@ -219,8 +219,8 @@ def bagel_edit() -> Call:
 def bagel_answer() -> Call:
     def read(given: Any, **_: Any) -> Iterator[Returned]:
         images, texts = zip(*given.prompt_splits, strict=True)
-        prompts = [decode(each["ids"][1:-1].tolist()) for each in texts]
-        return given_to(VISION, (planes(each["image"][None])[0] for each in images), prompts)
+        prompts = [decode(text["ids"][1:-1].tolist()) for text in texts]
+        return given_to(VISION, (planes(image["image"][None])[0] for image in images), prompts)
 
     return _call(_bagel(), _asking(ANSWERING), read)
 
@@ -239,7 +239,7 @@ def janus() -> Call:
 
     def read(given: Any, **_: Any) -> Iterator[Returned]:
         chats = tokenizer.batch_decode(given.prompt.input_ids)
-        texts = [each.partition("<end_of_image>\n")[2].rpartition("\n\n")[0] for each in chats]
+        texts = [chat.partition("<end_of_image>\n")[2].rpartition("\n\n")[0] for chat in chats]
         return given_to(VISION, planes(given.pixel_values[:, 0]), texts)
 
     pipeline = JanusProPipeline(

@@ -32,12 +32,12 @@ def opened(row: RowInput) -> PIL.Image.Image:
 def decoded_media(rows: list[RowInput]) -> dict[str, Any]:
     if rows[0].clips:
         arrays = (torch.from_numpy(np.load(row.clips[0].value)) for row in rows)
-        return {"video": Videos.from_list([Video(frames=each / 255) for each in arrays])}
+        return {"video": Videos.from_list([Video(frames=array / 255) for array in arrays])}
     return {"image": Images.from_list([Image(to_tensor(opened(row))) for row in rows])}
 
 
 def referred_media(rows: list[RowInput]) -> dict[str, Any]:
-    references = [[MediaRef(**each) for each in media(row, "prompt")] for row in rows]
+    references = [[MediaRef(**entry) for entry in media(row, "prompt")] for row in rows]
     return {"media": MediaRefs.from_rows(references)}
 
 
@@ -68,7 +68,7 @@ def qwen_rows(processor: Processor, prompt: Any, **inputs: Any) -> list[Returned
     rows = []
     with reading(input_ids=prompt.input_ids, **inputs):
         for at, ids in enumerate(prompt.input_ids):
-            own = {name: each[at] for name, each in inputs.items() if each is not None}
+            own = {name: values[at] for name, values in inputs.items() if values is not None}
             tokens = processor.tokens(ids, attention_mask=prompt.attention_mask[at])
             rows.append(processor.read(None, own, tokens))
     return rows

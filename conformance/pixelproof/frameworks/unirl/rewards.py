@@ -56,10 +56,10 @@ def _local(sample: Any, kind: str) -> Iterator[Returned]:
         request, texts = backend.request, backend.prompts(backend.request)
         conditions = request.conditioning[kind].to_list()
         if kind == "image":
-            conditions, generated = [each.to_pil() for each in conditions], request.images
+            conditions, generated = [condition.to_pil() for condition in conditions], request.images
         else:
-            conditions = [each.to_pils() for each in conditions]
-            generated = [Video(frames=each.transpose(0, 1)).to_pils() for each in request.videos]
+            conditions = [condition.to_pils() for condition in conditions]
+            generated = [Video(frames=video.transpose(0, 1)).to_pils() for video in request.videos]
     for at, (text, condition, drawn) in enumerate(zip(texts, conditions, generated, strict=False)):
         yield _seen(at, text, condition, is_generated=False)
         yield _seen(at, text, drawn, is_generated=True)
@@ -72,7 +72,7 @@ def _remote(sample: Any, kind: str) -> Iterator[Returned]:
     with remote_service() as received, framework():
         backend = RemoteRewardBackend(config=settings, base_device="cpu")
         RewardService(backend=backend).score_and_attach(sample)
-    for at, history in enumerate(each["history"] for each in received):
+    for at, history in enumerate(request["history"] for request in received):
         for turn in history:
             content = base64.b64decode(turn[f"{kind}_b64"])
             media = open_image(content) if kind == "image" else list(np.load(io.BytesIO(content)))

@@ -23,7 +23,7 @@ def condition_videos() -> Call:
     from unirl.types.media import MediaRef
 
     def returned(row: RowInput) -> Returned:
-        refs = [[MediaRef(**each) for each in media(row)]]
+        refs = [[MediaRef(**entry) for entry in media(row)]]
         with framework(refs):
             videos = _load_condition_videos(refs) or []
         return Returned(row.id, clips=list(map(returned_clip, videos)))
@@ -40,7 +40,7 @@ def videos_batch() -> Call:
     def pack(rows: list[RowInput]) -> Any:
         """Release 0.1 has no loader of clips, so the frames are given as tensors."""
         arrays = [np.load(row.clips[0].value) for row in rows]
-        videos = [primitives.Video(frames=torch.from_numpy(each) / 255) for each in arrays]
+        videos = [primitives.Video(frames=torch.from_numpy(array) / 255) for array in arrays]
         with framework(videos):
             return primitives.Videos.from_list(videos)
 

@@ -86,7 +86,7 @@ def data_proto(*, extract: bool) -> Call:
         if extract:
             with framework():
                 joined = extract_multi_modal_inputs(inputs)
-            counts = [len(each.get("image_grid_thw", ())) for each in inputs]
+            counts = [len(row_inputs.get("image_grid_thw", ())) for row_inputs in inputs]
             rows = QWEN_LIKE_LOADER.read_batch(numbers, joined, counts)
         else:
             rows = list(map(QWEN_LIKE_LOADER.read, numbers, inputs))

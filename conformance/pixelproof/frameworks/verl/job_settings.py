@@ -92,7 +92,7 @@ def token_budget(launch: Launch) -> int:
     if has_options or any(row.clips or len(row.messages) > 1 for row in rows):
         return launch.processor.ample_length(launch.job)
     longest = _TEMPLATE_AND_ANSWER + max(
-        len(row.messages[0].content.encode()) + sum(2 * count(each.size) for each in row.images)
+        len(row.messages[0].content.encode()) + sum(2 * count(image.size) for image in row.images)
         for row in rows
     )
     return max(longest, _PADDING_SAMPLE)

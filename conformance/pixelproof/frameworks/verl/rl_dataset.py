@@ -110,7 +110,9 @@ def rl_record(
     row: RowInput, entry_of: Callable[[Ref], Any] = entry, *, inline: bool = False
 ) -> dict[str, Any]:
     """Write a row for a data file. Tool replies are left out."""
-    prompt = [each for each in chat(row, part_of if inline else None) if each["role"] != "tool"]
+    prompt = [
+        message for message in chat(row, part_of if inline else None) if message["role"] != "tool"
+    ]
     stored = sum(turn.content.count(MARK) for turn in row.messages if turn.role != "tool")
     images = (
         {}

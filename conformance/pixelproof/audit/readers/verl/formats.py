@@ -83,7 +83,7 @@ def _in_order(record: Any, column: str, listed: list[Place], medium: str) -> lis
         marks = content.count(f"<{medium}>") if isinstance(content, str) else 0
         places += waiting[:marks]
         del waiting[:marks]
-        own = (each for each in parts if each[0][1] == turn)
+        own = (part for part in parts if part[0][1] == turn)
         places += (place for place, part in own if part.get(medium) or part.get(f"{medium}_url"))
     return places + waiting
 

@@ -36,7 +36,7 @@ def _composed(trainer: Launcher, file: str, words: tuple[str, ...]) -> Any:
     from hydra import compose, initialize_config_dir
     from omegaconf import OmegaConf
 
-    overrides = [each for each in words if not is_variable(each)]
+    overrides = [word for word in words if not is_variable(word)]
     if not file:
         return trainer_config(trainer.config_name, *overrides)
     if not Path(file).is_file():  # one of VERL's own, by its name
@@ -44,7 +44,7 @@ def _composed(trainer: Launcher, file: str, words: tuple[str, ...]) -> Any:
     # The copy names VERL's folder, which a file would otherwise have to find by a relative path.
     own = OmegaConf.to_container(OmegaConf.create(Path(file).read_text(encoding="utf-8-sig")))
     folders = [config_folder(), Path(file).absolute().parent]
-    search = [f"file://{each}" for each in folders] + own.get("hydra", {}).get("searchpath", [])
+    search = [f"file://{path}" for path in folders] + own.get("hydra", {}).get("searchpath", [])
     own = {"defaults": [trainer.config_name, "_self_"], **own, "hydra": {"searchpath": search}}
     with tempfile.TemporaryDirectory() as folder:
         OmegaConf.save(OmegaConf.create(own), Path(folder, "audited_job.yaml"))
@@ -89,7 +89,7 @@ def given(trainer: Launcher, options: JobOptions, key: str) -> Any:
     from omegaconf import OmegaConf
 
     value = OmegaConf.select(_composed(trainer, options.config, options.overrides), key)
-    is_named = any(each.lstrip("+").startswith(f"{key}=") for each in options.overrides)
+    is_named = any(override.lstrip("+").startswith(f"{key}=") for override in options.overrides)
     is_default = value == OmegaConf.select(trainer_config(trainer.config_name), key)
     return value if is_named or not is_default else None
 

@@ -16,7 +16,7 @@ from pixelproof.simulator.job_process import import_failure, run_job
 ANSWER = "<think>I looked.</think> <answer>\\boxed{1}</answer> #### 1"  # in the usual formats
 NEEDS_NETWORK = "the reward or the agent loop needs the network, which the audit refuses it"
 _NEEDS_MODEL = "the reward comes from a model, and the audit loads no weights"
-_ACTOR, _ROLLOUT, _MODEL = (f"actor_rollout_ref.{each}" for each in ("actor", "rollout", "model"))
+_ACTOR, _ROLLOUT, _MODEL = (f"actor_rollout_ref.{role}" for role in ("actor", "rollout", "model"))
 _CLOCK_TOLERANCE = 0.2  # a clip's rate is rounded to whole frames
 # One GPU, one worker of each kind, no other model, and nothing that is logged or saved.
 _SMALL_JOB: dict[str, Any] = {
@@ -24,8 +24,8 @@ _SMALL_JOB: dict[str, Any] = {
         (
             *("trainer.total_epochs", f"{_ACTOR}.ppo_mini_batch_size", f"{_ROLLOUT}.n"),
             *("trainer.nnodes", "trainer.n_gpus_per_node", "reward.num_workers"),
-            *(f"{_ROLLOUT}.{each}_parallel_size" for each in ("data", "expert")),
-            *(f"{_ROLLOUT}.{each}_model_parallel_size" for each in ("tensor", "pipeline")),
+            *(f"{_ROLLOUT}.{axis}_parallel_size" for axis in ("data", "expert")),
+            *(f"{_ROLLOUT}.{axis}_model_parallel_size" for axis in ("tensor", "pipeline")),
             *(f"{_ROLLOUT}.agent.num_workers", f"{_ROLLOUT}.val_kwargs.n"),
             "transfer_queue.backend.SimpleStorage.num_data_storage_units",
         ),
@@ -35,7 +35,7 @@ _SMALL_JOB: dict[str, Any] = {
         (
             *("critic.enable", "distillation.enabled", "data.use_shm", f"{_MODEL}.use_shm"),
             *("reward.reward_model.enable", "reward.reward_model.enable_resource_pool"),
-            *(f"{_ROLLOUT}.{each}" for each in ("prometheus.enable", "disaggregation.enabled")),
+            *(f"{_ROLLOUT}.{key}" for key in ("prometheus.enable", "disaggregation.enabled")),
             *("algorithm.filter_groups.enable", "trainer.v1.sampler.sync_refill_failed_groups"),
             f"{_ROLLOUT}.skip.enable",
             *("skip.rollout.enable", "skip.rollout_tq.enable", "transfer_queue.metrics.enabled"),
@@ -91,7 +91,7 @@ def micro_batch_limit(config: Any) -> int | None:
     splits = ("ulysses_sequence", "fsdp_config.ulysses_sequence", "veomni.ulysses")
     ranks = (setting(config, f"{_ACTOR}.{e}_parallel_size") for e in (*splits, "megatron.context"))
     keys = f"{_ACTOR}.ppo_max_token_len_per_gpu", f"{_ROLLOUT}.log_prob_max_token_len_per_gpu"
-    return min(setting(config, key) for key in keys) * max(each or 1 for each in ranks)
+    return min(setting(config, key) for key in keys) * max(rank or 1 for rank in ranks)
 
 
 def prompt_limits(config: Any) -> list[int]:
@@ -106,7 +106,7 @@ def rehearse(
     """Run the job on the sample. VERL checks the batch sizes only of a complete launch command."""
     if failure := import_failure(_load):
         return {None: _not_rehearsed(failure)}
-    has_model = any(setting(config, f"{each}reward_model.enable") for each in ("", "reward."))
+    has_model = any(setting(config, f"{prefix}reward_model.enable") for prefix in ("", "reward."))
     settings = {
         **_SMALL_JOB,
         **dict.fromkeys(("data.train_files", "data.val_files"), sample.files),
@@ -123,14 +123,14 @@ def rehearse(
     arguments = configured(config, settings), as_launched, sample.allow_remote
     events, failure = run_job(_load, partial(_start, *arguments))
     rollouts = cast(list[Rollout], events)
-    for each in rollouts:
-        if has_model and (each.in_reward or not each.failure):
-            each.unchecked = _NEEDS_MODEL
+    for rollout in rollouts:
+        if has_model and (rollout.in_reward or not rollout.failure):
+            rollout.unchecked = _NEEDS_MODEL
     # The older trainer ends with the first of these errors. The newer one logs them, and goes on.
-    errors = {each.failure.summary for each in rollouts if each.failure}
+    errors = {seen.failure.summary for seen in rollouts if seen.failure}
     is_fatal = bool(failure and failure.summary in errors)
     outcome = partial(_outcome, config, sample, is_fatal)
-    found: dict[int | None, Rehearsed] = {each.number: outcome(each) for each in rollouts}
+    found: dict[int | None, Rehearsed] = {seen.number: outcome(seen) for seen in rollouts}
     if failure and not errors:
         found[None] = _outcome_of_job(failure, has_started=bool(rollouts))
     return found

@@ -127,7 +127,9 @@ class _UserDataset:
         if not (too_long and self.limit):
             areas = areas_in(item.get("multi_modal_inputs") or {}, self.processor)
             return TracedRow(returned, len(ids), areas=areas)
-        pads = (getattr(self.processor, f"{each}_token_id", None) for each in ("image", "video"))
+        pads = (
+            getattr(self.processor, f"{medium}_token_id", None) for medium in ("image", "video")
+        )
         image_tokens = sum(map(ids.tolist().count, pads))
         row = TracedRow(returned, len(ids), overlong=True, image_tokens=image_tokens)
         if side == "error":
@@ -260,7 +262,9 @@ class _RlJob(_UserDataset):
             return TracedRow(Returned(number, error=error), group_key=group_key)
         returned = Returned(number, images or [], clips=list(map(fetched_clip, videos or ())))
         tokens = in_text + media.tokens
-        exceeded = [bool(self.limit and tokens > each) for each in self.limits or [self.limit or 0]]
+        exceeded = [
+            bool(self.limit and tokens > limit) for limit in self.limits or [self.limit or 0]
+        ]
         row = TracedRow(
             returned, tokens, any(exceeded), image_tokens=media.tokens, areas=media.areas
         )

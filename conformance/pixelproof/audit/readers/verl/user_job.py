@@ -72,7 +72,7 @@ class AnyModel(llm_server.LlmServer):
         assert Now.rollout
         config, length = Now.worker.rollout_config, len(request["prompt_ids"])
         Now.rollout.tokens = Now.rollout.tokens or length
-        Now.rollout.rates = [fetched_clip(each).rate for each in request.get("video_data") or ()]
+        Now.rollout.rates = [fetched_clip(clip).rate for clip in request.get("video_data") or ()]
         if config.max_model_len and length >= config.max_model_len:
             raise ValueError(
                 f"{length} tokens leave no room in max_model_len={config.max_model_len}"
@@ -133,8 +133,8 @@ def _hook_positions(compute: Callable[..., Any]) -> Callable[..., Any]:
             times = (positions[0, -3, span.start : span.stop] for span in spans)
             grids = inputs["video_grid_thw"].tolist()
             Now.rollout.clips = [
-                (FRAMES * (grid[0] - 1), float(each.max() - each.min()) / ticks)
-                for grid, each in zip(grids, times, strict=False)
+                (FRAMES * (grid[0] - 1), float(clip_times.max() - clip_times.min()) / ticks)
+                for grid, clip_times in zip(grids, times, strict=False)
             ]
         return positions
 

@@ -43,7 +43,7 @@ def load_model(chosen: str, launched: str, **options: bool) -> UserModel:
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
         processor = hf_processor(folder, **options)
-    refusal = None if processor else _refusal([str(each.message) for each in caught])
+    refusal = None if processor else _refusal([str(warning.message) for warning in caught])
     is_known = bool(family) or not is_stand_in
     return UserModel(name, folder, tokenizer, processor, is_stand_in, refusal, is_known)
 
@@ -60,7 +60,7 @@ def _family_of(model: str) -> Any:
 
 def _refusal(said: list[str]) -> Flaw:
     """VERL only warns when it has no processor. Raise if this machine may be the reason."""
-    failures = [each for each in said if each.startswith("Failed to create processor")]
+    failures = [line for line in said if line.startswith("Failed to create processor")]
     reason = re.search(r"Unsupported processor type: \w+", " ".join(failures))
     if failures and not reason:
         raise RuntimeError(failures[0])

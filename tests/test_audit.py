@@ -264,7 +264,7 @@ def test_nothing_is_fetched_unless_allowed(tmp_path, audit, server, monkeypatch)
 
 
 def test_the_guide_to_a_data_format(tmp_path):
-    library, target, *_ = blocks(ROOT / "docs" / "audit.md", "python")
+    *_, library, target = blocks(ROOT / "docs" / "extending.md", "python")
     write(tmp_path / "tinydata.py", library)
     write(tmp_path / "tinydata_target.py", target)
     drawing(tmp_path / "a.png", side=56)
@@ -272,7 +272,7 @@ def test_the_guide_to_a_data_format(tmp_path):
         tmp_path / "train.jsonl",
         [{"caption": "?", "file": name} for name in ("a.png", "b.png", "a.png")],
     )
-    [words] = [words for words, needs in commands(ROOT / "docs" / "audit.md") if not needs]
+    _, (words, _) = commands(ROOT / "docs" / "extending.md")
     ran = command(tmp_path, *words, "--json", "result.json")
     found = [(each["row"], each["kind"], each["reason"]) for each in ran.run["findings"]]
     assert (ran.code, found) == (1, [(1, "row-dropped", "an image file is missing")]), ran

@@ -59,9 +59,9 @@ def test_a_surface_that_takes_frames_as_uris_can_run_the_witnesses_of_their_defe
 
 def test_the_docs_table_is_current(capsys):
     main(["list", "--markdown"])
-    page = (ROOT / "docs" / "known-defects.md").read_text(encoding="utf-8")
+    page = (ROOT / "docs" / "reference" / "known-defects.md").read_text(encoding="utf-8")
     assert page == capsys.readouterr().out, (
-        "run: pixelproof list --markdown > docs/known-defects.md"
+        "run: pixelproof list --markdown > docs/reference/known-defects.md"
     )
 
 

@@ -1,25 +1,23 @@
 """The docs' examples run. Those that need a framework do in frameworks/test_docs.py."""
 
 import re
-import sys
 
 import pytest
 
 import pixelproof as package
 from pixelproof.api.forms import FAMILIES
-from pixelproof.api.scenario import Clip, Message, Picture, Row, Scenario
+from pixelproof.api.scenario import Clip, Message, Picture, Row, Scenario, Training
 from pixelproof.cli import main
 from pixelproof.known.defects import Defect, Symptom
 from tests.docs import PAGES, blocks, commands
-from tests.support import ROOT, execute, pixelproof, pytest_in, run, write
+from tests.support import ROOT, pixelproof, pytest_in, run, write
 from tools import vocabulary
 
 DOCS = ROOT / "docs"
 
 
-@pytest.mark.parametrize("name", ["running.md", "your-ci.md"])
-def test_commands(tmp_path, name):
-    examples = [words for words, needs in commands(DOCS / name) if not needs]
+def test_commands(tmp_path):
+    examples = [words for words, needs in commands(DOCS / "using.md") if not needs]
     assert len(examples) > 1
     for words in examples:
         ran = pixelproof(tmp_path, *words)
@@ -27,10 +25,10 @@ def test_commands(tmp_path, name):
 
 
 def test_the_guide_to_a_new_target(tmp_path):
-    library, target, *_ = blocks(DOCS / "new-target.md", "python")
+    library, target, *_ = blocks(DOCS / "extending.md", "python")
     write(tmp_path / "tinyvlm.py", library)
     write(tmp_path / "tinyvlm_target.py", target)
-    [(words, _)] = commands(DOCS / "new-target.md")
+    (words, _), _ = commands(DOCS / "extending.md")
     ran = pixelproof(tmp_path, *words)
     assert (ran.code, len(target.splitlines()) < 60) == (0, True), ran
 
@@ -42,14 +40,8 @@ def test_the_guide_to_a_new_target(tmp_path):
     assert "pixels-changed on load" in pytest_in(tmp_path, "test_it.py").out
 
 
-def test_the_pytest_recipes(tmp_path):
-    write(tmp_path / "test_one.py", blocks(DOCS / "your-ci.md", "python")[0])
-    write(tmp_path / "test_two.py", blocks(DOCS / "new-target.md", "python")[-1])
-    assert "2 passed" in execute(tmp_path, [sys.executable, "-m", "pytest", "--basetemp", "t"]).out
-
-
 def test_the_file_formats(tmp_path):
-    case, known = blocks(DOCS / "formats.md", "toml")
+    case, known = blocks(DOCS / "reference" / "formats.md", "toml")
     ran = run(
         tmp_path,
         write(tmp_path / "case.toml", case),
@@ -60,32 +52,32 @@ def test_the_file_formats(tmp_path):
 
 
 def test_the_tables_of_traits_forms_and_decoys_are_current():
-    written = (DOCS / "vocabulary.md").read_text(encoding="utf-8")
+    written = (DOCS / "reference" / "vocabulary.md").read_text(encoding="utf-8")
     assert written == vocabulary.page() + "\n", (
-        "run: python -m tools.vocabulary > docs/vocabulary.md"
+        "run: python -m tools.vocabulary > docs/reference/vocabulary.md"
     )
 
 
 def test_every_field_of_a_case_or_an_entry_is_documented():
-    page = (DOCS / "formats.md").read_text(encoding="utf-8")
-    kinds = Scenario, Row, Message, Picture, Clip, Defect, Symptom
+    page = (DOCS / "reference" / "formats.md").read_text(encoding="utf-8")
+    kinds = Scenario, Row, Message, Picture, Clip, Training, Defect, Symptom
     fields = [name for kind in kinds for name in kind.__struct_fields__]
     assert [name for name in fields if not re.search(rf"\b{name}\b", page)] == []
 
 
 def test_the_hosts_file_of_the_ci_page(tmp_path, capsys):
-    [text] = blocks(DOCS / "your-ci.md", "toml")
+    [text] = blocks(DOCS / "using.md", "toml")
     assert main(["list", "--known", str(write(tmp_path / "known.toml", text))]) == 0
     assert "  fixed   agl-uri-escapes" in capsys.readouterr().out
 
 
 def test_the_guide_says_what_each_kind_of_reference_holds():
-    page = (DOCS / "new-target.md").read_text(encoding="utf-8").partition("| `Ref.kind`")[2]
+    page = (DOCS / "extending.md").read_text(encoding="utf-8").partition("| `Ref.kind`")[2]
     assert [family for family in FAMILIES if f"`{family}`" not in page.partition("##")[0]] == []
 
 
 def test_the_interface_is_documented():
-    pages = DOCS / "new-target.md", DOCS / "own-tests.md"
+    pages = DOCS / "extending.md", DOCS / "using.md"
     page = "".join(each.read_text(encoding="utf-8") for each in pages)
     assert [name for name in package.__all__ if f"`{name}" not in page] == []
 
@@ -101,15 +93,36 @@ def test_the_readmes_commands_are_the_ones_that_ci_runs():
 
 def test_the_action_takes_the_inputs_that_the_docs_give_it():
     action = (ROOT / "action.yml").read_text(encoding="utf-8")
-    page = (DOCS / "your-ci.md").read_text(encoding="utf-8").partition("## From one")[0]
+    page = (
+        (DOCS / "using.md")
+        .read_text(encoding="utf-8")
+        .partition("## In your CI")[2]
+        .partition("\n## ")[0]
+    )
     given = page.rpartition("with:")[2].partition("```")[0]
     inputs = re.findall(r"(?m)^  (\w+):$", action.partition("\noutputs:")[0])
     assert set(re.findall(r"(\w+): ", given)) < set(inputs)
     assert set(re.findall(r"(?m)^\| `(\w+)`", page)) == set(inputs)
 
 
+def anchors_of(page):
+    headings = re.findall(r"(?m)^#+ (.*)", page.read_text(encoding="utf-8"))
+    return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
+
+
+def test_the_files_that_the_docs_name_exist():
+    text = "".join(page.read_text(encoding="utf-8") for page in PAGES[:1] + list(DOCS.glob("*.md")))
+    named = set(re.findall(r"`([a-z_]+/[a-z_/]+\.py)`", text))
+    folders = ROOT, ROOT / "conformance" / "pixelproof"
+    assert len(named) > 10
+    assert [name for name in named if not any((each / name).exists() for each in folders)] == []
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_and_tox_labels_exist(page):
     text, tox = (path.read_text(encoding="utf-8") for path in (page, ROOT / "toxfile.py"))
-    assert all((page.parent / link).exists() for link in re.findall(r"\]\((?!http)([^)#]+)", text))
+    for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", text):
+        linked = page.parent / file if file else page
+        assert linked.exists(), file
+        assert not anchor or anchor in anchors_of(linked), f"{file}#{anchor}"
     assert all(f'"{label}"' in tox for label in re.findall(r"tox -m (\w+)", text))

@@ -37,7 +37,7 @@ def test_the_guide_from_a_wheel_in_another_repository(tmp_path):
     site, host = tmp_path / "site", tmp_path / "host"
     [built] = wheel.build(directory=str(tmp_path), versions=["standard"])
     subprocess.run([sys.executable, "-m", "zipfile", "-e", built, site], check=True)
-    conftest, *examples = blocks(ROOT / "docs" / "own-tests.md", "python")
+    conftest, *examples, _ = blocks(ROOT / "docs" / "using.md", "python")  # the last needs VERL
     write(host / "conftest.py", conftest)
     write(host / "tests" / "test_images.py", "\n\n".join(examples))
     write(host / "tests" / "known.toml", 'format = 1\nextends = "bundled"')
@@ -50,7 +50,7 @@ def test_the_guide_from_a_wheel_in_another_repository(tmp_path):
         assert (ran.code, f" {count} passed in" in ran.out) == (0, True), ran
     assert not list((tmp_path / "temporary").glob("pixelproof*"))
 
-    library = site / "pixelproof" / "targets" / "reference" / "library.py"
+    library = site / "pixelproof" / "frameworks" / "reference" / "library.py"
     write(library, library.read_text(encoding="utf-8").replace(DECODE, "parts.path"))
     ran = pytest_in(host, "-x", PYTHONPATH=str(site))
     assert (ran.code, "crash on loader (new finding)" in ran.out) == (1, True), ran

@@ -1,4 +1,4 @@
-"""Print docs/vocabulary.md: the traits, forms and decoys, from the code that defines them."""
+"""Print docs/reference/vocabulary.md: the traits, forms and decoys, as the code has them."""
 
 from pathlib import PurePosixPath, PureWindowsPath
 

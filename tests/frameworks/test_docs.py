@@ -2,7 +2,7 @@ import pytest
 
 from tests.docs import PAGES, blocks, commands
 from tests.frameworks.user_data import picture, record, save
-from tests.support import ROOT, pixelproof, run, write
+from tests.support import ROOT, pixelproof, pytest_in, run, write
 
 
 @pytest.mark.on("verl", "==0.9.1")
@@ -32,8 +32,17 @@ def test_the_readmes_finding_is_what_its_replay_prints(tmp_path):
 @pytest.mark.on("verl", "==0.9.1")
 def test_the_guides_surface_with_a_processor(tmp_path):
     [source] = [
-        each for each in blocks(ROOT / "docs" / "new-target.md", "python") if "TOKENS" in each
+        each for each in blocks(ROOT / "docs" / "extending.md", "python") if "TOKENS" in each
     ]
     write(tmp_path / "mine.py", source)
     ran = run(tmp_path, target="mine:TARGET")
     assert (ran.code, ran.run["surfaces"][0]["checks"]["tokens"] > 0) == (0, True), ran
+
+
+@pytest.mark.on("verl", "==0.9.1")
+def test_the_training_job_in_a_users_own_test(tmp_path):
+    conftest, *_, job = blocks(ROOT / "docs" / "using.md", "python")
+    write(tmp_path / "conftest.py", conftest)
+    write(tmp_path / "test_job.py", job)
+    done = pytest_in(tmp_path)
+    assert (done.code, "1 passed" in done.out) == (0, True), done

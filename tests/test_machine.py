@@ -241,7 +241,7 @@ def test_an_import_that_hangs(tmp_path, monkeypatch, target):
 
 
 def test_a_mistake_in_writing_the_data_is_not_the_frameworks_crash(tmp_path):
-    target = tmp_path / "copy" / "pixelproof" / "targets" / "reference" / "__init__.py"
+    target = tmp_path / "copy" / "pixelproof" / "frameworks" / "reference" / "__init__.py"
     break_reference(tmp_path, "STEP = 28", "STEP = 28")
     write(target, target.read_text(encoding="utf-8").replace('"id": row.id', '"id": {row.id}'))
     ran = run(tmp_path, "-k", "dataset and control")

@@ -173,7 +173,10 @@ def test_the_patch_size_of_the_filter(tmp_path, audit):
 def test_a_launch_command(tmp_path, audit, failed):
     images = picture(tmp_path, "a.png"), "gone.png", picture(tmp_path, "b.png", size=(672, 672))
     records = [row(each) for each in images] + [asking("Long. " * 60, images=[])]
-    secrets = ["WANDB_API_KEY=hunter2-one", "+ray_kwargs.ray_init.env.MINE=hunter2-two"]
+    secrets = [
+        "WANDB_API_KEY=hunter2-one",
+        "+ray_kwargs.ray_init.runtime_env.env_vars.MINE=hunter2-two",
+    ]
     records = [
         task("") | {"q": each["prompt"], "pics": each["images"], "extra_info": {"index": 70 + at}}
         for at, each in enumerate(records)

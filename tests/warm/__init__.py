@@ -38,7 +38,9 @@ def warm_workers():
             usual_path, start = set(sys.path), client._python
 
             def fits(env):
-                added = (Path(each) for each in sys.path if each not in usual_path)
+                # Ray adds a folder of its own, if a test imports it in this process.
+                paths = (Path(each) for each in sys.path if each not in usual_path)
+                added = (path for path in paths if not path.is_relative_to(sys.prefix))
                 shadowed = {file.stem for folder in added for file in folder.glob("*")} & imported
                 return not shadowed and all(env.get(n) == variables[n] for n in READ_AT_START)
 

@@ -2,7 +2,7 @@
 
 import builtins
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import PureWindowsPath
 
@@ -21,7 +21,7 @@ _DEPRECATION = re.compile(r"^.*(?:Deprecation|Future)Warning\b.*(?:\n +.*)?", re
 # A logger's clock would make every line differ from the control's.
 _TIME_STAMP = re.compile(r"(?:[\d/-]{4,10}[ T])?\d\d:\d\d:\d\d(?:[.,]\d+)?")
 _FRAME = re.compile(r' +File "(.*)", line (\d+)')
-_FRAME_AND_FUNCTION = re.compile(r' +File "(.*)", line \d+, in (\S+)')
+_FRAME_AND_FUNCTION = re.compile(r' +File "(.*)", line (\d+), in (\S+)')
 _TRACEBACK = re.compile(
     r'Traceback \(most recent call last\):\n +File ".*", line \d+, in .*\n(?: .*\n)*(?P<summary>.+)'
 )
@@ -32,6 +32,8 @@ class LoggedException:
     summary: str  # such as "KeyError: 'images'"
     where: str  # the file and the function that raised it
     traceback: str
+    raised: Raised
+    times: int  # how often the same line raised it
 
 
 @dataclass(frozen=True)
@@ -91,8 +93,17 @@ def first_traceback(output: str) -> LoggedException | None:
     found = _TRACEBACK.search(output)
     if not found:
         return None
-    file, function = _FRAME_AND_FUNCTION.findall(found[0])[-1]
-    return LoggedException(found["summary"], f"{PureWindowsPath(file).name} {function}", found[0])
+    frames = _FRAME_AND_FUNCTION.findall(found[0])
+    file, line, function = frames[-1]
+    name = found["summary"].partition(":")[0].rpartition(".")[2]
+    packages = frozenset(part for path, _, _ in frames for part in PureWindowsPath(path).parts)
+    return LoggedException(
+        summary=found["summary"],
+        where=f"{PureWindowsPath(file).name} {function}",
+        traceback=found[0],
+        raised=replace(Complaint("", name, f"{file}:{line}").raised, packages=packages),
+        times=sum(f'"{file}", line {line},' in other[0] for other in _TRACEBACK.finditer(output)),
+    )
 
 
 def _lines_of(output: str) -> set[str]:

@@ -30,17 +30,19 @@ def crash(failure: Failure, truth: Truth, row: int | None = None, output: str = 
     return replace(violation, output=failure.traceback or output, raised=failure.raised)
 
 
-def with_first_exception(violation: Violation, output: str) -> Violation:
+def with_first_exception(violation: Violation, output: str, batch: int) -> Violation:
     """Put first an exception that a job logged and went on from. Its own end often says little."""
     first = first_traceback(output)
     if first is None or first.summary.rpartition(": ")[2] in violation.actual:
         return violation
-    name = first.summary.partition(":")[0].rpartition(".")[2]
+    # Only one that can have taken a whole batch counts as the cause of the job's end.
+    causes = (first.raised,) if first.times >= batch else ()
     return replace(
         violation,
-        cause=f"{name} (in {first.where}), then {violation.cause}",
+        cause=f"{first.raised.types[0]} (in {first.where}), then {violation.cause}",
         actual=f"{first.summary} (in {first.where}); then {violation.actual}",
         output=first.traceback,
+        raised=(*causes, *violation.raised),
     )
 
 

@@ -4,7 +4,7 @@ The first entry of `EXCUSES` that applies counts. A violation that none excuses 
 """
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Sequence, Set
 from dataclasses import dataclass, replace
 
 from pixelproof.api.conditions import meets
@@ -120,11 +120,10 @@ def _known_defects_together(violation: Violation, context: Context) -> Classifie
     # A corrupt file raises before most defects can show, so it counts as the second.
     if len(acting) + violation.bad_row < 2:
         return None
-    # Another image at another size is recognised as neither.
     kinds = {shown.violation.kind for shown in acting.values()}
-    is_both = violation.kind == "pixels-changed" and {"wrong-image", "resized"} <= kinds
+    kind = "wrong-image" if _is_a_resized_decoy(violation, kinds) else violation.kind
     for shown in acting.values():
-        if shown.defect and ("wrong-image" if is_both else violation.kind) in shown.defect.kinds:
+        if shown.defect and kind in shown.defect.kinds:
             return replace(shown, violation=violation)
     return None
 
@@ -167,6 +166,13 @@ def stand_in_limit(said: str) -> Absence | None:
 
 def _limits_on(violation: Violation, context: Context) -> list[Limit]:
     return [limit for limit in context.limits if meets(violation.traits, limit.when)]
+
+
+def _is_a_resized_decoy(violation: Violation, kinds_alone: Set[str]) -> bool:
+    """Another file's pixels, at another size, are recognised as neither."""
+    if violation.cause == "clip from a bad file":
+        return "wrong-image" in kinds_alone
+    return violation.kind == "pixels-changed" and {"wrong-image", "resized"} <= kinds_alone
 
 
 def _can_lead_to(cause: Violation, effect: Violation) -> bool:

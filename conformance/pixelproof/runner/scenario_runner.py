@@ -211,7 +211,8 @@ class ScenarioRunner:
             return excused
         violation = crash(failure, truth, output=observation.output)
         if truth.schedule:
-            violation = with_first_exception(violation, unusual_output(observation))
+            output, batch = unusual_output(observation), truth.schedule.training.batch
+            violation = with_first_exception(violation, output, batch)
         if truth.schedule and failure.ending == "hung":
             visits = visits_in(observation.rows, truth)
             violation = with_awaited_row(violation, truth, truth.schedule, visits)

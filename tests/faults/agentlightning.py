@@ -43,7 +43,7 @@ FAULTS = [
     Fault("a retried request keeps the first attempt's images", LIGHTNING, "server-qwen and layouts", "wrong-image",
           MANAGER, "last_index_by_prompt[tuple(prompt_token_ids)] = index",
           "last_index_by_prompt.setdefault(tuple(prompt_token_ids), index)"),
-    Fault("a turn with an empty reply is counted when images are aligned", LIGHTNING, "server-qwen and conversations", "row-dropped",
+    Fault("a turn with an empty reply is counted when images are aligned", LIGHTNING, "server-qwen and conversations", "pixels-missing",
           MANAGER, "        if not response_token_ids:\n            continue\n        aligned.append(",
           "        aligned.append("),
     Fault("the in-memory dataset drops the image column like its parent class", LIGHTNING, "agent-task and layouts", "pixels-missing",

@@ -103,6 +103,15 @@ def trainer_for(target, defect):
     return next((s.name for s in surfaces if s.trainer and s.name in defect.surfaces), None)
 
 
+NOT_IN_A_JOB = {
+    "verl-long-jsonl-line": "a job's rows are in a parquet",
+    "verl-lone-jsonl-line": "a job's rows are in a parquet",
+    "verl-inline-null-image": "a job's images are in a column of their own",
+    "verl-bytes-beside-paths": "the RL trainer meets verl-null-bytes in its place",
+    "verl-sft-clip-clock": "its witness has one step of time, so the model's positions are right",
+}
+
+
 @VERL
 @UNIRL
 @pytest.mark.on("agentlightning", "==1.0.2")
@@ -111,7 +120,7 @@ def test_a_trainer_shows_the_defects_that_a_job_meets(tmp_path, target, version)
         each
         for each in defects(target)
         if each.met_by in ("default", "setting") and not each.intended and is_live(each, version)
-        if trainer_for(target, each)
+        if trainer_for(target, each) and each.id not in NOT_IN_A_JOB
     ]
     for each in met:
         case = Case(

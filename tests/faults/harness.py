@@ -46,7 +46,8 @@ def assert_found(fault, folder):
     new = ran.findings("new")
     found = {(each["kind"], each["law"] if fault.law else "") for each in new}
     assert ran.code == (1 if fault.kind else 0), ran
-    assert not fault.kind or (fault.kind, fault.law) in found, f"found {found}; {ran}"
+    expected = {(kind, fault.law) for kind in (fault.kind or "").split(" or ")}
+    assert not fault.kind or expected & found, f"found {found}; {ran}"
     assert not [each for each in new if "pixelproof/processors" in each["output"]], ran
 
 

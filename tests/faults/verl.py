@@ -145,7 +145,8 @@ FAULTS = [
     Fault("a list of frames is sampled twice", VERL, "agent-loop-qwen3] and sweep_frames", "frames-changed",
           "verl/utils/tokenizer/tokenizer.py", 'processor_kwargs.setdefault("do_sample_frames", False)',
           "pass"),
-    Fault("a step does not wait for a slow sample", VERL, "verl-trainer-qwen3] and job_steps", "row-dropped",
+    # The trainer crashes in place of losing it, if it looks while the sample is half written.
+    Fault("a step does not wait for a slow sample", VERL, "verl-trainer-qwen3] and job_steps", "row-dropped or crash",
           QUEUE, "results = await asyncio.gather(*tasks, return_exceptions=True)",
           "results = (await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED))[0]"),
 

@@ -14,7 +14,13 @@ from pixelproof.api.tensors import Request
 from pixelproof.simulator.answers import SCRIPT
 from pixelproof.simulator.clock import LONGEST_SLEEP
 from pixelproof.simulator.vllm_model import EngineModel
-from pixelproof.simulator.vllm_requests import SamplingParams, answer_ids, as_list, request_of
+from pixelproof.simulator.vllm_requests import (
+    SamplingParams,
+    answer_ids,
+    as_list,
+    check_placeholders,
+    request_of,
+)
 
 # The other public names of vLLM 0.24's AsyncLLM. One that is in neither place is a mistake.
 _LACKING = """
@@ -87,6 +93,7 @@ class AsyncLLM:
         for kind, keys in (prompt.get("multi_modal_uuids") or {}).items():
             media[kind] = self._from_cache(kind, as_list(keys), as_list(media.get(kind)))
         options = self.arguments.mm_processor_kwargs | (prompt.get("mm_processor_kwargs") or {})
+        check_placeholders(ids, media)
         answer = await self.answer(request_of(ids, media, options), request_id)
         yield output_of(answer, sampling_params)
 

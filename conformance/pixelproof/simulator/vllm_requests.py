@@ -66,24 +66,30 @@ class SamplingParams:
 
 
 def request_of(ids: Sequence[int], media: Mapping[str, Any], options: Mapping[str, Any]) -> Request:
-    """Read a prompt that has one placeholder for each image and clip.
-
-    vLLM raises if one is missing, and leaves any further one in the text, without pixels.
-    """
+    """Read a prompt that should have one placeholder for each image and clip."""
     if unknown := sorted(set(media) - set(_PLACEHOLDERS)):
         raise ValueError(f"Unsupported modality: {unknown[0]}")
     items = {kind: as_list(media.get(kind)) for kind in _PLACEHOLDERS}
     for image in items["image"]:
         if not (isinstance(image, Image.Image) or hasattr(image, "shape")):
             raise TypeError(f"vLLM takes no {type(image).__name__} as an image")
-    stray = 0
-    for kind, placeholder in _PLACEHOLDERS.items():
-        found, due = list(ids).count(placeholder), len(items[kind])
-        if found < due:
-            raise RuntimeError(f"the prompt has {found} placeholders for {due} {kind} items")
-        stray += found - due
+    stray = sum(max(count, 0) for count in _surplus(ids, items).values())
     clips = tuple(map(fetched_clip, items["video"]))
     return Request(turns_in(ids), tuple(items["image"]), clips, dict(options), stray)
+
+
+def check_placeholders(ids: Sequence[int], media: Mapping[str, Any]) -> None:
+    """vLLM raises if one is missing, and leaves any further one in the text, without pixels."""
+    for kind, count in _surplus(ids, media).items():
+        if count < 0:
+            raise RuntimeError(f"the prompt lacks {-count} placeholders for its {kind} items")
+
+
+def _surplus(ids: Sequence[int], media: Mapping[str, Any]) -> dict[str, int]:
+    return {
+        kind: list(ids).count(placeholder) - len(as_list(media.get(kind)))
+        for kind, placeholder in _PLACEHOLDERS.items()
+    }
 
 
 def as_list(items: Any) -> list[Any]:

@@ -25,6 +25,7 @@ class LlmServer:
         from verl.workers.rollout.replica import TokenOutput
 
         media = {"image": image_data, "video": video_data}
+        # A missing placeholder is left to the tokens law: an exception would pass for a refusal.
         request = request_of(_collapsed(prompt_ids), media, mm_processor_kwargs or {})
         if video_data:  # whether its steps become one placeholder is up to the real server
             request = request._replace(stray_placeholders=0)

@@ -67,11 +67,14 @@ def each_fault(faults):
 
 
 def each_selection(faults):
-    selections = dict.fromkeys((each.release, each.tests) for each in faults)
+    """One run for each release, with all the tests that its faults name."""
+    selections = {}
+    for fault in faults:
+        selections.setdefault(fault.release, {})[f"({fault.tests})"] = None
     return pytest.mark.parametrize(
         ("release", "tests"),
         [
-            pytest.param(*each, id=f"{each[0][0]}: {each[1]}", marks=_marks(each[0]))
-            for each in selections
+            pytest.param(release, " or ".join(tests), id="".join(release), marks=_marks(release))
+            for release, tests in selections.items()
         ],
     )

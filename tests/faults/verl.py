@@ -199,7 +199,7 @@ FAULTS = [
           VISION, "    video = dict(video)",
           "    video = dict(video)\n    assert video.get('max_pixels', 1) is not None"),
     Fault("beside verl-equal-lengths", VERL, "verl-trainer-qwen3] and job_equal_lengths", "crash",
-          "verl/workers/runner/base_runner.py", "# see comments from train_batch",
+          "verl/workers/engine/base.py", "# see comments from train_batch",
           "if data['input_ids'].offsets().diff().unique().numel() == 1: raise RuntimeError"),
     Fault("beside verl-spawned-loader", VERL, "control and (data-loader-spawn or data-loader-fork)", "crash",
           RL_DATA, "    def __getstate__(self):",

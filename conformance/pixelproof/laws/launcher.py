@@ -26,6 +26,7 @@ def launch(settings: Settings, *, processes: int = 1) -> Result:
         *("-c", str(LAWS_FOLDER / "pytest.ini"), f"--confcutdir={LAWS_FOLDER}"),
         *("-p", "pixelproof.laws.plugin", "-k", settings.select),
         *("-p", "no:cacheprovider", "-p", "no:faulthandler", "-p", "no:tmpdir"),
+        *("-p", "no:unraisableexception"),  # it collects all garbage several times at the end
         # importlib mode leaves sys.path alone, and with it the framework that `import` finds.
         *("--import-mode=importlib", "--assert=plain", "--capture=no", "--color=no", "--tb=short"),
     ]

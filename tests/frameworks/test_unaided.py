@@ -11,12 +11,11 @@ DEFECTS = [
     (VERL, "agent-loop-qwen3 and sweep_limits", "row-dropped"),
     (VERL, "sft-cut-right and sweep_limits", "tokens-mismatch"),
     (VERL, "data-loader-spawn and control", "crash"),
-    (VERL, "agent-loop-filter and conversations", "row-dropped"),
+    (VERL, "agent-loop-filter and conversations", "crash"),
     (VERL, "data-proto and operations", "crash"),
     (VERL, "build-messages and law_repeat", "input-mutated"),
     (VERL, "sft-gemma and control", "input-missing"),
     (VERL, "verl-sft] and conversations", "crash"),
-    (VERL, "qwen3.5 and job_media_ranks", "crash"),
     (VERL, "verl-trainer-qwen3] and job_equal_lengths", "crash"),
     (VERL, "verl-trainer] and job_uneven", "crash"),
     (VERL, "verl-sft-trainer] and job_steps", "row-dropped"),
@@ -41,3 +40,11 @@ def test_a_real_defect_is_found(tmp_path, target, tests, kind):
     nothing = write(tmp_path / "nothing.toml", "format = 1")
     ran = run_unshrunk(tmp_path, "--known", nothing, "-k", tests, target=target)
     assert kind in ran.kinds("new"), ran
+
+
+@pytest.mark.on(*VERL)
+def test_a_real_defect_is_found_behind_one_that_fails_every_job(tmp_path, target):
+    others = 'format = 1\nextends = "bundled"\nfixed = ["verl-image-and-clip-ranks"]'
+    known, tests = write(tmp_path / "others.toml", others), "qwen3.5 and job_media_ranks"
+    ran = run_unshrunk(tmp_path, "--known", known, "-k", tests, target=target)
+    assert [each["exception"] for each in ran.findings("new")] == ["RanksOutOfStep"], ran

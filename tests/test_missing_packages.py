@@ -23,7 +23,7 @@ LACKING = {
 BROKEN = {
     "its own module": "import pixelproof.frameworks.reference.gone",
     "its own name": "from pixelproof.frameworks.reference.library import gone",
-    "a sibling without its package": "import training",
+    "a sibling without its package": "import training_path",
     "a part of an installed package": "import numpy.gone",
     "a module of another platform": "__import__('fcntl' if os.name == 'nt' else 'winreg')",
     "a fallback that crashes": CATCHING + "image.size[2]",

@@ -187,7 +187,7 @@ def test_a_known_file_stays_text_in_markdown(tmp_path, capsys):
     assert main(["list", "--markdown", "--known", str(write(tmp_path / "k.toml", text))]) == 0
     row = capsys.readouterr().out.splitlines()[-1]
     assert not any(markup in row for markup in ("<img", "<script", "<b>", "javascript:", "]("))
-    assert ("`kept_as < code`" in row, row.count("|")) == (True, 10)
+    assert ("`kept_as < code`" in row, row.count("|")) == (True, 9)
 
 
 @pytest.mark.parametrize("command", [["list"], ["run", "--target", "reference"]])

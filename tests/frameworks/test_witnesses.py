@@ -76,7 +76,7 @@ def test_the_printed_tests(tmp_path, target, version, applicable):
     [plan] = make_plans(Settings(targets=(target,)))
     for defect in applicable:
         offered = [each for each in plan.witness_surfaces(defect) if within(version, each.versions)]
-        for surface in offered[:1]:
+        for surface in {*offered[:1], *offered[-1:]}:  # another defect may hide it on one
             name = re.sub("[-.]", "_", f"test_{defect.id}_on_{surface.name}") + ".py"
             write(tmp_path / name, repro_for(defect.id, [target], None, surface.name))
     done = pytest_in(tmp_path, "--junitxml=junit.xml")

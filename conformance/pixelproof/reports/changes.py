@@ -103,7 +103,9 @@ def _gone(one: Run, other: Run) -> Iterator[CauseGroup]:
         if group.status == "advisory" or group.heading in other.masked:
             continue
         is_seen = any(_is_seen(finding, one, other) for finding in group.findings)
-        looked = any(_looked(other, like=one, surface=finding.surface) for finding in group.findings)
+        looked = any(
+            _looked(other, like=one, surface=finding.surface) for finding in group.findings
+        )
         if group.heading in other.cleared or (looked and not is_seen):
             yield group
 

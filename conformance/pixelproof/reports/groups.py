@@ -61,7 +61,9 @@ class CauseGroup:
     def examples(self) -> list[Finding]:
         """One finding for each kind and input."""
         firsts = {(finding.kind, finding.traits): finding for finding in reversed(self.findings)}
-        return [finding for finding in self.findings if firsts[finding.kind, finding.traits] is finding][:EXAMPLES]
+        return [
+            finding for finding in self.findings if firsts[finding.kind, finding.traits] is finding
+        ][:EXAMPLES]
 
     @property
     def spread(self) -> str:

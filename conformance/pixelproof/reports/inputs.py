@@ -78,7 +78,8 @@ def input_lines(finding: Finding) -> list[str]:
     whole += _changed(scenario, {"rows", "operations", "again", "training"})
     whole += _changed(scenario.training, set())
     whole += (
-        f"then {operation.name}({', '.join(map(str, operation.numbers))})" for operation in scenario.operations
+        f"then {operation.name}({', '.join(map(str, operation.numbers))})"
+        for operation in scenario.operations
     )
     if finding.length_limit:
         whole.append(f"with a length limit of {finding.length_limit:,} tokens")

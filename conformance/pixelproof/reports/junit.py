@@ -49,7 +49,9 @@ def _suite(run: Run) -> Element:
             why = found.known_id or found.reason or found.cause
             outcome = "failure" if fails(found, run.strict) else "skipped"
             text = "\n".join(describe(found, run))
-            add(counts.name, f"{found.status} {found.kind}: {why}", outcome, example_of(found), text)
+            add(
+                counts.name, f"{found.status} {found.kind}: {why}", outcome, example_of(found), text
+            )
     suite.set("tests", str(len(suite)))
     for total, tag in _TOTALS.items():
         suite.set(total, str(len(suite.findall(f"testcase/{tag}"))))

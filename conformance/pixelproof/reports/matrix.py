@@ -11,7 +11,12 @@ POLICIES = ("alpha", "exif", "16-bit")
 
 def law_table(run: Run) -> Cells:
     rows = [
-        [counts.name, *(_cell(run, counts, law) for law in LAWS), f"{counts.rows:,}", f"{counts.images:,}"]
+        [
+            counts.name,
+            *(_cell(run, counts, law) for law in LAWS),
+            f"{counts.rows:,}",
+            f"{counts.images:,}",
+        ]
         for counts in run.surfaces
     ]
     return [["surface", *LAWS, "rows", "images"], *rows]
@@ -33,7 +38,9 @@ def behaviour_table(result: Result) -> Cells:
     """Tabulate what each surface does with the same image. It is empty if no run looked."""
     named = zip(titles(result.runs), result.runs, strict=True)
     seen = [(name, counts) for name, run in named for counts in run.surfaces if counts.behaviours]
-    forms = [form for form in FORMS if any(f"form/{form}" in counts.behaviours for _, counts in seen)]
+    forms = [
+        form for form in FORMS if any(f"form/{form}" in counts.behaviours for _, counts in seen)
+    ]
     alike: dict[tuple[str, ...], list[str]] = {}
     for name, own in seen:
         policies = (_policy(own, topic) for topic in POLICIES)

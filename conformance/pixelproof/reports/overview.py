@@ -66,7 +66,9 @@ def _gaps(run: Run) -> Iterator[str]:
     """Name each surface that this run has not checked, or not in full."""
     gaps = {
         "NOT RUN": [counts.name for counts in run.surfaces if counts.not_run or counts.install],
-        "NO IMAGE compared on": [counts.name for counts in run.surfaces if compared_no_image(counts)],
+        "NO IMAGE compared on": [
+            counts.name for counts in run.surfaces if compared_no_image(counts)
+        ],
         "JOBS STOPPED on": [counts.name for counts in run.surfaces if counts.stopped],
         "LEFT OUT": [counts.name for counts in run.surfaces if counts.left_out],
         "NOT APPLICABLE here": [counts.name for counts in run.surfaces if counts.inapplicable],

@@ -3,7 +3,6 @@
 import base64
 import re
 import struct
-
 from collections.abc import Callable, Iterable
 from typing import Any
 

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 
 from pixelproof.api.audit_result import FAILING, Effect
 from pixelproof.api.result import Result, Run, is_audit, shared_files
-from pixelproof.reports.changes import Change, Comparison, Word, compare
 from pixelproof.audit.reports.summary import Cause, causes, jobs_of
+from pixelproof.reports.changes import Change, Comparison, Word, compare
 
 # An audit stores its causes in words, and earlier releases used other words for the same causes.
 _SYNONYMS = {
@@ -39,7 +39,9 @@ def _changes(old: Run, new: Run) -> Iterator[Change]:
     renamed = {one.path: two.path for one, two in pairs}
     for key, cause in (before | after).items():
         (effect, heading), then, now = key, before.get(key), after.get(key)
-        rows_then = {(renamed[affected.file], affected.row) for affected in then.rows} if then else set()
+        rows_then = (
+            {(renamed[affected.file], affected.row) for affected in then.rows} if then else set()
+        )
         rows_now = {(affected.file, affected.row) for affected in now.rows} if now else set()
         if rows_then == rows_now:
             continue
@@ -66,6 +68,8 @@ def _rules_out(
 ) -> bool:
     """Whether an audit checked these rows, and found this cause nowhere."""
     read_all = all(job.rows == sum(file.rows for file in job.files) for job in jobs_of(run))
-    unchecked = {r.row for cause in found.values() if cause.effect == "unchecked" for r in cause.rows}
+    unchecked = {
+        r.row for cause in found.values() if cause.effect == "unchecked" for r in cause.rows
+    }
     is_absent = all(heading != other for _, other in found)
     return run.complete and read_all and is_absent and unchecked.isdisjoint(n for _, n in rows)

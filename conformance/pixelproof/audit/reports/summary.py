@@ -5,7 +5,14 @@ from collections.abc import Container, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import accumulate, groupby
 
-from pixelproof.api.audit_result import EFFECTS, FAILING, AffectedRow, AuditedJob, Effect, TokenCounts
+from pixelproof.api.audit_result import (
+    EFFECTS,
+    FAILING,
+    AffectedRow,
+    AuditedJob,
+    Effect,
+    TokenCounts,
+)
 from pixelproof.api.result import Finding, Run
 from pixelproof.reports.text import EXAMPLES, Pairs, counted, filled
 
@@ -85,7 +92,9 @@ def cause_of(finding: Finding) -> str:
 def jobs_of(run: Run) -> list[AuditedJob]:
     """Return the run's jobs, and one for the findings of results that were stored without."""
     jobs = run.audit.jobs if run.audit else []
-    listed = {(affected.file, affected.row, affected.cause) for job in jobs for affected in job.affected}
+    listed = {
+        (affected.file, affected.row, affected.cause) for job in jobs for affected in job.affected
+    }
     others = [
         AffectedRow(finding.file, finding.row, _effect_by_kind(finding), cause_of(finding))
         for finding in run.findings
@@ -108,7 +117,10 @@ def causes(run: Run, files: Container[str] | None = None) -> list[Cause]:
     for affected in (row for job in jobs_of(run) for row in job.affected):
         if files is None or affected.file in files:
             grouped.setdefault((affected.effect, affected.cause), []).append(affected)
-    findings = {(finding.file, finding.row, cause_of(finding)): finding for finding in reversed(run.findings)}
+    findings = {
+        (finding.file, finding.row, cause_of(finding)): finding
+        for finding in reversed(run.findings)
+    }
     found = []
     for (effect, cause), rows in grouped.items():
         shown = (findings.get((row.file, row.row, cause)) for row in rows[:EXAMPLES])

@@ -78,7 +78,7 @@ OF_LAWS = [
           LIBRARY, "[sample.images for sample in samples]", "[[i.crop((0, 0, max(j.width for s in samples for j in s.images), i.height)) for i in sample.images] for sample in samples]", law="company"),
     Fault("select sorts its indices", REFERENCE, "reference-batch and (layouts or sizes or operations)", "row-moved",
           LIBRARY, "ids, texts = [", "indices = sorted(indices); ids, texts = [", law="company"),
-    Fault("concat extends in place", REFERENCE, "reference-batch and law_repeat", "input-mutated",
+    Fault("concat extends in place", REFERENCE, "reference-batch and sweep_operations", "input-mutated",
           LIBRARY, "return Batch(self.ids + other.ids,", "joined = Batch(self.ids + other.ids, self.texts + other.texts, self.images + other.images); self.ids and self.images.extend(other.images[:1]); return joined; Batch(self.ids + other.ids,", law="repeat"),
     Fault("an unseeded shuffle", REFERENCE, "reference-dataset and (layouts or sizes or operations)", "unrepeatable",
           LIBRARY, "    return samples", '    return __import__("random").sample(samples, len(samples))', law="repeat"),
@@ -113,7 +113,7 @@ OF_LAWS = [
     Fault("the server gets thumbnails", REFERENCE, "trainer and sweep_sizes", "rollout-differs",
           TRAINING, SERVER, "server(prompt, [i.reduce(2) for i in images])", law="rollout"),
     Fault("rewards are sorted", REFERENCE, "trainer and sweep_layouts", "reward-changed",
-          TRAINING, "[each.task.reward for each in trajectories]", "sorted((each.task.reward for each in trajectories), reverse=True)", law="rows"),
+          TRAINING, "[trajectory.task.reward for trajectory in trajectories]", "sorted((t.task.reward for t in trajectories), reverse=True)", law="rows"),
     Fault("answers change places", REFERENCE, "trainer and sweep_layouts", "text-changed",
           TRAINING, "    return trajectories", "    return [Trajectory(a.task, a.images, a.prompt, b.response) for a, b in zip(trajectories, trajectories[1:] + trajectories[:1])]", law="rows"),
 ]

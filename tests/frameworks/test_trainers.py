@@ -126,3 +126,10 @@ def test_the_log_probs_of_the_tiny_model_follow_its_image(name):
             return tiny_model(getattr(qwen, name))(**inputs).logits[0, -1].log_softmax(dim=-1)
 
     assert (log_probs("red") - log_probs("blue")).abs().max() > 100 * TOLERANCE
+
+
+@VERL
+def test_quick_names_the_trainers_that_it_leaves_out(tmp_path, target):
+    ran = run(tmp_path, "--profile", "quick", "-k", "control and (sft or process)", target=target)
+    verdict = ran.out.splitlines()[0]
+    assert (ran.code, "LEFT OUT" in verdict, "sft-trainer-qwen3" in verdict) == (0, True, True), ran

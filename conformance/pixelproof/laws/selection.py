@@ -57,8 +57,7 @@ def _runs_on(
 ) -> list[tuple[str, list[object]]]:
     """List a test's runs on one surface: the end of each one's id, and its further arguments."""
     cases = [named for named in plan.cases if surface in plan.surfaces(named.case.surfaces)]
-    # A replay runs only its cases. Of the costly surfaces, `quick` has one step of one trainer.
-    is_whole = not settings.cases
+    is_whole = not settings.cases  # a replay runs only its cases
     is_in_profile = is_whole and (is_searched(surface) or settings.profile != "quick")
     if marker.name == "case":
         return [(f"-{named.case.id}", [named]) for named in cases]
@@ -66,8 +65,7 @@ def _runs_on(
         defects = [defect for defect in plan.defects if surface in plan.witness_surfaces(defect)]
         return [(f"-{defect.id}", [defect]) for defect in defects if is_in_profile]
     if marker.name == "control":
-        is_first_trainer = surface is next((s for s in plan.target.surfaces if s.trainer), None)
-        return [("", [])] if cases or is_in_profile or (is_first_trainer and is_whole) else []
+        return [("", [])] if cases or is_whole else []
     return [("", [])] if is_whole and _suits(surface, marker, settings.profile) else []
 
 

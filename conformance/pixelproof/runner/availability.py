@@ -65,6 +65,8 @@ def _declared_absence(session: Session, plan: TargetPlan, surface: Surface) -> A
         return Absence("inapplicable", f"it runs only beside {' and '.join(absent)}")
     if reason := plan.left_out(surface):
         return Absence("left out", f"left out by {session.settings.known}: {reason}")
+    if session.settings.profile == "quick" and not plan.is_in_quick(surface):
+        return Absence("left out", "the quick profile has no time for it")
     missing = [need for need in surface.needs if not is_met(need)]
     return not_installed(*missing) if missing else None
 

@@ -53,6 +53,12 @@ class TargetPlan:
         listed = [s for s in listed if (s.video if has_clips else s.takes_images)] or listed
         return [surface for surface in listed if is_searched(surface)] or listed[:1]
 
+    def is_in_quick(self, surface: Surface) -> bool:
+        """Of the costly surfaces, `quick` has the first trainer, and those that a case names."""
+        first_trainer = next((other for other in self.target.surfaces if other.trainer), None)
+        is_named = any(surface.name in named.case.surfaces for named in self.cases)
+        return is_searched(surface) or is_named or surface is first_trainer
+
     def left_out(self, surface: Surface, *, clips_only: bool = False) -> str:
         """Return the host's reason for not running the surface, or just its clips, if any."""
         for name, reason in self.catalogue.host.leave_out.get(self.target.name, {}).items():

@@ -5,6 +5,9 @@ from collections.abc import Collection
 # Starts the message of each error that a stand-in raises for what it cannot do. A framework may
 # wrap the error or only log it, so these words are what is looked for.
 OUR_LIMIT = "pixelproof's stand-in lacks this: "
+# These start the errors for an override that we cannot honour, and for one that a trainer lacks.
+CANNOT_RUN = "pixelproof cannot run the setting "
+NO_SUCH_SETTING = "this trainer has no setting "
 
 
 class StandInError(Exception):

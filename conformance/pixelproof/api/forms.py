@@ -85,6 +85,7 @@ class Form:
     reference_to: Callable[[Path], str] | None = None  # None where no path is passed
     windows_only: bool = False
     advisory: bool = False
+    stored_name: str = ""  # beside the bytes; real datasets give all rows the same one
 
 
 # The first form of each family is its plainest.
@@ -109,8 +110,9 @@ FORMS = {
     "http": Form("http", url_path),
     "http-redirect": Form("http", redirected_url_path),
     "bytes": Form("bytes"),
+    "bytes-and-name": Form("bytes", stored_name="image.png"),
     "pil": Form("pil"),
-    "hf-bytes": Form("hf-bytes"),
+    "hf-bytes": Form("hf-bytes", stored_name="image.png"),
     "hf-path": Form("hf-path", native_path),
 }
 FAMILIES = tuple(dict.fromkeys(form.family for form in FORMS.values()))

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, Protocol
 from pixelproof.api.observation import Returned
 from pixelproof.api.scenario import MARK, Training
 from pixelproof.api.tensors import Turn
+from pixelproof.api.trainer import Trainer
 
 
 class Ref(NamedTuple):
@@ -16,6 +17,7 @@ class Ref(NamedTuple):
     value: Any  # a path or URL, bytes, or a PIL image
     size: tuple[int, int]
     options: dict[str, int]
+    name: str = ""  # of a file, where one is stored beside the bytes
 
 
 class ClipRef(NamedTuple):
@@ -43,6 +45,8 @@ class RowInput(NamedTuple):
     media: tuple[str, ...] = ("images",)  # what its data file has a column for: images, videos
     validation: bool = False  # a trainer finds it in the last data file
     later_samples: tuple[list[Ref], ...] = ()  # its images again, with other replies of tools
+    columns: tuple[str, ...] = ()  # the further ones of its data file
+    among_tools: bool = False  # a tool replies to some row of the job
 
     @property
     def answer(self) -> str:
@@ -71,6 +75,7 @@ class Job(NamedTuple):
     limit: int | None = None  # of a row's tokens
     inline: bool = False  # whether images go into the messages, as content parts
     training: Training = Training(samples=1)  # of a trainer, with no 0 left for "all"
+    trainer: Trainer | None = None  # as the job's overrides make it
     seconds: float | None = None  # that a trainer may take; without it, one that idles has hung
 
 
@@ -90,6 +95,17 @@ def column(row: RowInput, key: str, values: list[Any]) -> dict[str, Any]:
     if values or row.blank == "empty":
         return {key: values}
     return {key: None} if row.blank == "none" else {}
+
+
+def further_columns(row: RowInput) -> dict[str, Any]:
+    """Fill each further column with what its name suggests."""
+
+    def value(name: str) -> Any:
+        if name.endswith("_ids"):
+            return [row.id, 7, 7]
+        return 500 + row.id if name in ("id", "index") else f"The {name} of a row."
+
+    return {name: value(name) for name in row.columns}
 
 
 def chat(

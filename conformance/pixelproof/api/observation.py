@@ -34,6 +34,7 @@ class Failure:
     raised: tuple[Raised, ...] = ()  # the exception, then its causes
     message: str = ""  # the exception's own
     wrong_name: bool = False  # it says that a module, an attribute or a parameter is not there
+    at_start: bool = False  # it ended a job before any row had reached any stage
 
 
 class Returned(NamedTuple):

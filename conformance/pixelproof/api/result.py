@@ -143,6 +143,7 @@ class Run(Record, frozen=True):
     replayed: dict[str, bool] = field(default_factory=dict)  # whether each named case passed
     retired: dict[str, str] = field(default_factory=dict)  # the successor of each retired surface
     base: str = ""  # the commit that --base named
+    overrides: list[str] = field(default_factory=list)  # that --set gave to every job
 
 
 class Result(Record, frozen=True):
@@ -240,8 +241,8 @@ def _code_of(run: Run) -> Hashable:
     # Format 1 began without checksums. There, only the path tells a checkout from a release.
     is_installed = re.search("(site|dist)-packages", run.path)
     source = run.checksum or ("" if is_installed else run.path)
-    libraries = frozenset(run.libraries.items())
-    return run.target, run.version, run.platform, run.commit, run.dirty, source, libraries
+    beside = frozenset(run.libraries.items()), tuple(run.overrides)
+    return run.target, run.version, run.platform, run.commit, run.dirty, source, beside
 
 
 def merge_findings(findings: Iterable[Finding]) -> list[Finding]:

@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from pixelproof.api.errors import check_choice
 from pixelproof.api.forms import FORMS
 from pixelproof.api.misreadings import MISREADINGS
+from pixelproof.api.overrides import followed_by, split_override
 from pixelproof.api.tensors import Turn
 
 MAX_ROWS = 1_000
@@ -22,6 +23,7 @@ PLAIN_SIZE = (0, 0)  # stands for a small size of frame that the surface leaves 
 
 Size = tuple[int, int]  # width first
 Count = Annotated[int, Meta(ge=0)]
+ColumnName = Annotated[str, Meta(pattern=r"^\w+$", max_length=40)]
 Side = Annotated[int, Meta(ge=1, le=16_000)]
 Mode = Literal["RGB", "L", "P", "RGBA", "LA", "CMYK", "I;16", "1", "I", "F"]
 Format = Literal["PNG", "JPEG", "WEBP", "GIF", "BMP", "TIFF", "PPM", "JPEG2000", "AVIF", "MPO"]
@@ -205,6 +207,7 @@ class Row(Data, frozen=True):
     ending: Ending = "answered"  # what the inference server makes of it
     clips: Annotated[tuple[Clip, ...], Meta(max_length=8)] = ()
     validation: bool = False  # a trainer finds it in the validation file
+    columns: tuple[ColumnName, ...] = ()  # further ones, which its data file has for all its rows
 
     def __post_init__(self) -> None:
         marks = sum(message.content.count(MARK) for message in self.messages)
@@ -246,6 +249,13 @@ class Training(Data, frozen=True):
     reference: bool = False  # whether a reference model scores each sample too
     equal_answers: bool = False  # otherwise each further sample of a row is one token longer
     same_text: bool = False  # otherwise each row's text starts with a tag of its own
+    # The steps after which the job is stopped, and started again from its checkpoint.
+    stops: Annotated[tuple[Annotated[int, Meta(ge=1)], ...], Meta(max_length=4)] = ()
+    overrides: tuple[str, ...] = ()  # in the framework's own words; they win over the fields above
+
+    def __post_init__(self) -> None:
+        for override in self.overrides:
+            split_override(override)
 
 
 class Scenario(Data, frozen=True):
@@ -345,6 +355,26 @@ def with_form(scenario: Scenario, form: str) -> Scenario:
 def with_rows(scenario: Scenario, positions: Iterable[int]) -> Scenario:
     """Return the scenario with only the rows at these positions."""
     return replace(scenario, rows=tuple(scenario.rows[position] for position in positions))
+
+
+def with_overrides(scenario: Scenario, overrides: Iterable[str]) -> Scenario:
+    """Return the job with these overrides, which win over its own."""
+    training = scenario.training
+    joined = followed_by(training.overrides, overrides)
+    return replace(scenario, training=replace(training, overrides=joined))
+
+
+def file_columns(scenario: Scenario) -> list[tuple[str, ...]]:
+    """For each row, the further columns of its data file. The validation rows have their own."""
+    files = [
+        -1 if scenario.rows[position].validation else number
+        for number, span in enumerate(shard_spans(scenario))
+        for position in span
+    ]
+    columns: dict[int, set[str]] = {file: set() for file in files}
+    for file, row in zip(files, scenario.rows, strict=True):
+        columns[file].update(row.columns)
+    return [tuple(sorted(columns[file])) for file in files]
 
 
 def conversations(scenario: Scenario) -> list[int]:

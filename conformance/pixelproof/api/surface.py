@@ -30,7 +30,8 @@ from pixelproof.api.video import Video
 USUAL_CROWD = 64
 PLATFORMS = ("linux", "darwin", "win32")
 Layer = Literal["loader", "dataset", "batch", "model", "trainer"]
-Chat = Literal["messages", "inline", "tools", "agents"]
+# With "any-role", images also stand in the system prompt and in earlier answers.
+Chat = Literal["messages", "any-role", "inline", "tools", "agents"]
 Overlong = Literal["", "drops", "cuts"]
 # The sweep of forms is the part of the others that tries every way of storing a row.
 Sweep = Literal[
@@ -130,6 +131,7 @@ class Surface(Search):
     containers: tuple[str, ...] = ("memory",)
     relative_to: RelativeTo = "cwd"
     resize_options: bool = False
+    further_columns: bool = False  # its data files may have columns that it has no use for
     chat: tuple[Chat, ...] = ()  # the kinds of conversation
     video: Video | None = None
     operations: tuple[str, ...] = ()

@@ -29,6 +29,7 @@ from pixelproof.api.scenario import (
     Storage,
     Via,
     clips,
+    file_columns,
     overwrites,
     shard_spans,
     tool_images,
@@ -118,6 +119,10 @@ _OF_ROW: dict[str, Trait[Row]] = {
         "The row's images differ in size.", lambda row: _differ(p.size for p in row.images)
     ),
     "over-9-images": Trait("The row has ten or more images.", lambda row: len(row.images) > 9),
+    "heavy": Trait(
+        "The row's images have 25,000 pixels or more together, which may take 100 kB as text.",
+        lambda row: sum(map(prod, _sizes([row]))) >= 25_000,
+    ),
     "text-only": Trait("The row has no image or clip.", lambda row: not (row.images or row.clips)),
     "many-clips": Trait("The row has several clips.", lambda row: len(row.clips) > 1),
     "clip-without-image": Trait(
@@ -127,6 +132,12 @@ _OF_ROW: dict[str, Trait[Row]] = {
     "messages": Trait("The row is written as messages.", lambda row: row.messages),
     "system-prompt": Trait("It has a system prompt.", lambda row: _contents(row, "system")),
     "earlier-turns": Trait("It has an earlier answer.", lambda row: _contents(row, "assistant")),
+    "image-in-system": Trait(
+        "Its system prompt has an image.", lambda row: MARK in "".join(_contents(row, "system"))
+    ),
+    "image-in-answer": Trait(
+        "An earlier answer has an image.", lambda row: MARK in "".join(_contents(row, "assistant"))
+    ),
     "tools": Trait("A tool replies.", lambda row: _contents(row, "tool")),
     "tool-without-image": Trait(
         "A tool replies with no image.",
@@ -204,6 +215,8 @@ _OF_JOB: dict[str, Trait[None]] = {
     "uneven-rows": Trait("The ranks cannot share a batch's rows equally."),
     "uneven-mini-batches": Trait("The mini-batch does not divide the batch."),
     "uneven-workers": Trait("The workers cannot share a batch's samples equally."),
+    "resumed": Trait("The job is stopped, and resumed from its checkpoint."),
+    "resumed-after-epoch": Trait("It is resumed just where an epoch has ended."),
     "short-validation-batch": Trait("The validation row comes after the last whole batch."),
 }
 TRAIT_TABLES: tuple[Mapping[str, Trait[Any]], ...] = (
@@ -235,6 +248,9 @@ TRAIT_VALUES: dict[str, Iterable[str]] = {
     "container": get_args(Container),
     "operation": get_args(OperationName),
 }
+# Traits that end in a word of the user's: a column of the row's data file, one that only another
+# file has, and an override of the job.
+OPEN_TRAITS = ("column:", "lacks-column:", "set:")
 VOCABULARY = (
     *dict.fromkeys(name for table in TRAIT_TABLES for name in table),
     *(f"{key}:{value}" for key, values in TRAIT_VALUES.items() for value in values),
@@ -327,9 +343,12 @@ def traits_by_row(
     of_clips: Sequence[list[set[str]]] = (),
 ) -> list[tuple[Traits, ...]]:
     """Return a set of traits for each image of each row, then for each clip, or else one set."""
-    own = []
+    own, columns = [], file_columns(scenario)
+    every_column = {name for names in columns for name in names}
     for position, (row, written) in enumerate(zip(scenario.rows, references, strict=True)):
         of_row = row_traits(row) | _true_traits(_OF_POSITION, (scenario, position))
+        of_row |= {f"column:{name}" for name in columns[position]}
+        of_row |= {f"lacks-column:{name}" for name in every_column.difference(columns[position])}
         of_images = list(map(picture_traits, row.images, written))
         of_images = of_images + (of_clips[position] if of_clips else []) or [set()]
         if tool_images(row).start == 0 or "lacks-clip" in of_row:  # one of its columns is empty

@@ -20,7 +20,7 @@ from pixelproof.checks.rollout import check_request
 from pixelproof.checks.rows import check_contents, check_presence, crash, dropped
 from pixelproof.checks.rows_in_jobs import check_serving, row_of, visits_in
 from pixelproof.checks.tokens import check_needs, check_tensors
-from pixelproof.checks.truth import TrueClip, TrueImage, Truth, then_resized
+from pixelproof.checks.truth import TrueClip, TrueImage, Truth, then_resized, with_replies
 from pixelproof.checks.violation import Violation, in_row, of_call
 
 
@@ -57,8 +57,7 @@ def judge(truth: Truth, observation: Observation, *, excuse_bad_rows: bool = Tru
     if truth.schedule:
         visits, output = visits_in(observation.rows, truth), unusual_output(observation)
         judgement.violations += check_serving(truth, truth.schedule, visits, may_be_absent, output)
-        if truth.schedule.training.epochs == 1:  # or a row's samples are of several groups
-            judgement.violations += check_advantages(truth, visits)
+        judgement.violations += check_advantages(truth, truth.schedule, visits)
     else:
         judgement.violations += check_presence(truth, order, may_be_absent, output)
     if observation.mutation:
@@ -148,17 +147,18 @@ def _judge_visit(
     row, earlier = truth.rows[number], len(judgement.violations)
     if visit.sample and row.later_samples:
         row = replace(row, images=row.later_samples[visit.sample - 1])
+    if visit.replies is not None:
+        row = with_replies(row, visit.replies)
     if not visit.sees_images:
         row = replace(row, images=(), clips=())
     elif visit.stage == "reward":  # no processor comes before it
         row = replace(row, images=tuple(replace(image, resize=None) for image in row.images))
     _judge_kept_row(replace(truth, rows={**truth.rows, number: row}), number, observed, judgement)
-    judgement.violations += (in_row(truth, number, violation) for violation in check_pass(visit))
-    judgement.checks["model"] += visit.alone is not None
+    waived = truth.schedule.waived if truth.schedule else {}
+    judgement.violations += (in_row(truth, number, found) for found in check_pass(visit, waived))
+    judgement.checks["model"] += visit.alone is not None and "log-probs" not in waived
     found = judgement.violations[earlier:]
-    if any(
-        violation.law == "pixels" for violation in found
-    ):  # which the server's images need not equal
+    if any(violation.law == "pixels" for violation in found):  # the server's need not equal those
         found = [violation for violation in found if violation.kind != "rollout-differs"]
     at_place = (
         replace(violation, actual=f"{violation.actual}, at {visit.place}") for violation in found

@@ -1,33 +1,33 @@
 """The model law: a sample's log-probs follow its own tokens and images, and nothing else."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from statistics import fmean
 
 import numpy as np
 
-from pixelproof.api.trainer import Visit
+from pixelproof.api.trainer import Check, Visit
 from pixelproof.checks.rows_in_jobs import Visits
-from pixelproof.checks.truth import Truth
+from pixelproof.checks.truth import Schedule, Truth
 from pixelproof.checks.violation import Violation, of_row
 
 # In float32, batch mates move a log-prob by about 1e-6, and another image by more than 1.
 TOLERANCE = 1e-3
 
 
-def check_pass(visit: Visit) -> Iterator[Violation]:
+def check_pass(visit: Visit, waived: Collection[Check]) -> Iterator[Violation]:
     """Check one sample in one pass through the model."""
     if visit.misplaced:
         expected = "the encoder's output on the placeholders of its own image"
         actual = f"{visit.misplaced} placeholders with something else"
         yield Violation("image-moved", "encoder output misplaced", expected, actual)
-    elif visit.log_probs is not None:
+    elif visit.log_probs is not None and "log-probs" not in waived:
         gap = float(np.abs(visit.log_probs - visit.alone).max())
         if not gap <= TOLERANCE:
             expected = "the log-probs that the model gives this sample alone, with its images"
             actual = f"log-probs that are off by up to {gap:.3g}"
             yield Violation("log-probs-differ", "not as alone", expected, actual)
-    if visit.weights is not None and visit.weights.any():
+    if visit.weights is not None and visit.weights.any() and "loss" not in waived:
         yield from _check_weights(visit.weights)
 
 
@@ -47,14 +47,19 @@ def _check_weights(weights: np.ndarray) -> Iterator[Violation]:
         yield Violation("log-probs-differ", "not as stored", expected, actual)
 
 
-def check_advantages(truth: Truth, visits: Visits) -> Iterator[Violation]:
+def check_advantages(truth: Truth, schedule: Schedule, visits: Visits) -> Iterator[Violation]:
     """Check that the update favours those samples of a row which scored above their mean."""
+    has_one_group_each = schedule.training.epochs == 1 and "counts" not in schedule.waived
+    if "loss" in schedule.waived or not has_one_group_each:
+        return
     scores = {(n, visit.answer): visit.score for n, visit in visits if visit.score is not None}
     groups: defaultdict[int, list[tuple[Visit, float]]] = defaultdict(list)
     for n, visit in visits:
         if visit.weights is not None and (n, visit.answer) in scores:
             groups[n].append((visit, scores[n, visit.answer]))
     for n, group in groups.items():
+        if len({visit.answer for visit, _ in group}) > schedule.training.samples:
+            continue  # an asynchronous trainer has gone on into the next epoch
         mean = fmean(score for _, score in group)
         for visit, score in group:
             if score != mean and np.sign(visit.weights.sum()) != np.sign(score - mean):

@@ -27,7 +27,8 @@ def crash(failure: Failure, truth: Truth, row: int | None = None, output: str = 
         violation = of_call(truth, kind, cause=cause, expected="every row", actual=actual)
     else:
         violation = of_row(truth, row, kind, cause=cause, actual=actual)
-    return replace(violation, output=failure.traceback or output, raised=failure.raised)
+    output = failure.traceback or output
+    return replace(violation, output=output, raised=failure.raised, at_start=failure.at_start)
 
 
 def with_first_exception(violation: Violation, output: str, batch: int) -> Violation:

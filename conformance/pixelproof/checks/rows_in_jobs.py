@@ -7,7 +7,7 @@ from math import ceil, inf
 
 from pixelproof.api.job import answer_of
 from pixelproof.api.observation import Returned
-from pixelproof.api.trainer import SHARED_TAG, STAGE_NAMES, Stage, Visit, row_tagged_in
+from pixelproof.api.trainer import SHARED_TAG, STAGE_NAMES, Stage, Trainer, Visit, row_tagged_in
 from pixelproof.checks.pixels import colour_gap, match
 from pixelproof.checks.rows import dropped
 from pixelproof.checks.truth import Schedule, Truth, mean_colour
@@ -42,29 +42,100 @@ def visits_in(rows: Sequence[Returned], truth: Truth) -> Visits:
 def check_serving(
     truth: Truth, schedule: Schedule, visits: Visits, excused: set[int], output: str
 ) -> Iterator[Violation]:
-    """Check each stage against the one before it, so that one loss is one violation."""
-    job, trainer = schedule
-    for is_validation, stages in ((False, trainer.training), (True, trainer.validation)):
-        rows = {n for n, row in truth.rows.items() if row.validation == is_validation}
-        samples = job.validation_samples if is_validation else job.samples * job.epochs
-        due = Counter(dict.fromkeys(rows, samples))
-        for stage in stages:
-            came = Counter(n for n, visit in visits if n in rows and visit.stage == stage)
-            if stage == "update":
-                due = Counter({n: count * job.passes for n, count in due.items()})
-            lost = Counter({n: count for n, count in (due - came).items() if n not in excused})
-            if is_validation or not _is_left_out_by_design(truth, schedule, stage, lost):
-                yield from (dropped(truth, n, _times(n, came, due, stage), output) for n in lost)
-            padding = _padding(schedule, len(rows)) if is_validation and stage == stages[0] else 0
-            if (came - due).total() > padding:
-                for n in came - due:
-                    actual = _times(n, came, due, stage)
-                    yield of_row(truth, n, "row-added", cause="duplicate", actual=actual)
-            due = came
+    """Check how often each row is served, and that each answer stays with its row."""
+    if "counts" not in schedule.waived:
+        last_turns = [(n, visit) for n, visit in visits if visit.replies is None]
+        check_training = _check_trained if schedule.trainer.is_asynchronous else _check_stages
+        yield from check_training(truth, schedule, last_turns, excused, output)
+        yield from _check_stages(truth, schedule, last_turns, excused, output, validation=True)
+        yield from _check_earlier_turns(truth, schedule, visits, excused, output)
     for n in {n for n, visit in visits if visit.stage == "update" and truth.rows[n].validation}:
         actual = "the validation row in an update"
         yield of_row(truth, n, "row-added", cause="trained on validation", actual=actual)
     yield from _check_answers(truth, schedule, visits)
+
+
+def _check_stages(
+    truth: Truth,
+    schedule: Schedule,
+    visits: Visits,
+    excused: set[int],
+    output: str,
+    *,
+    validation: bool = False,
+) -> Iterator[Violation]:
+    """Check each stage against the one before it, so that one loss is one violation."""
+    job, trainer = schedule
+    stages = trainer.validation if validation else trainer.training
+    rows = {n for n, row in truth.rows.items() if row.validation == validation}
+    samples = job.validation_samples if validation else job.samples * job.epochs
+    due = Counter(dict.fromkeys(rows, samples))
+    for stage in stages:
+        came = Counter(n for n, visit in visits if n in rows and visit.stage == stage)
+        if stage == "update":
+            due = Counter({n: count * job.passes for n, count in due.items()})
+        lost = Counter({n: count for n, count in (due - came).items() if n not in excused})
+        if validation or not _is_left_out_by_design(truth, schedule, stage, lost):
+            yield from (dropped(truth, n, _times(n, came, due, stage), output) for n in lost)
+        padding = _padding(schedule, len(rows)) if validation and stage == stages[0] else 0
+        if (came - due).total() > padding:
+            for n in came - due:
+                actual = _times(n, came, due, stage)
+                yield of_row(truth, n, "row-added", cause="duplicate", actual=actual)
+        due = came
+
+
+def _check_trained(
+    truth: Truth, schedule: Schedule, visits: Visits, excused: set[int], output: str
+) -> Iterator[Violation]:
+    """Check the updates of an asynchronous trainer, whose rollouts may go on when it ends.
+
+    It takes all its steps, and a row's samples together. One batch of rows may be overtaken by
+    others, which then come from the epoch after the last.
+    """
+    job, trainer = schedule
+    rows = [n for n, row in truth.rows.items() if not row.validation]
+    valid = [n for n in rows if n not in excused]
+    steps, left_over = divmod(_rows_in_batches(truth, trainer), job.batch)
+    group = job.samples * job.passes
+    due = Counter(dict.fromkeys(valid, group * job.epochs))
+    came = Counter(n for n, visit in visits if n in due and visit.stage == "update")
+    # Another row takes the place of each one that fails, and may be overtaken in its turn.
+    failing = (len(rows) - len(valid)) * (job.epochs + 1)
+    most_lost = group * ceil((left_over * job.epochs + job.batch) / len(rows))
+    most_added = group * ceil((job.batch + failing) / max(len(valid), 1))
+    lacks_steps = came.total() < group * job.batch * (steps * job.epochs - failing)
+    for n in valid:
+        actual, lost = _times(n, came, due, "update"), due[n] - came[n]
+        if came[n] % group or lost > most_lost or (lost > 0 and lacks_steps):
+            yield dropped(truth, n, actual, output)
+        elif -lost > most_added:
+            yield of_row(truth, n, "row-added", cause="duplicate", actual=actual)
+    seen = {(n, visit.answer, visit.stage) for n, visit in visits}
+    for n, answer, _ in sorted(visit for visit in seen if visit[2] == "update"):
+        for stage in (stage for stage in trainer.training if (n, answer, stage) not in seen):
+            yield dropped(truth, n, f"the answer {answer!r} never at {STAGE_NAMES[stage]}", output)
+
+
+def _check_earlier_turns(
+    truth: Truth, schedule: Schedule, visits: Visits, excused: set[int], output: str
+) -> Iterator[Violation]:
+    """Where each turn is a sample, check that those before the last are trained on too."""
+    if not schedule.trainer.trains_each_turn:
+        return
+    turns = [(n, visit.stage) for n, visit in visits if visit.replies is not None]
+    asked = [n for n, stage in turns if stage == "server" and not truth.rows[n].validation]
+    due = Counter(asked * schedule.training.passes)
+    came = Counter(n for n, stage in turns if stage == "update")
+    lost = Counter({n: count for n, count in (due - came).items() if n not in excused})
+    if not _is_left_out_by_design(truth, schedule, "update", lost):
+        for n in lost:
+            yield dropped(truth, n, f"in earlier turns, {_times(n, came, due, 'update')}", output)
+
+
+def _rows_in_batches(truth: Truth, trainer: Trainer) -> int:
+    rows = (row for row in truth.rows.values() if not row.validation)
+    return sum(not (row.overlong and trainer.filters) for row in rows)
 
 
 def _times(row: int, came: Counter[int], due: Counter[int], stage: Stage) -> str:
@@ -77,16 +148,14 @@ def _is_left_out_by_design(
     """Whether a last short batch, or a last short mini-batch, explains the lost samples."""
     job, trainer = schedule
     rows = [row for row in truth.rows.values() if not row.validation]
-    steps, left_over = divmod(
-        sum(not (row.overlong and trainer.filters) for row in rows), job.batch
-    )
+    steps, left_over = divmod(_rows_in_batches(truth, trainer), job.batch)
     if stage == trainer.training[0]:
         whole_rows = all(count % job.samples == 0 for count in lost.values())
         return whole_rows and lost.total() <= left_over * job.samples * job.epochs
     if stage == "update" and trainer.drops_short_mini_batch:
-        # Each row that is rightly lost leaves one more mini-batch short.
-        short = steps * (job.batch % job.mini_batch)
-        short += sum(row.may_be_lost for row in rows) * (job.mini_batch - 1)
+        # Each row that is rightly lost, or has further turns, may leave a mini-batch short.
+        odd = sum(row.may_be_lost or row.turns[-1].role == "tool" for row in rows)
+        short = steps * (job.batch % job.mini_batch) + odd * (job.mini_batch - 1)
         return lost.total() <= short * job.samples * job.epochs * job.passes
     return False
 
@@ -124,7 +193,7 @@ def with_awaited_row(
 ) -> Violation:
     """Name the row that an idle trainer waits for: the one that lags behind those under way."""
     job, trainer = schedule
-    came = Counter((n, visit.stage) for n, visit in visits)
+    came = Counter((n, visit.stage) for n, visit in visits if visit.replies is None)
     has_begun = {truth.rows[n].validation for n, _ in visits}
     lagging: dict[int, tuple[int, Stage]] = {}  # by row: the first stage that is short of it
     for n, row in truth.rows.items():

@@ -12,9 +12,9 @@ from PIL import ExifTags, Image, ImageOps
 
 from pixelproof.api.observation import Pixels
 from pixelproof.api.resize import Chain, Resize
-from pixelproof.api.scenario import Training
+from pixelproof.api.scenario import MARK, Training
 from pixelproof.api.tensors import Needs, Turn
-from pixelproof.api.trainer import Trainer
+from pixelproof.api.trainer import Check, Trainer
 from pixelproof.api.video import FrameChoice
 
 Policy = tuple[tuple[str, str], ...]  # such as (("alpha", "on white"), ("exif", "ignored"))
@@ -93,6 +93,10 @@ class Schedule(NamedTuple):
     training: Training
     trainer: Trainer
 
+    @property
+    def waived(self) -> Mapping[Check, str]:
+        return self.trainer.waived(self.training)
+
 
 @dataclass(frozen=True)
 class Truth:
@@ -105,6 +109,14 @@ class Truth:
     schedule: Schedule | None = None
     receivers: Mapping[str, Resize] = field(default_factory=dict)
     needs: Needs = field(default_factory=Needs)
+
+
+def with_replies(row: TrueRow, count: int) -> TrueRow:
+    """Return the row as it is once its tool has replied so many times."""
+    asked = sum(turn.role != "tool" for turn in row.turns)
+    turns = row.turns[: asked + count]
+    images = sum(turn.content.count(MARK) for turn in turns)
+    return replace(row, turns=turns, images=row.images[:images])
 
 
 def then_resized(truth: Truth, resize: Resize) -> Truth:

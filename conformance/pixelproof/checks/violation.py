@@ -27,6 +27,7 @@ class Violation:
     length_limit: int | None = None  # in tokens, if it was found under one
     raised: tuple[Raised, ...] = ()
     other_signatures: tuple[str, ...] = ()  # each signature that would give these very pixels
+    at_start: bool = False  # it ended a job before any row had reached any stage
     strips: bool = False  # whether `pictures` are strips of frames
 
     @property

@@ -35,8 +35,9 @@ def run_command(options: Namespace) -> int:
             )
     if options.save:
         check_writable(Path(options.save), folder=True)
-    if own and (options.base or options.exitfirst):
-        raise UsageError("--write-known records all that a run finds, so it takes no --base or -x")
+    if own and (options.base or options.exitfirst or options.overrides):
+        problem = "--write-known records all that a usual run finds"
+        raise UsageError(f"{problem}, so it takes no --base, -x or --set")
     if options.budget and options.profile != "deep":
         raise UsageError("--budget needs --profile deep; the other profiles are repeatable")
     settings = Settings(
@@ -54,6 +55,7 @@ def run_command(options: Namespace) -> int:
         recording=own is not None,
         base=options.base,
         exit_first=options.exitfirst,
+        overrides=tuple(options.overrides),
     )
     run = partial(launch, processes=options.jobs or 1)
     result = run(settings)

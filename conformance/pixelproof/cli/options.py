@@ -4,6 +4,8 @@ import argparse
 from collections.abc import Callable
 from pathlib import Path
 
+from pixelproof.api.overrides import split_override
+from pixelproof.api.secrets import masked
 from pixelproof.runner.settings import DEFAULT_TIMEOUT
 
 
@@ -14,6 +16,16 @@ def positive(kind: Callable[[str], float]) -> Callable[[str], float]:
         return value
 
     return number
+
+
+def override(text: str) -> str:
+    try:
+        split_override(text)
+    except ValueError as error:
+        raise argparse.ArgumentTypeError(str(error)) from None
+    if masked(text) != text:
+        raise argparse.ArgumentTypeError("a job is offline, and is saved as a case: give no secret")
+    return text
 
 
 def add_reports(parser: argparse.ArgumentParser, *formats: str) -> None:

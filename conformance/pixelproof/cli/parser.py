@@ -10,7 +10,7 @@ from pixelproof.api.errors import UsageError
 from pixelproof.api.secrets import masked
 from pixelproof.cli.audit_command import add_audit, audit_command
 from pixelproof.cli.console import show_every_character, survive_the_caller
-from pixelproof.cli.options import add_reports, add_worker_options, positive
+from pixelproof.cli.options import add_reports, add_worker_options, override, positive
 from pixelproof.reports.text import printable
 from pixelproof.runner.settings import DEFAULT_SAVE, EXAMPLES
 
@@ -108,6 +108,15 @@ def _add_run(parser: argparse.ArgumentParser) -> None:
     add("--budget", type=positive(float), metavar="SECONDS", help="with deep: search for this long")
     add("-k", dest="select", default="", metavar="EXPRESSION", help="choose tests, as in pytest")
     add("--base", default="", metavar="REF", help="a git commit whose findings fail nothing")
+    add(
+        "--set",
+        dest="overrides",
+        action="append",
+        default=[],
+        type=override,
+        metavar="KEY=VALUE",
+        help="a setting for every training job, in the framework's own words",
+    )
     add("-x", "--exitfirst", action="store_true", help="stop at the first new finding")
     add("--strict", action="store_true", help="fail on known defects too")
     add("--known", metavar="FILE", help="your own known-defect file")

@@ -79,6 +79,7 @@ class Collector:
             profile=settings.profile,
             seeds=[settings.seed],
             strict=settings.strict,
+            overrides=list(settings.overrides),
             complete=complete,
             errors=errors,
             seconds=replace(run.seconds, total=time.time() - self._started)
@@ -138,9 +139,13 @@ class Collector:
 def _unchecked(run: Run, settings: Settings) -> list[str]:
     """Return an error for a run that would pass without having checked anything."""
     called = [counts for counts in run.surfaces if counts.rows]
+    if settings.overrides and not any(counts.layer == "trainer" for counts in called):
+        why = sorted({counts.inapplicable for counts in run.surfaces if counts.layer == "trainer"})
+        reasons = "; ".join(filter(None, why)) or "no training job was selected"
+        return [f"no job ran with --set {' '.join(settings.overrides)}: {reasons}"]
     if not any(counts.laws.get("cases") or not settings.cases for counts in called):
-        reasons = sorted({reason for counts in run.surfaces for reason in counts.not_applicable})
-        return [f"nothing was judged: {'; '.join(reasons) or 'no test was selected'}"]
+        why = sorted({reason for counts in run.surfaces for reason in counts.not_applicable})
+        return [f"nothing was judged: {'; '.join(why) or 'no test was selected'}"]
     would_pass = not any(fails(finding, settings.strict) for finding in run.findings)
     is_replay = settings.cases and not settings.known  # of a defect that may let nothing through
     if would_pass and not is_replay and all(map(compared_no_image, called)):

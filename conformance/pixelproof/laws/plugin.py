@@ -25,6 +25,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     add("--strict-known", action="store_true", help="fail on known defects too")
     add("--known", metavar="FILE", help="your own known-defect file")
     add("--base", metavar="REF", default="", help="a git commit whose findings fail nothing")
+    add("--set", metavar="KEY=VALUE", action="append", default=[], help="a setting for every job")
     add("--save", metavar="DIR", default=DEFAULT_SAVE, help="where shrunk cases go")
     add("--scratch", metavar="DIR", action="append", default=[], help="a folder for test files")
 
@@ -64,6 +65,7 @@ def _settings(config: pytest.Config) -> Settings | None:
             base=option.base,
             exit_first=option.maxfail == 1,
             scratch=tuple(option.scratch),
+            overrides=tuple(option.set),
         )
         collector = Collector(settings)
         config.add_cleanup(collector.close)

@@ -47,6 +47,42 @@ def test_job_bad_rows(pixelproof, target, surface):
     pixelproof.check(target, surface, standard_job("bad-rows", surface)).assert_ok()
 
 
+@pytest.mark.job("resumed")
+def test_job_resumed(pixelproof, target, surface):
+    """Stopped after an epoch and within the next, a job with LoRA serves each row once in each."""
+    pixelproof.check(target, surface, standard_job("resumed", surface)).assert_ok()
+
+
+@pytest.mark.job("resumed-within-epoch")
+def test_job_resumed_within_epoch(pixelproof, target, surface):
+    """A job that is stopped within an epoch goes on with the rows that it has not served."""
+    pixelproof.check(target, surface, standard_job("resumed-within-epoch", surface)).assert_ok()
+
+
+@pytest.mark.job("sequence-parallel")
+def test_job_sequence_parallel(pixelproof, target, surface):
+    """Images and clips stay on their tokens when two ranks split each row, with fused kernels."""
+    pixelproof.check(target, surface, standard_job("sequence-parallel", surface)).assert_ok()
+
+
+@pytest.mark.job("tensor-parallel")
+def test_job_tensor_parallel(pixelproof, target, surface):
+    """Two ranks that split the weights each get every image, a photo among them."""
+    pixelproof.check(target, surface, standard_job("tensor-parallel", surface)).assert_ok()
+
+
+@pytest.mark.job("asynchronous")
+def test_job_asynchronous(pixelproof, target, surface):
+    """A rollout keeps its images and clips when it is interrupted, and at the teacher."""
+    pixelproof.check(target, surface, standard_job("asynchronous", surface)).assert_ok()
+
+
+@pytest.mark.job("turns")
+def test_job_turns(pixelproof, target, surface):
+    """Each turn of an agent has the images that its tool has sent so far, a photo among them."""
+    pixelproof.check(target, surface, standard_job("turns", surface)).assert_ok()
+
+
 @pytest.mark.job
 def test_job_random(pixelproof, target, surface, random_jobs):
     """A row's log-probs follow its own tokens and images alone, whatever the settings."""

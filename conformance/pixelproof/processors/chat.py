@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -26,26 +26,43 @@ FRAMED_IMAGE = "<|vision_start|><|image_pad|><|vision_end|>"
 FRAMED_VIDEO = "<|vision_start|><|video_pad|><|vision_end|>"
 _STAMP = r"<(-?\d+\.\d) seconds>"  # before each step of a clip, for Qwen3-VL
 TOOLS_PROMPT = "You may call tools."
+_IS_IMAGE = "part.type == 'image' or 'image' in part or 'image_url' in part"
+_IS_CLIP = "part.type == 'video' or 'video' in part"
+_REFUSALS = (
+    "{% if 'user' not in messages | map(attribute='role') %}"
+    "{{ raise_exception('This chat has no message of the user.') }}{% endif %}"
+    "{% for m in messages %}{% if m.role == 'system' %}"
+    "{% if not loop.first %}{{ raise_exception('A system message must come first.') }}{% endif %}"
+    "{% for part in ([] if m.content is string else m.content) %}"
+    "{% if " + _IS_IMAGE + " or " + _IS_CLIP + " %}"
+    "{{ raise_exception('A system message takes only text.') }}"
+    "{% endif %}{% endfor %}{% endif %}{% endfor %}"
+)
 
 
-def chat_template(image: str, system: str = "") -> str:
+def chat_template(
+    image: str, system: str = "", *, text_only: Sequence[str] = (), is_strict: bool = False
+) -> str:
     """Return the Jinja template that writes `image` for each image part.
 
     Like Qwen's, it takes any part with the key `image` for an image, even if that key is null.
-    A chat without a system prompt is given `system`.
+    A chat without a system prompt is given `system`. In messages of the roles `text_only`, images
+    and clips are left out. A strict template refuses the chats that Qwen3.5's does.
     """
     default = f"<|im_start|>system\n{system}<|im_end|>\n" if system else ""
+    takes_media = f"m.role not in {list(text_only)}"
     return (
-        "{% if tools %}<|im_start|>system\n" + TOOLS_PROMPT + "<|im_end|>\n"
+        (_REFUSALS if is_strict else "")
+        + "{% if tools %}<|im_start|>system\n" + TOOLS_PROMPT + "<|im_end|>\n"
         "{% elif messages[0].role != 'system' %}" + default + "{% endif %}"
         "{% for m in messages %}<|im_start|>{{ m.role }}\n"
         "{% if m.content is string %}{{ m.content }}{% else %}{% for part in m.content %}"
-        "{% if part.type == 'image' or 'image' in part or 'image_url' in part %}" + image + ""
-        "{% elif part.type == 'video' or 'video' in part %}" + FRAMED_VIDEO + ""
+        "{% if " + _IS_IMAGE + " %}{{ '" + image + "' if " + takes_media + " }}"
+        "{% elif " + _IS_CLIP + " %}{{ '" + FRAMED_VIDEO + "' if " + takes_media + " }}"
         "{% else %}{{ part.text }}{% endif %}"
         "{% endfor %}{% endif %}<|im_end|>\n{% endfor %}"
         "{% if add_generation_prompt %}<|im_start|>assistant\n{% endif %}"
-    )
+    )  # fmt: skip
 
 
 def byte_vocabulary() -> dict[str, int]:

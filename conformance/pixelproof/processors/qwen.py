@@ -1,9 +1,9 @@
-"""Qwen2.5-VL, Qwen3-VL and Qwen3.5: a grid of patches that follows the image's size."""
+"""Qwen2-VL to Qwen3.5: a grid of patches that follows the image's size."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from math import inf, prod
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 
@@ -29,14 +29,19 @@ from pixelproof.processors.processor import NORMALISING, Inverted, Processor, le
 MERGE = 2  # patches along each side of one token
 FRAMES = 2  # in a patch; an image is repeated to fill them
 TICKS_PER_SECOND = 2  # of Qwen2.5-VL's temporal positions
-_MODELS = {"qwen2_5_vl": "Qwen2_5_VL", "qwen3_vl": "Qwen3VL", "qwen3_5": "Qwen3_5"}
+_MODELS = {
+    "qwen2_vl": "Qwen2VL",
+    "qwen2_5_vl": "Qwen2_5_VL",
+    "qwen3_vl": "Qwen3VL",
+    "qwen3_5": "Qwen3_5",
+}
 # Qwen3-VL's published bounds for a clip, which count the pixels of all its frames.
 _CLIP_BOUNDS = {"shortest_edge": 4096, "longest_edge": 25_165_824}
 
 
 @dataclass(frozen=True)
 class Qwen(Processor):
-    model_type: Literal["qwen2_5_vl", "qwen3_vl", "qwen3_5"]
+    model_type: str  # as in Transformers
     patch: int
     min_pixels: int
     max_pixels: int
@@ -50,8 +55,10 @@ class Qwen(Processor):
         return prod(self.resize.rounded(size)) // self.resize.step**2
 
     def files(self) -> dict[str, Any]:
-        is_third = self.model_type != "qwen2_5_vl"  # Qwen3.5 has the processor of Qwen3-VL
-        family = "Qwen3VL" if is_third else "Qwen2_5_VL"
+        is_third = self.model_type.startswith("qwen3")  # Qwen3.5 has the processor of Qwen3-VL
+        family = "Qwen3VL" if is_third else _MODELS[self.model_type]
+        text_only = ("system", "assistant") if self.model_type == "qwen3_vl" else ()
+        is_strict = self.model_type == "qwen3_5"
         shared = {
             "processor_class": f"{family}Processor",
             "patch_size": self.patch,
@@ -79,7 +86,9 @@ class Qwen(Processor):
         videos = "Qwen3VLVideoProcessor" if is_third else "Qwen2VLVideoProcessor"
         return {
             **tokenizer_files(),
-            "chat_template.jinja": chat_template(FRAMED_IMAGE, self.default_system),
+            "chat_template.jinja": chat_template(
+                FRAMED_IMAGE, self.default_system, text_only=text_only, is_strict=is_strict
+            ),
             "config.json": config,
             "preprocessor_config.json": {
                 "image_processor_type": "Qwen2VLImageProcessor",
@@ -112,7 +121,7 @@ class Qwen(Processor):
         patches, grids = levels(inputs["pixel_values_videos"]), inputs.get("video_grid_thw")
         given = inputs.get("second_per_grid_ts")
         seconds = [] if given is None else np.ravel(given).tolist()  # of each clip's steps
-        is_stamped, clips, start = self.model_type != "qwen2_5_vl", [], 0
+        is_stamped, clips, start = self.model_type.startswith("qwen3"), [], 0
         for at, (steps, high, wide) in enumerate([] if grids is None else grids.tolist()):
             own, start = patches[start : start + steps * high * wide], start + steps * high * wide
             if len(own) != steps * high * wide:
@@ -147,6 +156,7 @@ QWEN2_5_VL = Qwen(
     max_pixels=12_845_056,
     default_system="You are a helpful assistant.",
 )
+QWEN2_VL = replace(QWEN2_5_VL, model_type="qwen2_vl")
 QWEN3_VL = Qwen("qwen3_vl", patch=16, min_pixels=65_536, max_pixels=16_777_216)
 # For whole jobs: at its least area of 256 x 256, images would take most of their time.
 SMALL_QWEN3_VL = Qwen("qwen3_vl", patch=16, min_pixels=4096, max_pixels=16_777_216)

@@ -59,6 +59,9 @@ _WORDS = {
     "reference": "with a reference model",
     "equal_answers": "with equally long answers",
     "same_text": "with the same text",
+    "stops": "stopped and resumed after step {}",
+    "overrides": "with {}",
+    "columns": "in a file that also has the column {}",
 }
 _SECOND_RUNS = {
     "unchanged": "run twice",

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from pixelproof.api.overrides import values_of
 from pixelproof.api.result import (
     Result,
     Run,
@@ -42,6 +43,8 @@ def verdicts(result: Result) -> list[Verdict]:
 def _verdict(run: Run, name: str) -> Verdict:
     statuses = Counter(group.status for group in groups(run))
     tally = [f"{statuses[status]} {status}" for status in ("new", "known", "advisory")]
+    if run.overrides:
+        name += f", with {' '.join(run.overrides)}"
     if run.base:
         tally[0] += f" since {run.base}"
         tally.insert(1, f"{statuses['inherited']} inherited")
@@ -105,6 +108,12 @@ def notes(run: Run) -> Iterator[tuple[str, str]]:
     for label, pairs in reasons.items():
         for reason, names in names_by_reason(pairs).items():
             yield label, f"{', '.join(names)}: {reason}"
+    if run.overrides:  # they may have cost a job, or one of its checks
+        named = {counts.not_run or counts.inapplicable for counts in run.surfaces}
+        left = ((counts.name, why) for counts in run.surfaces for why in counts.not_applicable)
+        for reason, names in names_by_reason(left).items():
+            if any(key in reason for key in values_of(run.overrides)) and reason not in named:
+                yield "NOT APPLICABLE", f"{', '.join(names)}: {reason}"
     if jobs := [
         f"{counts.name} ({', '.join(counts.stopped)})" for counts in run.surfaces if counts.stopped
     ]:

@@ -13,7 +13,9 @@ from pixelproof.known.defects import Defect
 class Absence:
     """Why something is not run. The last two kinds should have run, and so are errors."""
 
-    kind: Literal["other release", "inapplicable", "left out", "lacks a package", "broken"]
+    kind: Literal[
+        "other release", "other settings", "inapplicable", "left out", "lacks a package", "broken"
+    ]
     reason: str
     install: tuple[str, ...] = ()
 

@@ -19,6 +19,7 @@ from pixelproof.known.triggers import one_trigger_each, removals_for
 from pixelproof.runner.base_runner import BaseRunner
 from pixelproof.runner.classified import Absence, ClassifiedViolation
 from pixelproof.runner.missing_packages import lacking, module_behind
+from pixelproof.runner.refused_settings import why_not_run
 
 ONLY_ONCE = Limit(
     "",
@@ -31,7 +32,7 @@ _STAND_IN_ERROR = re.compile(rf"{OUR_LIMIT}(.*?)(?: \(in \S+ \S+\)|; then | \| |
 
 @dataclass(frozen=True, kw_only=True)
 class Context:
-    """What an excuse may ask. Without one of the last three, the excuses that need it are off."""
+    """What an excuse may ask. One that needs something which is None here is off."""
 
     scenario: Scenario
     framework: str = ""  # its package
@@ -42,6 +43,8 @@ class Context:
     witness_marks: Callable[[Defect], Fingerprints] | None = None
     run_simpler: Callable[[Scenario], list[ClassifiedViolation]] | None = None
     base: BaseRunner | None = None
+    overrides: Sequence[str] = ()  # of --set
+    starts: Callable[[Scenario], bool] | None = None
 
 
 def _happened_once(violation: Violation, context: Context) -> ClassifiedViolation | None:
@@ -68,6 +71,14 @@ def _package_missing(violation: Violation, context: Context) -> ClassifiedViolat
     if not module or (context.base and context.base.runs(context.scenario)):
         return None
     return ClassifiedViolation(violation, "advisory", absence=lacking(module))
+
+
+def _setting_cannot_run(violation: Violation, context: Context) -> ClassifiedViolation | None:
+    """The end of a job whose override we refuse, or which --set keeps from starting. Exit 2."""
+    if not context.starts or violation.kind not in ("crash", "hang"):
+        return None
+    absence = why_not_run(violation, context.scenario, context.overrides, context.starts)
+    return ClassifiedViolation(violation, "advisory", absence=absence) if absence else None
 
 
 def _known_defect(violation: Violation, context: Context) -> ClassifiedViolation | None:
@@ -140,6 +151,7 @@ EXCUSES = (
     _happened_once,
     _refused_on_purpose,
     _package_missing,
+    _setting_cannot_run,
     _known_defect,
     _stand_in_limit,
     _unclaimed_input,

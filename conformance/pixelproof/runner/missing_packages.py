@@ -19,6 +19,7 @@ IN_OUR_EXTRAS = {
     "datasets": "datasets",
     "decord": "decord",
     "fastapi": "fastapi",
+    "megatron": "megatron-core",
     "pyarrow": "pyarrow",
     "qwen_vl_utils": "qwen-vl-utils",
     "swift": "ms-swift",

@@ -85,7 +85,7 @@ class NewFindings:
 
     def _finding(self, classified: ClassifiedViolation, scenario: Scenario) -> Finding:
         plain = self._runner.plain_traits(scenario)
-        finding = finding_of(classified, self._runner.surface, scenario, plain)
+        finding = finding_of(classified, self._runner.surface, self._runner.as_run(scenario), plain)
         package = load_target(self._runner.connection.spec).module.partition(".")[0]
         return replace(finding, raised_in=library_site(classified.violation, package))
 

@@ -181,6 +181,8 @@ class ScenarioRunner:
                 observations = [self.observe(job)]
                 if job.watch_inputs and not observations[0].failure:  # for the repeat law
                     observations.append(self.observe(job))
+            for reason in truth.schedule.waived.values() if truth.schedule else ():
+                self.result.not_applicable[reason] += len(truth.rows)
             self.result.traits |= {number: row.traits for number, row in truth.rows.items()}
             self.result.output = observations[-1].output
             for observation in observations:

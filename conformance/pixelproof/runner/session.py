@@ -130,7 +130,8 @@ class Session:
         if reason := plan.left_out(surface, clips_only=True):
             no_clips = Limit("video", f"left out by {self.settings.known}: {reason}")
             surface = replace(surface, limits=(no_clips, *surface.limits))
-        return SurfaceRunner(connection, surface, defects, self._scratch, base)
+        overrides = self.settings.overrides if surface.trainer else ()
+        return SurfaceRunner(connection, surface, defects, self._scratch, base, overrides)
 
 
 def check_targets_load(settings: Settings) -> None:

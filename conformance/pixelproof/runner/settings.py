@@ -28,6 +28,7 @@ class Settings(Struct, frozen=True):
     surfaces: tuple[str, ...] = ()  # if not all
     base: str = ""  # the git commit whose findings fail nothing
     exit_first: bool = False
+    overrides: tuple[str, ...] = ()  # for every training job
 
 
 def choose_seed(profile: str, given: int | None) -> int:
@@ -53,6 +54,7 @@ def _command(cases: list[str], spec: str, settings: Settings, *flags: str) -> st
     words = ["pixelproof", "run", *cases, "--target", spec]
     words += ["--known", settings.known] if settings.known else []
     words += ["--base", settings.base] if settings.base else []
+    words += (f"--set={override}" for override in settings.overrides)
     words += ["--timeout", f"{settings.timeout:g}"] if settings.timeout != DEFAULT_TIMEOUT else []
     for folder in settings.scratch if len(settings.scratch) > 1 else ():
         words += ["--scratch", str(Path(folder).parent)]

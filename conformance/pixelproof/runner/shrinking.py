@@ -97,6 +97,10 @@ def _simpler_scenarios(scenario: Scenario) -> Iterator[Scenario]:
         yield replace(scenario, operations=operations)
     for training in _defaults(scenario.training):
         yield replace(scenario, training=training)
+    for overrides in _shorter(scenario.training.overrides):
+        yield replace(scenario, training=replace(scenario.training, overrides=overrides))
+    for stops in _shorter(scenario.training.stops):
+        yield replace(scenario, training=replace(scenario.training, stops=stops))
     for decoys in _shorter(scenario.data_decoys):
         yield replace(scenario, data_decoys=decoys)
     yield from _shorter_names(scenario, "data_name", "data_folder")
@@ -114,6 +118,8 @@ def _simpler_rows(row: Row) -> Iterator[Row]:
             clips = tuple(row.clips[at] for at in kept)
             yield replace(row, clips=clips, messages=_with_marks(row.messages, CLIP_MARK, kept))
     yield from _defaults(row, keeping=("images", "clips"))
+    for columns in _shorter(row.columns):
+        yield replace(row, columns=columns)
     for kept in filter(None, _shorter(range(len(row.messages)))):
         yield from _with_messages(row, kept)
     for messages in _each(row.messages, _simpler_messages):

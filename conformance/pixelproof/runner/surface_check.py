@@ -180,7 +180,10 @@ class SurfaceCheck:
         elif not (self._plan.may_show(defect, release) and self._fails_elsewhere(defect)):
             self._add(cleared=[defect.id])
             if is_expected:
-                is_stale = self._plan.is_hosts(defect) and not self._session.settings.cases
+                settings = self._session.settings
+                is_stale = self._plan.is_hosts(defect) and not (
+                    settings.cases or settings.overrides
+                )
                 self._add(
                     fixed=[defect.id],
                     stale=[defect.id] if is_stale else [],

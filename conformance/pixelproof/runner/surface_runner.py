@@ -1,7 +1,7 @@
 """Run scenarios on one surface, with the known defects and limits that apply to it."""
 
 from collections import deque
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
@@ -10,7 +10,7 @@ from pixelproof.api.errors import UsageError
 from pixelproof.api.job import Job
 from pixelproof.api.observation import Observation
 from pixelproof.api.resize import Grid
-from pixelproof.api.scenario import CLIP_CONTROL, CONTROL, Scenario, clips, pictures
+from pixelproof.api.scenario import CLIP_CONTROL, CONTROL, Scenario, clips, pictures, with_overrides
 from pixelproof.api.surface import Limit, Surface
 from pixelproof.api.traits import Traits
 from pixelproof.api.video import INSTALL
@@ -72,7 +72,9 @@ class SurfaceRunner:
         defects: Iterable[Defect],
         scratch: tuple[Path, ...],
         base: BaseRunner | None = None,
+        overrides: tuple[str, ...] = (),
     ) -> None:
+        self._overrides = overrides  # of --set
         self.connection, self.base, self._scratch = connection, base, scratch
         self._version = connection.identity().version
         self.surface = as_found(surface, connection)
@@ -109,6 +111,10 @@ class SurfaceRunner:
             self._cached[witness] = replace(result, classified=again).without_rows_not_run()
         return self._cached[witness]
 
+    def as_run(self, scenario: Scenario) -> Scenario:
+        """Return the scenario with the overrides of --set."""
+        return with_overrides(scenario, self._overrides)
+
     def plain_traits(self, like: Scenario) -> Traits:
         """Return the traits of a plain image or clip, which say nothing about a finding."""
         plain = CLIP_CONTROL if any(clips(like)) and not any(pictures(like)) else CONTROL
@@ -127,7 +133,18 @@ class SurfaceRunner:
         def run_simpler(simpler: Scenario) -> list[ClassifiedViolation]:
             return self._call(replace(witnessed_context, scenario=simpler)).classified
 
-        return replace(witnessed_context, run_simpler=run_simpler, base=self.base)
+        return replace(
+            witnessed_context,
+            run_simpler=run_simpler,
+            base=self.base,
+            overrides=self._overrides,
+            starts=self._starts,
+        )
+
+    def _starts(self, job: Scenario) -> bool:
+        """Whether a row of this very job gets to some stage, whatever --set says."""
+        result = self._run_trials(job, lambda found: ClassifiedViolation(found, "new"), None)
+        return not any(failure.at_start for failure in result.failures)
 
     def _plain_context(self, scenario: Scenario) -> Context:
         """Return what the excuses can ask without running anything."""
@@ -176,13 +193,26 @@ class SurfaceRunner:
         return self._call(context)
 
     def _call(self, context: Context, timeout: float | None = None) -> ScenarioResult:
+        def classified(found: Violation) -> ClassifiedViolation:
+            return classify(without_scratch(found, self._scratch), context)
+
+        result = self._run_trials(self.as_run(context.scenario), classified, timeout)
+        # A witness's violations are classified again, so none is set aside yet.
+        return result.without_rows_not_run() if context.witness_marks else result
+
+    def _run_trials(
+        self,
+        scenario: Scenario,
+        classified: Callable[[Violation], ClassifiedViolation],
+        timeout: float | None,
+    ) -> ScenarioResult:
         runner = ScenarioRunner(
-            result=ScenarioResult(context.scenario),
+            result=ScenarioResult(scenario),
             surface=self.surface,
             version=self._version,
             scratch=self._scratch,
             observe=lambda job: self._observe(job, timeout),
-            classify=lambda found: classify(without_scratch(found, self._scratch), context),
+            classify=classified,
         )
         try:
             runner.run()
@@ -190,8 +220,7 @@ class SurfaceRunner:
             for folder in self._scratch:
                 check_room(folder, str(error))
             raise UsageError(f"cannot stage files: {error}; try another --scratch") from None
-        # A witness's violations are classified again, so none is set aside yet.
-        return runner.result.without_rows_not_run() if context.witness_marks else runner.result
+        return runner.result
 
     def _observe(self, job: Job, timeout: float | None) -> Observation:
         observation = self.connection.observe(self.surface, job, timeout)

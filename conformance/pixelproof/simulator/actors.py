@@ -1,6 +1,7 @@
 """Actors on threads, in place of processes. Arguments and results are pickled, as Ray does.
 
-Each actor has its own environment variables. Module globals are shared among all of them.
+Each actor has its own environment variables. Module globals are shared among all of them, but for
+those that `keep_for_each_rank` names.
 """
 
 import asyncio
@@ -10,11 +11,20 @@ import pickle
 import sys
 import threading
 from collections import ChainMap
-from collections.abc import Callable, Generator, Iterator, Mapping, MutableMapping, Sequence
+from collections.abc import (
+    Callable,
+    Generator,
+    Iterable,
+    Iterator,
+    Mapping,
+    MutableMapping,
+    Sequence,
+)
 from concurrent import futures
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache, partial
+from types import ModuleType
 from typing import Any, NamedTuple
 
 from ray import cloudpickle
@@ -24,6 +34,7 @@ CURRENT: ContextVar["Actor | None"] = ContextVar("actor", default=None)
 _SENT: dict[int, Any] = {}  # what has been pickled by reference
 _TURN = threading.Lock()  # ranks take turns, since loading a model changes globals of torch
 _this_thread = threading.local()
+_RANKS_OWN: dict[ModuleType, dict[str, Any]] = {}  # the first values of the globals that they keep
 
 
 class Environment(ChainMap[str, str]):
@@ -46,27 +57,36 @@ class Environment(ChainMap[str, str]):
         return dict(self)
 
 
-@contextmanager
-def _taking_a_turn() -> Iterator[None]:
-    with _TURN:
-        _this_thread.has_turn = True
-        try:
-            yield
-        finally:
-            _this_thread.has_turn = False
+def keep_for_each_rank(module: ModuleType, names: Iterable[str]) -> None:
+    """Give each rank its own value of these globals, as a process has."""
+    _RANKS_OWN[module] = {name: getattr(module, name) for name in names}
+
+
+def _begin_turn(rank: "Actor") -> None:
+    _TURN.acquire()
+    _this_thread.rank = rank
+    for module, first in _RANKS_OWN.items():
+        vars(module).update(rank.local.get(module.__name__, first))
+
+
+def _end_turn(rank: "Actor") -> None:
+    for module, first in _RANKS_OWN.items():
+        rank.local[module.__name__] = {name: getattr(module, name) for name in first}
+    _this_thread.rank = None
+    _TURN.release()
 
 
 @contextmanager
 def waiting() -> Iterator[None]:
     """Put this around a call that blocks, so that the other ranks can run."""
-    has_turn = getattr(_this_thread, "has_turn", False)
-    if has_turn:
-        _TURN.release()
+    rank = getattr(_this_thread, "rank", None)  # if it is this thread's turn
+    if rank:
+        _end_turn(rank)
     try:
         yield
     finally:
-        if has_turn:
-            _TURN.acquire()
+        if rank:
+            _begin_turn(rank)
 
 
 class ByReference:
@@ -230,8 +250,11 @@ class Actor:
         CURRENT.set(self)
         if not self._is_rank:
             return work()
-        with _taking_a_turn():
+        _begin_turn(self)
+        try:
             return work()
+        finally:
+            _end_turn(self)
 
 
 _pickled_class = cache(pickled)

@@ -1,5 +1,6 @@
 """The clock: a trainer that polls every few seconds polls twenty times a second."""
 
+import asyncio
 import time
 from importlib.util import find_spec
 from typing import Any
@@ -21,6 +22,16 @@ def _hurry_zeromq() -> None:
         return poll(poller, timeout)
 
     zmq.Poller.poll = hurried
+
+
+def hurry_asyncio() -> None:
+    """Shorten the sleeps of coroutines too. Only asynchronous trainers poll in those."""
+    sleep = asyncio.sleep
+
+    async def hurried(delay: float, result: Any = None) -> Any:
+        return await sleep(min(delay, 2 * LONGEST_SLEEP), result)
+
+    asyncio.sleep = hurried
 
 
 def install() -> None:

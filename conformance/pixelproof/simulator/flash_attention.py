@@ -1,28 +1,66 @@
-"""FlashAttention's kernels and its helpers for padding, in plain PyTorch."""
+"""FlashAttention 2 in plain PyTorch: its kernels, and its helpers for padding.
 
-import sys
-from importlib.machinery import ModuleSpec
-from importlib.util import module_from_spec
+Unlike the real kernels they take float32, in which log-probs can be compared.
+"""
+
 from typing import Any
 
 import torch
 from torch.nn.functional import pad, scaled_dot_product_attention
-from transformers.utils import import_utils
+
+from pixelproof.api.errors import lacks
+from pixelproof.simulator.packages import offer, offer_distribution
+
+_WHOLE_ROW = (-1, -1)
 
 
-def packed_attention(q: Any, k: Any, v: Any, cu_seqlens_q: Any, causal: bool, **_: Any) -> Any:
-    """Attend within each of the rows that lie end to end. Tensors are (token, head, width)."""
-    lengths = cu_seqlens_q.diff().tolist()
-    queries, keys, values = (tensor.transpose(0, 1).split(lengths, dim=1) for tensor in (q, k, v))
-    rows = zip(queries, keys, values, strict=True)
-    attended = [scaled_dot_product_attention(*row, is_causal=causal) for row in rows]
-    return torch.cat(attended, dim=1).transpose(0, 1)
-
-
-def attention(q: Any, k: Any, v: Any, *_: Any, is_causal: bool, **__: Any) -> Any:
+def flash_attn_func(
+    q: Any,
+    k: Any,
+    v: Any,
+    dropout_p: float = 0.0,
+    softmax_scale: float | None = None,
+    causal: bool = False,
+    window_size: tuple[int, int] = _WHOLE_ROW,
+    deterministic: bool = False,
+) -> Any:
     """Attend within rows that have no padding. Tensors are (row, token, head, width)."""
+    if tuple(window_size) != _WHOLE_ROW or q.shape[1] != k.shape[1]:
+        raise lacks("FlashAttention's sliding window, and its cache")
     heads_first = (tensor.transpose(1, 2) for tensor in (q, k, v))
-    return scaled_dot_product_attention(*heads_first, is_causal=is_causal).transpose(1, 2)
+    settings = {"dropout_p": dropout_p, "is_causal": causal, "scale": softmax_scale}
+    return scaled_dot_product_attention(*heads_first, **settings, enable_gqa=True).transpose(1, 2)
+
+
+def flash_attn_varlen_func(
+    q: Any,
+    k: Any,
+    v: Any,
+    cu_seqlens_q: Any,
+    cu_seqlens_k: Any,
+    max_seqlen_q: int,
+    max_seqlen_k: int,
+    dropout_p: float = 0.0,
+    softmax_scale: float | None = None,
+    causal: bool = False,
+    window_size: tuple[int, int] = _WHOLE_ROW,
+    deterministic: bool = False,
+) -> Any:
+    """Attend within each of the rows that lie end to end. Tensors are (token, head, width)."""
+    if {cu_seqlens_q.dtype, cu_seqlens_k.dtype} != {torch.int32}:
+        raise RuntimeError("cu_seqlens must have dtype int32")
+    queries, keys = cu_seqlens_q.diff().tolist(), cu_seqlens_k.diff().tolist()
+    if max(queries) > max_seqlen_q or max(keys) > max_seqlen_k:
+        raise RuntimeError("a row is longer than max_seqlen, so the kernel would leave its end out")
+    rows = zip(
+        q[None].split(queries, 1), k[None].split(keys, 1), v[None].split(keys, 1), strict=True
+    )
+    settings = dropout_p, softmax_scale, causal, window_size
+    return torch.cat([flash_attn_func(q, k, v, *settings)[0] for q, k, v in rows])
+
+
+def flash_attn_with_kvcache(*_: Any, **__: Any) -> None:
+    raise lacks("FlashAttention's cache")
 
 
 def unpad_input(values: Any, mask: Any) -> tuple[Any, ...]:
@@ -44,14 +82,25 @@ def rearrange(*args: Any, **kwargs: Any) -> Any:
 
 
 def install() -> None:
-    """Offer the helpers alone as `flash_attn`. This also hides the real one, which needs a GPU."""
-    for name in ("flash_attn", "flash_attn.bert_padding"):
-        sys.modules[name] = module_from_spec(ModuleSpec(name, None, is_package=True))
-    vars(sys.modules["flash_attn.bert_padding"]).update(
+    """Offer them as `flash_attn`, before a model is imported. This hides the real package."""
+    import transformers.utils
+    from transformers.utils import import_utils
+
+    offer(
+        "flash_attn",
+        flash_attn_func=flash_attn_func,
+        flash_attn_varlen_func=flash_attn_varlen_func,
+        flash_attn_with_kvcache=flash_attn_with_kvcache,
+    )
+    offer(
+        "flash_attn.bert_padding",
         index_first_axis=torch.Tensor.__getitem__,
         pad_input=pad_input,
         rearrange=rearrange,
         unpad_input=unpad_input,
     )
-    # Some releases of Transformers 5 demand to know which distribution the module is from.
-    getattr(import_utils, "PACKAGE_DISTRIBUTION_MAPPING", {})["flash_attn"] = ["pixelproof"]
+    offer_distribution("flash-attn", "2.8.3")
+    getattr(import_utils, "PACKAGE_DISTRIBUTION_MAPPING", {})["flash_attn"] = ["flash-attn"]
+    # Transformers' own answer depends on a GPU.
+    for module in (transformers.utils, import_utils):
+        module.is_flash_attn_2_available = lambda: True

@@ -1,35 +1,19 @@
 """Watch every call of a Qwen-VL model with PyTorch's hooks. Nothing in a framework is patched."""
 
 import os
-import re
 import threading
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import torch
 
-from pixelproof.api.trainer import TAG, Stage
-from pixelproof.processors.chat import IMAGE_PAD, TURN_END, TURN_START, VIDEO_PAD
+from pixelproof.api.trainer import Stage
 from pixelproof.processors.qwen import MERGE
-from pixelproof.simulator.events import Pass, report
-
-_START, _END = chr(TURN_START), chr(TURN_END)  # in a text with one character for each token
-_OPENING = f"(?:{_START}system\n[^{_END}]*{_END}\n)*{_START}user\n[^{_END}]*?{TAG}"
-_ANSWER = f"{_START}assistant\n([^{_END}]*{_END}?)\n?\\Z"
-_MEDIA = (
-    (IMAGE_PAD, "pixel_values", "image_grid_thw"),
-    (VIDEO_PAD, "pixel_values_videos", "video_grid_thw"),
-)
-
-
-class Encoded(NamedTuple):
-    """One image or clip, before and after the vision encoder."""
-
-    patches: Any
-    grid: Any
-    features: Any
+from pixelproof.simulator.events import report
+from pixelproof.simulator.model_calls import Encoded, ModelCall, passes_in
 
 
 @dataclass
@@ -39,17 +23,27 @@ class Parts:
     encoded: list[Encoded] = field(default_factory=list)
     embeddings: Any = None
     positions: Any = None
+    ranks: int = 1  # that each make this same call
 
 
 _this_thread = threading.local()
+# The calls that wait for those of the other ranks: by their stage and tokens, and then by rank.
+_waiting: defaultdict[tuple[Stage, bytes], dict[int, ModelCall]] = defaultdict(dict)
 
 
 def install() -> None:
     torch.nn.modules.module.register_module_forward_hook(_after_module, with_kwargs=True)
 
 
+def share_next_call(ranks: int) -> None:
+    """Say that so many ranks make the next call alike, and that each uses a part of its result."""
+    _this_thread.parts = Parts(ranks=ranks)
+
+
 def _after_module(module: Any, args: Any, kwargs: dict[str, Any], output: Any) -> None:
     kind, parts = type(module).__name__, vars(_this_thread).setdefault("parts", Parts())
+    if not kind.removeprefix("FSDP").startswith("Qwen"):
+        return
     if kind.endswith(("VisionModel", "VisionTransformerPretrainedModel")):
         parts.encoded += _encoded(args[0], kwargs["grid_thw"], output)
     elif kind.endswith("RotaryEmbedding") and "Vision" not in kind:
@@ -73,84 +67,54 @@ def _encoded(patches: Any, grids: Any, output: Any) -> Iterator[Encoded]:
 
 
 def _after_model(kwargs: dict[str, Any], output: Any, parts: Parts) -> None:
-    """Report each sample of the call. One that is trained on waits for its gradient."""
-    ids, logits = _array(kwargs["input_ids"]), output.logits
+    """Report the call. One that is trained on waits for its gradient."""
+    ids, mask = _array(kwargs["input_ids"]), kwargs.get("attention_mask")
     cache = getattr(output, "past_key_values", None) if kwargs.get("use_cache") else None
     if cache is not None and cache.get_seq_length() > ids.shape[1]:
         return  # a later step of generation
-    stage: Stage = "update" if logits.requires_grad else "forward" if cache is None else "server"
-    log_probs = _array(logits.float().log_softmax(dim=-1))
-    positions = np.broadcast_to(parts.positions, (3, *ids.shape))
-    rank, passes = int(os.environ.get("RANK", 0)), []
-    for row, tokens in _samples(ids, kwargs.get("attention_mask")):
-        own = ids[row, tokens]
-        inputs, misplaced = _landed(own, parts.embeddings[row, tokens], parts.encoded)
-        # Generation keeps only the last logits, which predict no token of the sample.
-        given = None if stage == "server" else log_probs[row, tokens[:-1], own[1:]]
-        seen = Pass(stage, rank, own, positions[:, row, tokens], inputs, misplaced, given)
-        passes.append((seen, row, tokens))
+    is_fused = output.logits is None  # such a kernel gives only the log-probs
+    result = output.log_probs if is_fused else output.logits
+    rank, length = int(os.environ.get("RANK", 0)), parts.positions.shape[-1]
+    splits = ids.shape[1] // length  # more than one with sequence parallelism
+    start = rank % splits * length
+    following = torch.tensor(np.roll(ids, -1, axis=1)[:, start : start + length, None])
+
+    def of_following(values: Any) -> Any:
+        return _array(
+            values.view(len(ids), -1) if is_fused else values.gather(-1, following)[..., 0]
+        )
+
+    call = ModelCall(
+        stage="update" if result.requires_grad else "forward" if cache is None else "server",
+        rank=rank,
+        ids=ids,
+        attended=_array(mask) == 1 if isinstance(mask, torch.Tensor) else np.ones(ids.shape, bool),
+        embeddings=parts.embeddings,
+        encoded=parts.encoded,
+        positions=np.broadcast_to(parts.positions, (3, len(ids), length)),
+        log_probs=None,
+    )
+    if call.stage != "server":  # generation keeps only the last logits
+        call.log_probs = of_following(result if is_fused else result.float().log_softmax(dim=-1))
 
     def after_backward(gradient: Any) -> None:
-        for seen, row, tokens in passes:
-            report(seen._replace(weights=_weights(seen, _array(gradient[row])[tokens])))
+        # For a logit, softmax adds the factor 1 - p.
+        call.weights = of_following(gradient) / (-1 if is_fused else np.expm1(call.log_probs))
+        _report(call, splits * parts.ranks)
 
-    if stage == "update":
-        logits.register_hook(after_backward)
+    if call.stage == "update":
+        result.register_hook(after_backward)
     else:
-        for seen, _, _ in passes:
-            report(seen)
+        _report(call, splits)
 
 
-def _samples(ids: Any, mask: Any) -> Iterator[tuple[int, Any]]:
-    """Find each sample's row of the tensor, and its places there. A packed row has several.
-
-    A sample starts with the message that has its tag. A trainer's own padding rows have none.
-    """
-    attended = _array(mask) == 1 if isinstance(mask, torch.Tensor) else np.ones(ids.shape, bool)
-    for row, places in enumerate(map(np.flatnonzero, attended)):
-        text = _as_text(ids[row, places])
-        starts = [found.start() for found in re.finditer(_OPENING, text)]
-        for start, stop in zip(starts, [*starts[1:], len(text)], strict=False):
-            sample = re.sub(f"({_END}\n?){_END}+\\Z", r"\1", text[start:stop])
-            yield row, places[start : start + len(sample)]
-
-
-def _as_text(ids: Any) -> str:
-    return "".join(map(chr, ids))
-
-
-def _landed(ids: Any, embeddings: Any, encoded: list[Encoded]) -> tuple[dict[str, Any], int]:
-    """Find the images and clips whose features lie on a sample's placeholders.
-
-    Also count the placeholders that have anything else on them.
-    """
-    inputs, misplaced = {}, 0
-    for placeholder, pixels, grids in _MEDIA:
-        rest, found = embeddings[ids == placeholder], []
-        while len(rest) and encoded:
-            best = max(encoded, key=lambda encoded: _matches(encoded.features, rest))
-            if not _matches(best.features, rest):
-                break
-            found.append(best)
-            misplaced += len(best.features) - _matches(best.features, rest)
-            rest = rest[len(best.features) :]
-        misplaced += len(rest)
-        if found:
-            inputs[pixels] = np.concatenate([encoded.patches for encoded in found])
-            inputs[grids] = np.stack([encoded.grid for encoded in found])
-    return inputs, misplaced
-
-
-def _matches(features: Any, embeddings: Any) -> int:
-    count = min(len(features), len(embeddings))
-    return int(np.isclose(features[:count], embeddings[:count], atol=1e-5).all(axis=1).sum())
-
-
-def _weights(seen: Pass, gradient: Any) -> Any:
-    """Return the derivative of the objective by the log-prob of each token of the last answer."""
-    answer = re.search(_ANSWER, _as_text(seen.ids))
-    if not (answer and answer[1]):
-        return None
-    places = np.arange(*answer.span(1))
-    # The logits at one place predict the next token. Softmax adds the factor 1 - p.
-    return gradient[places - 1, seen.ids[places]] / np.expm1(seen.log_probs[places - 1])
+def _report(call: ModelCall, ranks: int) -> None:
+    """Report the samples, once each of the ranks that share the call has made it."""
+    key = call.stage, call.ids.tobytes()
+    if ranks > 1:
+        _waiting[key][call.rank] = call
+        if len(_waiting[key]) < ranks:
+            return
+    calls = _waiting.pop(key) if ranks > 1 else {call.rank: call}
+    for seen in passes_in([calls[rank] for rank in sorted(calls)]):
+        report(seen)

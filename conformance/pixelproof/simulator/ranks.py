@@ -6,14 +6,18 @@ That group works among threads, so real FSDP runs over it without a socket.
 import os
 import queue
 import tempfile
+import threading
 from collections import defaultdict
 from collections.abc import Callable
+from contextlib import nullcontext
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import torch
 import torch.distributed as dist
+from torch.distributed.device_mesh import DeviceMesh
+from torch.distributed.fsdp._debug_utils import SimpleProfiler
 from torch.testing._internal.distributed import multi_threaded_pg as threaded
 from torch.utils._pytree import tree_leaves
 
@@ -31,6 +35,7 @@ _rank_on: dict[tuple[str, int], int] = {}  # by that port and a GPU
 _init_process_group, _join = dist.init_process_group, threaded.Collective.join
 _thread_world, _barrier = threaded.ThreadLocalWorld._get_world, threaded._store_based_barrier
 _start = threaded.ProcessLocalGroup._start_coll
+_set_mesh_state = getattr(DeviceMesh, "__setstate__", None)  # only some releases have one
 # By the group, the sender and the receiver.
 _post: defaultdict[tuple[str, int, int], Any] = defaultdict(queue.SimpleQueue)
 _SYMMETRIC = threaded.AllGather, threaded.AllReduce, threaded.ReduceScatter, threaded.Broadcast
@@ -148,7 +153,18 @@ class _NoNccl:
         pass
 
 
+def _restore_mesh(mesh: Any, state: dict[str, Any]) -> None:
+    """Among threads a mesh knows its own. One from a checkpoint must get that of its reader."""
+    state = state | {"_thread_id": threading.get_ident(), "_hash": None}
+    if _set_mesh_state:
+        _set_mesh_state(mesh, state)
+    else:
+        vars(mesh).update(state)
+
+
 def install() -> None:
+    DeviceMesh.__setstate__ = _restore_mesh
+    SimpleProfiler.profile = lambda *_: nullcontext()  # it allows one user in a process
     threaded.ThreadLocalWorld._get_world = _actor_world
     if not hasattr(threaded.ThreadLocalWorld, "comms"):  # torch 2.11 reads it all the same
         threaded.ThreadLocalWorld.comms = []

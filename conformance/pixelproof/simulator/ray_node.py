@@ -40,6 +40,10 @@ def set_gpus(count: int) -> None:
     RESOURCES["GPU"] = float(count)
 
 
+def add_gpus(count: int) -> None:
+    RESOURCES["GPU"] += count
+
+
 def nodes() -> list[dict[str, Any]]:
     names = {"NodeManagerAddress": ADDRESS, "NodeName": ADDRESS, "NodeManagerHostname": "localhost"}
     return [{"NodeID": NODE, "Alive": True, "Resources": dict(RESOURCES), "Labels": {}, **names}]

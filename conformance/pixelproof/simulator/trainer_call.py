@@ -1,13 +1,16 @@
 """The call of a trainer surface."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
+from pixelproof.api.errors import StandInError
 from pixelproof.api.job import Call, Job, RowInput
 from pixelproof.api.observation import Returned
 from pixelproof.processors.qwen import Qwen
 from pixelproof.simulator.answers import SCRIPT
+from pixelproof.simulator.events import Event
 from pixelproof.simulator.job_process import Load, import_failure, run_job
 from pixelproof.simulator.visits import rows_seen
 from pixelproof.simulator.weights import model_folder
@@ -23,6 +26,12 @@ class Launch(NamedTuple):
     model: str  # its folder
     train_files: list[str]
     validation_files: list[str]
+    start: int = 0  # how often the job has been stopped so far
+
+    @property
+    def stop(self) -> int | None:
+        """The step after which this start saves a checkpoint and ends, if it is not the last."""
+        return next(iter(self.job.training.stops[self.start :]), None)
 
 
 def trainer_call(
@@ -40,11 +49,17 @@ def trainer_call(
         files = write_data(job, record) if record else []
         end = len(files) - any(row.validation for row in job.rows)
         launch = Launch(job, processor, model, files[:end], files[end:])
-        events, failure = run_job(load, partial(_on_its_gpus, start, launch), seconds=job.seconds)
+        events: list[Event] = []
+        for number in range(len(job.training.stops) + 1):
+            main = partial(_on_its_gpus, start, launch._replace(start=number))
+            seen, failure = run_job(load, main, seconds=job.seconds)
+            events += seen
+            if failure:
+                break
         if failure is None or failure.ending == "hung":  # a hang is explained by what came before
             yield from rows_seen(events, processor)
         if failure:
-            raise Failed(failure)
+            raise Failed(replace(failure, at_start=not events))
 
     return call
 
@@ -52,6 +67,9 @@ def trainer_call(
 def _on_its_gpus(start: Callable[[Launch], None], launch: Launch) -> None:
     from pixelproof.simulator.ray_node import set_gpus
 
-    set_gpus(launch.job.training.ranks)
-    SCRIPT.start(launch.job, launch.processor)
+    job = launch.job
+    if job.trainer and (refusal := job.trainer.refusal(job.training)):
+        raise StandInError(refusal)
+    set_gpus(job.training.ranks)
+    SCRIPT.start(job, launch.processor, launch.start)
     start(launch)

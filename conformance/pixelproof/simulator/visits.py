@@ -17,7 +17,9 @@ from pixelproof.simulator.weights import tiny_model
 def rows_seen(events: Sequence[Event], processor: Qwen) -> Iterator[Returned]:
     """Report a row once for each visit to a stage. Its answer leads back to what was asked."""
     served = (event for event in events if isinstance(event, Returned) and event.request)
-    by_answer = {row.visit.answer: row for row in served if row.visit}
+    by_answer = {
+        row.visit.answer: row for row in served if row.visit and row.visit.stage == "server"
+    }
     alone: dict[bytes, Any] = {}
     for event in events:
         if isinstance(event, Pass):
@@ -47,6 +49,7 @@ def _in_model(
         seen.stage,
         answer,
         sample=served.visit.sample if served.visit else 0,
+        replies=served.visit.replies if served.visit else None,
         rank=seen.rank,
         misplaced=seen.misplaced,
         log_probs=seen.log_probs,

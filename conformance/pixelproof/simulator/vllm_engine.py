@@ -3,7 +3,9 @@
 import asyncio
 import math
 import pkgutil
+import traceback
 from collections.abc import AsyncIterator, Callable, Mapping
+from functools import partial
 from types import SimpleNamespace
 from typing import Any, NoReturn
 
@@ -11,7 +13,8 @@ import torch
 
 from pixelproof.api.errors import lacks
 from pixelproof.api.tensors import Request
-from pixelproof.simulator.answers import SCRIPT
+from pixelproof.processors.chat import TURN_END
+from pixelproof.simulator.answers import NAME_LENGTH, SCRIPT
 from pixelproof.simulator.clock import LONGEST_SLEEP
 from pixelproof.simulator.vllm_model import EngineModel
 from pixelproof.simulator.vllm_requests import (
@@ -19,6 +22,7 @@ from pixelproof.simulator.vllm_requests import (
     answer_ids,
     as_list,
     check_placeholders,
+    expanded,
     request_of,
 )
 
@@ -39,7 +43,8 @@ class GpuWorker:
         self.device, self.local_rank, self.rank = torch.device("cpu"), 0, 0
         self.vllm_config, self.loras = vllm_config, set[int]()
         arguments = vllm_config.arguments
-        model = EngineModel(arguments.model, is_loaded=arguments.load_format != "dummy")
+        is_loaded = arguments.load_format != "dummy"
+        model = EngineModel(arguments.model, is_loaded=is_loaded, has_lora=arguments.enable_lora)
         self.model_runner = SimpleNamespace(model=model, vllm_config=vllm_config)
 
     def add_lora(self, lora_request: Any) -> bool:
@@ -94,8 +99,16 @@ class AsyncLLM:
             media[kind] = self._from_cache(kind, as_list(keys), as_list(media.get(kind)))
         options = self.arguments.mm_processor_kwargs | (prompt.get("mm_processor_kwargs") or {})
         check_placeholders(ids, media)
-        answer = await self.answer(request_of(ids, media, options), request_id)
-        yield output_of(answer, sampling_params)
+        request = request_of(ids, media, options)
+        if sampling_params.prompt_logprobs is not None:
+            await self._wait_until_awake()
+            SCRIPT.score(request)
+            yield _scores_of(expanded(ids, request), sampling_params)
+            return
+        # Each answer is cut off once, so that nothing depends on when the weights are updated.
+        is_cut = SCRIPT.interrupts and not SCRIPT.begun(request)
+        answer = await self.answer(request, request_id)
+        yield output_of(answer[:NAME_LENGTH] if is_cut else answer, sampling_params, aborted=is_cut)
 
     def _from_cache(self, kind: str, keys: list[str | None], items: list[Any]) -> list[Any]:
         """vLLM trusts a caller's id, and does not look at an image whose id it has seen."""
@@ -110,10 +123,8 @@ class AsyncLLM:
         if len(request.images) > most:
             raise ValueError(f"At most {most} image(s) may be provided in one prompt.")
         self._requests += 1
-        is_straggler = self._requests == 2
-        while self._is_paused or self._model.asleep:
-            await asyncio.sleep(LONGEST_SLEEP)
-        self._model.check_weights()
+        is_straggler = self._requests == 2 and not SCRIPT.interrupts
+        await self._wait_until_awake()
         self.output_processor.request_states[request_id] = request
         try:
             if is_straggler:
@@ -121,6 +132,12 @@ class AsyncLLM:
             return answer_ids(request)
         finally:
             self.output_processor.request_states.pop(request_id, None)
+
+    async def _wait_until_awake(self) -> None:
+        while self._is_paused or self._model.asleep:
+            await asyncio.sleep(LONGEST_SLEEP)
+        if not SCRIPT.weights_change:
+            self._model.check_weights()
 
     async def _wait_for_the_others(self) -> None:
         """Hold an answer back, as a long one is, until all others have been given.
@@ -139,9 +156,12 @@ class AsyncLLM:
         args: tuple[Any, ...] = (),
         kwargs: dict[str, Any] | None = None,
     ) -> list[Any]:
-        if callable(method):
-            return [await asyncio.to_thread(method, self._worker, *args, **kwargs or {})]
-        return [await asyncio.to_thread(getattr(self._worker, method), *args, **kwargs or {})]
+        call = partial(method, self._worker) if callable(method) else getattr(self._worker, method)
+        try:
+            return [await asyncio.to_thread(call, *args, **kwargs or {})]
+        except Exception:
+            traceback.print_exc()  # as vLLM's worker does; the caller may never ask for the result
+            raise
 
     async def sleep(self, level: int = 1, mode: str = "abort") -> None:
         if not self.arguments.enable_sleep_mode:
@@ -198,7 +218,7 @@ class AsyncLLM:
     reset_encoder_cache = do_log_stats = check_health
 
 
-def output_of(answer: list[int], settings: SamplingParams) -> Any:
+def output_of(answer: list[int], settings: SamplingParams, *, aborted: bool = False) -> Any:
     """Stand for vLLM's RequestOutput. It has log-probs only if they were asked for."""
     ids = answer[: settings.max_tokens]
     log_probs = [{token: SimpleNamespace(logprob=_LOG_PROB, rank=1)} for token in ids]
@@ -206,10 +226,20 @@ def output_of(answer: list[int], settings: SamplingParams) -> Any:
         index=0,
         token_ids=ids,
         logprobs=None if settings.logprobs is None else log_probs,
-        finish_reason="stop" if ids == answer else "length",
+        finish_reason="length" if ids != answer else "abort" if aborted else "stop",
         stop_reason=None,
         routed_experts=None,
     )
     return SimpleNamespace(
         outputs=[completion], finished=True, prompt_logprobs=None, metrics=None, num_cached_tokens=0
     )
+
+
+def _scores_of(ids: list[int], settings: SamplingParams) -> Any:
+    """Give each token after the first a log-prob, and as many likelier tokens as were asked for."""
+    top = range(1, (settings.prompt_logprobs or 0) + 1)
+    likeliest = {rank: SimpleNamespace(logprob=_LOG_PROB * rank, rank=rank) for rank in top}
+    own = SimpleNamespace(logprob=_LOG_PROB * (len(top) + 1), rank=len(top) + 1)
+    output = output_of([TURN_END], settings)
+    output.prompt_logprobs = [None, *({token: own} | likeliest for token in ids[1:])]
+    return output

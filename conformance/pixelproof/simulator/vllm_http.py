@@ -10,7 +10,7 @@ from PIL import Image
 
 from pixelproof.api.scenario import MARK
 from pixelproof.api.tensors import Request, Turn
-from pixelproof.processors.chat import decode, encode_prompt
+from pixelproof.processors.chat import TOOLS_PROMPT, decode, encode_prompt
 from pixelproof.simulator.answers import SCRIPT
 from pixelproof.simulator.engine_loaders import loader_of
 from pixelproof.simulator.vllm_engine import AsyncLLM, output_of
@@ -75,6 +75,8 @@ async def _reply(engine: AsyncLLM, body: dict[str, Any]) -> dict[str, Any]:
 
 def _request_in(body: dict[str, Any], engine: AsyncLLM) -> Request:
     turns, images = list[Turn](), list[Image.Image]()
+    if body.get("tools"):
+        turns.append(Turn("system", TOOLS_PROMPT))
     for message in body["messages"]:
         content = message["content"]
         parts: list[Any] = [{"text": content}] if isinstance(content, str) else content

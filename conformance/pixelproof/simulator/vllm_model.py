@@ -15,11 +15,12 @@ from pixelproof.api.errors import lacks
 
 
 class EngineModel(torch.nn.Module):  # type: ignore[misc]
-    def __init__(self, folder: str, *, is_loaded: bool) -> None:
+    def __init__(self, folder: str, *, is_loaded: bool, has_lora: bool) -> None:
         super().__init__()
         stored = load_file(Path(folder, "model.safetensors"))
         self._right = {_plain(name): weight for name, weight in stored.items()}
         self._wrong = set() if is_loaded else set(self._right)
+        self._wrapper = ".base_layer" if has_lora else ""  # in the names of layers with an adapter
         self.asleep: set[str] = set()  # the parts whose memory is given back
 
     def compute_logits(self, *_: Any) -> NoReturn:
@@ -28,7 +29,7 @@ class EngineModel(torch.nn.Module):  # type: ignore[misc]
     def load_weights(self, weights: Iterable[tuple[str, Any]]) -> set[str]:
         if "weights" in self.asleep:
             raise RuntimeError("weights were sent to an engine that sleeps, and has no memory")
-        loaded = {_plain(name): weight for name, weight in weights}
+        loaded = {_plain(name).replace(self._wrapper, ""): weight for name, weight in weights}
         for name, weight in loaded.items():
             if name not in self._right:
                 raise ValueError(f"vLLM's model has no parameter {name}")

@@ -5,8 +5,6 @@ whether vLLM has it.
 """
 
 import sys
-from collections.abc import Iterator
-from importlib import metadata
 from importlib.machinery import ModuleSpec
 from types import ModuleType, SimpleNamespace
 from typing import Any, NoReturn
@@ -15,6 +13,7 @@ import msgspec
 
 from pixelproof.api.errors import OUR_LIMIT, lacks
 from pixelproof.simulator import vllm_arguments, vllm_engine, vllm_http
+from pixelproof.simulator.packages import offer_distribution
 from pixelproof.simulator.vllm_requests import SamplingParams
 
 VERSION = "0.24.0"
@@ -69,14 +68,6 @@ _MODULES: dict[str, dict[str, Any]] = {
 }
 
 
-class _Distribution(metadata.Distribution):
-    def read_text(self, filename: str) -> str | None:
-        return f"Name: vllm\nVersion: {VERSION}\n" if filename == "METADATA" else None
-
-    def locate_file(self, path: Any) -> NoReturn:
-        raise lacks("vLLM's files")
-
-
 class _Finder:
     """Finds and loads the modules. `from vllm.x import y` comes here too, if x has no y."""
 
@@ -93,13 +84,10 @@ class _Finder:
     def exec_module(self, module: ModuleType) -> None:
         vars(module).update(_MODULES.get(module.__name__, {}))
 
-    def find_distributions(self, context: Any = None) -> Iterator[metadata.Distribution]:
-        if getattr(context, "name", None) == "vllm":
-            yield _Distribution()
-
 
 def install() -> None:
     """Hide any real vLLM, which needs a GPU. What has been taken from it goes on working."""
     for name in [name for name in sys.modules if name.partition(".")[0] == "vllm"]:
         del sys.modules[name]
     sys.meta_path.insert(0, _Finder())
+    offer_distribution("vllm", VERSION)

@@ -1,14 +1,17 @@
 """What vLLM makes of one request: it checks the settings, and pairs media with placeholders."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 from PIL import Image
 
 from pixelproof.api.tensors import Request
 from pixelproof.processors.chat import IMAGE_PAD, TURN_END, VIDEO_PAD, turns_in
 from pixelproof.processors.clip_tensors import fetched_clip
+from pixelproof.processors.qwen import FRAMES
 from pixelproof.simulator.answers import SCRIPT
 
 _PLACEHOLDERS = {"image": IMAGE_PAD, "video": VIDEO_PAD}
@@ -90,6 +93,21 @@ def _surplus(ids: Sequence[int], media: Mapping[str, Any]) -> dict[str, int]:
         kind: list(ids).count(placeholder) - len(as_list(media.get(kind)))
         for kind, placeholder in _PLACEHOLDERS.items()
     }
+
+
+def expanded(ids: Sequence[int], request: Request) -> list[int]:
+    """Give each image and clip a placeholder for each of its features, as vLLM's processor does."""
+    processor = SCRIPT.processor
+
+    def count(pixels: Any) -> int:
+        return processor.count_tokens(pixels.shape[1::-1])
+
+    clips = (np.asarray(clip.frames) for clip in request.clips)
+    counts = {
+        IMAGE_PAD: map(count, processor.as_served(request)),
+        VIDEO_PAD: (count(frames[0]) * math.ceil(len(frames) / FRAMES) for frames in clips),
+    }
+    return [token for token in ids for _ in range(next(counts[token], 1) if token in counts else 1)]
 
 
 def as_list(items: Any) -> list[Any]:

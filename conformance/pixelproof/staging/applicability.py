@@ -55,9 +55,10 @@ from pixelproof.staging.video_files import encoder_objection
 WINDOWS = sys.platform == "win32"
 _LEGACY_CODE_PAGE = WINDOWS and locale.getpreferredencoding(False).lower() != "cp65001"
 _PROTOCOL = re.compile("[a-z][a-z0-9+]+[:,]")  # as FFmpeg names its own
+_TEXT_FORMS = set(FORMS) - {"pil", "bytes", "bytes-and-name", *FEATURE_FAMILIES}
 _FORMS_BY_CONTAINER = {
     "parquet": set(FORMS) - {"pil"},
-    **dict.fromkeys(("json", "jsonl"), set(FORMS) - {"pil", "bytes", *FEATURE_FAMILIES}),
+    **dict.fromkeys(("json", "jsonl"), _TEXT_FORMS),
 }
 COMMON_LIMITS = (
     *(
@@ -212,6 +213,8 @@ def _row_objection(
         return "the text is not valid Unicode"
     if MARK in row.text and surface.processor and not row.messages:
         return f"{MARK} in a row's text would count as an image; write the row as messages"
+    if row.columns and not surface.further_columns:
+        return "further columns are not tried here"
     if row.messages and "messages" not in surface.chat:
         return "a row is not a list of messages here"
     if any(message.role == "tool" for message in row.messages) and "tools" not in surface.chat:

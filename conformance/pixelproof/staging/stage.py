@@ -14,6 +14,7 @@ from pixelproof.api.operations import plan_steps
 from pixelproof.api.scenario import (
     Picture,
     Scenario,
+    file_columns,
     overwrites,
     shard_spans,
     tool_images,
@@ -58,7 +59,8 @@ def stage(
         stage_row = partial(_stage_row, layout, position, surface, on_disk, on_server)
         own = stage_row(specs[layout.ids[position]])
         if surface.trainer and tool_images(row):
-            others = sample_specs(row, specs[layout.ids[position]], scenario.training.samples)
+            samples = settings_of(scenario, surface.trainer).samples
+            others = sample_specs(row, specs[layout.ids[position]], samples)
             own = _with_samples(own, list(map(stage_row, others)))
         if surface.video:
             own = _with_clips(own, layout, position, surface.video, (on_disk, on_server), edition)
@@ -105,7 +107,8 @@ def _stage_row(
         image = encoded(specs[at])
         files = on_server if FORMS[picture.form].family == "http" else on_disk
         value = stage_picture(picture, image.content, places[at], files)
-        refs.append(Ref(FORMS[picture.form].family, value, picture.size, options_of(picture)))
+        form = FORMS[picture.form]
+        refs.append(Ref(form.family, value, picture.size, options_of(picture), form.stored_name))
         decoys = partial(files.decoys_near, picture, places[at])
         true_image = _true_image(picture, image, places[at], traits[at], surface)
         images.append(replace(true_image, origin=(number, at), decoys=decoys))
@@ -219,6 +222,11 @@ def _readings_of_corrupted(picture: Picture, image: EncodedImage) -> Readings:
 
 def job_of(layout: Layout, rows: list[RowInput], steps: list[Any], served: dict[str, bytes]) -> Job:
     scenario = layout.scenario
+    among_tools = any(turn.role == "tool" for row in rows for turn in row.messages)
+    rows = [
+        row._replace(columns=columns, among_tools=among_tools)
+        for row, columns in zip(rows, file_columns(scenario), strict=True)
+    ]
     shards = [rows[span.start : span.stop] for span in shard_spans(scenario)]
     stem, suffix = data_stem(scenario), f".{scenario.container}"
     names = [stem + (f"-{n}" if n else "") + suffix for n in range(len(shards))]

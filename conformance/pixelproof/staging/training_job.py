@@ -6,6 +6,7 @@ from collections import Counter
 from msgspec.structs import replace
 
 from pixelproof.api.job import Job
+from pixelproof.api.overrides import override_traits
 from pixelproof.api.scenario import Picture, Row, Scenario, Training, tool_images
 from pixelproof.api.surface import Surface
 from pixelproof.api.trainer import SHARED_TAG, Trainer, tag_of
@@ -55,12 +56,14 @@ def as_training_job(
 ) -> tuple[Job, Truth]:
     """Add the settings, and move the validation rows to a last data file of their own."""
     filtered = (row for row in truth.rows.values() if row.overlong and not row.validation)
+    trainer = trainer.under(scenario.training)
     training = settings_of(scenario, trainer, len(list(filtered)) if trainer.filters else 0)
     shards = [[row for row in shard if not row.validation] for shard in job.shards]
     shards.append([row for row in job.rows if row.validation])
     names = [*job.files, f"data/validation.{scenario.container}"] if job.files else []
     files = {name: shard for name, shard in zip(names, shards, strict=False) if shard}
-    job = job._replace(training=training, shards=list(filter(None, shards)), files=files)
+    shards = list(filter(None, shards))
+    job = job._replace(training=training, trainer=trainer, shards=shards, files=files)
     return job, dataclasses.replace(truth, schedule=Schedule(training, trainer))
 
 
@@ -68,20 +71,24 @@ def job_traits(scenario: Scenario, surface: Surface, trainer: Trainer) -> set[st
     job = settings_of(scenario, trainer)
     validation = sum(row.validation for row in scenario.rows)
     batch, mini_batch = job.batch * job.samples, job.mini_batch * job.samples
+    ranks = 1 if trainer.under(job).splits_samples else job.ranks  # that get samples of their own
+    steps = max((len(scenario.rows) - validation) // job.batch, 1)  # of an epoch
     traits = {
         "only-validation": trainer.training and validation == len(scenario.rows),
         "first-row-text-only": any(not row.images for row in scenario.rows),  # once shuffled
         "two-ranks": job.ranks > 1,
         "padded": not job.packed,
         "static-micro-batches": job.micro_batch,
-        "uneven-ranks": mini_batch % job.ranks or batch % job.ranks,
-        "uneven-micro-batches": mini_batch % (job.ranks * (job.micro_batch or 1)),
-        "uneven-rows": job.batch % job.ranks,
+        "uneven-ranks": mini_batch % ranks or batch % ranks,
+        "uneven-micro-batches": mini_batch % (ranks * (job.micro_batch or 1)),
+        "uneven-rows": job.batch % ranks,
         "uneven-mini-batches": job.batch % job.mini_batch,
         "uneven-workers": batch % job.workers,
-        "equal-lengths": _most_of_one_length(scenario, surface, job) >= batch // job.ranks,
+        "equal-lengths": _most_of_one_length(scenario, surface, job) >= batch // ranks,
+        "resumed": job.stops,
+        "resumed-after-epoch": any(stop % steps == 0 for stop in job.stops),
     }
-    return {name for name, is_true in traits.items() if is_true}
+    return {name for name, is_true in traits.items() if is_true} | override_traits(job.overrides)
 
 
 def short_validation_batch(scenario: Scenario, trainer: Trainer) -> list[int]:

@@ -24,6 +24,7 @@ Aspect = Literal[
     "texts",
     "turns",
     "messages",
+    "any-role",
     "tools",
     "agents",
     # Of a scenario

@@ -10,8 +10,21 @@ _BETWEEN = ("", "", " ", "\n", " and ", "Then: ")
 _REPLIES = ("", "Done.", "Zoomed in on 区域 2.")
 
 
-def choose_messages(choose: Choose, marks: Sequence[str], text: str) -> tuple[Message, ...]:
-    """Share the marks of images and clips among up to three user turns, with text around them."""
+def choose_messages(
+    choose: Choose, marks: Sequence[str], text: str, *, any_role: bool = False
+) -> tuple[Message, ...]:
+    """Share the marks of images and clips among up to three user turns, with text around them.
+
+    With `any_role`, one image may go into the system prompt or into an earlier answer.
+    """
+    if any_role and MARK in marks and choose((False, True)):
+        rest = list(marks)
+        rest.remove(MARK)
+        turns_after = [
+            turn for turn in choose_messages(choose, rest, text) if turn.role != "system"
+        ]
+        in_answer = Message("user", "Draw."), Message("assistant", f"Here: {MARK}")
+        return (*choose(((Message("system", f"{MARK}Like this."),), in_answer)), *turns_after)
     messages = [Message("system", choose(_SYSTEM_PROMPTS))] if choose((False, True)) else []
     turns: list[list[str]] = [[] for _ in range(choose((1, 1, 2, 3)))]
     for mark in marks:

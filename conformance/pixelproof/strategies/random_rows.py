@@ -32,6 +32,9 @@ TEXTS = (
     'Say "50%" 🙂',
     "One\ntwo\u2028three",
 )
+# Further columns that datasets often have. No framework has a use for the first ones.
+IDLE_COLUMNS = ("id", "index", "answer", "response", "input", "prompt_ids", "uid")
+COLUMNS = (*IDLE_COLUMNS, "output", "trajectory", "responses", "agent_name")
 # Those that are drawn unless others are named. A program may have a branch for just these.
 USUAL_OPERATIONS = tuple(
     name for name in get_args(OperationName) if name not in ("mask", "union-arrays", "union-images")
@@ -67,7 +70,8 @@ def _choose_row(
     marks = [MARK] * count
     for _ in clips or ():
         marks.insert(choose(range(len(marks) + 1)), CLIP_MARK)
-    messages = choose_messages(choose, marks, text) if "messages" in vary else ()
+    any_role = "any-role" in vary
+    messages = choose_messages(choose, marks, text, any_role=any_role) if "messages" in vary else ()
     images = [choose_picture(choose, forms, vary, sizes) for _ in range(count)]
     if "tools" in vary and choose((True, True, False)):
         replies = choose_tool_replies(choose)

@@ -51,6 +51,7 @@ _CHANCES: dict[Aspect, int] = {
     "data-names": 12,
     "inline": 12,
     "clips": 50,
+    "any-role": 12,
 }
 _FEW_ROWS = (1, 2, 3, 6)
 _SHARES_OF_A_CROWD = (3 / 8, 1 / 2, 1 / 2, 3 / 4, 3 / 4, 1)

@@ -57,7 +57,7 @@ from pixelproof.strategies.random_images import (
     sizes_near_grid,
     uniform_sizes,
 )
-from pixelproof.strategies.random_rows import TEXTS
+from pixelproof.strategies.random_rows import COLUMNS, TEXTS
 from pixelproof.strategies.random_scenarios import families_for, forms_for
 
 Item = Picture | Clip
@@ -293,6 +293,11 @@ def _image_layouts(surface: Surface) -> Iterator[Scenario]:
     yield Scenario((one, two, one, Row(one.images, one.text, follows=True)))
     for form in _swept_families(surface):
         yield _one_each([Picture(form=form, size=(57, 85))] * 6, again="unchanged")
+    if "bytes" in surface.forms:
+        yield _one_each([Picture(form="bytes-and-name")] * 3)
+    for name in COLUMNS if surface.further_columns else ():
+        yield Scenario((replace(one, columns=(name,)), two))
+        yield Scenario((one, replace(two, columns=(name,))), shards=2)
     if _in_every_form(surface):
         yield _one_each(Picture("same.png", folder) for folder in ("cats", "dogs"))
         yield _one_each(
@@ -407,6 +412,9 @@ def conversations(surface: Surface) -> Iterator[Scenario]:
     """Each place for an image in a chat; content parts; tools' replies; an agent's turns."""
     if "messages" in surface.chat:
         yield Scenario(_written_chats())
+    if "any-role" in surface.chat:
+        yield Scenario((_chat(("system", "<image>Like this."), ("user", "<image>Is it?")),))
+        yield Scenario((_chat(("user", "Draw."), ("assistant", "<image>"), ("user", "Why?")),))
     for container in surface.containers if "inline" in surface.chat else ():
         rows = _written_chats(_plainest_but(surface, {"bytes", *FEATURE_FAMILIES}))
         yield Scenario(rows, container=container, inline=True)  # type: ignore[arg-type]

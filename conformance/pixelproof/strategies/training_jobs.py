@@ -1,7 +1,7 @@
 """Training jobs: rows in a training and a validation file, with the trainer's settings."""
 
 from collections.abc import Collection
-from itertools import islice, repeat
+from itertools import islice, product, repeat
 from random import Random
 from typing import Literal, get_args
 
@@ -9,14 +9,14 @@ from hypothesis import strategies as st
 from msgspec.structs import replace
 
 from pixelproof.api.filesystem import is_undecodable
-from pixelproof.api.scenario import PLAIN, Clip, Picture, Row, Scenario, Training
+from pixelproof.api.scenario import PLAIN, Clip, Picture, Row, Scenario, Training, tool_images
 from pixelproof.api.surface import Surface
 from pixelproof.staging.resizes import token_count
 from pixelproof.strategies.aspects import Aspect
 from pixelproof.strategies.choices import Choose, seeded_by, strategy_of
 from pixelproof.strategies.random_clips import frame_sizes
 from pixelproof.strategies.random_images import DAMAGES, SIZE_CLASSES
-from pixelproof.strategies.random_rows import choose_rows
+from pixelproof.strategies.random_rows import COLUMNS, IDLE_COLUMNS, choose_rows
 
 Feature = Literal[
     # Of the settings
@@ -33,6 +33,8 @@ Feature = Literal[
     "validation",
     "short-validation",
     "validation-samples",
+    "resumed",  # within the second epoch
+    "resumed-after-epoch",
     # Of the rows
     "sizes",
     "names",
@@ -46,21 +48,39 @@ Feature = Literal[
     "equal-lengths",
     "broken-row",
     "overlong-row",
+    "uris",
+    "photo",  # one image of megabytes
+    "columns",  # further ones, which differ between two files
+    "any-column",
+]
+# These are features too, where a trainer has an option of the name.
+OptionName = Literal[
+    "length-filter",
+    "sequence-parallel",
+    "tensor-parallel",
+    "fused",
+    "lora",
+    "sdpa",
+    "buckets",
+    "teacher",
+    "asynchronous",
+    "own-servers",
 ]
 _ASPECTS: tuple[Aspect, ...] = ("names", "texts", "messages", "many-images", "text-only", "tools")
 _SIZES = SIZE_CLASSES["on-grid"] + SIZE_CLASSES["off-grid"]
+_PHOTO = (896, 896)  # 2.4 MB as a PNG of noise
 # A job takes seconds, so each has many features. Those that a known defect of some trainer ends in
 # a crash have a job to themselves.
-STANDARD_JOBS: dict[str, tuple[Feature, ...]] = {
+STANDARD_JOBS: dict[str, tuple[Feature | OptionName, ...]] = {
     "steps": (
         *("two-ranks", "steps", "mini-batches", "short-validation"),
-        *("sizes", "names", "texts", "messages", "many-images", "tools"),
+        *("sizes", "names", "texts", "messages", "many-images", "tools", "length-filter"),
     ),
     "static": (
         *("two-ranks", "static", "uneven-micro-batches", "padded", "passes", "reference"),
         *("validation", "validation-samples", "sizes", "same-text"),
     ),
-    "media": ("clips", "text-only", "many-images", "sizes", "epochs"),
+    "media": ("clips", "text-only", "many-images", "sizes", "epochs", "columns"),
     "media-ranks": ("two-ranks", "clips", "static", "padded", "sizes"),
     "uneven": (
         "two-ranks",
@@ -72,6 +92,19 @@ STANDARD_JOBS: dict[str, tuple[Feature, ...]] = {
     ),
     "equal-lengths": ("two-ranks", "equal-lengths"),
     "bad-rows": ("two-ranks", "sizes", "broken-row", "overlong-row"),
+    "resumed": ("two-ranks", "resumed-after-epoch", "resumed", "sizes", "lora"),
+    "resumed-within-epoch": ("two-ranks", "resumed", "sizes"),
+    "sequence-parallel": ("sequence-parallel", "fused", "sizes", "many-images", "clips"),
+    "tensor-parallel": (
+        "tensor-parallel",
+        "reference",
+        "sizes",
+        "many-images",
+        "text-only",
+        "photo",
+    ),
+    "asynchronous": ("asynchronous", "teacher", "steps", "epochs", "sizes", "clips", "tools"),
+    "turns": ("tools", "photo", "sizes"),
 }
 
 
@@ -81,24 +114,21 @@ def standard_job(name: str, surface: Surface) -> Scenario:
 
 
 def jobs(surface: Surface) -> st.SearchStrategy[Scenario]:
-    """Draw a job for a trainer surface, with about a third of all features."""
+    """Draw a job for a trainer surface, with about a third of all features and a few options."""
 
     def choose_job(choose: Choose) -> Scenario:
         features = [feature for feature in get_args(Feature) if choose((False, False, True))]
+        features += [name for name in get_args(OptionName) if choose((False, False, False, True))]
         return _choose_job(seeded_by(choose), surface, features)
 
     return strategy_of(choose_job)
 
 
-def _choose_job(choose: Choose, surface: Surface, features: Collection[Feature]) -> Scenario:
-    refused = {limit.when for limit in surface.limits if not limit.versions}
-    refused |= {"sizes"} if "mixed-sizes" in refused else set()
-    refused |= {"messages", "tools"} - set(surface.chat)
-    refused |= set() if surface.video else {"clips"}
-    refused |= set() if surface.overlong else {"overlong-row"}
-    features = [feature for feature in features if feature not in refused]
+def _choose_job(choose: Choose, surface: Surface, wanted: Collection[str]) -> Scenario:
+    features = _possible(choose, surface, wanted)
     training = _choose_settings(choose, surface, features)
-    count = 2 * training.batch + 1 if "steps" in features else training.batch
+    has_steps = "steps" in features or training.stops
+    count = 2 * training.batch + ("steps" in features) if has_steps else training.batch
     validation = 5 if "short-validation" in features else 4 if "validation" in features else 0
     rows = _choose_rows(choose, surface, features, count + validation)
     if "overlong-row" in features:  # the first row's length sets the limit
@@ -108,44 +138,83 @@ def _choose_job(choose: Choose, surface: Surface, features: Collection[Feature])
         rows.insert(count // 2, Row(images=(Picture(form=form, damage=choose(DAMAGES[1:])),)))
         count += 1
     rows[count:] = (replace(row, validation=True) for row in rows[count:])
-    if "steps" not in features:  # one batch of whatever rows are left
+    columns = IDLE_COLUMNS * ("columns" in features)
+    columns += (choose(COLUMNS),) if "any-column" in features else ()
+    rows[0] = replace(rows[0], columns=tuple(dict.fromkeys(columns)))
+    if not has_steps:  # one batch of whatever rows are left
         training = replace(training, batch=0)
     again = "limit-below" if "overlong-row" in features else ""
-    return Scenario(rows=tuple(rows), training=training, again=again)
+    return Scenario(tuple(rows), shards=2 if columns else 1, training=training, again=again)
 
 
-def _choose_settings(choose: Choose, surface: Surface, features: Collection[Feature]) -> Training:
-    assert surface.trainer
-    is_uneven = "uneven" in features and "mini_batch" in surface.trainer.settings
+def _possible(choose: Choose, surface: Surface, wanted: Collection[str]) -> list[str]:
+    """Leave out the features that this trainer does not have, and one of each two that clash."""
+    trainer = surface.trainer
+    assert trainer
+    refused = {limit.when for limit in surface.limits if not limit.versions}
+    refused |= {"sizes", "photo"} if "mixed-sizes" in refused else set()
+    refused |= {"messages", "tools"} - set(surface.chat)
+    refused |= set() if surface.video else {"clips"}
+    refused |= set() if surface.overlong else {"overlong-row"}
+    refused |= set() if surface.further_columns else {"columns", "any-column"}
+    refused |= set() if "stops" in trainer.settings else {"resumed", "resumed-after-epoch"}
+    refused |= set(get_args(OptionName)) - set(trainer.options)
+    features = [feature for feature in wanted if feature not in refused]
+    clashes = [
+        (name, other) for name, option in trainer.options.items() for other in option.clashes
+    ]
+    # The limit is for the first prompt, and the row that it drops must not move the stops.
+    clashes += [("overlong-row", "tools")] if trainer.trains_each_turn else []
+    clashes += [("overlong-row", "resumed"), ("overlong-row", "resumed-after-epoch")]
+    # A known defect may fail every rollout of these, and an asynchronous trainer then never ends.
+    clashes += product(("uris", "any-column"), ("asynchronous", "own-servers"))
+    for pair in clashes:
+        if set(pair) <= set(features):
+            features.remove(choose(pair))
+    return features
+
+
+def _choose_settings(choose: Choose, surface: Surface, features: Collection[str]) -> Training:
+    trainer = surface.trainer
+    assert trainer
+    is_uneven = "uneven" in features and "mini_batch" in trainer.settings
     # Where a short mini-batch is dropped, a row that is lost for any reason takes others along.
-    may_lose = surface.trainer.drops_short_mini_batch and {"names", "broken-row", "overlong-row"}
-    is_row_by_row = may_lose and not may_lose.isdisjoint(features)
+    may_lose = {"names", "many-images", "photo", "tools", "broken-row", "overlong-row"}
+    is_row_by_row = trainer.drops_short_mini_batch and not may_lose.isdisjoint(features)
     is_odd = is_uneven or is_row_by_row
     micro_batch = 3 if "uneven-micro-batches" in features else 1 if is_odd else 2
+    stops = (2,) * ("resumed-after-epoch" in features) + (3,) * ("resumed" in features)
+    has_four_steps = stops or {"steps", "epochs"} <= set(features)
+    options = (trainer.options[name] for name in trainer.options if name in features)
     return Training(
-        batch=3 if is_uneven else 4,
+        batch=5 if is_uneven else 2 if has_four_steps else 4,
         mini_batch=1 if is_row_by_row else 2 if is_uneven or "mini-batches" in features else 0,
         micro_batch=micro_batch if "static" in features else 0,
         validation_batch=2 if "short-validation" in features else choose((0, 2)),
         samples=2 if is_odd or "static" in features else choose((2, 2, 3)),
         validation_samples=2 if "validation-samples" in features else 1,
         ranks=2 if "two-ranks" in features else 1,
-        workers=4 if is_uneven else 2,
-        epochs=2 if "epochs" in features else 1,
+        workers=3 if is_uneven else 2,
+        epochs=2 if "epochs" in features or stops else 1,
         passes=2 if "passes" in features else 1,
         packed="padded" not in features,
         reference="reference" in features,
         equal_answers="equal-lengths" in features,
         same_text="same-text" in features,
+        stops=stops,
+        overrides=tuple(word for option in options for word in option.overrides),
     )
 
 
 def _choose_rows(
-    choose: Choose, surface: Surface, features: Collection[Feature], count: int
+    choose: Choose, surface: Surface, features: Collection[str], count: int
 ) -> list[Row]:
     if "equal-lengths" in features:
         return list(choose_rows(choose, count, surface.forms[:1], (), [choose(_SIZES)]))
-    form = surface.forms[0] if "names" in features else choose(surface.forms)
+    # On Windows a known defect of file URIs would end the job, so those are a feature.
+    forms = [form for form in surface.forms if (form == "uri") == ("uris" in features)]
+    form = surface.forms[0] if "names" in features else choose(forms or surface.forms)
+    form = choose((form, "bytes-and-name")) if form == "bytes" else form
     vary = [aspect for aspect in _ASPECTS if aspect in features]
     sizes = _SIZES if "sizes" in features else [choose(_SIZES)]
     # A data file cannot hold a name that is not UTF-8, and the settings count on every row.
@@ -158,4 +227,9 @@ def _choose_rows(
         for at in range(1, count, 2):
             clip = Clip(size=choose(frame_sizes(surface.video)[:3]))
             rows[at] = Row(images=rows[at].images[:1] if at % 4 == 3 else (), clips=(clip,))
+    with_images = [at for at, row in enumerate(rows) if row.images]
+    if "photo" in features and with_images:  # a tool's image, if there is one, has the longest way
+        at = max(with_images, key=lambda at: bool(tool_images(rows[at])))
+        *others, last = rows[at].images
+        rows[at] = replace(rows[at], images=(*others, replace(last, size=_PHOTO)))
     return [replace(row, blank="empty") for row in rows]

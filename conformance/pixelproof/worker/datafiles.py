@@ -22,10 +22,11 @@ def write_data(job: Job, record: Callable[[RowInput], dict[str, Any]]) -> list[s
 def _write_files(job: Job, record: Callable[[RowInput], dict[str, Any]]) -> list[str]:
     parquet = any(name.endswith(".parquet") for name in job.files)
     schema = schema_of(job, list(map(record, job.rows))) if parquet else None
+    further = {name for row in job.rows for name in row.columns}
     for name, rows in {**job.files, **job.decoy_files}.items():
         own = [record(row) for row in rows]
-        if parquet:
-            content = as_parquet(own, schema)
+        if schema is not None:
+            content = as_parquet(own, _without(schema, further.difference(*own)))
         else:
             lines = [json.dumps(record, ensure_ascii=False) for record in own]
             lines = ["[", ",".join(lines), "]"] if name.endswith(".json") else lines
@@ -56,6 +57,12 @@ def schema_of(job: Job, every: list[dict[str, Any]]) -> Any:
         features = datasets.Features.from_arrow_schema(schema)
         features["images"] = datasets.Sequence(datasets.Image())
         return features.arrow_schema
+    return schema
+
+
+def _without(schema: Any, names: set[str]) -> Any:
+    for name in names:
+        schema = schema.remove(schema.get_field_index(name))
     return schema
 
 

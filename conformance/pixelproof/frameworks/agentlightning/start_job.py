@@ -4,28 +4,27 @@ import asyncio
 import json
 import shutil
 import threading
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 from pixelproof import RowInput, chat
 from pixelproof.frameworks.agentlightning.own_server import KEY, start_server
 from pixelproof.frameworks.agentlightning.stand_ins import agent
 from pixelproof.frameworks.agentlightning.stand_ins.grader import start_grader
-from pixelproof.frameworks.verl.config import configured
 from pixelproof.frameworks.verl.job_settings import (
     IMPORTED_LATE,
-    RL_OVERRIDES,
     VLLM_WRAPPER,
+    rl_overrides,
     rl_settings,
 )
 from pixelproof.simulator.engine_loaders import loader_of
 from pixelproof.simulator.job_process import import_ahead, installing_stand_ins
+from pixelproof.simulator.launch_command import configured, job_config
 from pixelproof.simulator.trainer_call import Launch
 
-_TRAINER = (
-    "agentlightning.verl",
-    "config",
-    *RL_OVERRIDES,
+_TRAINER = "agentlightning.verl", "config"
+_FORCED = (
+    *rl_overrides(),
     f"agentlightning.agl_key={KEY}",
     "agentlightning.trace_aggregator.level=transition",  # the other level refuses images
     "agentlightning.local.agent_class=scripted_agent.Agent",
@@ -57,7 +56,7 @@ def load() -> None:
 
     late = "agentlightning.verl.trainer", "agentlightning.server.app", "uvicorn"
     import_ahead(*IMPORTED_LATE, *VLLM_WRAPPER, *late)
-    for command in (_TRAINER, _SERVER, _CONTROLLER):
+    for command in ((*_TRAINER, *_FORCED), _SERVER, _CONTROLLER):
         _config(*command)
 
 
@@ -92,12 +91,14 @@ def train(launch: Launch) -> None:
         return {
             "row": row.id,
             "truth": row.reward,
-            "messages": json.dumps(messages),
+            "messages": json.dumps([message for message in messages if message["role"] != "tool"]),
+            "has_tool": messages[-1]["role"] == "tool",
             "grader": grader,
         }
 
     training = [task(row) for row in launch.job.rows if not row.validation]
     validation = [task(row) for row in launch.job.rows if row.validation]
     settings = rl_settings(launch) | {"agentlightning.agl_base_url": url}
-    config = configured(_config(*_TRAINER), settings)
+    overrides = launch.job.training.overrides
+    config = job_config(partial(_config, *_TRAINER), _FORCED, settings, overrides)
     run_ppo(config, training, validation or training)  # it insists on validation rows

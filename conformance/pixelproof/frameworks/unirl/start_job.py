@@ -5,9 +5,11 @@ The package has no recipes, so these are written here, after those in UniRL's `e
 
 import os
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from pixelproof.simulator.job_process import import_ahead, installing_stand_ins
+from pixelproof.simulator.launch_command import job_config
 from pixelproof.simulator.trainer_call import Launch
 from pixelproof.simulator.weights import TOP_K
 
@@ -35,7 +37,6 @@ def _stand_in(name: str, /, **settings: Any) -> Recipe:
 
 def _run(main: Callable[[Any], None], launch: Launch, recipe: Recipe) -> None:
     import torch
-    from omegaconf import OmegaConf
 
     ranks = launch.job.training.ranks
     shared = {
@@ -45,7 +46,16 @@ def _run(main: Callable[[Any], None], launch: Launch, recipe: Recipe) -> None:
     }
     shared["eval_interval"] = _NEVER if launch.validation_files else 0
     torch.manual_seed(0)
-    main(OmegaConf.create(shared | recipe))
+    main(job_config(partial(_composed, shared | recipe), (), {}, launch.job.training.overrides))
+
+
+def _composed(recipe: Recipe, *overrides: str) -> Any:
+    from hydra import compose, initialize
+    from hydra.core.config_store import ConfigStore
+
+    ConfigStore.instance().store("recipe", recipe)
+    with initialize(version_base=None):
+        return compose("recipe", list(overrides))
 
 
 def _steps(launch: Launch) -> int:

@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any
 
 from pixelproof import QWEN2_5_VL, Limit, RowInput, Surface
-from pixelproof.api.trainer import Trainer
+from pixelproof.api.trainer import Effect, Trainer
 from pixelproof.frameworks.unirl import start_job
 from pixelproof.frameworks.unirl.data_calls import manifest_record
 from pixelproof.frameworks.unirl.model_surfaces import NO_SIGHUP, POSIX
@@ -19,6 +19,20 @@ ONE_IMAGE_EACH = tuple(
 EVEN_BATCHES = Limit(
     "uneven-rows|uneven-ranks|uneven-mini-batches",
     "the ranks and the updates must divide a batch",
+)
+EFFECTS = (
+    Effect(
+        r".*(_path|_pixels|_target_)=.*|num_(rollouts|steps)=.*|logging\..*=true",
+        refusal="each job sets it, to fit its own rows and model",
+    ),
+    Effect("batch_size=.*", takes="batch"),
+    Effect("eval_batch_size=.*", takes="validation_batch"),
+    Effect("eval_samples_per_prompt=.*", takes="validation_samples"),
+    Effect("num_devices=.*", takes="ranks"),
+    Effect(r"sampling\.samples_per_prompt=.*", takes="samples"),
+    Effect(r"eval_(interval|num_prompts)=.*|stack\.num_updates_per_batch=.*", waives=("counts",)),
+    Effect(r"algorithm\..*|adv\w*=.*", waives=("loss",)),
+    Effect(r".*(learning_rate|temperature|dtype|precision)=.*", waives=("loss", "log-probs")),
 )
 
 
@@ -53,6 +67,7 @@ def _evaluation(name: str, entry_point: str, start: Callable[[Launch], None]) ->
             training=(),
             validation=("server", "reward"),
             jobs=("steps", "uneven"),
+            effects=EFFECTS,
         ),
     )
 
@@ -83,6 +98,7 @@ TRAINER_SURFACES = (
             validation=("server", "reward"),
             pads_validation=True,
             jobs=("steps", "static", "media"),
+            effects=EFFECTS,
         ),
     ),
     Surface(
@@ -106,6 +122,7 @@ TRAINER_SURFACES = (
             validation=("forward",),
             pads_validation=True,
             jobs=("steps", "media"),
+            effects=EFFECTS,
         ),
     ),
     _evaluation("diffusion-eval", "train_diffusion", start_job.evaluate_diffusion),

@@ -9,7 +9,7 @@ import numpy as np
 
 from pixelproof import Call, Job, Processor, Request, Returned, RowInput, framework, write_data
 from pixelproof.api.tensors import Turn
-from pixelproof.frameworks.verl.config import configured, ppo_config, tool_file
+from pixelproof.frameworks.verl.config import ppo_config, tool_file
 from pixelproof.frameworks.verl.event_loop import run_async
 from pixelproof.frameworks.verl.features import has_server_manager
 from pixelproof.frameworks.verl.rl_dataset import ROW, item_tokens, rl_record, verl_processor
@@ -17,6 +17,7 @@ from pixelproof.frameworks.verl.stand_ins.llm_server import LlmServer
 from pixelproof.processors.chat import decode
 from pixelproof.simulator.answers import ANSWER, SCRIPT, TOOL, tool_replies
 from pixelproof.simulator.job_process import installing_stand_ins
+from pixelproof.simulator.launch_command import configured
 from pixelproof.simulator.ray_in_place import actors_in_place
 
 Limited = Literal["prompt", "filter", "response"]  # what `Job.limit` is given to
@@ -110,9 +111,10 @@ class WorkerSettings(NamedTuple):
 
 
 def loop_record(row: RowInput, *, inline: bool) -> dict[str, Any]:
+    agent = {"agent_name": "tool_agent" if tool_replies(row) else "single_turn_agent"}
     return rl_record(row, inline=inline) | {
+        **(agent if row.among_tools or "agent_name" in row.columns else {}),
         "data_source": "pixelproof",
-        "agent_name": "tool_agent" if tool_replies(row) else "single_turn_agent",
         "reward_model": {"style": "rule", "ground_truth": str(row.reward)},
         "extra_info": {"index": row.id, "tools_kwargs": {TOOL: {"create_kwargs": {"row": row.id}}}},
     }
@@ -179,7 +181,7 @@ def agent_loops(settings: WorkerSettings) -> Any:
 def items_of(batch: Any) -> Iterator[dict[str, Any]]:
     """Yield each row of a DataProto as one dict."""
     for index in range(len(batch)):
-        yield {**dict(batch[index].batch.items()), **batch[index].non_tensor_batch}
+        yield {**batch[index].non_tensor_batch, **dict(batch[index].batch.items())}
 
 
 def agent_loop(processor: Processor, limited: Limited, **settings: Any) -> Call:

@@ -1,9 +1,7 @@
 """The trainers' own configuration, composed by Hydra from VERL's defaults."""
 
-import copy
 import json
 import tempfile
-from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -24,16 +22,6 @@ def trainer_config(name: str, *overrides: str) -> Any:
 
     with initialize_config_dir(str(config_folder()), version_base=None):
         return compose(name, list(overrides))
-
-
-def configured(config: Any, settings: Mapping[str, Any]) -> Any:
-    """Return a copy with other values for these dotted keys."""
-    from omegaconf import OmegaConf
-
-    config = copy.deepcopy(config)
-    for key, value in settings.items():
-        OmegaConf.update(config, key, value)
-    return config
 
 
 @cache

@@ -16,6 +16,7 @@ from pixelproof.frameworks.verl.declarations import (
     FOR_QWEN,
     HAS_GEMMA4,
     HAS_QWEN3,
+    HAS_QWEN3_5,
     REFERENCES,
     SFT_CLIPS,
     SFT_DATASET,
@@ -25,7 +26,7 @@ from pixelproof.frameworks.verl.declarations import (
 from pixelproof.frameworks.verl.features import sft_takes_images
 from pixelproof.frameworks.verl.sft_dataset import sft_collator, sft_dataset
 from pixelproof.processors.gemma import GEMMA4
-from pixelproof.processors.qwen import QWEN_ASPECT
+from pixelproof.processors.qwen import QWEN_ASPECT, SMALL_QWEN3_5
 
 SFT = Surface(
     name="sft",
@@ -39,7 +40,8 @@ SFT = Surface(
     claim=FETCH_IMAGE,
     containers=("parquet",),
     resize_options=True,
-    chat=("messages", "inline"),
+    further_columns=True,
+    chat=("messages", "any-role", "inline"),
     video=qwen_video(QWEN_GRID),
     limits=(*FETCHED, *SFT_PARTS, *SFT_CLIPS),
     resizes=on_grid((*REFERENCES, "bytes", "hf-bytes")),
@@ -52,6 +54,7 @@ PLAIN_SFT = replace(
     SFT,
     uses=SFT_DATASET,
     forms=("path",),
+    further_columns=False,
     chat=(),
     video=None,
     limits=FETCHED,
@@ -105,12 +108,23 @@ DATASET_SURFACES = (
         connect=partial(sft_dataset, QWEN3_VL),
         only_beside=(HAS_QWEN3,),
         forms=("path", "uri"),
-        chat=("messages",),
+        further_columns=False,
+        chat=("messages", "any-role"),
         video=qwen_video(QWEN3_GRID),
         limits=(*FETCHED, *SFT_CLIPS),
         resizes=on_grid(("path", "uri"), QWEN3_GRID),
         processor=QWEN3_VL,
         overlong="",
+    ),
+    replace(
+        PLAIN_SFT,
+        name="sft-qwen3.5",
+        api="MultiTurnSFTDataset with Qwen3.5",
+        connect=partial(sft_dataset, SMALL_QWEN3_5),
+        only_beside=(HAS_QWEN3_5,),
+        chat=("messages",),
+        resizes=on_grid(("path",), QWEN3_GRID),
+        processor=SMALL_QWEN3_5,
     ),
     _cutting("sft-cut-right", "no_padding", "right"),
     _cutting("sft-padded-cut-right", "right", "right"),

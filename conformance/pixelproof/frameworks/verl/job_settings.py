@@ -1,5 +1,6 @@
 """The launch command of VERL's RL trainer, which Agent Lightning's trainer takes too."""
 
+import sys
 from typing import Any
 
 from pixelproof import Limit
@@ -27,17 +28,17 @@ VLLM_WRAPPER = (
     "verl.workers.rollout.vllm_rollout.vllm_async_server",
     "uvicorn.protocols.http.auto",
 )
+MEGATRON = "model_engine=megatron"
+# VERL's processor cannot be pickled, so only a forked worker gets it: see verl-spawned-loader.
+HAS_FORKED_WORKERS = sys.platform == "linux"
+_WITHOUT_WORKERS = ("data.dataloader_num_workers=0", "data.filter_overlong_prompts_workers=null")
 # With a learning rate of 0 and float32, every pass must give the same log-probs.
-RL_OVERRIDES = (
+_FOR_ALL = (
     "algorithm.adv_estimator=grpo",
-    "data.dataloader_num_workers=0",
-    "data.filter_overlong_prompts_workers=null",
     "data.seed=1",
-    f"+{_MODEL}.override_config.attn_implementation=sdpa",
+    *(() if HAS_FORKED_WORKERS else _WITHOUT_WORKERS),
     f"{_ACTOR}.optim.lr=0",
     f"{_ACTOR}.use_torch_compile=False",
-    *(f"{role}.fsdp_config.use_torch_compile=False" for role in (_ACTOR, _REFERENCE)),
-    *(f"+{role}.fsdp_config.mixed_precision.param_dtype=fp32" for role in (_ACTOR, _REFERENCE)),
     f"{_ROLLOUT}.name=vllm",
     f"{_ROLLOUT}.tensor_model_parallel_size=1",
     f"{_ROLLOUT}.checkpoint_engine.update_weights_bucket_megabytes=1",  # not 2 GB
@@ -45,21 +46,34 @@ RL_OVERRIDES = (
     "trainer.logger=[]",
     "trainer.val_before_train=False",
 )
+_FOR_FSDP = (
+    *(f"{role}.fsdp_config.use_torch_compile=False" for role in (_ACTOR, _REFERENCE)),
+    *(f"+{role}.fsdp_config.mixed_precision.param_dtype=fp32" for role in (_ACTOR, _REFERENCE)),
+)
 
 
-def rl_settings(launch: Launch) -> dict[str, Any]:
+def rl_overrides(*, megatron: bool = False) -> tuple[str, ...]:
+    """Return the settings that every job needs."""
+    return (MEGATRON, *_FOR_ALL) if megatron else (*_FOR_ALL, *_FOR_FSDP)
+
+
+def rl_settings(launch: Launch, *, megatron: bool = False) -> dict[str, Any]:
     """Return the settings that differ from job to job."""
     job, training = launch.job, launch.job.training
     length = launch.processor.ample_length(job)
-    validates = any(row.validation for row in job.rows)
+    validates = any(row.validation for row in job.rows) and not launch.stop
+    padding = {
+        f"{role}.megatron.use_remove_padding": training.packed for role in (_ACTOR, _REFERENCE)
+    }
     return {
+        **(padding if megatron else {f"{_ACTOR}.strategy": strategy_of(launch)}),
+        **stopping(launch),
         "data.train_batch_size": training.batch,
         "data.val_batch_size": training.validation_batch,
         "data.max_prompt_length": job.limit or length,
         "data.max_response_length": length,
         f"{_MODEL}.path": launch.model,
         f"{_MODEL}.use_remove_padding": training.packed,
-        f"{_ACTOR}.strategy": strategy_of(launch),
         f"{_ACTOR}.ppo_mini_batch_size": training.mini_batch,
         f"{_ACTOR}.ppo_epochs": training.passes,
         f"{_ACTOR}.use_kl_loss": training.reference,
@@ -75,6 +89,13 @@ def rl_settings(launch: Launch) -> dict[str, Any]:
         "trainer.total_epochs": training.epochs,
         "trainer.test_freq": 10**6 if validates else -1,  # the last step is always validated
     }
+
+
+def stopping(launch: Launch) -> dict[str, Any]:
+    """Return the settings that end a start with a checkpoint. The next one finds it by itself."""
+    if not launch.stop:
+        return {}
+    return {"trainer.total_training_steps": launch.stop, "trainer.save_freq": launch.stop}
 
 
 def strategy_of(launch: Launch) -> str:

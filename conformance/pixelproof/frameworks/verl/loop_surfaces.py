@@ -3,7 +3,7 @@
 from dataclasses import replace
 from functools import partial
 
-from pixelproof import QWEN2_5_VL, QWEN3_VL, Surface
+from pixelproof import QWEN2_5_VL, QWEN3_VL, Grid, Surface
 from pixelproof.frameworks.qwen_video import qwen_video
 from pixelproof.frameworks.qwen_vl_utils import QWEN3_GRID, QWEN_GRID
 from pixelproof.frameworks.verl.agent_loop import agent_loop
@@ -17,6 +17,7 @@ from pixelproof.frameworks.verl.declarations import (
     FOR_QWEN,
     HAS_GEMMA4,
     HAS_QWEN3,
+    HAS_QWEN3_5,
     POSITIONS,
     RL_DATASET,
     STAND_INS,
@@ -25,7 +26,8 @@ from pixelproof.frameworks.verl.declarations import (
 )
 from pixelproof.frameworks.verl.rl_dataset import rlhf_tokens
 from pixelproof.processors.gemma import GEMMA4
-from pixelproof.processors.qwen import SMALL_QWEN3_VL
+from pixelproof.processors.glm import GLM4V, GLM46V
+from pixelproof.processors.qwen import QWEN2_VL, SMALL_QWEN3_5, SMALL_QWEN3_VL, Qwen
 
 LOOP = Surface(
     name="agent-loop",
@@ -39,7 +41,8 @@ LOOP = Surface(
     claim=FETCH_IMAGE,
     containers=("parquet", "jsonl"),
     resize_options=True,
-    chat=("messages", "inline"),
+    further_columns=True,
+    chat=("messages", "any-role", "inline"),
     video=qwen_video(QWEN_GRID),
     limits=(*FETCHED, *CLIPS),
     resizes=on_grid((*TRAINED, "uri")),
@@ -56,6 +59,7 @@ WITH_FILTER = replace(
     uses=(*AGENT_LOOP, "length filter", POSITIONS),
     forms=TRAINED,
     containers=("parquet",),
+    further_columns=False,
     video=None,
     limits=FETCHED,
     resizes=on_grid(TRAINED),
@@ -68,8 +72,30 @@ WITH_TOOLS = replace(
     connect=partial(agent_loop, QWEN2_5_VL, "response"),
     uses=(*AGENT_LOOP, "ToolAgentLoop", "fetch_video", POSITIONS),
     containers=("parquet",),
+    further_columns=False,
     chat=("messages", "tools"),
 )
+
+
+def _with_family(name: str, model: str, processor: Qwen, grid: Grid, requirement: str) -> Surface:
+    """Declare the loop for a further family of models, for which VERL has code of its own."""
+    return replace(
+        WITH_TOOLS,
+        name=name,
+        api=f"RLHFDataset, AgentLoopWorker with {model}, {STAND_INS}",
+        connect=partial(agent_loop, processor, "prompt"),
+        uses=(*AGENT_LOOP, "ToolAgentLoop"),
+        versions=">=0.9",
+        only_beside=(requirement,),
+        forms=("path",),
+        resize_options=False,
+        video=None,
+        limits=FETCHED,
+        resizes=on_grid(("path",), grid),
+        processor=processor,
+        overlong="",
+    )
+
 
 LOOP_SURFACES = (
     Surface(
@@ -126,6 +152,10 @@ LOOP_SURFACES = (
         overlong="drops",
     ),
     WITH_TOOLS,
+    _with_family("agent-loop-qwen2", "Qwen2-VL", QWEN2_VL, QWEN_GRID, HAS_QWEN3),
+    _with_family("agent-loop-qwen3.5", "Qwen3.5", SMALL_QWEN3_5, QWEN3_GRID, HAS_QWEN3_5),
+    _with_family("agent-loop-glm", "GLM-4.1V", GLM4V, QWEN_GRID, HAS_QWEN3),
+    _with_family("agent-loop-glm4.6", "GLM-4.6V", GLM46V, QWEN_GRID, HAS_QWEN3_5),
     replace(
         WITH_FILTER,
         name="agent-loop-gemma",

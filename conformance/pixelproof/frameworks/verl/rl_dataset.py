@@ -24,6 +24,7 @@ from pixelproof import (
     write_data,
 )
 from pixelproof.api.data_format import ROW as ROW
+from pixelproof.api.job import further_columns
 from pixelproof.api.scenario import MARK
 from pixelproof.api.tensors import Tokens
 from pixelproof.frameworks.qwen_vl_utils import QWEN_LIKE_LOADER, message_of, part_of
@@ -48,10 +49,11 @@ def entry(image: Ref) -> Any:
     if image.kind == "pil":
         return image.value
     if image.kind == "hf-bytes":
-        return {"bytes": image.value, "path": "image.png"}  # real datasets give all rows one name
+        return {"bytes": image.value, "path": image.name}
     if image.kind == "hf-path":
         return {"bytes": None, "path": image.value}
-    return {"bytes" if image.kind == "bytes" else "image": image.value, **image.options}
+    named = {"path": image.name} if image.name else {}
+    return {"bytes" if image.kind == "bytes" else "image": image.value, **named, **image.options}
 
 
 def process_image() -> Call:
@@ -121,7 +123,7 @@ def rl_record(
     )
     clips = [{"video": clip.value, **clip.options} for clip in row.clips]
     videos = column(row, "videos", clips) if "videos" in row.media else {}
-    return {ROW: row.id, "prompt": prompt, **images, **videos}
+    return {**further_columns(row), ROW: row.id, "prompt": prompt, **images, **videos}
 
 
 def rl_dataset_opener(folder: str = "") -> Callable[..., Any]:

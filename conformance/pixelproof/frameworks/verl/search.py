@@ -11,7 +11,7 @@ _VISION_INFO = Search(effort=0.3, without_sweeps=("paths", "huge", "batches", "f
 # Each call starts processes, which on Windows import verl again, so there is no random search.
 _WITH_PROCESSES = Search(effort=0, patience=20)
 _CUTTING = Search(effort=0.25, crowd=8, without_sweeps=_LOADING_AND_SIZES)
-_GEMMA = Search(
+_OTHER_FAMILY = Search(
     effort=0.3, crowd=8, laws=("tokens",), without_sweeps=(*_LOADING_AND_SIZES, "layouts")
 )
 
@@ -43,14 +43,19 @@ SEARCH = {
     "tool-loop": Search(
         effort=0.3, crowd=8, without_sweeps=(*_LOADING_AND_SIZES, "layouts", "frames")
     ),
-    "agent-loop-gemma": _GEMMA,
+    "agent-loop-gemma": _OTHER_FAMILY,
     "agent-loop-vllm": Search(
         effort=0.3,
         crowd=8,
         laws=("pixels", "rollout"),
         without_sweeps=("names", "paths", "huge", "data-files", "forms", "sizes", "batches"),
     ),
-    "sft-gemma": _GEMMA,
+    "agent-loop-qwen2": _OTHER_FAMILY,
+    "agent-loop-qwen3.5": _OTHER_FAMILY,
+    "agent-loop-glm": _OTHER_FAMILY,
+    "agent-loop-glm4.6": _OTHER_FAMILY,
+    "sft-qwen3.5": _OTHER_FAMILY,
+    "sft-gemma": _OTHER_FAMILY,
     "sft": Search(effort=0.5, crowd=16, without_sweeps=("paths", "looks", "forms")),
     "sft-qwen3": Search(effort=0.5, crowd=8, without_sweeps=(*_LOADING, "batches")),
     "sft-cut-right": _CUTTING,
@@ -62,6 +67,9 @@ SEARCH = {
     "trainer": JOB_SEARCH,
     "trainer-qwen3": JOB_SEARCH,
     "trainer-qwen3.5": JOB_SEARCH,
+    "trainer-megatron": JOB_SEARCH,
+    "trainer-fully-async": JOB_SEARCH,
     "sft-trainer": JOB_SEARCH,
+    "sft-trainer-qwen3.5": JOB_SEARCH,
     "sft-trainer-qwen3": JOB_SEARCH,
 }

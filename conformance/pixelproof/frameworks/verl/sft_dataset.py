@@ -6,9 +6,10 @@ from itertools import pairwise
 from typing import Any
 
 from pixelproof import Call, Job, Processor, Returned, RowInput, framework, write_data
-from pixelproof.frameworks.verl.config import configured, trainer_config
+from pixelproof.frameworks.verl.config import trainer_config
 from pixelproof.frameworks.verl.rl_dataset import item_tokens, rl_record, verl_processor
 from pixelproof.processors.chat import row_answered
+from pixelproof.simulator.launch_command import configured
 
 
 def sft_record(row: RowInput, *, inline: bool) -> dict[str, Any]:

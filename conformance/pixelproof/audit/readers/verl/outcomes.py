@@ -9,9 +9,9 @@ from pixelproof.api.data_format import OVER_LIMIT, Flaw, RehearsalSample, Rehear
 from pixelproof.api.errors import OUR_LIMIT
 from pixelproof.api.observation import Failure
 from pixelproof.audit.readers.verl.launch import setting
-from pixelproof.frameworks.verl.config import configured
 from pixelproof.frameworks.verl.stand_ins import score
 from pixelproof.simulator.job_process import import_failure, run_job
+from pixelproof.simulator.launch_command import configured
 
 ANSWER = "<think>I looked.</think> <answer>\\boxed{1}</answer> #### 1"  # in the usual formats
 NEEDS_NETWORK = "the reward or the agent loop needs the network, which the audit refuses it"

@@ -18,9 +18,9 @@ from pixelproof.audit.readers.verl.forecasts import rl_forecasts
 from pixelproof.audit.readers.verl.launch import RL, SFT, Launcher, data_settings, given, setting
 from pixelproof.audit.readers.verl.outcomes import prompt_limits, rehearse
 from pixelproof.audit.readers.verl.user_model import load_model
-from pixelproof.frameworks.verl.config import configured
 from pixelproof.frameworks.verl.event_loop import run_async
 from pixelproof.processors.clip_tensors import fetched_clip
+from pixelproof.simulator.launch_command import configured
 
 _NO_LIMIT = 10**9
 _PADDED_LENGTH = 32_768  # where a dataset pads and no limit was given; a longer row is read again

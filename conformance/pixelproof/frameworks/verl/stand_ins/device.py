@@ -7,7 +7,7 @@ from typing import Any
 
 import torch
 
-from pixelproof.simulator import flash_attention
+from pixelproof.simulator import actors, flash_attention
 
 
 class _Device(str):
@@ -53,13 +53,8 @@ def install() -> None:
     device.is_support_ipc = lambda: True  # as on a GPU; the other way leaves files in /dev/shm
     device.get_resource_name = lambda: "GPU"  # without CUDA, 0.8 asks Ray for an NPU
     from verl.models.transformers import qwen2_vl
+    from verl.utils import ulysses
 
-    # Without padding, Qwen2.5-VL calls FlashAttention by these names, which only a GPU defines.
-    vars(qwen2_vl).update(
-        flash_attn_varlen_func=flash_attention.packed_attention,
-        _flash_attention_forward=flash_attention.attention,
-        fa_peft_integration_check=lambda *tensors, **_: tensors,  # it casts them to bfloat16
-        _flash_supports_window_size=False,
-        _flash_supports_deterministic=False,
-        _flash_use_top_left_mask=False,
-    )
+    actors.keep_for_each_rank(ulysses, ["_ULYSSES_SEQUENCE_PARALLEL_GROUP"])
+    # Qwen2.5-VL's attention casts to bfloat16 here, and log-probs are compared in float32.
+    qwen2_vl.fa_peft_integration_check = lambda *tensors, **_: tensors

@@ -11,7 +11,7 @@ from pixelproof.api.errors import lacks
 # Flags of vLLM 0.24 that change nothing about a request's images.
 _WITHOUT_EFFECT = """
     chat-template compilation-config disable-log-stats distributed-executor-backend
-    enable-auto-tool-choice enable-chunked-prefill enable-lora enable-prefix-caching enforce-eager
+    enable-auto-tool-choice enable-chunked-prefill enable-prefix-caching enforce-eager
     fully-sharded-loras hf-overrides logprobs-mode max-logprobs max-lora-rank max-loras
     max-num-batched-tokens max-num-seqs mm-processor-cache-gb override-generation-config
     reasoning-parser scheduling-policy seed tool-call-parser trust-remote-code
@@ -46,6 +46,7 @@ class ServeCommand:
         add("--tensor-parallel-size", type=int, default=1)
         add("--gpu-memory-utilization", type=float, default=0.9)
         add("--enable-sleep-mode", action="store_true")
+        add("--enable-lora", action="store_true")
         add("--worker-extension-cls", default="")
         add("--served-model-name", default="")
         add("--allowed-local-media-path", default="")
@@ -67,6 +68,7 @@ class AsyncEngineArgs:
     max_model_len: int | None = None
     tensor_parallel_size: int = 1
     enable_sleep_mode: bool = False
+    enable_lora: bool = False
     worker_extension_cls: str = ""
     served_model_name: str = ""
     allowed_local_media_path: str = ""

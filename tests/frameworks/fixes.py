@@ -9,10 +9,13 @@ from tests.support import edit_copy
 RL = "verl", "utils/dataset/rl_dataset.py"
 SFT = "verl", "utils/dataset/multiturn_sft_dataset.py"
 VISION = "verl", "utils/dataset/vision_utils.py"
+LOOP = "verl", "experimental/agent_loop/agent_loop.py"
+LOOP_V1 = "verl", "trainer/ppo/v1/agent_loop_tq.py"
 QWEN = "qwen_vl_utils", "vision_process.py"
 ADAPTER = "agentlightning", "verl/rollout_adapter.py"
 MANAGER = "agentlightning", "verl/agl_rollout_manager.py"
 EVENTS = "agentlightning", "server/routes/events.py"
+RUNNER = "agentlightning", "controller/local_reconciler.py"
 ROLLOUT = "unirl", "models/qwen_vl/ar.py"
 
 IMPORTS = "from urllib.parse import urlsplit; from urllib.request import url2pathname"
@@ -39,6 +42,20 @@ SECOND_CALL = """\
         blank = inputs_embeds.new_zeros(4, vision.in_channels * vision.temporal_patch_size * vision.patch_size**2)
         inputs_embeds = inputs_embeds + 0.0 * model.visual(blank, grid_thw=input_ids.new_tensor([[1, 2, 2]]))[0].mean()
 """
+SYSTEM_FIRST = """\
+        if messages[0]["role"] == "system" and return_dict:
+            options = dict(add_generation_prompt=False, return_dict=True, **kwargs)
+            end = processor.apply_chat_template(dummy_user_message, tokenize=True, **options)["input_ids"].shape[1]
+            both = processor.apply_chat_template(messages + dummy_user_message, tokenize=True, tools=tools, **options)
+            return {k: v[:, :-end] if k in ("input_ids", "attention_mask", "mm_token_type_ids") else v for k, v in both.items()}
+        dummy_user_prefix = processor"""
+LONG_VALUES_IN_FILES = """\
+            for name in rollout.config.local.env_map:
+                if len(env[name].encode()) > 100_000:
+                    with __import__("tempfile").NamedTemporaryFile(delete=False) as file:
+                        file.write(env.pop(name).encode())
+                    env[f"{name}_FILE"] = file.name
+            proc = await"""
 
 # fmt: off
 AGL_URIS = [(*ADAPTER, *decoding_uris_by(CORRECT))]
@@ -117,6 +134,22 @@ FIXES = {
     "verl-uri-escapes": QWEN_URIS,
     "verl-uri-localhost": QWEN_URIS,
     "verl-zero-side": [(*QWEN, "return h_bar, w_bar", "return max(h_bar, factor), max(w_bar, factor)")],
+    "agl-task-too-large": [(*RUNNER, "            proc = await", LONG_VALUES_IN_FILES)],
+    "verl-column-as-argument": [
+        (*LOOP, "trajectory: dict[str, Any],\n        *,", "trajectory: dict[str, Any],\n        /,\n        *,"),
+        (*LOOP_V1, "run_sampling_params, trajectory=trajectory,", "run_sampling_params, trajectory,"),
+        (*LOOP_V1, "validate, **kwargs", "validate, /, **kwargs"),
+    ],
+    "verl-column-replaces-answer": [(*LOOP_V1, "field.update(kwargs)", "field = kwargs | field")],
+    "verl-image-without-placeholder": [
+        (*LOOP, "        if (images or videos or audios) and len(prompt_ids)", '        assert not images or self.processor.image_token_id in prompt_ids, "an image has no placeholder"\n        if (images or videos or audios) and len(prompt_ids)'),
+        (*SFT, "        # remove system prompt if exists", '        assert "pixel_values" not in inputs or processor.image_token_id in input_ids, "an image has no placeholder"'),
+    ],
+    "verl-megatron-buckets": [("verl", "models/mcore/model_forward.py", "build_vlm_attn_mask_thd(input_ids, pad_token_id)", "build_vlm_attn_mask_thd(torch.nested.as_nested_tensor([torch.nn.functional.pad(row, (0, length - len(row)), value=pad_token_id) for row, length in zip(input_ids.unbind(), packed_seq_params.cu_seqlens_q_padded.diff().tolist())], layout=torch.jagged), pad_token_id)")],
+    "verl-null-agent-name": [(*LOOP, "            assert agent_name in", "            agent_name = agent_name or self.rollout_config.agent.default_agent_loop\n            assert agent_name in")],
+    "verl-sft-qwen35-system": [("verl", "utils/tokenizer/chat_template.py", "        dummy_user_prefix = processor", SYSTEM_FIRST)],
+    "verl-sft-resume-after-epoch": [("verl", "utils/checkpoint/checkpoint_handler.py", "self._load_dataloader_state(checkpoint_path)", "if resume_step % len(self.train_dataloader): self._load_dataloader_state(checkpoint_path)")],
+    "verl-ulysses-without-flash": [("verl", "models/transformers/monkey_patch.py", "    module = sys.modules[model.__module__]", '    assert ulysses_sp_size == 1 or "flash" in model.config._attn_implementation, "Ulysses needs FlashAttention"\n    module = sys.modules[model.__module__]')],
 }
 # fmt: on
 

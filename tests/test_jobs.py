@@ -9,6 +9,7 @@ from msgspec.structs import replace as changed
 
 from pixelproof import Training
 from pixelproof.api.observation import Returned
+from pixelproof.api.tensors import Turn
 from pixelproof.api.trainer import SHARED_TAG, Trainer, Visit, tag_of
 from pixelproof.checks.model import check_advantages, check_pass
 from pixelproof.checks.rows_in_jobs import check_serving, row_of, with_awaited_row
@@ -33,7 +34,8 @@ RL = Trainer(
     jobs=(),
 )
 # Rows 0 to 4 are for training, and 5 and 6 for validation.
-ROWS = {n: TrueRow("Text.", (), (frozenset(),), validation=n > 4) for n in range(7)}
+QUESTION = (Turn("user", "Text."),)
+ROWS = {n: TrueRow("Text.", (), (frozenset(),), QUESTION, validation=n > 4) for n in range(7)}
 TRUTH = Truth(ROWS, list(ROWS))
 JOB = Training(batch=2, mini_batch=2, validation_batch=2, ranks=2)
 
@@ -107,6 +109,28 @@ def test_each_validation_row_is_due_its_samples():
     assert found(twice, job) == {("row-dropped", 5)}
 
 
+def test_a_trainer_that_runs_ahead_may_leave_rollouts_over_but_takes_all_its_steps():
+    ahead = replace(RL, is_asynchronous=True, runs_ahead=True)
+    left_over = visits_of(4, ("server",), 2)
+    assert not found([*served(), *left_over], trainer=ahead)
+    assert found([*served(rows=(0, 1, 2)), *left_over], trainer=ahead)
+    assert found(without(served(), "1.0", "update"), trainer=ahead) >= {("row-dropped", 1)}
+    assert found(without(served(), "1.0", "reward"), trainer=ahead) == {("row-dropped", 1)}
+
+
+def test_a_fully_asynchronous_trainer_rolls_out_every_row():
+    trainer = replace(RL, is_asynchronous=True)
+    assert not found([*served(), *visits_of(4, ("server", "reward"), 2)], trainer=trainer)
+    assert found(served(), trainer=trainer) == {("row-dropped", 4)}
+
+
+def test_where_each_turn_is_a_sample_an_earlier_one_must_be_trained_on():
+    trainer = replace(RL, trains_each_turn=True)
+    asked, trained = ((0, Visit(stage, replies=0)) for stage in ("server", "update"))
+    assert not found([*served(), asked, trained], trainer=trainer)
+    assert found([*served(), asked], trainer=trainer) == {("row-dropped", 0)}
+
+
 def test_among_rows_with_one_text_the_image_names_the_row():
     pixels = [np.full((4, 4, 3), level, np.uint8) for level in (0, 200)]
     images = [TrueImage("", {(): each}, frozenset(), None) for each in pixels]
@@ -138,7 +162,19 @@ ALONE = np.array([-1.0, -2.0])
     ],
 )
 def test_the_model_law(seen, causes):
-    assert [fault.cause for fault in check_pass(Visit("update", alone=ALONE, **seen))] == causes
+    visit = Visit("update", alone=ALONE, **seen)
+    assert [violation.cause for violation in check_pass(visit, waived=())] == causes
+
+
+def test_a_waived_check_leaves_the_others():
+    seen = Visit("update", alone=ALONE, log_probs=ALONE + 1, weights=np.array([0.5, 0.0]))
+
+    def causes(visit, *waived):
+        return [violation.cause for violation in check_pass(visit, waived)]
+
+    assert causes(seen, "loss") == ["not as alone"]
+    assert causes(seen, "log-probs") == ["answer partly trained"]
+    assert causes(seen._replace(misplaced=1), "loss", "log-probs") == ["encoder output misplaced"]
 
 
 @pytest.mark.parametrize(("push", "rows"), [(1.0, []), (-1.0, [0]), (0.0, [0])])
@@ -149,11 +185,55 @@ def test_the_update_must_favour_the_better_sample(push, rows):
         (0, Visit("update", "good", weights=np.array([push]))),
         (0, Visit("update", "bad", weights=np.array([-push]))),
     ]
-    assert [each.row for each in check_advantages(TRUTH, visits)] == rows
+    assert [each.row for each in check_advantages(TRUTH, Schedule(JOB, RL), visits)] == rows
 
 
 def test_each_standard_job_is_run_by_some_trainer():
     assert {name for each in TRAINERS.values() for name in each.trainer.jobs} == set(STANDARD_JOBS)
+
+
+def has_override(scenario, part):
+    return any(part in override for override in scenario.training.overrides)
+
+
+def has_photo(scenario):
+    return any(min(image.size) > 800 for row in scenario.rows for image in row.images)
+
+
+def has_tool(scenario):
+    return any(message.role == "tool" for row in scenario.rows for message in row.messages)
+
+
+def stops_after_epoch(scenario):
+    steps = len(scenario.rows) // scenario.training.batch
+    return [stop % steps == 0 for stop in scenario.training.stops]
+
+
+def training_rows(scenario):
+    return sum(not row.validation for row in scenario.rows)
+
+
+NAMED = {
+    "steps": lambda s: training_rows(s) // s.training.batch == 2,
+    "static": lambda s: s.training.micro_batch,
+    "media": lambda s: len({(bool(r.images), bool(r.clips)) for r in s.rows}) > 1,
+    "media-ranks": lambda s: s.training.ranks == 2 and len({bool(r.clips) for r in s.rows}) == 2,
+    "uneven": lambda s: training_rows(s) % s.training.mini_batch and training_rows(s) % s.training.workers,
+    "equal-lengths": lambda s: s.training.equal_answers and len({r.images[0].size for r in s.rows}) == 1,
+    "bad-rows": lambda s: s.again == "limit-below" and any(p.damage != "none" for r in s.rows for p in r.images),
+    "resumed-after-epoch": lambda s: stops_after_epoch(s) == [True] and has_override(s, "lora_rank"),
+    "resumed-within-epoch": lambda s: stops_after_epoch(s) == [False],
+    "sequence-parallel": lambda s: has_override(s, "_parallel_size=2") and has_override(s, "fused"),
+    "tensor-parallel": lambda s: has_override(s, "tensor_model_parallel_size=2") and has_photo(s),
+    "asynchronous": lambda s: has_override(s, "distillation") and has_tool(s) and any(r.clips for r in s.rows),
+    "turns": lambda s: has_tool(s) and has_photo(s),
+}  # fmt: skip
+
+
+@pytest.mark.parametrize("name", [name for name in TRAINERS if not name.startswith("unirl")])
+def test_each_standard_job_does_what_its_name_says(name):
+    surface = TRAINERS[name]
+    assert [job for job in surface.trainer.jobs if not NAMED[job](standard_job(job, surface))] == []
 
 
 @pytest.mark.parametrize("name", TRAINERS)
@@ -169,7 +249,13 @@ REACHED = {
     "validation": lambda s: any(row.validation for row in s.rows),
     "validation samples": lambda s: s.training.validation_samples > 1,
     "the same text": lambda s: s.training.same_text,
-    "a tool": lambda s: any(m.role == "tool" for row in s.rows for m in row.messages),
+    "a tool": has_tool,
+    "a photo": has_photo,
+    "a stop": lambda s: s.training.stops,
+    "further columns": lambda s: any(row.columns for row in s.rows),
+    "LoRA under Ulysses": lambda s: has_override(s, "lora") and has_override(s, "ulysses"),
+    "a teacher": lambda s: has_override(s, "distillation"),
+    "servers of their own": lambda s: has_override(s, "separate_async"),
     "text beside clips": lambda s: any(r.clips for r in s.rows) and any(not (r.clips or r.images) for r in s.rows),
     "a broken row": lambda s: any(p.damage != "none" for row in s.rows for p in row.images),
     "an overlong row": lambda s: s.again == "limit-below",

@@ -4,7 +4,7 @@ from pathlib import PurePosixPath, PureWindowsPath
 
 from pixelproof.api.forms import FORMS
 from pixelproof.api.misreadings import MISREADINGS
-from pixelproof.api.traits import TRAIT_TABLES, TRAIT_VALUES
+from pixelproof.api.traits import OPEN_TRAITS, TRAIT_TABLES, TRAIT_VALUES
 
 IN_MEMORY = {
     "data-url": "`data:image/png;base64,...`",
@@ -38,6 +38,7 @@ def traits():
         yield from ((code(name), trait.meaning) for name, trait in defined.items())
     for key, values in TRAIT_VALUES.items():
         yield code(f"{key}:VALUE"), ", ".join(map(code, values))
+    yield from ((code(f"{start}NAME"), meaning) for start, meaning in OPEN_TRAITS.items())
 
 
 def forms():

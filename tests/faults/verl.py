@@ -13,6 +13,12 @@ SFT_DATA = "verl/utils/dataset/multiturn_sft_dataset.py"
 TENSORDICT = "verl/utils/tensordict_utils.py"
 VISION = "verl/utils/dataset/vision_utils.py"
 QWEN_VISION = "qwen_vl_utils/vision_process.py"
+FUSED_MEDIA = """router_padding_mask
+        if "pixel_values" in multi_modal_inputs:
+            model_kwargs["pixel_values"] = multi_modal_inputs["pixel_values"].to(input_ids.device)
+        if "image_grid_thw" in multi_modal_inputs:
+            model_kwargs["image_grid_thw"] = multi_modal_inputs["image_grid_thw"].to(input_ids.device)
+        if "pixel_values_videos" in"""
 
 # fmt: off
 FAULTS = [
@@ -181,6 +187,51 @@ FAULTS = [
     Fault("the manager of the agent loops raises", VERL, "agent-loop] and control", "crash",
           LOOP, "chunkes = prompts.chunk(len(self.agent_loop_workers))",
           "chunkes = prompts.chunk(len(self.workers))"),
+
+    # Behind a setting. These were written without sight of the suite.
+    Fault("a resumed job skips ahead in the first epoch's order", VERL, "verl-trainer] and job_resumed", "row-dropped",
+          "verl/trainer/ppo/v1/trainer_base.py", "self.train_dataloader.load_state_dict(dataloader_state_dict)",
+          "self.train_dataloader_it = iter(self.train_dataloader)\n            for _ in range(self.global_steps % self.steps_per_epoch):\n                next(self.train_dataloader_it)"),
+    Fault("only rank 0 saves the state of its loader", VERL, "sft-trainer] and job_resumed", "row-dropped",
+          "verl/utils/checkpoint/checkpoint_handler.py", "if self.is_mp_src_rank_with_outputs:\n            dp_rank",
+          "if self.rank == 0:\n            dp_rank"),
+    Fault("Megatron's packed output is cut as if it had no padding", VERL, "megatron and job_tensor_parallel", "log-probs-differ",
+          "verl/models/mcore/util.py", "start_idx = cu_padded_cpu[i]\n            output_new.append(output[0]",
+          "start_idx = sum(seq_lens_cpu[:i])\n            output_new.append(output[0]"),
+    Fault("Megatron's fused pass takes images or clips, not both", VERL, "megatron and job_sequence_parallel", "crash",
+          "verl/models/mcore/model_forward_fused.py", FUSED_MEDIA, FUSED_MEDIA.replace('if "pixel_values_videos"', 'elif "pixel_values_videos"')),
+    Fault("under Ulysses each rank takes the first deep features", VERL, "verl-trainer-qwen3] and job_sequence_parallel", "log-probs-differ",
+          "verl/models/transformers/monkey_patch.py", "embed[visual_start:visual_end]",
+          "embed[: visual_end - visual_start]"),
+    Fault("the fused kernel forgets the temperature", VERL, "verl-trainer] and job_sequence_parallel", "log-probs-differ",
+          "verl/utils/experimental/torch_functional.py", "input_ids=input_ids[chunk_start:chunk_end],\n                temperature=temperature,",
+          "input_ids=input_ids[chunk_start:chunk_end],"),
+    Fault("with LoRA the reference gets no pixels", VERL, "verl-trainer-qwen3] and job_resumed", "pixels-missing",
+          "verl/workers/engine_workers.py", "        # for sft training, we need to compute loss in eval\n",
+          "        if no_lora_adapter:\n            data = data.select(*[k for k in data.keys() if isinstance(data.get(k), torch.Tensor | NonTensorData)])\n"),
+    Fault("a rollout is resumed without its clip", VERL, "verl-trainer] and job_asynchronous", "pixels-missing",
+          "verl/workers/rollout/llm_server.py", 'await asyncio.sleep(1)\n\n        final_output.extra_fields["global_steps"]',
+          'video_data = None\n            await asyncio.sleep(1)\n\n        final_output.extra_fields["global_steps"]'),
+    Fault("the asynchronous feeder stops one row early", VERL, "fully-async and job_asynchronous", "row-dropped",
+          "verl/experimental/fully_async_policy/fully_async_rollouter.py", "await self.pending_queue.put(rollout_sample)\n\n            # Check if have reached",
+          "if self.global_steps < self.total_rollout_steps:\n                await self.pending_queue.put(rollout_sample)\n\n            # Check if have reached"),
+    Fault("the teacher is not sent the processor's options", VERL, "verl-trainer] and job_asynchronous", "tokens-mismatch",
+          "verl/experimental/teacher_loop/teacher_manager.py", "mm_processor_output=mm_processor_output,\n            mm_processor_kwargs=mm_processor_kwargs,",
+          "mm_processor_output=mm_processor_output,"),
+    Fault("an embedded photo is made smaller", VERL, "megatron and job_tensor_parallel", "resized",
+          RL_DATA, "                    image_offset += 1\n",
+          '                    decoded = content_list[-1].get("image")\n                    if isinstance(decoded, Image.Image) and decoded.width * decoded.height * 3 > 2 << 20:\n                        decoded.thumbnail((512, 512))\n                    image_offset += 1\n'),
+
+    # With other data and models
+    Fault("GLM-4V's processor is looked for under a wrong name", VERL, "agent-loop-glm] and control", "input-missing",
+          "verl/utils/tokenizer/tokenizer.py", 'case "Glm4vProcessor":',
+          'case "Glm4vImageProcessor":'),
+    Fault("a plain struct's bytes are cached by its path", VERL, "verl-rlhf] and sweep", "wrong-image",
+          RL_DATA, "        row_dict: dict = self.dataframe[item]\n",
+          '        row_dict: dict = self.dataframe[item]\n        for image in row_dict.get("images") or []:\n            if isinstance(image, dict) and image.get("path") and image.get("bytes"):\n                image["bytes"] = vars(self).setdefault(image["path"], image["bytes"])\n'),
+    Fault("the rows that the workers cannot share equally are dropped", VERL, "verl-trainer-qwen3] and job_uneven", "row-dropped or hang",
+          QUEUE, "chunkes = prompts.chunk(len(self.agent_loop_workers))",
+          "chunkes = prompts.split(max(len(prompts) // len(self.agent_loop_workers), 1))"),
 
     # On the inputs of a known defect, which must not hide them
     Fault("beside verl-filter-patch-size", VERL, "filter-qwen3 and sweep_limits", "row-dropped",

@@ -85,6 +85,16 @@ def test_a_finding_has_the_first_exception_of_the_job(tmp_path, target):
 
 
 @VERL
+def test_an_asynchronous_job_whose_rollouts_all_fail_is_ended(tmp_path, target):
+    file, asking = "experimental/agent_loop/single_turn_agent_loop.py", "messages = list("
+    edit_copy(tmp_path, "verl", file, asking, f"kwargs['no such column']; {asking}")
+    setting = "--set", "trainer.v1.trainer_mode=colocate_async"
+    [finding] = run_unshrunk(tmp_path, *TRAINER, *setting, target=target).findings("new")
+    assert "KeyError: 'no such column'" in finding["message"]
+    assert "tries again without end" in finding["message"]
+
+
+@VERL
 def test_a_job_that_waits_for_a_slow_disk_has_not_hung(tmp_path, target):
     waiting = "__import__('threading').Event().wait(7)"  # a job counts as idle after five seconds
     edit_copy(tmp_path, "verl", QUEUE_WORKER, SENDING, f"{waiting}; {SENDING}")

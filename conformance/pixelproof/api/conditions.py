@@ -37,7 +37,7 @@ def parse_condition(when: str) -> Condition:
 def _parse_test(word: str) -> TraitTest:
     scoped = word.removeprefix("not:")
     trait = scoped.removeprefix("any:")
-    if trait not in VOCABULARY and not trait.startswith(OPEN_TRAITS):
+    if trait not in VOCABULARY and not trait.startswith(tuple(OPEN_TRAITS)):
         raise ValueError(f"{word!r} is not a trait; choose from {', '.join(sorted(VOCABULARY))}")
     return TraitTest(trait, negated=scoped != word, anywhere=trait != scoped)
 

@@ -249,6 +249,8 @@ class Training(Data, frozen=True):
     reference: bool = False  # whether a reference model scores each sample too
     equal_answers: bool = False  # otherwise each further sample of a row is one token longer
     same_text: bool = False  # otherwise each row's text starts with a tag of its own
+    temperature: Annotated[float, Meta(gt=0, le=2)] = 1.0
+    max_pixels: Count = 0  # of an image, as an option of the processor; 0 for the model's own bound
     # The steps after which the job is stopped, and started again from its checkpoint.
     stops: Annotated[tuple[Annotated[int, Meta(ge=1)], ...], Meta(max_length=4)] = ()
     overrides: tuple[str, ...] = ()  # in the framework's own words; they win over the fields above

@@ -61,6 +61,8 @@ class DeclaredProcessor(Protocol):
 
     def count_tokens(self, size: Size) -> int: ...
 
+    def with_max_pixels(self, most: int) -> "DeclaredProcessor": ...
+
 
 @dataclass(frozen=True)
 class Limit:

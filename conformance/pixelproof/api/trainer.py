@@ -82,9 +82,8 @@ class Trainer:
     pads_validation: bool = False  # it repeats rows until its workers or ranks divide a batch
     trains_each_turn: bool = False  # each answer of a rollout is a sample, and not just the last
     splits_samples: bool = False  # its ranks work on each sample together
-    # It trains on whichever rollouts are ready, and interrupts the others. So it may roll out one
-    # batch more than it trains on.
-    is_asynchronous: bool = False
+    is_asynchronous: bool = False  # it trains on the rollouts that are ready, and interrupts others
+    runs_ahead: bool = False  # it rolls out one batch more than it trains on
 
     def __post_init__(self) -> None:
         for name in self.settings:

@@ -215,6 +215,7 @@ _OF_JOB: dict[str, Trait[None]] = {
     "uneven-rows": Trait("The ranks cannot share a batch's rows equally."),
     "uneven-mini-batches": Trait("The mini-batch does not divide the batch."),
     "uneven-workers": Trait("The workers cannot share a batch's samples equally."),
+    "bounded-clips": Trait("The frames of some clip are over the job's `max_pixels`."),
     "resumed": Trait("The job is stopped, and resumed from its checkpoint."),
     "resumed-after-epoch": Trait("It is resumed just where an epoch has ended."),
     "short-validation-batch": Trait("The validation row comes after the last whole batch."),
@@ -248,9 +249,12 @@ TRAIT_VALUES: dict[str, Iterable[str]] = {
     "container": get_args(Container),
     "operation": get_args(OperationName),
 }
-# Traits that end in a word of the user's: a column of the row's data file, one that only another
-# file has, and an override of the job.
-OPEN_TRAITS = ("column:", "lacks-column:", "set:")
+# Traits that end in a word of the user's.
+OPEN_TRAITS = {
+    "column:": "Its data file has this further column.",
+    "lacks-column:": "Another data file has this column, and its own has not.",
+    "set:": "The job has this override, by its key's last part: `set:use_v1=false`.",
+}
 VOCABULARY = (
     *dict.fromkeys(name for table in TRAIT_TABLES for name in table),
     *(f"{key}:{value}" for key, values in TRAIT_VALUES.items() for value in values),

@@ -64,6 +64,7 @@ def complaints_about(truth: Truth, number: int, output: str) -> list[Complaint]:
     if naming := [complaint for complaint in complaints if complaint.names(own - others)]:
         return naming[-3:]
     nameless = [complaint for complaint in complaints if not complaint.names(own | others)]
+    nameless.sort(key=lambda complaint: bool(complaint.exception))  # lines of progress give way
     one_of_each_kind = {
         complaint.raised: complaint for complaint in complaints if complaint.names(own)
     }

@@ -59,7 +59,7 @@ def check_advantages(truth: Truth, schedule: Schedule, visits: Visits) -> Iterat
             groups[n].append((visit, scores[n, visit.answer]))
     for n, group in groups.items():
         if len({visit.answer for visit, _ in group}) > schedule.training.samples:
-            continue  # an asynchronous trainer has gone on into the next epoch
+            continue  # a trainer that runs ahead has gone on into the next epoch
         mean = fmean(score for _, score in group)
         for visit, score in group:
             if score != mean and np.sign(visit.weights.sum()) != np.sign(score - mean):

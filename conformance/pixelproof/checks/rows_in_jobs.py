@@ -45,7 +45,7 @@ def check_serving(
     """Check how often each row is served, and that each answer stays with its row."""
     if "counts" not in schedule.waived:
         last_turns = [(n, visit) for n, visit in visits if visit.replies is None]
-        check_training = _check_trained if schedule.trainer.is_asynchronous else _check_stages
+        check_training = _check_trained if schedule.trainer.runs_ahead else _check_stages
         yield from check_training(truth, schedule, last_turns, excused, output)
         yield from _check_stages(truth, schedule, last_turns, excused, output, validation=True)
         yield from _check_earlier_turns(truth, schedule, visits, excused, output)
@@ -88,7 +88,7 @@ def _check_stages(
 def _check_trained(
     truth: Truth, schedule: Schedule, visits: Visits, excused: set[int], output: str
 ) -> Iterator[Violation]:
-    """Check the updates of an asynchronous trainer, whose rollouts may go on when it ends.
+    """Check the updates of a trainer that runs ahead, so that rollouts go on as it ends.
 
     It takes all its steps, and a row's samples together. One batch of rows may be overtaken by
     others, which then come from the epoch after the last.
@@ -149,6 +149,11 @@ def _is_left_out_by_design(
     job, trainer = schedule
     rows = [row for row in truth.rows.values() if not row.validation]
     steps, left_over = divmod(_rows_in_batches(truth, trainer), job.batch)
+    if trainer.is_asynchronous:  # it rolls out every row, and makes batches across the epochs
+        group = job.samples * job.passes
+        short = (job.batch - 1) if any(row.may_be_lost for row in rows) else len(rows) * job.epochs
+        whole_rows = all(count % group == 0 for count in lost.values())
+        return stage == "update" and whole_rows and lost.total() <= short % job.batch * group
     if stage == trainer.training[0]:
         whole_rows = all(count % job.samples == 0 for count in lost.values())
         return whole_rows and lost.total() <= left_over * job.samples * job.epochs

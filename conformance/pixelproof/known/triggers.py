@@ -57,7 +57,7 @@ _REMOVALS: dict[str, Removal] = {
     "escapes like-a-url": _resetting("name", "folder", "decoys"),
     "form:uri-localhost": _without_host,
     "alpha exif extra:bad-exif": _resetting("mode", "format", "extra", "orientation"),
-    "narrow thin photo off-double-grid mixed-sizes mixed-clip-sizes": _resetting("size"),
+    "narrow thin photo heavy off-double-grid mixed-sizes mixed-clip-sizes": _resetting("size"),
     "max-pixels resize-to": _resetting("max_pixels", "resize_to"),
     "over-2-frames": _resetting("frames", "take_frames", "take_rate", "max_frames", "section"),
     "truncated-clip": _resetting("damage"),

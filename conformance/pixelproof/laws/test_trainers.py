@@ -47,10 +47,10 @@ def test_job_bad_rows(pixelproof, target, surface):
     pixelproof.check(target, surface, standard_job("bad-rows", surface)).assert_ok()
 
 
-@pytest.mark.job("resumed")
-def test_job_resumed(pixelproof, target, surface):
-    """Stopped after an epoch and within the next, a job with LoRA serves each row once in each."""
-    pixelproof.check(target, surface, standard_job("resumed", surface)).assert_ok()
+@pytest.mark.job("resumed-after-epoch")
+def test_job_resumed_after_epoch(pixelproof, target, surface):
+    """A job with LoRA that is stopped after an epoch serves each row again in the next."""
+    pixelproof.check(target, surface, standard_job("resumed-after-epoch", surface)).assert_ok()
 
 
 @pytest.mark.job("resumed-within-epoch")

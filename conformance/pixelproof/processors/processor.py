@@ -82,6 +82,10 @@ class Processor(ABC):
     def invert(self, inputs: Mapping[str, Any], sizes: Sequence[Size]) -> Inverted:
         """Turn `pixel_values` back into images. All 256 levels come back exactly."""
 
+    def with_max_pixels(self, most: int) -> "Processor":
+        """Return the processor as that option makes it. Most have no such option."""
+        return self
+
     def invert_clips(self, inputs: Mapping[str, Any]) -> tuple[list[InvertedClip], int]:
         """Turn `pixel_values_videos` back into clips, and count the patches that are left over."""
         return [], 0

@@ -54,6 +54,9 @@ class Qwen(Processor):
     def count_tokens(self, size: Size) -> int:
         return prod(self.resize.rounded(size)) // self.resize.step**2
 
+    def with_max_pixels(self, most: int) -> "Qwen":
+        return replace(self, max_pixels=most)
+
     def files(self) -> dict[str, Any]:
         is_third = self.model_type.startswith("qwen3")  # Qwen3.5 has the processor of Qwen3-VL
         family = "Qwen3VL" if is_third else _MODELS[self.model_type]

@@ -59,6 +59,7 @@ _WORDS = {
     "reference": "with a reference model",
     "equal_answers": "with equally long answers",
     "same_text": "with the same text",
+    "temperature": "at temperature {}",
     "stops": "stopped and resumed after step {}",
     "overrides": "with {}",
     "columns": "in a file that also has the column {}",

@@ -26,6 +26,7 @@ from pixelproof.runner.excuses import ONLY_ONCE, Context, classify
 from pixelproof.runner.scenario_runner import ScenarioResult, ScenarioRunner
 from pixelproof.runner.scratch import check_room, without_scratch
 from pixelproof.staging.applicability import limits_of, restrict_to_surface
+from pixelproof.staging.training_job import as_configured
 
 _MOST_REPEATED = 200  # earlier scenarios, when a hang or a death does not come again alone
 
@@ -208,7 +209,7 @@ class SurfaceRunner:
     ) -> ScenarioResult:
         runner = ScenarioRunner(
             result=ScenarioResult(scenario),
-            surface=self.surface,
+            surface=as_configured(self.surface, scenario),
             version=self._version,
             scratch=self._scratch,
             observe=lambda job: self._observe(job, timeout),

@@ -30,6 +30,7 @@ class Script:
     def start(self, job: Job, processor: Processor, earlier_starts: int = 0) -> None:
         self.processor, self._rows = processor, {row.id: row for row in job.rows}
         training = self._training = job.training
+        self.temperature = training.temperature
         self.interrupts = bool(job.trainer and job.trainer.is_asynchronous)
         self.weights_change = bool(job.trainer and "log-probs" in job.trainer.waived(training))
         rows = sum(not row.validation for row in job.rows)

@@ -3,6 +3,7 @@
 Unlike the real kernels they take float32, in which log-probs can be compared.
 """
 
+import inspect
 from typing import Any
 
 import torch
@@ -82,8 +83,7 @@ def rearrange(*args: Any, **kwargs: Any) -> Any:
 
 
 def install() -> None:
-    """Offer them as `flash_attn`, before a model is imported. This hides the real package."""
-    import transformers.utils
+    """Offer them as `flash_attn`. This hides the real package, which needs a GPU."""
     from transformers.utils import import_utils
 
     offer(
@@ -101,6 +101,7 @@ def install() -> None:
     )
     offer_distribution("flash-attn", "2.8.3")
     getattr(import_utils, "PACKAGE_DISTRIBUTION_MAPPING", {})["flash_attn"] = ["flash-attn"]
-    # Transformers' own answer depends on a GPU.
-    for module in (transformers.utils, import_utils):
-        module.is_flash_attn_2_available = lambda: True
+    # Transformers' answer depends on a GPU. Its modules may hold the function already.
+    is_available = import_utils.is_flash_attn_2_available
+    inspect.unwrap(is_available).__code__ = (lambda: True).__code__
+    getattr(is_available, "cache_clear", lambda: None)()

@@ -4,6 +4,8 @@ A framework gives two functions: `load` imports its trainers, after the stand-in
 and another one starts a job. Both run only in these processes.
 """
 
+import itertools
+import logging
 import math
 import multiprocessing
 import os
@@ -136,6 +138,19 @@ def _job_main(sender: Any, folders: list[str], load: Load, job: Callable[[], Non
     else:
         events.report(None)
     threading.Event().wait()  # until it is killed: its children could not be found after its end
+
+
+def end_after_exceptions(most: int) -> None:
+    """Count this job as hung once it has logged so many exceptions."""
+    make_record, logged = logging.getLogRecordFactory(), itertools.count(1)
+
+    def counting(*arguments: Any, **keywords: Any) -> logging.LogRecord:
+        record = make_record(*arguments, **keywords)
+        if record.exc_info and next(logged) == most:
+            events.report(Failure("hung", "Endless: the job fails and tries again without end"))
+        return record
+
+    logging.setLogRecordFactory(counting)
 
 
 def _follow(receiver: Any, process: Any, seconds: float | None) -> Ended:

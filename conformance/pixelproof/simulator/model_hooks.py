@@ -12,6 +12,7 @@ import torch
 
 from pixelproof.api.trainer import Stage
 from pixelproof.processors.qwen import MERGE
+from pixelproof.simulator.answers import SCRIPT
 from pixelproof.simulator.events import report
 from pixelproof.simulator.model_calls import Encoded, ModelCall, passes_in
 
@@ -94,8 +95,10 @@ def _after_model(kwargs: dict[str, Any], output: Any, parts: Parts) -> None:
         positions=np.broadcast_to(parts.positions, (3, len(ids), length)),
         log_probs=None,
     )
-    if call.stage != "server":  # generation keeps only the last logits
-        call.log_probs = of_following(result if is_fused else result.float().log_softmax(dim=-1))
+    if is_fused:
+        call.log_probs = of_following(result)
+    elif call.stage != "server":  # generation keeps only the last logits
+        call.log_probs = of_following((result.float() / SCRIPT.temperature).log_softmax(dim=-1))
 
     def after_backward(gradient: Any) -> None:
         # For a logit, softmax adds the factor 1 - p.

@@ -11,11 +11,13 @@ from pixelproof.api.observation import Returned
 from pixelproof.processors.qwen import Qwen
 from pixelproof.simulator.answers import SCRIPT
 from pixelproof.simulator.events import Event
-from pixelproof.simulator.job_process import Load, import_failure, run_job
+from pixelproof.simulator.job_process import Load, end_after_exceptions, import_failure, run_job
 from pixelproof.simulator.visits import rows_seen
 from pixelproof.simulator.weights import model_folder
 from pixelproof.worker.datafiles import write_data
 from pixelproof.worker.failures import Failed
+
+_MOST_FAILURES = 10  # of each sample
 
 
 class Launch(NamedTuple):
@@ -57,7 +59,7 @@ def trainer_call(
             if failure:
                 break
         if failure is None or failure.ending == "hung":  # a hang is explained by what came before
-            yield from rows_seen(events, processor)
+            yield from rows_seen(events, processor, job.training.temperature)
         if failure:
             raise Failed(replace(failure, at_start=not events))
 
@@ -72,4 +74,6 @@ def _on_its_gpus(start: Callable[[Launch], None], launch: Launch) -> None:
         raise StandInError(refusal)
     set_gpus(job.training.ranks)
     SCRIPT.start(job, launch.processor, launch.start)
+    if job.trainer and job.trainer.is_asynchronous:  # it replaces each rollout that fails, for ever
+        end_after_exceptions(_MOST_FAILURES * len(job.rows) * job.training.samples)
     start(launch)

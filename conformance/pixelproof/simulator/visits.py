@@ -1,7 +1,7 @@
 """Turn the events of a job into the rows that a surface reports."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from pixelproof.api.observation import Returned
@@ -14,13 +14,21 @@ from pixelproof.simulator.events import Event, Pass
 from pixelproof.simulator.weights import tiny_model
 
 
-def rows_seen(events: Sequence[Event], processor: Qwen) -> Iterator[Returned]:
+def rows_seen(events: Sequence[Event], processor: Qwen, temperature: float) -> Iterator[Returned]:
     """Report a row once for each visit to a stage. Its answer leads back to what was asked."""
     served = (event for event in events if isinstance(event, Returned) and event.request)
     by_answer = {
         row.visit.answer: row for row in served if row.visit and row.visit.stage == "server"
     }
-    alone: dict[bytes, Any] = {}
+    known: dict[bytes, Any] = {}
+
+    def alone(seen: Pass) -> Any:
+        arrays = seen.ids, seen.positions, *seen.inputs.values()
+        key = b"".join(array.tobytes() for array in arrays)
+        if key not in known:
+            known[key] = _log_probs_alone(seen, processor, temperature)
+        return known[key]
+
     for event in events:
         if isinstance(event, Pass):
             yield _in_model(event, processor, by_answer, alone)
@@ -37,14 +45,11 @@ def _at_server(row: Returned, request: Request, processor: Qwen) -> Returned:
 
 
 def _in_model(
-    seen: Pass, processor: Qwen, by_answer: dict[str, Returned], alone: dict[bytes, Any]
+    seen: Pass, processor: Qwen, by_answer: dict[str, Returned], alone: Callable[[Pass], Any]
 ) -> Returned:
     tokens = processor.tokens(seen.ids, position_ids=seen.positions)
     answer = tokens.turns[-1].content if tokens.turns[-1].role == "assistant" else ""
     served = by_answer.get(answer, Returned(None))
-    key = b"".join(array.tobytes() for array in (seen.ids, seen.positions, *seen.inputs.values()))
-    if key not in alone and seen.log_probs is not None and not seen.misplaced:
-        alone[key] = _log_probs_alone(seen, processor)
     visit = Visit(
         seen.stage,
         answer,
@@ -53,7 +58,7 @@ def _in_model(
         rank=seen.rank,
         misplaced=seen.misplaced,
         log_probs=seen.log_probs,
-        alone=alone.get(key),
+        alone=None if seen.log_probs is None or seen.misplaced else alone(seen),
         weights=seen.weights,
     )
     number = row_tagged_in(decode(seen.ids.tolist()))
@@ -69,7 +74,7 @@ def _prompt_in(ids: Any, last_answer: str) -> range:
     return range(len(ids) - len(last_answer.encode()) - int(ids[-1] == TURN_END))
 
 
-def _log_probs_alone(seen: Pass, processor: Qwen) -> Any:
+def _log_probs_alone(seen: Pass, processor: Qwen, temperature: float) -> Any:
     """Give the sample to Transformers' own model. The tokens law checks the positions."""
     import torch
 
@@ -79,4 +84,5 @@ def _log_probs_alone(seen: Pass, processor: Qwen) -> Any:
     inputs["attention_mask"] = torch.ones_like(ids)
     with torch.no_grad():
         output = tiny_model(processor)(ids, position_ids=positions, use_cache=False, **inputs)
-    return output.logits[0, :-1].log_softmax(dim=-1).gather(1, ids[0, 1:, None])[:, 0].numpy()
+    logits = output.logits[0, :-1] / temperature
+    return logits.log_softmax(dim=-1).gather(1, ids[0, 1:, None])[:, 0].numpy()

@@ -2,12 +2,13 @@
 
 import dataclasses
 from collections import Counter
+from math import prod
 
 from msgspec.structs import replace
 
 from pixelproof.api.job import Job
 from pixelproof.api.overrides import override_traits
-from pixelproof.api.scenario import Picture, Row, Scenario, Training, tool_images
+from pixelproof.api.scenario import Picture, Row, Scenario, Training, clips, tool_images
 from pixelproof.api.surface import Surface
 from pixelproof.api.trainer import SHARED_TAG, Trainer, tag_of
 from pixelproof.checks.truth import Schedule, Truth
@@ -20,6 +21,14 @@ def settings_of(scenario: Scenario, trainer: Trainer, filtered: int = 0) -> Trai
     validation = sum(row.validation for row in scenario.rows)
     rows = len(scenario.rows) - validation - filtered
     return trainer.resolve(scenario.training, rows, validation)
+
+
+def as_configured(surface: Surface, scenario: Scenario) -> Surface:
+    """Return the surface with the bound on pixels that a job gives its processor."""
+    most = settings_of(scenario, surface.trainer).max_pixels if surface.trainer else 0
+    if not (most and surface.processor):
+        return surface
+    return dataclasses.replace(surface, processor=surface.processor.with_max_pixels(most))
 
 
 def _is_known_by_its_image(row: Row) -> bool:
@@ -85,6 +94,7 @@ def job_traits(scenario: Scenario, surface: Surface, trainer: Trainer) -> set[st
         "uneven-mini-batches": job.batch % job.mini_batch,
         "uneven-workers": batch % job.workers,
         "equal-lengths": _most_of_one_length(scenario, surface, job) >= batch // ranks,
+        "bounded-clips": any(0 < job.max_pixels < prod(clip.size) for clip in clips(scenario)),
         "resumed": job.stops,
         "resumed-after-epoch": any(stop % steps == 0 for stop in job.stops),
     }

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from msgspec.structs import replace
 
 from pixelproof.api.filesystem import is_undecodable
+from pixelproof.api.forms import FORMS
 from pixelproof.api.scenario import PLAIN, Clip, Picture, Row, Scenario, Training, tool_images
 from pixelproof.api.surface import Surface
 from pixelproof.staging.resizes import token_count
@@ -33,6 +34,8 @@ Feature = Literal[
     "validation",
     "short-validation",
     "validation-samples",
+    "temperature",
+    "max-pixels",
     "resumed",  # within the second epoch
     "resumed-after-epoch",
     # Of the rows
@@ -78,7 +81,7 @@ STANDARD_JOBS: dict[str, tuple[Feature | OptionName, ...]] = {
     ),
     "static": (
         *("two-ranks", "static", "uneven-micro-batches", "padded", "passes", "reference"),
-        *("validation", "validation-samples", "sizes", "same-text"),
+        *("validation", "validation-samples", "temperature", "sizes", "same-text"),
     ),
     "media": ("clips", "text-only", "many-images", "sizes", "epochs", "columns"),
     "media-ranks": ("two-ranks", "clips", "static", "padded", "sizes"),
@@ -92,9 +95,17 @@ STANDARD_JOBS: dict[str, tuple[Feature | OptionName, ...]] = {
     ),
     "equal-lengths": ("two-ranks", "equal-lengths"),
     "bad-rows": ("two-ranks", "sizes", "broken-row", "overlong-row"),
-    "resumed": ("two-ranks", "resumed-after-epoch", "resumed", "sizes", "lora"),
+    # Two stops in one job could hide each other: a loader that starts afresh twice loses no row.
+    "resumed-after-epoch": ("two-ranks", "resumed-after-epoch", "sizes", "lora", "reference"),
     "resumed-within-epoch": ("two-ranks", "resumed", "sizes"),
-    "sequence-parallel": ("sequence-parallel", "fused", "sizes", "many-images", "clips"),
+    "sequence-parallel": (
+        "sequence-parallel",
+        "fused",
+        "temperature",
+        "sizes",
+        "many-images",
+        "clips",
+    ),
     "tensor-parallel": (
         "tensor-parallel",
         "reference",
@@ -103,7 +114,17 @@ STANDARD_JOBS: dict[str, tuple[Feature | OptionName, ...]] = {
         "text-only",
         "photo",
     ),
-    "asynchronous": ("asynchronous", "teacher", "steps", "epochs", "sizes", "clips", "tools"),
+    "asynchronous": (
+        "asynchronous",
+        "teacher",
+        "steps",
+        "epochs",
+        "sizes",
+        "clips",
+        "tools",
+        "photo",
+        "max-pixels",
+    ),
     "turns": ("tools", "photo", "sizes"),
 }
 
@@ -201,6 +222,8 @@ def _choose_settings(choose: Choose, surface: Surface, features: Collection[str]
         reference="reference" in features,
         equal_answers="equal-lengths" in features,
         same_text="same-text" in features,
+        temperature=0.7 if "temperature" in features else 1.0,
+        max_pixels=8192 if "max-pixels" in features else 0,
         stops=stops,
         overrides=tuple(word for option in options for word in option.overrides),
     )
@@ -213,6 +236,8 @@ def _choose_rows(
         return list(choose_rows(choose, count, surface.forms[:1], (), [choose(_SIZES)]))
     # On Windows a known defect of file URIs would end the job, so those are a feature.
     forms = [form for form in surface.forms if (form == "uri") == ("uris" in features)]
+    if "photo" in features:  # its bytes must travel
+        forms = [form for form in surface.forms if not FORMS[form].reference_to]
     form = surface.forms[0] if "names" in features else choose(forms or surface.forms)
     form = choose((form, "bytes-and-name")) if form == "bytes" else form
     vary = [aspect for aspect in _ASPECTS if aspect in features]
@@ -227,9 +252,11 @@ def _choose_rows(
         for at in range(1, count, 2):
             clip = Clip(size=choose(frame_sizes(surface.video)[:3]))
             rows[at] = Row(images=rows[at].images[:1] if at % 4 == 3 else (), clips=(clip,))
-    with_images = [at for at, row in enumerate(rows) if row.images]
-    if "photo" in features and with_images:  # a tool's image, if there is one, has the longest way
-        at = max(with_images, key=lambda at: bool(tool_images(rows[at])))
-        *others, last = rows[at].images
-        rows[at] = replace(rows[at], images=(*others, replace(last, size=_PHOTO)))
+    if "photo" in features:  # in a file, and in a tool's reply
+        stored = [at for at, row in enumerate(rows) if tool_images(row).start]
+        replied = [at for at, row in enumerate(rows) if tool_images(row) and at not in stored[:1]]
+        for at, position in (*product(stored[:1], [0]), *product(replied[:1], [-1])):
+            images = list(rows[at].images)
+            images[position] = replace(images[position], size=_PHOTO)
+            rows[at] = replace(rows[at], images=tuple(images))
     return [replace(row, blank="empty") for row in rows]

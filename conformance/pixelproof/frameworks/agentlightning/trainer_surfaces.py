@@ -31,7 +31,9 @@ TRAINER = Surface(
     holds=trains_on_images,
     only_beside=("transformers>=4.57",),
     trainer=Trainer(
-        settings=tuple(name for name in Training.__struct_fields__ if name != "workers"),
+        settings=tuple(
+            name for name in Training.__struct_fields__ if name not in ("workers", "max_pixels")
+        ),
         training=("server", "reward", "update"),
         validation=("server", "reward"),
         drops_short_mini_batch=True,

@@ -83,6 +83,7 @@ def rl_settings(launch: Launch, *, megatron: bool = False) -> dict[str, Any]:
         f"{_REFERENCE}.log_prob_micro_batch_size_per_gpu": training.micro_batch or None,
         f"{_ROLLOUT}.log_prob_micro_batch_size_per_gpu": training.micro_batch or None,
         f"{_ROLLOUT}.n": training.samples,
+        f"{_ROLLOUT}.temperature": training.temperature,
         f"{_ROLLOUT}.val_kwargs.n": training.validation_samples,
         f"{_ROLLOUT}.agent.num_workers": training.workers,
         "trainer.n_gpus_per_node": training.ranks,

@@ -80,6 +80,7 @@ _THAT_SET_A_FIELD = (
     Effect(rf"({_ACTOR}|data)\.use_dynamic_bsz=false", training={"micro_batch": 1}),
     Effect(rf"{_ACTOR}\.ppo_epochs=.*", takes="passes"),
     Effect(rf"{_ACTOR}\.use_kl_loss=.*", takes="reference"),
+    Effect(rf"{_ROLLOUT}\.temperature=.*", takes="temperature"),
     Effect(rf"{_ROLLOUT}\.n=.*", takes="samples"),
     Effect(rf"{_ROLLOUT}\.val_kwargs\.n=.*", takes="validation_samples"),
     Effect(rf"{_ROLLOUT}\.agent\.num_workers=.*", takes="workers"),
@@ -99,7 +100,10 @@ _THAT_CHANGE_THE_TRAINER = (
         trainer=_SPLIT,
     ),
     Effect("model_engine=megatron", training={"stops": ()}),  # our bridge saves no checkpoint
-    Effect(r"trainer\.v1\.trainer_mode=\w+_async", trainer={"is_asynchronous": True}),
+    Effect(
+        r"trainer\.v1\.trainer_mode=\w+_async",
+        trainer={"is_asynchronous": True, "runs_ahead": True},
+    ),
     Effect(r"trainer\.v1\.trainer_mode=separate_async", training={"mini_batch": 0}),
     Effect(
         r"distillation\.enabled=true",
@@ -112,7 +116,6 @@ _THAT_WAIVE_A_CHECK = (
     Effect(r"algorithm\.(?!adv_estimator=grpo$|.*=(false|null)$).*", waives=("loss",)),
     Effect(rf"{_ACTOR}\.(policy_loss\..*|kl_loss_type=(?!low_var_kl).*)", waives=("loss",)),
     Effect(rf"{_ACTOR}\.entropy_coeff={_NOT_0}", waives=("loss",)),
-    Effect(rf"{_ROLLOUT}\.temperature={_NOT_1}", waives=("loss", "log-probs")),
     Effect(rf"(.*\.)?optim\.lr={_NOT_0}", waives=("loss", "log-probs")),
     Effect(r".*dtype=(?!fp32|float32).*|.*dropout=(?!0(\.0*)?$).*", waives=("loss", "log-probs")),
     Effect(r"algorithm\.(adv_estimator=remax|filter_groups\.enable=true)", waives=("counts",)),

@@ -98,6 +98,9 @@ def _rl_job(launch: Launch, compose: Any, own: dict[str, Any], *, megatron: bool
     }
     forced = *rl_overrides(megatron=megatron), *_REWARD
     config = job_config(compose, forced, settings | own, job.training.overrides)
+    if most := job.training.max_pixels:
+        least = launch.processor.min_pixels  # Transformers takes the two only together
+        config.data.mm_processor_kwargs = {"min_pixels": least, "max_pixels": most}
     if job.limit is not None:
         config.data.filter_overlong_prompts = True
     with installing_stand_ins():

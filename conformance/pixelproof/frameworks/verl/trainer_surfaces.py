@@ -47,6 +47,7 @@ RL_LIMITS = (
         "main_ppo is asynchronous from 0.9 on",
         versions="<0.9",
     ),
+    Limit("video bounded-clips", "the models differ in whether that bound holds for frames"),
     Limit("bad set:filter_overlong_prompts=true", "the filter would leave the one batch short"),
 )
 RL = Trainer(
@@ -162,11 +163,18 @@ _FULLY_ASYNC = _rl_trainer(
 )
 # Most of a job is the same for all models, so they share the standard jobs out.
 TRAINER_SURFACES = (
-    _rl_trainer("trainer", "Qwen2.5-VL", ("static", "media", "sequence-parallel", "asynchronous")),
+    _rl_trainer(
+        "trainer",
+        "Qwen2.5-VL",
+        ("static", "media", "resumed-within-epoch", "sequence-parallel", "asynchronous"),
+    ),
     _rl_trainer(
         "trainer-qwen3",
         "Qwen3-VL",
-        ("steps", "media", "uneven", "bad-rows", "equal-lengths", "resumed", "sequence-parallel"),
+        (
+            *("steps", "media", "uneven", "bad-rows", "equal-lengths"),
+            *("resumed-after-epoch", "sequence-parallel"),
+        ),
     ),
     _rl_trainer("trainer-qwen3.5", "Qwen3.5", ("media", "media-ranks")),
     replace(

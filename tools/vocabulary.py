@@ -9,6 +9,7 @@ from pixelproof.api.traits import OPEN_TRAITS, TRAIT_TABLES, TRAIT_VALUES
 IN_MEMORY = {
     "data-url": "`data:image/png;base64,...`",
     "bytes": "the file's bytes",
+    "bytes-and-name": "the same in a plain `{bytes, path}` struct, with one `path` for all images",
     "pil": "a PIL image",
     "hf-bytes": "bytes in a column with the Hugging Face Image feature",
 }

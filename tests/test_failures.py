@@ -168,3 +168,17 @@ def test_ctrl_c_leaves_only_an_incomplete_result(tmp_path, jobs, moment):
     _, alive = psutil.wait_procs(family, timeout=10)
     assert [each for each in alive if each.status() != psutil.STATUS_ZOMBIE] == []
     assert not list((tmp_path / "scratch").iterdir())
+
+
+FROM_A_LOADER = """Caught TypeError in DataLoader worker process 0.
+Original Traceback (most recent call last):
+  File "dataset.py", line {line}, in __getitem__
+    return len(images)
+TypeError: object of type 'NoneType' has no len()
+"""
+
+
+def test_an_error_from_a_loaders_worker_keeps_its_own_line_and_words():
+    one, other = (failure_of(TypeError(FROM_A_LOADER.format(line=line))) for line in (7, 9))
+    assert (one.raised[0].site, other.raised[0].site) == ("dataset.py:7", "dataset.py:9")
+    assert one.summary == "TypeError: object of type 'NoneType' has no len()"

@@ -1,5 +1,6 @@
 """Training jobs: what is generated, and how made-up visits are judged. No framework runs here."""
 
+import re
 import sys
 from dataclasses import replace
 
@@ -216,7 +217,7 @@ def training_rows(scenario):
 NAMED = {
     "steps": lambda s: training_rows(s) // s.training.batch == 2,
     "static": lambda s: s.training.micro_batch,
-    "media": lambda s: len({(bool(r.images), bool(r.clips)) for r in s.rows}) > 1,
+    "media": lambda s: len({(bool(r.images), bool(r.clips)) for r in s.rows}) > 2,
     "media-ranks": lambda s: s.training.ranks == 2 and len({bool(r.clips) for r in s.rows}) == 2,
     "uneven": lambda s: training_rows(s) % s.training.mini_batch and training_rows(s) % s.training.workers,
     "equal-lengths": lambda s: s.training.equal_answers and len({r.images[0].size for r in s.rows}) == 1,
@@ -226,11 +227,15 @@ NAMED = {
     "sequence-parallel": lambda s: has_override(s, "_parallel_size=2") and has_override(s, "fused"),
     "tensor-parallel": lambda s: has_override(s, "tensor_model_parallel_size=2") and has_photo(s),
     "asynchronous": lambda s: has_override(s, "distillation") and has_tool(s) and any(r.clips for r in s.rows),
+    "guided": lambda s: has_override(s, "guidance_scale") and s.training.ranks == 2,
+    "unguided": lambda s: not has_override(s, "guidance_scale") and training_rows(s) > 1,
     "turns": lambda s: has_tool(s) and has_photo(s),
 }  # fmt: skip
 
 
-@pytest.mark.parametrize("name", [name for name in TRAINERS if not name.startswith("unirl")])
+@pytest.mark.parametrize(
+    "name", [name for name in TRAINERS if not re.match("unirl.*(trainer|eval)", name)]
+)
 def test_each_standard_job_does_what_its_name_says(name):
     surface = TRAINERS[name]
     assert [job for job in surface.trainer.jobs if not NAMED[job](standard_job(job, surface))] == []

@@ -16,6 +16,7 @@ ADAPTER = "agentlightning", "verl/rollout_adapter.py"
 MANAGER = "agentlightning", "verl/agl_rollout_manager.py"
 EVENTS = "agentlightning", "server/routes/events.py"
 RUNNER = "agentlightning", "controller/local_reconciler.py"
+VIDEO_ALIGN = "unirl", "reward/local/videoalign.py"
 ROLLOUT = "unirl", "models/qwen_vl/ar.py"
 
 IMPORTS = "from urllib.parse import urlsplit; from urllib.request import url2pathname"
@@ -85,6 +86,10 @@ FIXES = {
     "agl-uri-escapes": AGL_URIS,
     "agl-uri-localhost": AGL_URIS,
     "unirl-manifest-encoding": [("unirl", "data/datasets.py", "import json\n", "import json\nopen = __import__('functools').partial(open, encoding='utf-8')\n")],
+    "unirl-edit-positions": [("unirl", "models/qwen_image_edit_plus/text_embed.py", '"output_hidden_states": True,', '"output_hidden_states": True, "mm_token_type_ids": model_inputs.mm_token_type_ids,')],
+    "unirl-videoalign-negative": [(*VIDEO_ALIGN, "export_to_video(list(frames)", "export_to_video(list(frames / 255)")],
+    "unirl-videoalign-three-frames": [(*VIDEO_ALIGN, "if c0 == 3 and t0 != 3:", "if c0 == 3:")],
+    "unirl-clip-delta-output": [("unirl", "reward/local/video_clip_delta.py", f"get_{kind}_features(**inputs)", f"get_{kind}_features(**inputs).pooler_output") for kind in ("image", "text")],
     "unirl-cut-image-tokens": [("unirl", "models/qwen_vl/chat_template.py", "truncate=True", "truncate=False")],
     "unirl-omni-image-max-pixels": [("unirl", "models/qwen3_omni/chat_template.py", 'processor_kwargs["images"] = [image]', "processor_kwargs.update(mm_kwargs, images=[image])")],
     "unirl-eval-tail": [("unirl", f"trainer/{name}.py", "usable = n_prompts - n_prompts % chunk or n_prompts", "usable = n_prompts") for name in ("pe", "unified_model")],
@@ -146,6 +151,8 @@ FIXES = {
         (*SFT, "        # remove system prompt if exists", '        assert "pixel_values" not in inputs or processor.image_token_id in input_ids, "an image has no placeholder"'),
     ],
     "verl-megatron-buckets": [("verl", "models/mcore/model_forward.py", "build_vlm_attn_mask_thd(input_ids, pad_token_id)", "build_vlm_attn_mask_thd(torch.nested.as_nested_tensor([torch.nn.functional.pad(row, (0, length - len(row)), value=pad_token_id) for row, length in zip(input_ids.unbind(), packed_seq_params.cu_seqlens_q_padded.diff().tolist())], layout=torch.jagged), pad_token_id)")],
+    "verl-async-swallowed-error": [("verl", "experimental/fully_async_policy/fully_async_rollouter.py", '        print("[FullyAsyncRollouter] Rollouter fit completed")', "        generation_task.result()")],
+    "verl-truncated-bytes-hang": [(*RL, "                        content_list.append({\"type\": \"image\", **image})", "                        if image.get('bytes'): image['image'].load()\n                        content_list.append({\"type\": \"image\", **image})")],
     "verl-null-agent-name": [(*LOOP, "            assert agent_name in", "            agent_name = agent_name or self.rollout_config.agent.default_agent_loop\n            assert agent_name in")],
     "verl-sft-qwen35-system": [("verl", "utils/tokenizer/chat_template.py", "        dummy_user_prefix = processor", SYSTEM_FIRST)],
     "verl-sft-resume-after-epoch": [("verl", "utils/checkpoint/checkpoint_handler.py", "self._load_dataloader_state(checkpoint_path)", "if resume_step % len(self.train_dataloader): self._load_dataloader_state(checkpoint_path)")],

@@ -20,7 +20,8 @@ CONTROLS = "--profile", "quick", "-k", "control or witness"
 
 
 def left_out(ran):
-    return {each["name"] for each in ran.run["surfaces"] if each["left_out"]}
+    reasons = {each["name"]: each["left_out"] for each in ran.run["surfaces"]}
+    return {name for name, reason in reasons.items() if reason and "quick" not in reason}
 
 
 def rename(folder, package, old, new):
@@ -179,9 +180,10 @@ def test_without_a_package_of_the_agent_loop_the_rest_still_runs(tmp_path, targe
 
 
 @pytest.mark.on("unirl", "==0.2.0")
-def test_a_pipeline_that_takes_images_and_has_no_surface_is_named(tmp_path, target):
+def test_a_pipeline_or_scorer_that_takes_images_and_has_no_surface_is_named(tmp_path, target):
     edit_copy(tmp_path, "unirl", "models/wan21/pipeline.py", "", "")
     write(tmp_path / "copy/unirl/models/novel/pipeline.py", "isinstance(media, Images)")
-    ran = run(tmp_path, "-k", "unirl-wan21] and control", target=target)
-    assert ran.code == 0, ran
+    write(tmp_path / "copy/unirl/reward/local/fresh.py", "frames = request.videos")
+    ran = run(tmp_path, "-k", "unirl-images] and control", target=target)
+    assert (ran.code, left_out(ran)) == (0, {"unirl.models.novel", "unirl.reward.local.fresh"}), ran
     assert "LEFT OUT unirl.models.novel: not checked" in ran.out

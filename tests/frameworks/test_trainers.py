@@ -133,3 +133,27 @@ def test_quick_names_the_trainers_that_it_leaves_out(tmp_path, target):
     ran = run(tmp_path, "--profile", "quick", "-k", "control and (sft or process)", target=target)
     verdict = ran.out.splitlines()[0]
     assert (ran.code, "LEFT OUT" in verdict, "sft-trainer-qwen3" in verdict) == (0, True, True), ran
+
+
+@UNIRL
+def test_with_its_fixes_the_scorers_and_the_edit_compare_their_images(tmp_path, target):
+    names = [name for name in FIXES if re.match("unirl-(videoalign|clip-delta|edit)", name)]
+    for fix in (fix for name in names for fix in FIXES[name]):
+        edit_copy(tmp_path, *fix)
+    tests = "videoalign or video-clip-delta or (unirl-qwen-image-edit and witness)"
+    ran = run(tmp_path, "-k", tests, target=target)
+    assert (ran.code, ran.known, set(ran.run["fixed"])) == (0, set(), set(names)), ran
+
+
+@UNIRL
+def test_the_hook_on_qwen_leaves_another_vision_model_alone():
+    import torch
+
+    from pixelproof.simulator import model_hooks
+
+    class SiglipVisionModel(torch.nn.Identity):
+        pass
+
+    model, pixels = SiglipVisionModel(), torch.zeros(1, 3, 4, 4)
+    model.register_forward_hook(model_hooks._after_module, with_kwargs=True)
+    assert model(pixels) is pixels

@@ -55,6 +55,7 @@ class Returned(NamedTuple):
     clips: Sequence[ReturnedClip] = ()
     visit: Visit | None = None  # a trainer reports a row each time that it is seen
     receiver: str = ""  # which of the surface's `receivers` was given these images
+    scores: tuple[float, float] | None = None  # from a scorer: alone, and among its batch mates
     failure: Failure | None = None  # the worker puts `error` here, and makes arrays of the images
 
 

@@ -30,6 +30,7 @@ CHECK_NAMES: dict[Check, str] = {
     "loss": "the loss",
     "log-probs": "the log-probs",
 }
+VAE = "the VAE"  # the receiver whose image a stand-in for a model that draws draws again
 TAG = r"\[(\d{3})\] "  # starts each row's text in a job, so that the text says whose it is
 SHARED_TAG = 999  # of the rows that only their image tells apart
 _UNSET = Training(samples=1)

@@ -54,6 +54,10 @@ _OF_PICTURE: dict[str, Trait[Picture]] = {
     ),
     "exif": Trait("It has an EXIF rotation.", lambda picture: picture.orientation != 1),
     "bad": Trait("It is missing or corrupt.", lambda picture: picture.damage != "none"),
+    "truncated-bytes": Trait(
+        "It is given as bytes, which are cut short.",
+        lambda picture: picture.damage == "truncated" and picture.form.startswith("bytes"),
+    ),
     "max-pixels": Trait("It sets `max_pixels`.", lambda picture: picture.max_pixels),
     "resize-to": Trait("It asks for a size.", lambda picture: picture.resize_to),
     "oblong": Trait("It is not square.", lambda picture: _aspect(picture) > 1),
@@ -80,6 +84,7 @@ _OF_CLIP: dict[str, Trait[Clip]] = {
         lambda clip: _divides_padded_row(clip.size[0]),
     ),
     "odd-frames": Trait("It has an odd number of frames.", lambda clip: clip.frames % 2),
+    "three-frames": Trait("It has as many frames as colours.", lambda clip: clip.frames == 3),
     "over-2-frames": Trait("It has three frames or more.", lambda clip: clip.frames > 2),
     "other-rate": Trait("Its rate is not 2 frames a second.", lambda clip: clip.rate != 2),
     "rounded-times": Trait(
@@ -214,6 +219,8 @@ _OF_JOB: dict[str, Trait[None]] = {
     "uneven-micro-batches": Trait("A rank's last micro-batch is short."),
     "uneven-rows": Trait("The ranks cannot share a batch's rows equally."),
     "uneven-mini-batches": Trait("The mini-batch does not divide the batch."),
+    "uneven-validation": Trait("The ranks cannot share each validation batch equally."),
+    "over-2-samples": Trait("A row has three samples or more."),
     "uneven-workers": Trait("The workers cannot share a batch's samples equally."),
     "bounded-clips": Trait("The frames of some clip are over the job's `max_pixels`."),
     "resumed": Trait("The job is stopped, and resumed from its checkpoint."),

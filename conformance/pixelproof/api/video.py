@@ -136,6 +136,7 @@ class Video:
     files: Sampling = field(default_factory=EveryFrame)
     grid: FrameGrid | None = None  # with one, it also takes a clip's options
     stretches: bool = False  # whether clips are stretched to the largest sides in their batch
+    lossy: bool = False  # whether the surface itself puts the frames through a lossy codec
     images: bool = True  # whether the surface takes images too
     # Runs in the worker, and says what keeps the framework from decoding files: "" if nothing.
     decoder: Callable[[], str] | None = None

@@ -7,7 +7,13 @@ from pixelproof.api.observation import Returned
 from pixelproof.api.tensors import ReturnedClip
 from pixelproof.checks.agreement import PassedImage
 from pixelproof.checks.diagnosis import mismatch
-from pixelproof.checks.frames import are_expected_frames, check_frames, from_bad_file, identify
+from pixelproof.checks.frames import (
+    are_expected_frames,
+    as_negative,
+    check_frames,
+    from_bad_file,
+    identify,
+)
 from pixelproof.checks.pixels import match
 from pixelproof.checks.strips import strips
 from pixelproof.checks.timing import check_timing, has_timing
@@ -32,6 +38,9 @@ def judge_clips(
             judged.violations.append(_kept_though_bad(truth, row, clip, returned))
             continue
         found = identify(clip, returned.frames)
+        if negative := as_negative(row, clip, returned.frames, found):
+            judged.violations.append(negative)
+            continue
         judged.violations += check_frames(truth, row, clip, returned.frames, found)
         judged.passed += (
             PassedImage(clip.frames[number], pixels, fit.policy)

@@ -70,6 +70,22 @@ def are_expected_frames(clip: TrueClip, found: Sequence[FoundFrame]) -> bool:
     return len(found) == len(due) and all(frame.number in numbers for frame, numbers in pairs)
 
 
+def as_negative(
+    row: int, clip: TrueClip, frames: Sequence[Pixels], found: Sequence[FoundFrame]
+) -> Violation | None:
+    """Recognise a clip that is right in all but its levels, which run from white to black."""
+    if not frames or (all(frame.match for frame in found) and are_expected_frames(clip, found)):
+        return None
+    restored = identify(clip, [255 - frame for frame in frames])
+    if not (all(frame.match for frame in restored) and are_expected_frames(clip, restored)):
+        return None
+    expected, actual = "the clip's own levels", "the negative of each frame"
+    violation = of_clip(
+        row, clip, "pixels-changed", cause="negative", expected=expected, actual=actual
+    )
+    return replace(violation, pictures=(expected_frames(clip)[0], frames[0]))
+
+
 def check_frames(
     truth: Truth, row: int, clip: TrueClip, frames: Sequence[Pixels], found: Sequence[FoundFrame]
 ) -> Iterator[Violation]:

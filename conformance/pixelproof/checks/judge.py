@@ -37,7 +37,7 @@ class Judgement:
 
 def judge(truth: Truth, observation: Observation, *, excuse_bad_rows: bool = True) -> Judgement:
     """Judge a call that returned. A bad or overlong row may be lost, unless an audit asks."""
-    if truth.receivers:
+    if truth.receivers and not truth.schedule:
         return _judge_receivers(truth, observation)
     excused = {number for number, row in truth.rows.items() if row.may_be_lost and excuse_bad_rows}
     order = _ids_of(observation.rows, truth)
@@ -144,6 +144,10 @@ def _judge_visit(
     truth: Truth, number: int, observed: Returned, visit: Visit, judgement: Judgement
 ) -> None:
     """Judge one sample at one stage of a job, like a row that an API returns."""
+    place = visit.place
+    if observed.receiver:
+        truth = then_resized(truth, truth.receivers[observed.receiver])
+        place = observed.receiver if visit.stage == "reward" else f"{observed.receiver} for {place}"
     row, earlier = truth.rows[number], len(judgement.violations)
     if visit.sample and row.later_samples:
         row = replace(row, images=row.later_samples[visit.sample - 1])
@@ -151,7 +155,7 @@ def _judge_visit(
         row = with_replies(row, visit.replies)
     if not visit.sees_images:
         row = replace(row, images=(), clips=())
-    elif visit.stage == "reward":  # no processor comes before it
+    elif visit.stage == "reward" and not observed.receiver:  # no processor comes before it
         row = replace(row, images=tuple(replace(image, resize=None) for image in row.images))
     _judge_kept_row(replace(truth, rows={**truth.rows, number: row}), number, observed, judgement)
     waived = truth.schedule.waived if truth.schedule else {}
@@ -160,9 +164,7 @@ def _judge_visit(
     found = judgement.violations[earlier:]
     if any(violation.law == "pixels" for violation in found):  # the server's need not equal those
         found = [violation for violation in found if violation.kind != "rollout-differs"]
-    at_place = (
-        replace(violation, actual=f"{violation.actual}, at {visit.place}") for violation in found
-    )
+    at_place = (replace(violation, actual=f"{violation.actual}, at {place}") for violation in found)
     judgement.violations[earlier:] = at_place
 
 

@@ -18,8 +18,8 @@ TOLERANCE = 1e-3
 def check_pass(visit: Visit, waived: Collection[Check]) -> Iterator[Violation]:
     """Check one sample in one pass through the model."""
     if visit.misplaced:
-        expected = "the encoder's output on the placeholders of its own image"
-        actual = f"{visit.misplaced} placeholders with something else"
+        expected = "all of the encoder's output, on the places of its own image"
+        actual = f"{visit.misplaced} places with something else"
         yield Violation("image-moved", "encoder output misplaced", expected, actual)
     elif visit.log_probs is not None and "log-probs" not in waived:
         gap = float(np.abs(visit.log_probs - visit.alone).max())

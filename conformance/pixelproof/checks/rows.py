@@ -1,5 +1,6 @@
 """The rows law: each row returns as often as expected, with its own text and all its images."""
 
+import math
 import re
 from collections import Counter
 from collections.abc import Iterator
@@ -86,7 +87,11 @@ def dropped(truth: Truth, number: int, what: str, output: str) -> Violation:
         tuple(complaint.raised for complaint in naming),
         first.traceback if first else "",
     )
-    return replace(violation, raised=raised, signature=what, output=traceback)
+    has_bad_mate = any(row.bad for at, row in truth.rows.items() if at != number)
+    mates = ("beside a bad row",) if has_bad_mate and truth.schedule else ()
+    return replace(
+        violation, raised=raised, signature=what, other_signatures=mates, output=traceback
+    )
 
 
 def check_contents(
@@ -104,6 +109,11 @@ def check_contents(
         yield of_row(
             truth, number, "reward-changed", cause="other reward", expected=expected, actual=actual
         )
+    if observed.scores and not math.isclose(*observed.scores, rel_tol=1e-3, abs_tol=1e-5):
+        expected = f"the score {observed.scores[0]:.4g}, which the row gets alone"
+        actual = f"the score {observed.scores[1]:.4g} among its batch mates"
+        cause = "other score"
+        yield of_row(truth, number, "reward-changed", cause=cause, expected=expected, actual=actual)
     if len(observed.images) != images_due:
         kind: Kind = "pixels-missing" if len(observed.images) < images_due else "image-added"
         cause = "image count" if observed.images else "no image"

@@ -35,7 +35,7 @@ def row_of(seen: Returned, truth: Truth) -> int | None:
 
 
 def visits_in(rows: Sequence[Returned], truth: Truth) -> Visits:
-    found = ((row_of(row, truth), row.visit) for row in rows)
+    found = ((row_of(row, truth), row.visit) for row in rows if not row.receiver)
     return [(n, visit) for n, visit in found if visit and n is not None and n in truth.rows]
 
 

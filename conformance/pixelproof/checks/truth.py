@@ -50,7 +50,7 @@ class TrueClip:
     rate: float  # of the clip's own frames, per second
     traits: frozenset[str] = frozenset()
     marker: str = ""  # how to recognise this clip in the framework's output
-    lossy: bool = False  # whether two decoders may give levels that differ a little
+    lossy: bool = False  # whether a codec may have moved its levels a little
     rate_error: float = 0.0  # relative: how far the rate that its frames' times give may be off
     # The first frame of a missing or corrupt clip. It has no readings, but may have decoys.
     unreadable_frame: TrueImage | None = None

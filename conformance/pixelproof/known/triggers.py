@@ -59,8 +59,10 @@ _REMOVALS: dict[str, Removal] = {
     "alpha exif extra:bad-exif": _resetting("mode", "format", "extra", "orientation"),
     "narrow thin photo heavy off-double-grid mixed-sizes mixed-clip-sizes": _resetting("size"),
     "max-pixels resize-to": _resetting("max_pixels", "resize_to"),
-    "over-2-frames": _resetting("frames", "take_frames", "take_rate", "max_frames", "section"),
-    "truncated-clip": _resetting("damage"),
+    "over-2-frames three-frames": _resetting(
+        "frames", "take_frames", "take_rate", "max_frames", "section"
+    ),
+    "truncated-clip truncated-bytes": _resetting("damage"),
     "overwritten": _resetting("overwrites"),
     "repeated-turn": _without_repeats,
     "blank:none blank:absent": _resetting("blank"),

@@ -83,6 +83,18 @@ def test_job_turns(pixelproof, target, surface):
     pixelproof.check(target, surface, standard_job("turns", surface)).assert_ok()
 
 
+@pytest.mark.job("guided")
+def test_job_guided(pixelproof, target, surface):
+    """On two ranks, a model that draws has each sample's image, also with a negative prompt."""
+    pixelproof.check(target, surface, standard_job("guided", surface)).assert_ok()
+
+
+@pytest.mark.job("unguided")
+def test_job_unguided(pixelproof, target, surface):
+    """A sample keeps its image when the steps of a replay are tiled into one batch."""
+    pixelproof.check(target, surface, standard_job("unguided", surface)).assert_ok()
+
+
 @pytest.mark.job
 def test_job_random(pixelproof, target, surface, random_jobs):
     """A row's log-probs follow its own tokens and images alone, whatever the settings."""

@@ -48,6 +48,8 @@ def tiny_model(processor: Qwen) -> Any:
         vision |= {"num_position_embeddings": 64}
         text |= _LINEAR_ATTENTION
         text["rope_scaling"] |= {"partial_rotary_factor": 1.0}
+    elif processor.model_type == "qwen2_vl":
+        vision |= {"embed_dim": 32}
     else:
         vision |= {"fullatt_block_indexes": [1]}
     parts = {"text_config": text, "vision_config": settings["vision_config"] | vision}

@@ -58,6 +58,7 @@ def stage_clip(
         frames={n: frame(n) for n in range(clip.frames)} if clip.damage == "none" else {},
         sample=sample,
         rate=clip.rate,
+        lossy=video.lossy,
         # Matroska stores whole milliseconds, so the clip's length may be off by one.
         rate_error=0.001 * clip.rate / clip.frames if "rounded-times" in traits else 0.0,
         traits=traits,

@@ -92,6 +92,8 @@ def job_traits(scenario: Scenario, surface: Surface, trainer: Trainer) -> set[st
         "uneven-micro-batches": mini_batch % (ranks * (job.micro_batch or 1)),
         "uneven-rows": job.batch % ranks,
         "uneven-mini-batches": job.batch % job.mini_batch,
+        "uneven-validation": validation % ranks or (validation and job.validation_batch % ranks),
+        "over-2-samples": max(job.samples, job.validation_samples) > 2,
         "uneven-workers": batch % job.workers,
         "equal-lengths": _most_of_one_length(scenario, surface, job) >= batch // ranks,
         "bounded-clips": any(0 < job.max_pixels < prod(clip.size) for clip in clips(scenario)),

@@ -13,10 +13,12 @@ def model_requests(surface: Surface) -> Iterator[Scenario]:
     """Mixed sizes, rows that share their prompt, and shards with and without images."""
     texts = "Edit it.", "Edit it.", "描述。", "A longer prompt.", "Edit it."
     if surface.takes_images:
-        rows = tuple(Row((Picture(size=s),), t) for s, t in zip(_SIZES, texts, strict=True))
+        takes_one_size = any("mixed-sizes" in limit.when for limit in surface.limits)
+        sizes = _SIZES[:1] * len(texts) if takes_one_size else _SIZES
+        rows = tuple(Row((Picture(size=s),), t) for s, t in zip(sizes, texts, strict=True))
         yield Scenario(rows)
     if surface.video:
-        clips = (Clip(size=_SIZES[0], frames=frames, rate=4) for frames in (5, 12, 2))
+        clips = (Clip(size=_SIZES[0], frames=frames, rate=4) for frames in (5, 12, 2, 3))
         yield Scenario(tuple(Row((), t, clips=(c,)) for c, t in zip(clips, texts, strict=False)))
     if surface.operations:
         bare, one, two = Row((), "No image."), rows[0], rows[1]

@@ -10,12 +10,14 @@ from msgspec.structs import replace
 
 from pixelproof.api.filesystem import is_undecodable
 from pixelproof.api.forms import FORMS
+from pixelproof.api.overrides import followed_by
 from pixelproof.api.scenario import PLAIN, Clip, Picture, Row, Scenario, Training, tool_images
 from pixelproof.api.surface import Surface
 from pixelproof.staging.resizes import token_count
 from pixelproof.strategies.aspects import Aspect
 from pixelproof.strategies.choices import Choose, seeded_by, strategy_of
-from pixelproof.strategies.random_clips import frame_sizes
+from pixelproof.strategies.names import choose_name
+from pixelproof.strategies.random_clips import COUNTS, frame_sizes, named_clip
 from pixelproof.strategies.random_images import DAMAGES, SIZE_CLASSES
 from pixelproof.strategies.random_rows import COLUMNS, IDLE_COLUMNS, choose_rows
 
@@ -68,10 +70,15 @@ OptionName = Literal[
     "teacher",
     "asynchronous",
     "own-servers",
+    "guidance",
+    "replay-first",
+    "batched-replay",
 ]
 _ASPECTS: tuple[Aspect, ...] = ("names", "texts", "messages", "many-images", "text-only", "tools")
 _SIZES = SIZE_CLASSES["on-grid"] + SIZE_CLASSES["off-grid"]
 _PHOTO = (896, 896)  # 2.4 MB as a PNG of noise
+# Known defects fail these rollouts. An asynchronous trainer then never ends, or ends at once.
+_FAIL_ROLLOUTS = "uris", "any-column"
 # A job takes seconds, so each has many features. Those that a known defect of some trainer ends in
 # a crash have a job to themselves.
 STANDARD_JOBS: dict[str, tuple[Feature | OptionName, ...]] = {
@@ -80,7 +87,7 @@ STANDARD_JOBS: dict[str, tuple[Feature | OptionName, ...]] = {
         *("sizes", "names", "texts", "messages", "many-images", "tools", "length-filter"),
     ),
     "static": (
-        *("two-ranks", "static", "uneven-micro-batches", "padded", "passes", "reference"),
+        *("static", "uneven-micro-batches", "padded", "passes", "reference"),
         *("validation", "validation-samples", "temperature", "sizes", "same-text"),
     ),
     "media": ("clips", "text-only", "many-images", "sizes", "epochs", "columns"),
@@ -125,6 +132,8 @@ STANDARD_JOBS: dict[str, tuple[Feature | OptionName, ...]] = {
         "photo",
         "max-pixels",
     ),
+    "guided": ("guidance", "replay-first", "two-ranks", "validation", "sizes"),
+    "unguided": ("batched-replay", "short-validation", "sizes", "names"),
     "turns": ("tools", "photo", "sizes"),
 }
 
@@ -176,9 +185,11 @@ def _possible(choose: Choose, surface: Surface, wanted: Collection[str]) -> list
     refused |= {"sizes", "photo"} if "mixed-sizes" in refused else set()
     refused |= {"messages", "tools"} - set(surface.chat)
     refused |= set() if surface.video else {"clips"}
+    refused |= set() if surface.takes_images else {"broken-row"}
     refused |= set() if surface.overlong else {"overlong-row"}
     refused |= set() if surface.further_columns else {"columns", "any-column"}
     refused |= set() if "stops" in trainer.settings else {"resumed", "resumed-after-epoch"}
+    refused |= set(_FAIL_ROLLOUTS) if trainer.is_asynchronous else set()
     refused |= set(get_args(OptionName)) - set(trainer.options)
     features = [feature for feature in wanted if feature not in refused]
     clashes = [
@@ -187,8 +198,8 @@ def _possible(choose: Choose, surface: Surface, wanted: Collection[str]) -> list
     # The limit is for the first prompt, and the row that it drops must not move the stops.
     clashes += [("overlong-row", "tools")] if trainer.trains_each_turn else []
     clashes += [("overlong-row", "resumed"), ("overlong-row", "resumed-after-epoch")]
-    # A known defect may fail every rollout of these, and an asynchronous trainer then never ends.
-    clashes += product(("uris", "any-column"), ("asynchronous", "own-servers"))
+    clashes += [("two-ranks", "short-validation")] if "uneven-validation" in refused else []
+    clashes += product(_FAIL_ROLLOUTS, ("asynchronous", "own-servers"))
     for pair in clashes:
         if set(pair) <= set(features):
             features.remove(choose(pair))
@@ -204,6 +215,7 @@ def _choose_settings(choose: Choose, surface: Surface, features: Collection[str]
     is_row_by_row = trainer.drops_short_mini_batch and not may_lose.isdisjoint(features)
     is_odd = is_uneven or is_row_by_row
     micro_batch = 3 if "uneven-micro-batches" in features else 1 if is_odd else 2
+    takes_more = not any(limit.when == "over-2-samples" for limit in surface.limits)
     stops = (2,) * ("resumed-after-epoch" in features) + (3,) * ("resumed" in features)
     has_four_steps = stops or {"steps", "epochs"} <= set(features)
     options = (trainer.options[name] for name in trainer.options if name in features)
@@ -212,7 +224,7 @@ def _choose_settings(choose: Choose, surface: Surface, features: Collection[str]
         mini_batch=1 if is_row_by_row else 2 if is_uneven or "mini-batches" in features else 0,
         micro_batch=micro_batch if "static" in features else 0,
         validation_batch=2 if "short-validation" in features else choose((0, 2)),
-        samples=2 if is_odd or "static" in features else choose((2, 2, 3)),
+        samples=2 if is_odd or "static" in features or not takes_more else choose((2, 2, 3)),
         validation_samples=2 if "validation-samples" in features else 1,
         ranks=2 if "two-ranks" in features else 1,
         workers=3 if is_uneven else 2,
@@ -225,13 +237,27 @@ def _choose_settings(choose: Choose, surface: Surface, features: Collection[str]
         temperature=0.7 if "temperature" in features else 1.0,
         max_pixels=8192 if "max-pixels" in features else 0,
         stops=stops,
-        overrides=tuple(word for option in options for word in option.overrides),
+        overrides=followed_by((), (word for option in options for word in option.overrides)),
     )
+
+
+def _choose_clip_rows(
+    choose: Choose, surface: Surface, features: Collection[str], count: int
+) -> list[Row]:
+    """Return rows with one clip each, of one size and any length."""
+    size, clips = choose(_SIZES), list[Clip]()
+    while len(clips) < count:
+        clip = Clip(size=size, frames=choose(COUNTS))
+        clip = named_clip(clip, choose_name(choose), "videos") if "names" in features else clip
+        clips += [] if is_undecodable(clip.name) else [clip]
+    return [Row(clips=(clip,)) for clip in clips]
 
 
 def _choose_rows(
     choose: Choose, surface: Surface, features: Collection[str], count: int
 ) -> list[Row]:
+    if not surface.takes_images:
+        return _choose_clip_rows(choose, surface, features, count)
     if "equal-lengths" in features:
         return list(choose_rows(choose, count, surface.forms[:1], (), [choose(_SIZES)]))
     # On Windows a known defect of file URIs would end the job, so those are a feature.
@@ -248,6 +274,8 @@ def _choose_rows(
         row for row in drawn if not any(is_undecodable(p.folder + p.name) for p in row.images)
     )
     rows = list(islice(storable, count))
+    if "text-only" in features and all(row.images for row in rows[::2]) and count > 2:
+        rows[2] = Row(text=rows[2].text)
     if surface.video and "clips" in features:
         for at in range(1, count, 2):
             clip = Clip(size=choose(frame_sizes(surface.video)[:3]))

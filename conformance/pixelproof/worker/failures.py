@@ -14,6 +14,8 @@ NO_MODULE = re.compile(r"No module named \\?'([\w.]+)")
 _INSTALL_HINT = re.compile(
     r"(?:pip install (?:-\S+ )*|install (?=['`]))['\"`]?([A-Za-z]\w*(?:-\w+)*)"
 )
+_FROM_LOADER = re.compile(r"Caught \w+ in DataLoader worker")
+_FRAME_IN_TEXT = re.compile(r'  File "(.*)", line (\d+), in (.*)\n(?:    .*\n)*')
 _WRONG_ARGUMENTS = re.compile(r"(keyword(-only)?|positional) argument")
 
 
@@ -30,6 +32,7 @@ def failure_of(error: BaseException) -> Failure:
         return error.failure
     # Frames without columns: finding those costs more than loading an image, for each lost row.
     frames = traceback.StackSummary.extract(traceback.walk_tb(error.__traceback__))
+    frames += _frames_in_loader(error)
     own = [frame for frame in frames if frame.filename.startswith(tuple(FRAMEWORK_FOLDERS))]
     if not own and isinstance(error.__cause__, StopIteration):
         return failure_of(error.__cause__)  # a target's generator made a RuntimeError of it
@@ -39,15 +42,26 @@ def failure_of(error: BaseException) -> Failure:
     report.stack = traceback.StackSummary.from_list(shown)
     where = f"{Path(own[-1].filename).name}:{own[-1].lineno} {own[-1].name}" if own else ""
     cause = f", from {type(error.__cause__).__name__}: {error.__cause__}" if error.__cause__ else ""
+    summary = f"{type(error).__name__}: {error}{cause}"
+    if _frames_in_loader(error):
+        summary = _FRAME_IN_TEXT.split(str(error))[-1].strip()
     return Failure(
         ending="raised" if isinstance(error, Exception) else "died",
-        summary=masked(f"{type(error).__name__}: {error}{cause}")[:800],
+        summary=masked(summary)[:800],
         where=where,
         traceback=masked("".join(report.format()))[-3000:],
         raised=tuple(map(_raised, _with_causes(error))),
         message=masked(str(error))[:800],
         wrong_name=_is_wrong_name(error),
     )
+
+
+def _frames_in_loader(error: BaseException) -> list[traceback.FrameSummary]:
+    """A DataLoader raises its worker's exception again, with the first traceback as its text."""
+    if not _FROM_LOADER.match(str(error)):
+        return []
+    found = _FRAME_IN_TEXT.findall(str(error))
+    return [traceback.FrameSummary(file, int(line), name) for file, line, name in found]
 
 
 def _is_wrong_name(error: BaseException) -> bool:
@@ -68,6 +82,7 @@ def _with_causes(error: BaseException) -> list[BaseException]:
 def _raised(error: BaseException) -> Raised:
     frames = list(traceback.walk_tb(error.__traceback__))
     sites = [f"{frame.f_code.co_filename}:{line}" for frame, line in frames]
+    sites += [f"{frame.filename}:{frame.lineno}" for frame in _frames_in_loader(error)]
     types = tuple(base.__name__ for base in type(error).__mro__)
     packages = set()
     for frame, _ in reversed(frames):

@@ -8,7 +8,8 @@ from typing import Any
 from unirl.types.sampling import ARSamplingParams
 
 from pixelproof import QWEN2_5_VL, Call, Request, Returned, RowInput, framework
-from pixelproof.frameworks.unirl.model_surfaces import ENGINE, OMNI_MAX_PIXELS, SAMPLES
+from pixelproof.frameworks.unirl.model_surfaces import OMNI_MAX_PIXELS
+from pixelproof.frameworks.unirl.receivers import ENGINE, SAMPLES
 from pixelproof.frameworks.unirl.requests import (
     drawing,
     given_to,

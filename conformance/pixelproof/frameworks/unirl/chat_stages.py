@@ -7,7 +7,7 @@ from unirl.types.primitives import Texts
 from pixelproof import QWEN2_5_VL, Call, Job, Processor, Returned, RowInput, framework
 from pixelproof.frameworks.unirl.data_calls import operations_of
 from pixelproof.frameworks.unirl.requests import opened, qwen_conditions, referred_media
-from pixelproof.frameworks.unirl.stand_ins.encoders import bundle
+from pixelproof.frameworks.unirl.stand_ins.answering import bundle
 from pixelproof.processors.omni import QWEN3_OMNI, Omni
 from pixelproof.processors.qwen import SMALL_QWEN3_5
 

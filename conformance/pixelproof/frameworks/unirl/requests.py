@@ -14,7 +14,7 @@ from unirl.types.sampling import DiffusionSamplingParams
 
 from pixelproof import Call, Processor, Returned, RowInput, framework
 from pixelproof.frameworks.unirl.data_calls import media
-from pixelproof.frameworks.unirl.model_surfaces import CANVAS, FRAMES, SAMPLES
+from pixelproof.frameworks.unirl.receivers import CANVAS, FRAMES, SAMPLES
 from pixelproof.processors.processor import reading
 
 

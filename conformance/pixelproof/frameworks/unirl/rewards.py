@@ -15,7 +15,7 @@ from unirl.reward.service import RewardService
 from unirl.types.primitives import Image, Video
 
 from pixelproof import Call, Returned, ReturnedClip, RowInput, framework
-from pixelproof.frameworks.unirl.model_surfaces import CONDITION, DRAWN_CLIP, DRAWN_IMAGE, SAMPLES
+from pixelproof.frameworks.unirl.receivers import CONDITION, DRAWN_CLIP, DRAWN_IMAGE, SAMPLES
 from pixelproof.frameworks.unirl.requests import drawing, request_of, shard_by_shard
 from pixelproof.frameworks.unirl.stand_ins.reward_service import Keeper, remote_service
 from pixelproof.worker.observe import open_image

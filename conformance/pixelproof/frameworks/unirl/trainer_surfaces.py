@@ -1,4 +1,4 @@
-"""The surfaces that run a whole job: the two trainers of Qwen-VL, and the others' evaluation."""
+"""The surfaces that run a whole job: the two trainers of Qwen-VL, and two evaluations."""
 
 from collections.abc import Callable
 from functools import partial
@@ -125,7 +125,6 @@ TRAINER_SURFACES = (
             effects=EFFECTS,
         ),
     ),
-    _evaluation("diffusion-eval", "train_diffusion", start_job.evaluate_diffusion),
     _evaluation("pe-eval", "train_pe", start_job.evaluate_prompt_enhancer),
     _evaluation("unified-eval", "train_unified_model", start_job.evaluate_unified_model),
 )

@@ -13,7 +13,10 @@ from unirl.types import primitives
 from unirl.types.reward import RewardResponse
 
 from pixelproof.api.observation import Returned
+from pixelproof.api.tensors import ReturnedClip
 from pixelproof.api.trainer import Visit, row_tagged_in
+from pixelproof.frameworks.unirl.receivers import DRAWN_CLIP, DRAWN_IMAGE
+from pixelproof.simulator.denoising import unshifted
 from pixelproof.simulator.events import report
 from pixelproof.simulator.reward import grade
 
@@ -38,6 +41,30 @@ class Reward(RewardBackend):  # type: ignore[misc]
             for data, prompt, image, answer in samples
         ]
         return RewardResponse(scores, successes=[True] * len(scores), errors=[None] * len(scores))
+
+
+class RewardOfDrawings(Reward):
+    """Grades what a watched model drew, and reports that beside the row's own image."""
+
+    def compute_rewards(self, request: Any) -> Any:
+        count, scores = request.batch_size, []
+        images = request.conditioning["image"].to_pils() if "image" in request.conditioning else ()
+        rows = zip(request.metadata, self.prompts(request), strict=True)
+        for at, (data, prompt) in enumerate(rows):
+            row = Returned(data["row"], images[at : at + 1], prompt, reward=data["truth"])
+            scores.append(grade(row, "") + at % 2)
+            report(self._drawn(request, at)._replace(id=row.id, visit=Visit("reward")))
+        return RewardResponse(scores, successes=[True] * count, errors=[None] * count)
+
+    def _drawn(self, request: Any, at: int) -> Returned:
+        drawn = request.generated[self.input_kind].to_list()[at]
+        if self.input_kind == "image":
+            return Returned(None, [drawn.to_pil()], receiver=DRAWN_IMAGE)
+        frames = unshifted(drawn.to_pils())
+        if "video" in request.conditioning:
+            return Returned(None, clips=[ReturnedClip(frames)], receiver=DRAWN_CLIP)
+        different = {frame.tobytes(): frame for frame in frames}  # each shows the one image
+        return Returned(None, list(different.values()), receiver=DRAWN_CLIP)
 
 
 class DrawingEngine(BaseRolloutEngine):  # type: ignore[misc]

@@ -198,7 +198,7 @@ FAULTS = [
     Fault("Megatron's packed output is cut as if it had no padding", VERL, "megatron and job_tensor_parallel", "log-probs-differ",
           "verl/models/mcore/util.py", "start_idx = cu_padded_cpu[i]\n            output_new.append(output[0]",
           "start_idx = sum(seq_lens_cpu[:i])\n            output_new.append(output[0]"),
-    Fault("Megatron's fused pass takes images or clips, not both", VERL, "megatron and job_sequence_parallel", "crash",
+    Fault("Megatron's fused pass takes images or clips, not both", VERL, "megatron and job_sequence_parallel", "pixels-missing",
           "verl/models/mcore/model_forward_fused.py", FUSED_MEDIA, FUSED_MEDIA.replace('if "pixel_values_videos"', 'elif "pixel_values_videos"')),
     Fault("under Ulysses each rank takes the first deep features", VERL, "verl-trainer-qwen3] and job_sequence_parallel", "log-probs-differ",
           "verl/models/transformers/monkey_patch.py", "embed[visual_start:visual_end]",

@@ -228,6 +228,8 @@ NAMED = {
     "tensor-parallel": lambda s: has_override(s, "tensor_model_parallel_size=2") and has_photo(s),
     "asynchronous": lambda s: has_override(s, "distillation") and has_tool(s) and any(r.clips for r in s.rows),
     "guided": lambda s: has_override(s, "guidance_scale") and s.training.ranks == 2,
+    "guided-on-one-rank": lambda s: has_override(s, "guidance_scale") and s.training.ranks == 1,
+    "unguided-on-two-ranks": lambda s: has_override(s, "batch_replay") and s.training.ranks == 2,
     "unguided": lambda s: not has_override(s, "guidance_scale") and training_rows(s) > 1,
     "turns": lambda s: has_tool(s) and has_photo(s),
 }  # fmt: skip

@@ -51,7 +51,7 @@ FAULTS = [
     Fault("WAN's source clip is normalised twice", UNIRL, "unirl-wan22-v2v] and control", "pixels-changed",
           "unirl/models/wan22_v2v/video_encode.py", "        return frames\n",
           "        return frames * 2.0 - 1.0\n"),
-    Fault("the negative prompt is encoded without its image", UNIRL, "unirl-qwen-image-edit] and job_guided", "pixels-missing",
+    Fault("the negative prompt is encoded without its image", UNIRL, "unirl-qwen-image-edit] and job_guided_on", "pixels-missing",
           "unirl/models/qwen_image_edit_plus/pipeline.py", "self.text_embed.embed(negatives, embed_images)",
           "self.text_embed.embed(negatives)"),
     Fault("Flux's reference tokens get the noise's positions", UNIRL, "unirl-flux2-klein] and control", "image-moved",

@@ -215,7 +215,7 @@ FAULTS = [
     Fault("the asynchronous feeder stops one row early", VERL, "fully-async and job_asynchronous", "row-dropped",
           "verl/experimental/fully_async_policy/fully_async_rollouter.py", "await self.pending_queue.put(rollout_sample)\n\n            # Check if have reached",
           "if self.global_steps < self.total_rollout_steps:\n                await self.pending_queue.put(rollout_sample)\n\n            # Check if have reached"),
-    Fault("the teacher is not sent the processor's options", VERL, "verl-trainer] and job_asynchronous", "tokens-mismatch",
+    Fault("the teacher is not sent the processor's options", VERL, "verl-trainer] and job_asynchronous", "row-dropped",
           "verl/experimental/teacher_loop/teacher_manager.py", "mm_processor_output=mm_processor_output,\n            mm_processor_kwargs=mm_processor_kwargs,",
           "mm_processor_output=mm_processor_output,"),
     Fault("an embedded photo is made smaller", VERL, "megatron and job_tensor_parallel", "resized",
@@ -223,7 +223,7 @@ FAULTS = [
           '                    decoded = content_list[-1].get("image")\n                    if isinstance(decoded, Image.Image) and decoded.width * decoded.height * 3 > 2 << 20:\n                        decoded.thumbnail((512, 512))\n                    image_offset += 1\n'),
 
     # With other data and models
-    Fault("GLM-4V's processor is looked for under a wrong name", VERL, "agent-loop-glm] and control", "input-missing",
+    Fault("GLM-4V's processor is looked for under a wrong name", VERL, "agent-loop-glm] and control", "crash",
           "verl/utils/tokenizer/tokenizer.py", 'case "Glm4vProcessor":',
           'case "Glm4vImageProcessor":'),
     Fault("a plain struct's bytes are cached by its path", VERL, "verl-rlhf] and sweep", "wrong-image",

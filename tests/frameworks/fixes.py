@@ -87,6 +87,8 @@ FIXES = {
     "agl-uri-localhost": AGL_URIS,
     "unirl-manifest-encoding": [("unirl", "data/datasets.py", "import json\n", "import json\nopen = __import__('functools').partial(open, encoding='utf-8')\n")],
     "unirl-edit-positions": [("unirl", "models/qwen_image_edit_plus/text_embed.py", '"output_hidden_states": True,', '"output_hidden_states": True, "mm_token_type_ids": model_inputs.mm_token_type_ids,')],
+    "unirl-edit-uneven-passes": [("unirl", "models/qwen_image_edit_plus/diffusion.py", "groups.setdefault(tuple(latent.shape), [])", "groups.setdefault((index,), [])")],
+    "unirl-bagel-cut-edge": [("unirl", "models/bagel/rl_ops.py", "(512, 256, 8)", "(512, 256, 16)")],
     "unirl-videoalign-negative": [(*VIDEO_ALIGN, "export_to_video(list(frames)", "export_to_video(list(frames / 255)")],
     "unirl-videoalign-three-frames": [(*VIDEO_ALIGN, "if c0 == 3 and t0 != 3:", "if c0 == 3:")],
     "unirl-clip-delta-output": [("unirl", "reward/local/video_clip_delta.py", f"get_{kind}_features(**inputs)", f"get_{kind}_features(**inputs).pooler_output") for kind in ("image", "text")],

@@ -95,6 +95,18 @@ def test_job_unguided(pixelproof, target, surface):
     pixelproof.check(target, surface, standard_job("unguided", surface)).assert_ok()
 
 
+@pytest.mark.job("guided-on-one-rank")
+def test_job_guided_on_one_rank(pixelproof, target, surface):
+    """A model that draws has each sample's image, of any shape, also with a negative prompt."""
+    pixelproof.check(target, surface, standard_job("guided-on-one-rank", surface)).assert_ok()
+
+
+@pytest.mark.job("unguided-on-two-ranks")
+def test_job_unguided_on_two_ranks(pixelproof, target, surface):
+    """On two ranks, a sample keeps its image when the steps of a replay are tiled."""
+    pixelproof.check(target, surface, standard_job("unguided-on-two-ranks", surface)).assert_ok()
+
+
 @pytest.mark.job
 def test_job_random(pixelproof, target, surface, random_jobs):
     """A row's log-probs follow its own tokens and images alone, whatever the settings."""

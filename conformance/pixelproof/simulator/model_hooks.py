@@ -78,7 +78,8 @@ def _after_model(kwargs: dict[str, Any], output: Any, parts: Parts) -> None:
     rank, length = int(os.environ.get("RANK", 0)), parts.positions.shape[-1]
     splits = ids.shape[1] // length  # more than one with sequence parallelism
     start = rank % splits * length
-    following = torch.tensor(np.roll(ids, -1, axis=1)[:, start : start + length, None])
+    attended = _array(mask) == 1 if isinstance(mask, torch.Tensor) else np.ones(ids.shape, bool)
+    following = torch.tensor(_following(ids, attended)[:, start : start + length, None])
 
     def of_following(values: Any) -> Any:
         return _array(
@@ -89,7 +90,7 @@ def _after_model(kwargs: dict[str, Any], output: Any, parts: Parts) -> None:
         stage="update" if result.requires_grad else "forward" if cache is None else "server",
         rank=rank,
         ids=ids,
-        attended=_array(mask) == 1 if isinstance(mask, torch.Tensor) else np.ones(ids.shape, bool),
+        attended=attended,
         embeddings=parts.embeddings,
         encoded=parts.encoded,
         positions=np.broadcast_to(parts.positions, (3, len(ids), length)),
@@ -109,6 +110,14 @@ def _after_model(kwargs: dict[str, Any], output: Any, parts: Parts) -> None:
         result.register_hook(after_backward)
     else:
         _report(call, splits)
+
+
+def _following(ids: Any, attended: Any) -> Any:
+    """Return the token after each place. Padding may lie between a prompt and its answer."""
+    following = ids.copy()
+    for row, places in enumerate(map(np.flatnonzero, attended)):
+        following[row, places] = np.roll(ids[row, places], -1)
+    return following
 
 
 def _report(call: ModelCall, ranks: int) -> None:

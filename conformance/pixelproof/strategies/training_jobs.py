@@ -134,6 +134,9 @@ STANDARD_JOBS: dict[str, tuple[Feature | OptionName, ...]] = {
     ),
     "guided": ("guidance", "replay-first", "two-ranks", "validation", "sizes"),
     "unguided": ("batched-replay", "short-validation", "sizes", "names"),
+    # In their place, for a model whose ranks need images of one shape.
+    "guided-on-one-rank": ("guidance", "replay-first", "validation", "sizes"),
+    "unguided-on-two-ranks": ("batched-replay", "two-ranks", "names"),
     "turns": ("tools", "photo", "sizes"),
 }
 

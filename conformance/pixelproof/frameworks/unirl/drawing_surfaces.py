@@ -1,5 +1,6 @@
 """The surfaces that run `train_diffusion` whole: one for each pipeline with an image or clip."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
 
@@ -57,11 +58,17 @@ _OPTIONS = {
     "guidance": Option(("sampling.guidance_scale=4",)),
     "replay-first": Option((_REPLAY_FIRST,)),
 }
-_IN_BATCHES = {"batched-replay": Option(("+pipeline.batch_replay_steps=True", _REPLAY_FIRST))}
+_IN_BATCHES = _OPTIONS | {"batched-replay": Option(("+pipeline.batch_replay_steps=True", _REPLAY_FIRST))}
 _FLOAT32 = {"pipeline.trajectory_precision": "fp32"}
 
 
-def _drawing(name: str, model: DrawingModel, *limits: Limit, **options: Option) -> Surface:
+def _drawing(
+    name: str,
+    model: DrawingModel,
+    *limits: Limit,
+    jobs: tuple[str, ...] = ("guided", "unguided"),
+    options: Mapping[str, Option] = _OPTIONS,
+) -> Surface:
     drawn = DRAWN_IMAGE if model.draws == "image" else DRAWN_CLIP
     package, _, pipeline = model.pipeline.split(".")[:3]
     start = partial(start_job.train_to_draw, model)
@@ -86,8 +93,8 @@ def _drawing(name: str, model: DrawingModel, *limits: Limit, **options: Option) 
             ),
             training=("reward", "update"),
             validation=("reward",),
-            jobs=("guided", "unguided"),
-            options=_OPTIONS | options,
+            jobs=jobs,
+            options=options,
             effects=_EFFECTS,
         ),
     )
@@ -159,8 +166,13 @@ DRAWING_SURFACES = (
         _drawing("wan22-v2v", _WAN22_V2V),
         video=replace(CLIPS, files=FixedCount(FRAMES), stretches=False),
     ),
-    _drawing("flux2-klein", _FLUX, **_IN_BATCHES),
-    _drawing("qwen-image-edit", _QWEN_EDIT, **_IN_BATCHES),
+    _drawing("flux2-klein", _FLUX, options=_IN_BATCHES),
+    _drawing(
+        "qwen-image-edit",
+        _QWEN_EDIT,
+        jobs=("guided-on-one-rank", "unguided-on-two-ranks"),  # past unirl-edit-uneven-passes
+        options=_IN_BATCHES,
+    ),
     _drawing("bagel-edit", _BAGEL),
     _drawing("hunyuan-edit", _HUNYUAN, Limit("over-2-samples", "it edits an image twice at most")),
 )

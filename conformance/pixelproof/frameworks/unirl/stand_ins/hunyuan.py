@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from diffusers.utils import BaseOutput
 from torch.nn.utils.rnn import pad_sequence
 
 from pixelproof import Returned
@@ -73,7 +74,7 @@ class _Tokenizer:
         rows += [("", images, canvas) for _, images, canvas in rows] * (cfg_factor - 1)
         sequences = [torch.tensor(list(_tokens(*row))) for row in rows]
         tokens = pad_sequence(sequences, batch_first=True)
-        output = SimpleNamespace(
+        output = BaseOutput(
             tokens=tokens,
             real_pos=torch.tensor([[len(sequence)] for sequence in sequences]),
             cond_vae_image_mask=tokens == _LATENT,

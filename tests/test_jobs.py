@@ -230,6 +230,7 @@ NAMED = {
     "guided": lambda s: has_override(s, "guidance_scale") and s.training.ranks == 2,
     "guided-on-one-rank": lambda s: has_override(s, "guidance_scale") and s.training.ranks == 1,
     "unguided-on-two-ranks": lambda s: has_override(s, "batch_replay") and s.training.ranks == 2,
+    "repeats": lambda s: s.training.same_text and len({r.images[0].size for r in s.rows}) == 2,
     "unguided": lambda s: not has_override(s, "guidance_scale") and training_rows(s) > 1,
     "turns": lambda s: has_tool(s) and has_photo(s),
 }  # fmt: skip

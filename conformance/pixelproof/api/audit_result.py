@@ -22,6 +22,12 @@ class AffectedRow(Record, frozen=True):
     cause: str  # the id of a known defect, or a reason
     id: str | int | None = None  # the dataset's own
     tokens: int | None = None
+    code: str = ""  # of the cause; it stays the same in later releases
+    accepted: bool = False  # by --accept
+
+    @property
+    def fails(self) -> bool:
+        return self.effect in FAILING and not self.accepted
 
 
 class DataFile(Record, frozen=True):

@@ -1,7 +1,8 @@
 """How a framework's users store their rows, and how it reads them: what an audit needs."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from pixelproof.api.audit_result import Effect
@@ -44,6 +45,8 @@ class JobOptions:
     config: str = ""  # a file of the same
     train_files: tuple[str, ...] = ()  # as the launch command names them
     validation_files: tuple[str, ...] = ()
+    dataset_class: str = ""  # the user's own, which decides what the rows are
+    secrets: tuple[str, ...] = ()  # `key=value`, from the whole configuration
 
     @property
     def has_launch_command(self) -> bool:
@@ -92,15 +95,42 @@ class TracedRow(NamedTuple):
     image_tokens: int = 0  # of `tokens`, those that are the same with any tokenizer
     areas: Sequence[int] = ()  # of its images, in pixels, after the model's processor
     group_key: str = ""  # rows with one key and shape fare alike; without, none is rehearsed
+    is_scored: bool = False  # whether the job's reward has given it a finite score
+    reward_seconds: float = 0.0
+    flaw: Flaw | None = None  # that only the job's settings show; `output` says what happens
+    unchecked: str = ""  # why it may rightly arrive otherwise than its record says
+
+
+class RemadeRow(NamedTuple):
+    """What a user's own dataset class makes of a row of a file."""
+
+    record: Any = None  # in the format's own layout
+    trace: Callable[[], TracedRow] | None = None  # sends it on; None if the class leaves it out
+    unchecked: str = ""  # why we cannot tell what the class makes of it
+
+
+Remake = Callable[[int, Any], RemadeRow]  # is given a row's number, and its record in the file
+
+
+class TokenBudget(NamedTuple):
+    """The most tokens that a micro-batch takes."""
+
+    setting: str
+    tokens: int
+    answer: int = 0  # the tokens of the longest answer, which are added to a row's
 
 
 class RehearsalSample(NamedTuple):
-    """Copies of the rows for a rehearsal. Those with a negative number only keep a schema whole."""
+    """The rows for a rehearsal: in numbered copies, or for a user's class in the whole files."""
 
     files: list[str]
-    tokens: Mapping[int, int]  # as the reader counted them, by the number in the column `ROW`
+    tokens: Mapping[int, int]  # as the reader counted them, by each row's number in the sample
+    # Those numbers, by the column `ROW` of a copy, or by the place among all rows of the files.
+    numbers: Mapping[int, int]
     is_validation: bool
     allow_remote: bool
+    scratch: Path
+    file_rows: Sequence[int] = ()  # of each file, if they are no copies
 
 
 class Rehearsed(NamedTuple):
@@ -136,10 +166,14 @@ class Reader:
     batch: Callable[[Staged], Iterable[Returned]] | None = None  # collates the rows as one batch
     # Runs the user's job on a sample. The key None is for the job as a whole.
     rehearse: Callable[[RehearsalSample], Mapping[int | None, Rehearsed]] | None = None
+    # Takes the place of `read`, where a user's class makes the rows. It is given a whole file and
+    # the count of its rows.
+    remake: Callable[[str, int], Remake] | None = None
     settings: Mapping[str, str] = field(default_factory=dict)  # for the report
     notes: Sequence[str] = ()
     limit: int | None = None  # of a row's tokens
     default_limit: int | None = None  # the framework's own
+    budget: TokenBudget | None = None
     stand_in: bool = False  # whether text is counted by the byte
     batch_size: int = 0  # the job does not start with fewer rows
     most_rows: int | None = None  # that the job takes from its training files
@@ -176,3 +210,10 @@ def value_at(record: Any, place: Place) -> Any:
     for key in place:
         record = record[key]
     return record
+
+
+def nested(value: Any) -> Iterator[Any]:
+    yield value
+    items = value.values() if isinstance(value, dict) else value
+    for item in items if isinstance(value, dict | list | tuple) else ():
+        yield from nested(item)

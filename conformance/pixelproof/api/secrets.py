@@ -27,12 +27,17 @@ _PATTERNS = [
         r"(?:=|[\"']: |: (?=\S{8}))[\"']?)[^\s\"',]+",
     )
 ]
-# VERL's data.prompt_key and the like name a column.
-_SECRET_NAME = re.compile(
-    r"^(?!data\.(?!api|access|secret)\w+_key$).*(?:key|token|secret|password|passwd|credentials?)$",
-    re.I,
+_PASSWORD = "secret|passw(?:or)?d"
+_SECRET_WORD = re.compile(
+    rf"(?i:{_PASSWORD}|credential|authorization)|(?i:(?:key|token)s?)(?![a-z])(?<![A-Z]{{2}}(?=[A-Z]))"
 )
-_SHORTEST_SECRET = 8  # a shorter value may be an ordinary word, so it is masked only after its key
+_COLUMN_SETTING = re.compile(
+    r"data\.(?!api|access|secret)\w+_key"
+)  # such as VERL's data.prompt_key
+_NESTED = re.compile(r"([\w.-]+)[\"']?\s*:\s*(\[[^\]]*|\"[^\"]*|'[^']*|[^,{}]+)")
+_SEPARATORS = re.compile(r"[\s,;\[\]\"']+")
+# A shorter value may be an ordinary word, so it is masked only after its name.
+_SHORTEST_SECRET, _SHORTEST_PASSWORD = 8, 6
 # The fields of a Result that contain, or lead to, text from a user's data or from a framework.
 _FREE_TEXT = {
     *("runs", "errors", "surfaces", "not_applicable", "findings", "message", "cause", "reference"),
@@ -54,9 +59,20 @@ def without_secrets(record: T, given: Iterable[str] = ()) -> T:
     return _mapped(record, lru_cache(4096)(_masker(given)))
 
 
+def is_secret_name(name: str) -> bool:
+    return bool(_SECRET_WORD.search(name)) and not _COLUMN_SETTING.fullmatch(name)
+
+
+def remember(words: Iterable[str]) -> None:
+    """Mask the secrets of these `key=value` words in this process, and in those that it starts."""
+    for number, value in enumerate(value for word in words for value in _secret_values(word)):
+        os.environ[f"PIXELPROOF_SECRET_{number}"] = value
+
+
 def _masker(given: Iterable[str]) -> Callable[[str], str]:
-    variables = (f"{k}={v}" for k, v in os.environ.items() if _SECRET_NAME.search(k))
-    known = {old: new for word in (*given, *variables) for old, new in _secrets_in(word).items()}
+    variables = (f"{name}={value}" for name, value in os.environ.items() if is_secret_name(name))
+    known = {value: MASK for word in variables for value in _secret_values(word)}
+    known |= {old: new for word in given for old, new in _secrets_in(word).items()}
     longest_first = sorted(known, key=len, reverse=True)
 
     def mask(text: str) -> str:
@@ -77,13 +93,25 @@ def _secrets_in(word: str) -> dict[str, str]:
     key, _, value = word.lstrip("+~-").partition("=")
     if not value or os.path.exists(word):  # noqa: PTH110 - any length
         return {}
-    value = value.strip("\"'")
-    if _SECRET_NAME.search(key) and len(value) >= _SHORTEST_SECRET:
-        return {value: MASK}
+    if values := _secret_values(word):
+        return dict.fromkeys(values, MASK)
     # The data's settings, our own options and a path such as split=train stay readable.
     is_setting = "." in key or key.isupper() or word.startswith("+")
     is_readable = key.startswith("data.") or "/" in key or not is_setting
     return {} if is_readable else {word.lstrip("+~"): f"{key}={MASK}"}
+
+
+def _secret_values(word: str) -> list[str]:
+    """Return the secrets in a `key=value` word. A value may be a list, or have names of its own."""
+    key, _, value = word.lstrip("+~-").partition("=")
+    pairs = [(key, value), *(_NESTED.findall(value) if "{" in value else ())]
+    secrets = []
+    for name, text in (pair for pair in pairs if is_secret_name(pair[0])):
+        least = _SHORTEST_PASSWORD if re.search(_PASSWORD, name, re.I) else _SHORTEST_SECRET
+        pieces = text.strip("\"' "), *_SEPARATORS.split(text)
+        secrets += [piece for piece in pieces if len(piece) >= least]
+    # Such as the value of SSH_KEY_PATH.
+    return [text for text in secrets if not (os.path.isabs(text) and os.path.exists(text))]  # noqa: PTH110, PTH117
 
 
 def _mapped(value: Any, mask: Callable[[str], str]) -> Any:

@@ -13,17 +13,20 @@ from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, field, fields, replace
 from itertools import accumulate, islice
 from pathlib import Path
+from statistics import median
 from typing import TypeVar
 
 import psutil
+from msgspec.structs import replace as changed
 
-from pixelproof.api.audit_result import FAILING, Audit, AuditedJob, DataFile, TokenCounts
+from pixelproof.api.audit_result import Audit, AuditedJob, DataFile, TokenCounts
 from pixelproof.api.data_format import JobOptions
 from pixelproof.api.errors import UsageError
 from pixelproof.api.result import Result, Run, Seconds, SurfaceCounts
 from pixelproof.api.secrets import without_secrets
 from pixelproof.audit.batch_check import BatchCheck, RowIndex
 from pixelproof.audit.chunks import Chunk
+from pixelproof.audit.codes import with_code
 from pixelproof.audit.file_plan import Part, Plan, plan_audit
 from pixelproof.audit.job_check import JobCheck
 from pixelproof.audit.parquet import Wanted
@@ -31,9 +34,10 @@ from pixelproof.audit.pool import WorkerPool
 from pixelproof.audit.readers import formats_of
 from pixelproof.audit.reading import Connected
 from pixelproof.audit.rehearsal import Likenesses, Rehearsal
+from pixelproof.audit.reports.summary import cause_of
 from pixelproof.audit.request import Bounds, WorkerConfig
 from pixelproof.audit.schema_rows import SchemaRows, schema_rows_of
-from pixelproof.audit.start_check import StartCheck, check_path
+from pixelproof.audit.start_check import StartCheck, check_path, opens_in_own_class
 from pixelproof.audit.survey import Survey, checksum
 from pixelproof.audit.tally import Tally
 from pixelproof.frameworks import load_target
@@ -47,6 +51,7 @@ from pixelproof.runner.to_finding import note_of
 from pixelproof.staging.applicability import limits_of
 
 T = TypeVar("T")
+_FIRST_ROWS = 8  # are checked apart, to tell early how long the reward will take
 _ROWS_WORTH_A_WORKER = 500  # each one has to import the framework
 
 
@@ -62,6 +67,8 @@ def prepared(
     options = JobOptions(**{f.name: given[f.name] for f in fields(JobOptions) if f.name in given})
     bounds = Bounds(**{f.name: given[f.name] for f in fields(Bounds) if f.name in given})
     with ExitStack() as stack:
+        sys.path.insert(0, str(Path.cwd()))  # as `python -m` does; every worker takes it over
+        stack.callback(sys.path.remove, sys.path[0])
         folders = make_scratch(arguments.scratch[:1])
         stack.callback(remove_scratch, folders)
         scratch = Path(folders[0])
@@ -105,6 +112,7 @@ class Auditor:
                 for job in self._jobs:
                     for dataset in filter(None, job.part.datasets):
                         self._check(job, dataset, threads, progress)
+            self._accept()
             errors += self._reasons_not_to_pass()
             self._has_read_all, complete = not errors, True
             errors = errors or self._unaccepted()
@@ -118,8 +126,10 @@ class Auditor:
             threads.shutdown(wait=False, cancel_futures=True)
             self._pool.close()
             threads.shutdown()
+        self._accept()  # also of an audit that was cut short
         run = identity.stamp(self._as_run(defects, complete, errors))
-        return without_secrets(Result([run]), self._arguments.overrides)
+        secrets = (word for part in self.plan.parts for word in part.config.options.secrets)
+        return without_secrets(Result([run]), (*self._arguments.overrides, *secrets))
 
     @property
     def why_no_copy(self) -> str:
@@ -155,6 +165,11 @@ class Auditor:
         progress: Progress,
     ) -> None:
         config, pool, tally = job.config, self._pool, job.tally
+        has_own_class = bool(config.options.dataset_class)
+        if has_own_class and not all(
+            opens_in_own_class(config, pool, s.file, tally) for s in dataset
+        ):
+            return
         schema_rows = schema_rows_of(config, dataset, pool)
         indexes: dict[Path | None, RowIndex] = {}
         first_valid: dict[Path, Chunk] = {}
@@ -167,8 +182,12 @@ class Auditor:
         every = (
             c for survey in dataset for c in config.chunks(survey.file, self._wanted[survey.file])
         )
-        for chunk, part in _in_order((threads.submit(check, c) for c in every), ahead=self._size):
-            if part.valid and chunk.file not in first_valid:
+        chunks = _with_short_start(every) if config.options.has_launch_command else every
+        for chunk, part in _in_order((threads.submit(check, c) for c in chunks), ahead=self._size):
+            if part.reward_seconds and not tally.taken:
+                seconds = median(part.reward_seconds) * self._total / self._size
+                progress.say_if_long(seconds, f"your reward runs on {self._total:,} rows")
+            if part.valid and chunk.file not in first_valid and not has_own_class:
                 first_valid[chunk.file] = chunk.take([chunk.numbers.index(part.valid[0].number)])
                 self._check_path(job, first_valid[chunk.file], schema_rows)
             if job.connected.can_batch:
@@ -177,7 +196,7 @@ class Auditor:
                 index.add(chunk.file, part.valid, unique_ids=config.format.unique_ids)
             kept.add(chunk.file, part.kept)
             whole.add(part)
-            tally.add(replace(part, valid=[], kept=[]))
+            tally.add(replace(part, valid=[], kept=[], reward_seconds=[]))
             progress.update(sum(job.tally.taken for job in self._jobs), self._total)
         if job.connected.can_load:
             StartCheck(config, pool, tally).run(dataset, self.plan.collective)
@@ -185,7 +204,8 @@ class Auditor:
             BatchCheck(config, pool, tally).run(index)
         if not is_validation:
             whole.check_training()
-        Rehearsal(config, pool, tally, schema_rows, is_validation).run(kept)
+            whole.check_budget()
+        Rehearsal(config, pool, tally, schema_rows, dataset, is_validation, progress).run(kept)
         if is_validation:
             whole.check_validation()
         else:
@@ -195,12 +215,25 @@ class Auditor:
         for finding in check_path(job.config, self._pool, valid, schema_rows):
             job.tally.report(finding, "stops")
 
+    def _accept(self) -> None:
+        """Give each affected row its code. The finding of an accepted one no longer fails."""
+        for tally in (job.tally for job in self._jobs):
+            tally.affected = [with_code(row, self._arguments.accept) for row in tally.affected]
+            accepted = {(row.file, row.row, row.cause) for row in tally.affected if row.accepted}
+            accepted -= {(row.file, row.row, row.cause) for row in tally.affected if row.fails}
+            tally.findings = [
+                changed(finding, status="advisory")
+                if (finding.file, finding.row, cause_of(finding)) in accepted
+                else finding
+                for finding in tally.findings
+            ]
+
     def _reasons_not_to_pass(self) -> list[str]:
         """Say why an audit without a finding does not pass."""
         tallies = [job.tally for job in self._jobs]
         affected = [affected for tally in tallies for affected in tally.affected]
         why = "; ".join(dict.fromkeys(row.cause for row in affected))
-        if any(row.effect in FAILING for row in affected):
+        if any(row.fails for row in affected):
             return []
         if not any(tally.rows for tally in tallies):
             return [f"no row could be checked: {why}"]
@@ -212,9 +245,11 @@ class Auditor:
     def _unaccepted(self) -> list[str]:
         """Say that unchecked rows are all that keeps the audit from passing, if so."""
         affected = [affected for job in self._jobs for affected in job.tally.affected]
-        unchecked = {(row.file, row.row) for row in affected if row.effect == "unchecked"}
+        unchecked = {
+            (r.file, r.row) for r in affected if r.effect == "unchecked" and not r.accepted
+        }
         is_accepted = self._arguments.accept_unchecked or self._arguments.sample
-        if not unchecked or is_accepted or any(row.effect in FAILING for row in affected):
+        if not unchecked or is_accepted or any(row.fails for row in affected):
             return []
         return [
             f"{counted(len(unchecked), 'row')} could not be checked; --accept-unchecked allows that"
@@ -244,10 +279,19 @@ class Auditor:
             audit=Audit(list(map(self._described, self._jobs))),
         )
 
+    def _unused_codes(self) -> Iterator[str]:
+        affected = [affected for job in self._jobs for affected in job.tally.affected]
+        for code in self._arguments.accept:
+            own = [row for row in affected if row.code == code and row.effect != "advisory"]
+            if not own:
+                yield f"--accept {code}: no row fails for that cause."
+            elif not all(row.accepted for row in own):
+                yield f"--accept {code} does not cover a job that will not start, or will crash."
+
     def _described(self, job: _PartAudit) -> AuditedJob:
         reader, tally, arguments = job.connected.reader, job.tally, self._arguments
         settings = {"through": job.config.surface.api, **reader.settings}
-        notes = [*job.part.notes, *reader.notes]
+        notes = [*reader.notes, *self._unused_codes()]
         if tally.rehearsed:
             settings["rehearsed"] = f"{counted(tally.rehearsed, 'row')}, up to their rewards"
         if self._total < self._all_rows:
@@ -287,6 +331,13 @@ def _counts(job: _PartAudit) -> SurfaceCounts:
         images=job.tally.images,
         not_applicable=dict(unchecked),
     )
+
+
+def _with_short_start(chunks: Iterator[Chunk]) -> Iterator[Chunk]:
+    for first in islice(chunks, 1):
+        positions = range(len(first.numbers))
+        yield from map(first.take, filter(None, (positions[:_FIRST_ROWS], positions[_FIRST_ROWS:])))
+    yield from chunks
 
 
 def _in_order(futures: Iterable[Future[T]], ahead: int) -> Iterator[T]:

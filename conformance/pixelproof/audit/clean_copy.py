@@ -7,7 +7,6 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-from pixelproof.api.audit_result import FAILING
 from pixelproof.api.errors import UsageError
 from pixelproof.api.result import Run
 from pixelproof.audit.chunks import Chunk, Line, chunks, write_lines
@@ -61,7 +60,7 @@ def _failed_rows(run: Run, why_not: str) -> dict[str, set[int]]:
     if why_not:
         raise UsageError(f"{refusal} {why_not}")
     failed: dict[str, set[int]] = {}
-    for affected in (row for job in jobs_of(run) for row in job.affected if row.effect in FAILING):
+    for affected in (row for job in jobs_of(run) for row in job.affected if row.fails):
         if affected.row is None:
             raise UsageError(
                 f"{refusal} leaving rows out does not fix {affected.file}: {affected.cause}"

@@ -1,7 +1,7 @@
 """Decide which files are read in which format, and under which settings."""
 
 import glob
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 
@@ -23,7 +23,6 @@ class Part:
 
     config: WorkerConfig
     datasets: list[list[Survey]] = field(default_factory=list)  # training's, then validation's
-    notes: list[str] = field(default_factory=list)
 
     @property
     def surveys(self) -> list[Survey]:
@@ -78,8 +77,7 @@ def plan_audit(
     if not used:
         problems = [f"{file}: {why}" for file, why in (left_out | unread).items()]
         raise UsageError("; ".join(first_few(problems, "file")))
-    for part in used:
-        part.notes += _ignored(asked.options, part.config)
+    _check_options(asked, used)
     errors = [f"{path} was not read: {why}" for path, why in unread.items()]
     return Plan(used, left_out, errors, collective)
 
@@ -137,7 +135,11 @@ def _assign(found: Survey, parts: list[Part]) -> None:
     """Give the file to the first format that has its columns, and that its first row fits."""
     target = load_target(parts[0].config.target)
     readers = [p for p in parts if found.file.suffix in suffixes_of(target, p.config.format)]
-    having = [part for part in readers if not found.lacks(_columns(part.config))]
+    having = [
+        part
+        for part in readers
+        if part.config.options.dataset_class or not found.lacks(_columns(part.config))
+    ]
     if not found.rows:
         raise UsageError(f"{found.file}: contains no rows")
     if not readers:
@@ -159,8 +161,9 @@ def _fits(config: WorkerConfig, record: object) -> bool:
         return False
 
 
-def _ignored(options: JobOptions, config: WorkerConfig) -> Iterator[str]:
-    for name in (option.name for option in fields(options)):
-        if getattr(options, name) and name not in config.format.options:
-            flag = "--" + name.replace("_", "-")
-            yield f"{flag} does not apply to {config.target}, and had no effect."
+def _check_options(asked: WorkerConfig, parts: list[Part]) -> None:
+    """A verdict that leaves out one of the user's options would be about another job."""
+    honoured = {name for part in parts for name in part.config.format.options}
+    given = (option.name for option in fields(asked.options) if getattr(asked.options, option.name))
+    if flags := ["--" + name.replace("_", "-") for name in given if name not in honoured]:
+        raise UsageError(f"the audit of {asked.target} cannot honour {' or '.join(flags)}")

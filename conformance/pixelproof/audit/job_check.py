@@ -6,6 +6,7 @@ from pixelproof.api.audit_result import FAILING, Effect
 from pixelproof.api.conditions import meets
 from pixelproof.api.data_format import Flaw, Reader
 from pixelproof.audit.causes import plain_finding
+from pixelproof.audit.own_class import LEFT_OUT
 from pixelproof.audit.request import WorkerConfig
 from pixelproof.audit.survey import Survey
 from pixelproof.audit.tally import Tally
@@ -25,9 +26,13 @@ class JobCheck:
     _traits: set[str] = field(default_factory=set)
     _lengths: set[int] = field(default_factory=set)
     _rows_in_batches: int = 0
+    _most_tokens: int = 0
+    _most_image_tokens: int = 0
 
     def add(self, chunk: Tally) -> None:
         self._traits |= chunk.media
+        self._most_tokens = max(self._most_tokens, chunk.most_tokens)
+        self._most_image_tokens = max(self._most_image_tokens, chunk.most_image_tokens)
         self._lengths.update(row.tokens for row in chunk.kept if row.tokens)
 
     def check_training(self) -> None:
@@ -39,6 +44,22 @@ class JobCheck:
         if left < reader.batch_size:
             said = f"{left} rows are left, and the trainer demands a batch of {reader.batch_size}"
             self._report(_TOO_FEW_ROWS, "stops", said)
+
+    def check_budget(self) -> None:
+        """The longest row must fit a micro-batch, together with the longest answer."""
+        budget, longest = self.reader.budget, self._most_tokens
+        if not budget or not longest or longest + budget.answer <= budget.tokens:
+            return
+        least = self._most_image_tokens + 1 if self.reader.stand_in else longest
+        is_certain = least + budget.answer > budget.tokens
+        answer = f", and an answer up to {budget.answer:,}" if budget.answer else ""
+        said = f"the row has {longest:,} tokens{answer}; a micro-batch takes {budget.tokens:,}"
+        advice = f"Raise {budget.setting} until a micro-batch takes {longest + budget.answer}."
+        flaw = Flaw("the longest row does not fit the token budget of a micro-batch", advice)
+        if is_certain:
+            self._report(flaw, "crashes", said)
+        else:
+            self._report(flaw, "advisory", f"{said}. A real tokenizer counts fewer.")
 
     def check_forecasts(self) -> None:
         """Report the known defects of the training step that the rehearsed rows lead to."""
@@ -60,7 +81,7 @@ class JobCheck:
     def _rows_left(self) -> int:
         files = {str(survey.file) for survey in self.dataset}
         own = (affected for affected in self.tally.affected if affected.file in files)
-        lost = {(affected.file, affected.row) for affected in own if affected.effect == "lost"}
+        lost = {(row.file, row.row) for row in own if row.effect == "lost" or row.cause == LEFT_OUT}
         return sum(survey.rows for survey in self.dataset) - len(lost)
 
     def _report(self, flaw: Flaw, effect: Effect, actual: str) -> None:

@@ -14,7 +14,7 @@ from pixelproof.api.data_format import Flaw, JobOptions
 from pixelproof.api.errors import UsageError
 from pixelproof.api.observation import Failure
 from pixelproof.api.surface import Surface
-from pixelproof.audit import reading
+from pixelproof.audit import own_class, reading
 from pixelproof.audit.causes import CLASH
 from pixelproof.audit.chunks import Chunk
 from pixelproof.audit.reading import Connected, FailedChunk
@@ -139,13 +139,12 @@ class WorkerPool:
         """When a whole call fails, halve the chunk until the failing rows are alone."""
         count = len(chunk.numbers)
         timeout_factor = _TIMEOUT_FACTOR if count > 1 else 1
-        answer = self.ask(
-            reading.check,
-            config,
-            schema_rows(chunk),
-            name,
-            timeout_factor=timeout_factor,
-        )
+        answer: Tally | FailedChunk | Failure
+        if config.options.dataset_class:
+            answer = self.ask(own_class.check, config, chunk, timeout_factor=timeout_factor)
+        else:
+            chunks = schema_rows(chunk)
+            answer = self.ask(reading.check, config, chunks, name, timeout_factor=timeout_factor)
         if isinstance(answer, Tally):
             return answer
         tally = Tally()

@@ -31,9 +31,11 @@ from pixelproof.api.data_format import (
 )
 from pixelproof.api.observation import Failure, Returned
 from pixelproof.api.result import Finding
+from pixelproof.api.secrets import remember
+from pixelproof.audit import user_files
 from pixelproof.audit.causes import explained, in_users_words, plain_finding
 from pixelproof.audit.chunks import Chunk
-from pixelproof.audit.remote import refuse_remote
+from pixelproof.audit.remote import allow_remote, refuse_remote
 from pixelproof.audit.request import WorkerConfig
 from pixelproof.audit.row_judge import RowJudge
 from pixelproof.audit.sources import Missing, TooLarge, traits_of
@@ -45,6 +47,7 @@ from pixelproof.checks.rows import crash
 from pixelproof.checks.truth import TrueRow, Truth
 from pixelproof.worker.calls import METER
 from pixelproof.worker.failures import failure_of
+from pixelproof.worker.main_loop import step_done
 from pixelproof.worker.network import keep_local
 
 _PIXELS_AT_ONCE = 60_000_000  # keeps one request well inside its time-out
@@ -70,10 +73,14 @@ def _reader(format: DataFormat, options: JobOptions) -> Reader:
     return format.connect(options)
 
 
+def reader_of(config: WorkerConfig) -> Reader:
+    return _reader(config.format, config.options)
+
+
 def _enter(config: WorkerConfig) -> None:
     os.chdir(config.folder)  # relative references start there, as in training
-    if not config.bounds.allow_remote:
-        keep_local(refuse_remote, own_servers_only=True)
+    remember((*config.options.overrides, *config.options.secrets))
+    keep_local(allow_remote if config.bounds.allow_remote else refuse_remote, own_servers_only=True)
 
 
 def compose(spec: str, config: WorkerConfig) -> JobOptions | str:
@@ -93,8 +100,10 @@ def connect(spec: str, config: WorkerConfig) -> Connected:
     start = time.perf_counter()
     _enter(config)
     warnings.simplefilter("ignore", Image.DecompressionBombWarning)
-    reader = _reader(config.format, config.options)
-    plain = replace(reader, read=_unreadable, load=None, batch=None, rehearse=None)
+    reader = reader_of(config)
+    if config.options.has_launch_command:  # only now, since a model may have been downloaded
+        user_files.protect(config.scratch)
+    plain = replace(reader, read=_unreadable, load=None, batch=None, rehearse=None, remake=None)
     return Connected(plain, bool(reader.load), bool(reader.batch), time.perf_counter() - start)
 
 
@@ -105,7 +114,7 @@ def _staging_folder(config: WorkerConfig) -> Iterator[Path]:
 
 
 @contextmanager
-def _listening() -> Iterator[io.StringIO]:
+def listening() -> Iterator[io.StringIO]:
     said = io.StringIO()
     handler = logging.StreamHandler(said)
     logging.root.addHandler(handler)
@@ -126,10 +135,10 @@ def check(config: WorkerConfig, chunks: Sequence[Chunk], name: str = "") -> Tall
     chunk = whole.take([at for at, number in enumerate(whole.numbers) if number in rows])
     schema_rows = (chunk for chunk in chunks if chunk is not whole)
     all_rows = [*rows.values(), *(row for chunk in schema_rows for row in rows_of(config, chunk))]
-    with _staging_folder(config) as folder, _listening() as said:
+    with _staging_folder(config) as folder, listening() as said:
         files, order = stage(config, folder, [chunk if c is whole else c for c in chunks], name)
         context = context_of(all_rows, files) | _marks_of(chunk)
-        judge = RowJudge(config, _reader(config.format, config.options), chunk.file, context)
+        judge = RowJudge(config, reader_of(config), chunk.file, context)
         failed = _read(config, judge, _staged(files, rows.values()), order, rows, said)
     if failed:
         return failed
@@ -222,6 +231,7 @@ def _read(
         if number in rows:
             judge.judge(rows[number], row_back)
             waiting.pop(number, None)
+        step_done()
     # Positions are wrong once a row is missing. Output belongs only to a row that is alone.
     is_unclear = by_position or (len(waiting) > 1 and bool(said.getvalue().strip()))
     if waiting and len(rows) > 1 and is_unclear:
@@ -243,7 +253,7 @@ def _outcomes(
     """Yield each row, its number, and whether only its position gave that; or an exception."""
     at_start, positions = True, iter(order)
     try:
-        rows = _reader(config.format, config.options).read(staged)
+        rows = reader_of(config).read(staged)
         at_start = False
         for row in rows:
             traced = row if isinstance(row, TracedRow) else TracedRow(row)
@@ -260,13 +270,13 @@ def opens(config: WorkerConfig, chunks: Sequence[Chunk]) -> bool:
         return False
     with _staging_folder(config) as folder:
         files, _ = stage(config, folder, [replace(c, numbers=[SCHEMA_ROW]) for c in chunks])
-        _reader(config.format, config.options).read(Staged(files, {}, {}))
+        reader_of(config).read(Staged(files, {}, {}))
     return True
 
 
 def load(config: WorkerConfig, files: list[str]) -> None:
     """Open whole files as the job would. An exception is the answer."""
-    load_files = _reader(config.format, config.options).load
+    load_files = reader_of(config).load
     assert load_files
     load_files(files)
 
@@ -275,12 +285,15 @@ def rehearse(
     config: WorkerConfig, files: list[list[Chunk]], tokens: dict[int, int], is_validation: bool
 ) -> Mapping[int | None, Rehearsed]:
     """Run the user's job on the chunks of these files."""
-    run_job = _reader(config.format, config.options).rehearse
+    run_job = reader_of(config).rehearse
     assert run_job
     with _staging_folder(config) as folder:
         staged = (stage(config, folder / str(at), chunks)[0] for at, chunks in enumerate(files))
         copies = [copy for some in staged for copy in some]
-        return run_job(RehearsalSample(copies, tokens, is_validation, config.bounds.allow_remote))
+        numbers, is_online = {number: number for number in tokens}, config.bounds.allow_remote
+        return run_job(
+            RehearsalSample(copies, tokens, numbers, is_validation, is_online, config.scratch)
+        )
 
 
 def failure_finding(
@@ -303,7 +316,7 @@ def check_batch(config: WorkerConfig, chunks: Sequence[Chunk]) -> Tally | Failed
     """Collate single rows as one batch. Their findings are numbered by position."""
     chunks = [replace(chunk, numbers=[at]) for at, chunk in enumerate(chunks)]
     rows = [row for chunk in chunks for row in rows_of(config, chunk)]
-    reader = _reader(config.format, config.options)
+    reader = reader_of(config)
     assert reader.batch
     with _staging_folder(config) as folder:
         groups = [[chunk] for chunk in chunks] if config.format.joins_files else [chunks]

@@ -5,13 +5,13 @@ import os
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from pixelproof.api.data_format import value_at
+from pixelproof.api.data_format import nested, value_at
 from pixelproof.api.errors import UsageError
 from pixelproof.audit.chunks import Chunk, Line
 from pixelproof.audit.parquet import with_columns
 from pixelproof.audit.request import WorkerConfig
 from pixelproof.audit.sources import source_at
-from pixelproof.audit.user_rows import UNPARSED, frames_of, nested, records_of, stored_row
+from pixelproof.audit.user_rows import UNPARSED, frames_of, records_of, stored_row
 
 
 def moved(config: WorkerConfig, record: Any, folder: str) -> Any:

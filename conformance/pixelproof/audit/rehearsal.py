@@ -1,8 +1,14 @@
-"""Send a sample through the user's own job, and count all rows like those that fail in it."""
+"""Send rows through the user's own job.
 
+Each row has met the reward before. Among those that it scored, a sample speaks for all rows like
+it. So do several rows that fail in the same way. Every other row is rehearsed itself.
+"""
+
+import time
 from array import array
 from collections.abc import Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import chain, pairwise, zip_longest
 from pathlib import Path
 
@@ -11,21 +17,22 @@ import numpy as np
 from pixelproof.api.audit_result import AffectedRow
 from pixelproof.api.data_format import Flaw, Rehearsed
 from pixelproof.api.observation import Failure
-from pixelproof.audit import reading
+from pixelproof.audit import own_class, reading
 from pixelproof.audit.causes import plain_finding
+from pixelproof.audit.chunks import Chunk
 from pixelproof.audit.pool import WorkerPool
 from pixelproof.audit.request import WorkerConfig
 from pixelproof.audit.schema_rows import SchemaRows
+from pixelproof.audit.survey import Survey, missing_columns
 from pixelproof.audit.tally import KeptRow, Tally
 from pixelproof.audit.user_rows import ids_of
 from pixelproof.frameworks import load_target
+from pixelproof.reports.progress import Progress
 from pixelproof.runner.missing_packages import lacking, missing_module
 
 _FIRST_ROWS, _MOST_ROWS, _MOST_TOKENS = 64, 256, 60_000  # in one job, which keeps all their pixels
-_MOST_JOBS = 12
 _FAILURES_SEEN = 8  # before all rows like them are counted
 _TIMEOUT_FACTOR = 20
-_UNDECIDED = "too many rows differ in what the job does with them, to rehearse them all"
 
 
 def _unchecked(why: str) -> Rehearsed:
@@ -38,12 +45,15 @@ class Group:
 
     tokens: list[int]
     places: list[tuple[Path, int]]
+    is_scored: bool = True
     outcomes: dict[int, Rehearsed] = field(default_factory=dict)  # by position
 
     def undecided(self) -> list[int]:
         """Return the positions of the rows for which no rehearsed row can speak."""
         tried = sorted(self.outcomes)
         rest = [at for at in range(len(self.tokens)) if at not in self.outcomes]
+        if not self.is_scored and any(not outcome.effect for outcome in self.outcomes.values()):
+            return rest
         changes = [
             (a, b) for a, b in pairwise(tried) if self.outcomes[a][:2] != self.outcomes[b][:2]
         ]
@@ -71,22 +81,23 @@ class Group:
 class Likenesses:
     """The rows that one dataset keeps, in a few bytes each."""
 
-    rows: dict[Hashable, dict[Path, "array[int]"]] = field(default_factory=dict)
+    rows: dict[tuple[Hashable, bool], dict[Path, "array[int]"]] = field(default_factory=dict)
 
     def add(self, file: Path, rows: Iterable[KeptRow]) -> None:
         for row in rows:
-            own = self.rows.setdefault(row.group_key, {}).setdefault(file, array("q"))
+            files = self.rows.setdefault((row.group_key, row.is_scored), {})
+            own = files.setdefault(file, array("q"))
             own.extend((row.tokens, row.number))
 
     def groups(self) -> Iterator[Group]:
-        for files in self.rows.values():
+        for (_, is_scored), files in self.rows.items():
             rows = [
                 (tokens, (file, number))
                 for file, own in files.items()
                 for tokens, number in zip(own[::2], own[1::2], strict=True)
             ]
             rows.sort(key=lambda row: row[0])
-            yield Group([tokens for tokens, _ in rows], [place for _, place in rows])
+            yield Group([tokens for tokens, _ in rows], [place for _, place in rows], is_scored)
 
 
 def next_sample(groups: list[Group], size: int) -> list[tuple[Group, int]]:
@@ -112,13 +123,14 @@ class Rehearsal:
     pool: WorkerPool
     tally: Tally
     schema_rows: SchemaRows
+    dataset: list[Survey]
     is_validation: bool
+    progress: Progress
 
     def run(self, kept: Likenesses) -> None:
-        groups, rest = list(kept.groups()), _unchecked(_UNDECIDED)
-        for size in [_FIRST_ROWS] + [_MOST_ROWS] * (_MOST_JOBS - 1):
-            if not (sample := next_sample(groups, size)):
-                break
+        groups, rest, size = list(kept.groups()), Rehearsed(), _FIRST_ROWS
+        while sample := next_sample(groups, size):
+            start, size = time.monotonic(), _MOST_ROWS
             outcomes = self._rehearse(sample)
             of_job = self._report_job(outcomes.get(None), sample[0][0].places[0][0])
             for number, (group, at) in enumerate(sample):
@@ -127,28 +139,36 @@ class Rehearsal:
             if None in outcomes or not outcomes:
                 rest = of_job
                 break
+            left = sum(len(group.undecided()) for group in groups)
+            seconds = (time.monotonic() - start) * left / len(sample)
+            self.progress.say_if_long(seconds, f"{left:,} more rows go through your job")
         for group in groups:
             self._report(group, rest)
 
     def _rehearse(self, sample: list[tuple[Group, int]]) -> Mapping[int | None, Rehearsed]:
-        """Number the rows by their position in the sample, and stage one file for each schema."""
-        numbers = {group.places[at]: number for number, (group, at) in enumerate(sample)}
-        chunks = [
-            replace(chunk, numbers=[numbers[file, number] for number in chunk.numbers])
-            for file in dict.fromkeys(file for file, _ in numbers)
-            for chunk in self.config.chunks(file, {n for own, n in numbers if own == file})
-        ]
-        answer = self.pool.ask(
-            reading.rehearse,
-            self.config,
-            self.schema_rows.by_file(chunks),
-            {number: group.tokens[at] for number, (group, at) in enumerate(sample)},
-            self.is_validation,
-            timeout_factor=_TIMEOUT_FACTOR,
-        )
+        """Return the outcomes by each row's position in the sample."""
+        places = [group.places[at] for group, at in sample]
+        tokens = {number: group.tokens[at] for number, (group, at) in enumerate(sample)}
+        ask = partial(self.pool.ask, timeout_factor=_TIMEOUT_FACTOR)
+        if self.config.options.dataset_class:
+            counts = {survey.file: survey.rows for survey in self.dataset}
+            answer = ask(
+                own_class.rehearse, self.config, counts, places, tokens, self.is_validation
+            )
+        else:
+            files = self.schema_rows.by_file(self._chunks(places))
+            answer = ask(reading.rehearse, self.config, files, tokens, self.is_validation)
         if isinstance(answer, Failure):
             return {None: _unchecked(f"the job cannot be rehearsed: {answer.summary}")}
         return answer
+
+    def _chunks(self, places: list[tuple[Path, int]]) -> list[Chunk]:
+        numbers = {place: number for number, place in enumerate(places)}
+        return [
+            replace(chunk, numbers=[numbers[file, number] for number in chunk.numbers])
+            for file in dict.fromkeys(file for file, _ in places)
+            for chunk in self.config.chunks(file, {n for own, n in places if own == file})
+        ]
 
     def _explained(self, outcome: Rehearsed) -> Rehearsed:
         """A package that this machine lacks says nothing about the job."""
@@ -202,7 +222,7 @@ class Rehearsal:
             self.tally.affected.append(row)
             return
         kind = {"lost": "row-dropped", "crashes": "crash"}.get(outcome.effect, "malformed")
-        finding = plain_finding(
-            self.config, file, number, outcome.flaw, kind=kind, actual=outcome.actual
-        )
+        lacks = missing_columns(file, self.dataset) if outcome.failure else ""
+        flaw = outcome.flaw._replace(advice=lacks + outcome.flaw.advice)
+        finding = plain_finding(self.config, file, number, flaw, kind=kind, actual=outcome.actual)
         self.tally.report(finding, outcome.effect, id, tokens)

@@ -16,6 +16,10 @@ def refuse_remote(host: str) -> None:
     raise PermissionError(REFUSAL)
 
 
+def allow_remote(host: str) -> None:
+    """Let the call go on."""
+
+
 def is_remote(reference: str) -> bool:
     """Whether a reference may lead to another machine, however it is written."""
     if reference.startswith("data:"):

@@ -15,11 +15,13 @@ from pixelproof.api.observation import Observation, Returned
 from pixelproof.api.result import Finding
 from pixelproof.api.secrets import without_secrets
 from pixelproof.api.tensors import ReturnedClip
-from pixelproof.audit.causes import blanked, explained, in_users_words, plain_finding, unintended
+from pixelproof.audit import user_files
+from pixelproof.audit.causes import explained, in_users_words, plain_finding
 from pixelproof.audit.remote import REFUSAL
 from pixelproof.audit.reports.summary import cause_of
 from pixelproof.audit.request import WorkerConfig
 from pixelproof.audit.sources import CORRUPT, REMOTE, AnySize, true_image
+from pixelproof.audit.spoiled_images import blanked, unintended, vanished
 from pixelproof.audit.survey import shape_of
 from pixelproof.audit.tally import KeptRow, Tally, ValidRow
 from pixelproof.audit.user_rows import UserRow
@@ -96,6 +98,9 @@ class RowJudge:
         if REFUSAL in traced.output + (observed.failure.traceback if observed.failure else ""):
             self._leave_unchecked(row, REMOTE)
             return
+        if observed.failure and user_files.explains(observed.failure.summary):
+            self._leave_unchecked(row, user_files.NEEDS_FILES)
+            return
         if traced.is_withheld:
             self._report_withheld(row)
             return
@@ -109,6 +114,10 @@ class RowJudge:
         if not true_row.bad and (modules := self._missing_modules(row, judgement)):
             self._leave_unchecked(row, f"not run: {lacking(min(modules)).reason}")
             return
+        if traced.unchecked and is_kept and (judgement.violations or row.stored.flaw):
+            self._leave_unchecked(row, traced.unchecked)
+            self._note_kept(row, traced)
+            return
         found = list(self._violations(row, traced, true_row, judgement, at_start))
         if self._is_long_by_bytes(traced):
             self._report_long_by_bytes(row, traced)
@@ -121,11 +130,9 @@ class RowJudge:
         for finding, effect in {cause_of(pair[0]): pair for pair in found}.values():
             self._report(row, finding, effect, traced.tokens)
         self._count(row, traced, judgement)
-        if traced.group_key and not self._is_long_by_bytes(traced):
-            group_key = traced.group_key, shape_of(row.record) if traced.tokens else None
-            self.tally.kept.append(KeptRow(row.number, group_key, traced.tokens or 0))
+        self._note_kept(row, traced)
         if not (traced.overlong or any(effect in FAILING for _, effect in found)):
-            self._note_valid(row)
+            self._note_valid(row, traced)
             if row.videos and not true_row.clips:
                 self._leave_unchecked(row, _FRAMES_UNREAD)
 
@@ -165,7 +172,14 @@ class RowJudge:
             AffectedRow(str(self._file), row.number, "unchecked", why, row.id)
         )
 
-    def _note_valid(self, row: UserRow) -> None:
+    def _note_kept(self, row: UserRow, traced: TracedRow) -> None:
+        if traced.group_key and not self._is_long_by_bytes(traced):
+            key = traced.group_key, shape_of(row.record) if traced.tokens else None
+            self.tally.kept.append(KeptRow(row.number, key, traced.tokens or 0, traced.is_scored))
+
+    def _note_valid(self, row: UserRow, traced: TracedRow) -> None:
+        self.tally.most_tokens = max(self.tally.most_tokens, traced.tokens or 0)
+        self.tally.most_image_tokens = max(self.tally.most_image_tokens, traced.image_tokens)
         kind = row.stored.kind or ("image" if row.sources else "text")
         size = row.images[0].size if row.images else None
         media = {"image": row.images, "video": row.videos, "text-only": not row.sources}
@@ -177,6 +191,8 @@ class RowJudge:
     def _count(self, row: UserRow, traced: TracedRow, judgement: Judgement) -> None:
         self.tally.rows += 1
         self.tally.images += judgement.images
+        if traced.reward_seconds:
+            self.tally.reward_seconds.append(traced.reward_seconds)
         if traced.tokens is not None:
             self.tally.count_tokens(traced.tokens, self._file, row.number)
 
@@ -190,7 +206,7 @@ class RowJudge:
     def _flaws(self, row: UserRow, traced: TracedRow, true_row: TrueRow) -> list[Flaw]:
         """List what may explain a lost or damaged row, the most likely first."""
         flaws = [self._reader.refusal if row.sources else None]
-        flaws += row.stored.flaw, self._length_flaw(traced)
+        flaws += row.stored.flaw, self._length_flaw(traced), traced.flaw
         flaws += [
             source.flaw._replace(only_explains=False) for source in row.sources if source.flaw
         ]
@@ -268,6 +284,8 @@ class RowJudge:
                 finding(too_long, "overlong-kept", actual),
                 "wrong" if traced.is_cut else "crashes",
             )
+        if traced.flaw and not row.stored.flaw:
+            yield finding(traced.flaw, "malformed", traced.output), "wrong"
         for video in (video[0] for video in row.videos if video[0].flaw == CUT_SHORT):
             short = finding(CUT_SHORT, "frames-changed", "the row arrives with a shorter clip")
             yield changed(short, reference=video.reference), "wrong"
@@ -297,6 +315,9 @@ class RowJudge:
                 continue
             if blank := blanked(row.number, row.images[position], passed):
                 yield changed(self._finding(blank[0], [blank[1]]), kind="blanked"), "wrong"
+                continue
+            if gone := vanished(row.number, passed):
+                yield self._finding(gone[0], [gone[1]]), "wrong"
                 continue
             for violation, flaw, effect in unintended(row.number, row.images[position], passed):
                 finding = self._finding(violation, [flaw])

@@ -64,7 +64,7 @@ def _samples(config: WorkerConfig, survey: Survey, opens: Opens) -> list[Chunk]:
 
 
 def schema_rows_of(config: WorkerConfig, dataset: list[Survey], pool: WorkerPool) -> SchemaRows:
-    if not config.format.joins_files:
+    if not config.format.joins_files or config.options.dataset_class:
         return SchemaRows({}, {})
     surveys = {survey.file: survey for survey in dataset}
     distinct = {survey.schema: survey for survey in reversed(dataset)}

@@ -14,16 +14,18 @@ from pixelproof.api.errors import UsageError
 from pixelproof.api.observation import Failure
 from pixelproof.api.result import Finding
 from pixelproof.api.traits import data_path_traits
-from pixelproof.audit import reading
-from pixelproof.audit.causes import CLASH
+from pixelproof.audit import own_class, reading
+from pixelproof.audit.causes import CLASH, plain_finding
 from pixelproof.audit.chunks import Chunk, Line, lines, new_file, write_lines
 from pixelproof.audit.pool import WorkerPool
+from pixelproof.audit.remote import REFUSAL
 from pixelproof.audit.request import WorkerConfig
 from pixelproof.audit.row_judge import ARRAY
 from pixelproof.audit.schema_rows import SchemaRows
 from pixelproof.audit.staged_copies import write_chunks
-from pixelproof.audit.survey import Survey
+from pixelproof.audit.survey import Survey, differing_columns
 from pixelproof.audit.tally import Tally
+from pixelproof.audit.user_files import NEEDS_FILES
 
 _BYTES_IN_A_TIME_OUT = 50_000_000
 _FILES_CLASH = Flaw(
@@ -76,7 +78,10 @@ class StartCheck:
             end = bisect_left(
                 range(len(surveys)), True, key=lambda n: self._fails(surveys[: n + 1])
             )
+            columns = (c for s in surveys[:end] for c in differing_columns(s, surveys[end]))
+            differences = "".join(f"{difference}. " for difference in columns)
             finding = self._finding(surveys, failure, _FILES_CLASH)
+            finding = changed(finding, advice=differences + finding.advice)
             others = ", ".join(str(survey.file) for survey in surveys[:end][:5])
             where = {"file": str(surveys[end].file), "reference": f"beside {others}"}
             self.tally.report(changed(finding, **where), "stops")
@@ -144,6 +149,18 @@ class StartCheck:
         # One line that is left of many is read by other code than the user's file.
         yield from first if len(first) == 2 or survey.rows == 1 else []
         yield from kept
+
+
+def opens_in_own_class(config: WorkerConfig, pool: WorkerPool, file: Path, tally: Tally) -> bool:
+    """Give a whole file to the user's own dataset class, and report if it raises."""
+    if not (failure := pool.ask(own_class.open_file, config, file)):
+        return True
+    if REFUSAL in failure.traceback or NEEDS_FILES in failure.traceback:
+        raise UsageError(f"{file}: your dataset class cannot open it here: {failure.summary}")
+    flaw = Flaw("your dataset class cannot open the file", "Correct what it names.")
+    finding = plain_finding(config, file, None, flaw, kind="crash", actual=failure.summary)
+    tally.report(finding, "stops")
+    return False
 
 
 def check_path(

@@ -1,10 +1,11 @@
 """A first look at a data file: its rows, its columns and the shapes of its records."""
 
 import hashlib
+import json
 from collections.abc import Collection, Hashable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from pixelproof.api.errors import UsageError
 from pixelproof.audit.chunks import READ_ERRORS, Chunk, lines
@@ -12,6 +13,8 @@ from pixelproof.audit.parquet import open_parquet
 from pixelproof.audit.request import WorkerConfig
 
 _MOST_SHAPES = 8
+_AS_IMAGE = " with the feature Image"
+_ARROW_TYPES = {"str": "string", "int": "int64", "float": "double", "NoneType": "null"}
 TYPED_BYTES = 10 << 20  # `datasets` takes the types of a JSONL file from this much of its start
 
 
@@ -22,6 +25,7 @@ class Survey:
     columns: list[str]
     shapes: dict[Hashable, int]  # the first row with each set of keys and types
     typed_rows: int = 0  # if a new shape comes after them: the rows within `TYPED_BYTES`
+    types: dict[str, str] = field(default_factory=dict)  # of the columns, in words
     _samples: list[Chunk] = field(default_factory=list)
 
     @property
@@ -60,7 +64,16 @@ def _survey_parquet(file: Path) -> Survey:
         parquet = open_parquet(stream)
         schema = parquet.schema_arrow
         shape = str(schema.remove_metadata()), (schema.metadata or {}).get(b"huggingface")
-        return Survey(file, parquet.metadata.num_rows, schema.names, {shape: 0})
+        features = json.loads(shape[1] or "{}").get("info", {}).get("features", {})
+        types = {
+            column.name: f"{column.type}{_AS_IMAGE * _has_images(features.get(column.name))}"
+            for column in schema
+        }
+        return Survey(file, parquet.metadata.num_rows, schema.names, {shape: 0}, types=types)
+
+
+def _has_images(feature: object) -> bool:
+    return "'_type': 'Image'" in repr(feature)
 
 
 def _survey_lines(file: Path, limit: int) -> Survey:
@@ -79,7 +92,40 @@ def _survey_lines(file: Path, limit: int) -> Survey:
         if isinstance(record, dict) and len(columns) < 1000:
             columns |= dict.fromkeys(record)
     varies_late = any(first >= typed for first in shapes.values())
-    return Survey(file, count, list(columns), shapes, typed if varies_late else 0)
+    types = {
+        column: _in_words(shape)
+        for record in reversed(shapes)
+        for column, shape in cast(Any, record)
+        if shape != "NoneType"
+    }
+    return Survey(file, count, list(columns), shapes, typed if varies_late else 0, types)
+
+
+def _in_words(shape: Any) -> str:
+    """Write the shape of a JSON value as Arrow writes its type."""
+    if isinstance(shape, frozenset):
+        return f"struct<{', '.join(sorted(f'{key}: {_in_words(item)}' for key, item in shape))}>"
+    if isinstance(shape, tuple):
+        return f"list<element: {' or '.join(sorted(map(_in_words, shape[1]))) or 'null'}>"
+    return _ARROW_TYPES.get(shape, str(shape))
+
+
+def differing_columns(one: Survey, two: Survey) -> list[str]:
+    """Describe each column that has different types in two files."""
+    return [
+        f"{column!r} is {one.types[column]} in {one.file.name}, and {type} in {two.file.name}"
+        for column, type in two.types.items()
+        if one.types.get(column, type) != type
+    ]
+
+
+def missing_columns(file: Path, dataset: list[Survey]) -> str:
+    """Say which columns of a job's other files this one lacks, or return nothing."""
+    own = {column for survey in dataset if survey.file == file for column in survey.columns}
+    others = dict.fromkeys(column for survey in dataset for column in survey.columns)
+    if not (lacked := [repr(column) for column in others if column not in own]):
+        return ""
+    return f"This file has no column {' or '.join(lacked)}, so its rows get None there. "
 
 
 def shape_of(value: Any, depth: int = 8) -> Hashable:

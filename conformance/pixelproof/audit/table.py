@@ -7,18 +7,20 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from pixelproof.api.audit_result import EFFECTS, AffectedRow
+from pixelproof.api.audit_result import AffectedRow
 from pixelproof.api.errors import UsageError
 from pixelproof.api.result import Finding, Run
-from pixelproof.audit.reports.summary import cause_of, jobs_of
+from pixelproof.audit.codes import code_of
+from pixelproof.audit.reports.summary import cause_of, jobs_of, worst_first
 from pixelproof.audit.survey import survey
 from pixelproof.known.output_files import check_writable
 from pixelproof.reports.text import printable
 
 _COLUMNS = (
     *("file", "row", "id", "effect", "cause", "other_causes", "kind", "known_id"),
-    *("reference", "happens", "advice", "tokens"),
+    *("reference", "happens", "advice", "tokens", "code", "other_codes", "accepted"),
 )
+_FIRST_COLUMNS = 12  # that the table of every release has
 
 
 def check_table(file: Path) -> None:
@@ -33,7 +35,8 @@ def check_table(file: Path) -> None:
 
 def _is_table(file: Path) -> bool:
     try:
-        return survey(file, sys.maxsize).columns == list(_COLUMNS)
+        columns = survey(file, sys.maxsize).columns
+        return columns[:_FIRST_COLUMNS] == list(_COLUMNS[:_FIRST_COLUMNS])
     except UsageError:
         return False
 
@@ -46,13 +49,14 @@ def table_rows(run: Run) -> list[dict[str, Any]]:
         by_row.setdefault((affected.file, affected.row), []).append(affected)
     lines = []
     for file, row in sorted(by_row, key=lambda key: (key[0], key[1] is not None, key[1])):
-        worst, *others = sorted(by_row[file, row], key=lambda row: EFFECTS.index(row.effect))
+        worst, *others = sorted(by_row[file, row], key=worst_first)
         finding = findings.get((file, row, worst.cause), Finding("", "", "advisory"))
         note = run.defects.get(worst.cause)
         values = (
             *(file, row, worst.id, worst.effect, note.explanation if note else worst.cause),
             *("; ".join(row.cause for row in others), finding.kind, finding.known_id),
             *(finding.reference, finding.actual, finding.advice, worst.tokens),
+            *(code_of(worst.cause), " ".join(code_of(row.cause) for row in others), worst.accepted),
         )
         lines.append(dict(zip(_COLUMNS, values, strict=True)))
     return lines
@@ -68,6 +72,8 @@ def as_table(run: Run, suffix: str) -> bytes:
         values = [row[name] for row in rows]
         if name in ("row", "id", "tokens") and all(map(_is_int64, values)):
             return pyarrow.array(values, pyarrow.int64())
+        if name == "accepted":
+            return pyarrow.array(values, pyarrow.bool_())
         texts = [None if value is None else printable(str(value)) for value in values]
         return pyarrow.array(texts, pyarrow.string())
 

@@ -29,6 +29,7 @@ class KeptRow(NamedTuple):
     number: int
     group_key: Hashable
     tokens: int  # 0 if its media cannot be opened
+    is_scored: bool = False
 
 
 @dataclass
@@ -46,6 +47,9 @@ class Tally:
     media: set[str] = field(default_factory=set)  # `image`, `video`, `text-only`: of valid rows
     rehearsed: int = 0  # rows that went through the user's own job
     # These are of one chunk. The auditor does not keep them.
+    most_tokens: int = 0  # in a valid row
+    most_image_tokens: int = 0
+    reward_seconds: list[float] = field(default_factory=list)
     valid: list[ValidRow] = field(default_factory=list)
     kept: list[KeptRow] = field(default_factory=list)
 
@@ -60,6 +64,9 @@ class Tally:
         self.longest = max(self.longest, other.longest, key=lambda pair: pair[0])
         self.refers_to_images = self.refers_to_images or other.refers_to_images
         self.media |= other.media
+        self.most_tokens = max(self.most_tokens, other.most_tokens)
+        self.most_image_tokens = max(self.most_image_tokens, other.most_image_tokens)
+        self.reward_seconds += other.reward_seconds
         self.valid += other.valid
         self.kept += other.kept
 

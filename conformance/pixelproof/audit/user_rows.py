@@ -8,7 +8,7 @@ from math import prod
 from pathlib import Path
 from typing import Any
 
-from pixelproof.api.data_format import ROW, Flaw, Place, StoredRow, value_at
+from pixelproof.api.data_format import ROW, Flaw, Place, StoredRow, nested, value_at
 from pixelproof.api.job import Ref, RowInput
 from pixelproof.api.tensors import Turn
 from pixelproof.audit.chunks import Chunk, Line
@@ -117,14 +117,18 @@ def ids_of(
 
 def rows_of(config: WorkerConfig, chunk: Chunk) -> Iterator[UserRow]:
     for number, record in zip(chunk.numbers, records_of(chunk), strict=True):
-        row = UserRow(number, None if record is UNPARSED else record, stored_row(config, record))
-        try:
-            yield _inspected(config, row, chunk.file.absolute().parent)
-        except Unchecked as why:
-            yield replace(row, unchecked=why)
+        yield inspected_row(config, number, record, chunk.file)
 
 
-def _inspected(config: WorkerConfig, row: UserRow, folder: Path) -> UserRow:
+def inspected_row(config: WorkerConfig, number: int, record: Any, file: Path) -> UserRow:
+    row = UserRow(number, None if record is UNPARSED else record, stored_row(config, record))
+    try:
+        return _with_sources(config, row, file.absolute().parent)
+    except Unchecked as why:
+        return replace(row, unchecked=why)
+
+
+def _with_sources(config: WorkerConfig, row: UserRow, folder: Path) -> UserRow:
     bounds, start = config.bounds, folder if config.surface.relative_to == "data" else Path.cwd()
 
     def found(place: Place, *traits: str) -> Source:
@@ -165,13 +169,6 @@ def frames_of(record: Any, video: Place) -> list[Place]:
     place = innermost(record, video)
     frames = value_at(record, place)
     return [(*place, at) for at in range(len(frames))] if isinstance(frames, list) else []
-
-
-def nested(value: Any) -> Iterator[Any]:
-    yield value
-    items = value.values() if isinstance(value, dict) else value
-    for item in items if isinstance(value, dict | list | tuple) else ():
-        yield from nested(item)
 
 
 def _stored_paths(record: Any) -> list[str]:

@@ -49,6 +49,13 @@ def add_audit(parser: argparse.ArgumentParser) -> None:
     )
     add("--sample", type=positive(int), metavar="ROWS", help="check this many, chosen at random")
     add("--seed", type=int, default=0, metavar="N", help="of the sample (default: 0)")
+    add(
+        "--accept",
+        action="append",
+        default=[],
+        metavar="CODE",
+        help="pass though rows are lost, wrong or unchecked for this cause; may be repeated",
+    )
     add("--accept-unchecked", action="store_true", help="pass though some rows cannot be checked")
     add("--allow-remote", action="store_true", help="open http(s) URLs, and fetch a named model")
     add(

@@ -95,6 +95,12 @@ def test_job_unguided(pixelproof, target, surface):
     pixelproof.check(target, surface, standard_job("unguided", surface)).assert_ok()
 
 
+@pytest.mark.job("repeats")
+def test_job_repeats(pixelproof, target, surface):
+    """Rows that share their instruction, and every other one its size, keep their own images."""
+    pixelproof.check(target, surface, standard_job("repeats", surface)).assert_ok()
+
+
 @pytest.mark.job("guided-on-one-rank")
 def test_job_guided_on_one_rank(pixelproof, target, surface):
     """A model that draws has each sample's image, of any shape, also with a negative prompt."""

@@ -6,11 +6,13 @@ import time
 from tqdm import tqdm
 
 _LOG_INTERVAL = 15.0
+_LONG = 60  # seconds
 
 
 class Progress:
     def __init__(self, unit: str) -> None:
         self._unit, self._logged = unit, time.monotonic()
+        self._has_said = False
         self._bar = tqdm(unit=f" {unit}", leave=False, disable=not sys.stderr.isatty())
 
     def update(self, done: int, total: int, label: str = "") -> None:
@@ -25,6 +27,13 @@ class Progress:
                 file=sys.stderr,
                 flush=True,
             )
+
+    def say_if_long(self, seconds: float, what: str) -> None:
+        """Say once that the audit has much work ahead, while the user can still choose less."""
+        if seconds > _LONG and not self._has_said:
+            self._has_said = True
+            time_left = f"about {seconds / 60:,.0f} min"
+            tqdm.write(f"pixelproof: {what}: {time_left}. --sample ROWS checks fewer.", sys.stderr)
 
     def close(self) -> None:
         self._bar.close()

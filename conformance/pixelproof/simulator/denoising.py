@@ -14,7 +14,7 @@ from PIL import Image
 
 from pixelproof.api.observation import Pixels, Returned
 from pixelproof.api.scenario import Size
-from pixelproof.api.trainer import VAE, Stage, Visit
+from pixelproof.api.trainer import SHARED_TAG, VAE, Stage, Visit
 from pixelproof.simulator.dyes import LEDGER, Dye
 from pixelproof.simulator.events import report
 
@@ -35,7 +35,7 @@ class Watcher:
         self._encoders = encoders
         self._row_by_noise: dict[int, int] = {}
         self._reported: set[object] = set()
-        self._trained: Counter[tuple[int, int]] = Counter()
+        self._trained: Counter[object] = Counter()
 
     def speeds(self, samples: Sequence[Denoised]) -> Any:
         """Report a pass, and return for each sample the speed that leads to its picture."""
@@ -59,9 +59,11 @@ class Watcher:
                 Returned(row, text=text, visit=visit._replace(stage="forward", sees_images=False))
             )
         if stage == "update" and _rows_named(dyes):
-            self._trained[row, visit.rank or 0] += 1
-            if self._trained[row, visit.rank or 0] % REPLAYED_STEPS == 0:
-                report(Returned(row, visit=visit._replace(sees_images=False)))
+            # Rows that share their prompt are told apart by their images.
+            latents = tuple(d for d in dyes if d.given.receiver == VAE and row == SHARED_TAG)
+            self._trained[row, visit.rank, latents] += 1
+            if self._trained[row, visit.rank, latents] % REPLAYED_STEPS == 0:
+                report(with_inputs(Returned(row, visit=visit._replace(sees_images=False)), latents))
         for encoder in self._encoders:
             own = tuple(dye for dye in dyes if dye.given.receiver == encoder)
             misplaced = sum(dye.size if _is_on_other(grid, dye) else dyes[dye] for dye in own)

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 
+from msgspec.structs import replace
+
 from pixelproof.api.scenario import Clip, Picture, Row, Scenario
 from pixelproof.api.surface import Surface
 
@@ -12,8 +14,11 @@ _SIZES = (96, 64), (50, 120), (96, 64), (33, 31), (640, 480)
 def model_requests(surface: Surface) -> Iterator[Scenario]:
     """Mixed sizes, rows that share their prompt, and shards with and without images."""
     texts = "Edit it.", "Edit it.", "描述。", "A longer prompt.", "Edit it."
+    takes_one_size = any("mixed-sizes" in limit.when for limit in surface.limits)
+    if takes_one_size:  # a scorer, which is quick; as text, 10 sorts before 2
+        row = Row(clips=(Clip(),)) if surface.video else Row((Picture(),))
+        yield Scenario(tuple(replace(row, text=f"Number {n}.") for n in range(12)))
     if surface.takes_images:
-        takes_one_size = any("mixed-sizes" in limit.when for limit in surface.limits)
         sizes = _SIZES[:1] * len(texts) if takes_one_size else _SIZES
         rows = tuple(Row((Picture(size=s),), t) for s, t in zip(sizes, texts, strict=True))
         yield Scenario(rows)

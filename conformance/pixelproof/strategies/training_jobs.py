@@ -1,7 +1,7 @@
 """Training jobs: rows in a training and a validation file, with the trainer's settings."""
 
 from collections.abc import Collection
-from itertools import islice, product, repeat
+from itertools import cycle, islice, product
 from random import Random
 from typing import Literal, get_args
 
@@ -45,6 +45,7 @@ Feature = Literal[
     "names",
     "texts",
     "same-text",
+    "two-sizes",
     "messages",
     "many-images",
     "text-only",
@@ -134,7 +135,8 @@ STANDARD_JOBS: dict[str, tuple[Feature | OptionName, ...]] = {
     ),
     "guided": ("guidance", "replay-first", "two-ranks", "validation", "sizes"),
     "unguided": ("batched-replay", "short-validation", "sizes", "names"),
-    # In their place, for a model whose ranks need images of one shape.
+    "repeats": ("same-text", "two-sizes", "short-validation"),
+    # In place of the first two, for a model whose ranks need images of one shape.
     "guided-on-one-rank": ("guidance", "replay-first", "validation", "sizes"),
     "unguided-on-two-ranks": ("batched-replay", "two-ranks", "names"),
     "turns": ("tools", "photo", "sizes"),
@@ -185,7 +187,7 @@ def _possible(choose: Choose, surface: Surface, wanted: Collection[str]) -> list
     trainer = surface.trainer
     assert trainer
     refused = {limit.when for limit in surface.limits if not limit.versions}
-    refused |= {"sizes", "photo"} if "mixed-sizes" in refused else set()
+    refused |= {"sizes", "two-sizes", "photo"} if "mixed-sizes" in refused else set()
     refused |= {"messages", "tools"} - set(surface.chat)
     refused |= set() if surface.video else {"clips"}
     refused |= set() if surface.takes_images else {"broken-row"}
@@ -272,7 +274,8 @@ def _choose_rows(
     vary = [aspect for aspect in _ASPECTS if aspect in features]
     sizes = _SIZES if "sizes" in features else [choose(_SIZES)]
     # A data file cannot hold a name that is not UTF-8, and the settings count on every row.
-    drawn = (choose_rows(choose, 1, (form,), vary, sizes)[0] for _ in repeat(None))
+    each_row = cycle([_SIZES[:1], _SIZES[1:2]] if "two-sizes" in features else [sizes])
+    drawn = (choose_rows(choose, 1, (form,), vary, own)[0] for own in each_row)
     storable = (
         row for row in drawn if not any(is_undecodable(p.folder + p.name) for p in row.images)
     )

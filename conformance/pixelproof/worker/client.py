@@ -18,7 +18,7 @@ import psutil
 from pixelproof.api.errors import UsageError
 from pixelproof.api.observation import Failure
 from pixelproof.worker import guard
-from pixelproof.worker.main_loop import CACHE, END_OF_OUTPUT, StillImporting
+from pixelproof.worker.main_loop import CACHE, END_OF_OUTPUT, StillWorking
 
 T = TypeVar("T")
 _KEPT_OUTPUT = 2_000_000  # bytes of one call's output
@@ -181,7 +181,7 @@ def _receive(
             if not (sender and _is_paused(sender)):
                 waited += min(time.monotonic() - start, 2 * _SLICE)
         else:
-            if not isinstance(item, StillImporting):
+            if not isinstance(item, StillWorking):
                 return item
             waited = 0.0
     raise queue.Empty

@@ -7,24 +7,51 @@ import shutil
 import sys
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 
 END_OF_OUTPUT = b"\n\0pixelproof: end of output\n"
 CACHE = "cache"  # the folder below the worker's own in which libraries cache datasets
 
 
-class StillImporting:
-    """Sent in place of an answer, to tell a slow import from one that hangs."""
+class StillWorking:
+    """Sent in place of an answer, to tell slow work from a hang."""
 
 
-def _report_imports(send: Callable[[object], None]) -> None:
-    most = 0
+@dataclass
+class _Progress:
+    steps: int = 0
+    counts_cpu: bool = False
+
+
+_PROGRESS = _Progress()
+
+
+def step_done() -> None:
+    """Start the time-out anew."""
+    _PROGRESS.steps += 1
+
+
+@contextmanager
+def however_long() -> Iterator[None]:
+    """Put this around work of any size. It has hung only once it stops using the CPU."""
+    _PROGRESS.counts_cpu = True
+    try:
+        yield
+    finally:
+        _PROGRESS.counts_cpu = False
+
+
+def _report_progress(send: Callable[[object], None]) -> None:
+    last = None
     while True:
         time.sleep(0.5)
-        if len(sys.modules) > most:
-            most = len(sys.modules)
-            send(StillImporting())
+        seconds = int(time.process_time()) if _PROGRESS.counts_cpu else 0
+        if (now := (len(sys.modules), _PROGRESS.steps, seconds)) != last:
+            last = now
+            send(StillWorking())
 
 
 def serve() -> None:
@@ -47,7 +74,7 @@ def serve() -> None:
             pickle.dump(answer, answers, pickle.HIGHEST_PROTOCOL)
             answers.flush()
 
-    threading.Thread(target=_report_imports, args=[send], daemon=True).start()
+    threading.Thread(target=_report_progress, args=[send], daemon=True).start()
 
     from pixelproof.worker.failures import failure_of
 

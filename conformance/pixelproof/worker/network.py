@@ -5,14 +5,17 @@ datagram socket toward a public one. Both get the loopback. Any other address is
 """
 
 import ipaddress
+import os
 import socket
 import sys
+import tempfile
 import weakref
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cache
 from importlib.util import find_spec
+from pathlib import Path
 from typing import Any
 
 from pixelproof.api.errors import OUR_LIMIT
@@ -42,10 +45,21 @@ def keep_local(
 ) -> None:
     """Call `refuse` with each host that is out of bounds. If it returns, the call goes on.
 
-    A user's code may name a server on this machine. `own_servers_only` keeps it from that too.
+    A user's code may name a server on this machine, by a port or by a Unix socket.
+    `own_servers_only` keeps it from those too.
     """
     _RULES.refuse, _RULES.own_servers_only = refuse, own_servers_only
     _install()
+
+
+@contextmanager
+def refusing(refuse: Callable[[str], None]) -> Iterator[None]:
+    """Refuse in another way for a while."""
+    usual, _RULES.refuse = _RULES.refuse, refuse
+    try:
+        yield
+    finally:
+        _RULES.refuse = usual
 
 
 def check_host(host: str | bytes | None) -> None:
@@ -62,10 +76,15 @@ def check_host(host: str | bytes | None) -> None:
 def _audit(event: str, args: tuple[Any, ...]) -> None:
     if event in _LOOKING_UP:
         check_host(args[0])
-    elif event in _SENDING and isinstance(args[1], tuple):  # any other address is a local file
+    elif event in _SENDING and isinstance(args[1], tuple):
         check_host(args[1][0])
         if event == "socket.connect" and _RULES.own_servers_only and not _is_own(*args):
             _RULES.refuse(args[1][0])
+    elif event in _SENDING and args[1] and _RULES.own_servers_only:
+        # multiprocessing has its sockets in the temporary folder, which is the worker's own.
+        path = Path(os.path.normpath(os.fsdecode(args[1])))
+        if not path.is_relative_to(tempfile.gettempdir()):
+            _RULES.refuse(str(path))
 
 
 def _is_own(client: socket.socket, address: tuple[Any, ...]) -> bool:

@@ -1,5 +1,6 @@
 """TRL's data files: through `datasets`, and the vision collator of SFT or DPO."""
 
+import os
 from collections.abc import Iterator
 from functools import partial
 from typing import Any
@@ -12,7 +13,7 @@ from pixelproof import (
     StoredRow,
     framework,
 )
-from pixelproof.api.data_format import ROW, JobOptions, Place, Staged, TracedRow
+from pixelproof.api.data_format import ROW, STAND_IN, JobOptions, Place, Staged, TracedRow
 from pixelproof.api.scenario import MARK
 from pixelproof.audit.readers.chats import (
     items_in,
@@ -22,6 +23,7 @@ from pixelproof.audit.readers.chats import (
     parts_in,
     text_in,
 )
+from pixelproof.audit.readers.placeholders import unwritten_media, with_flaw
 from pixelproof.frameworks.trl import ExampleFormat, collator_class, example
 
 
@@ -40,11 +42,37 @@ def stored_row(column: str, record: Any, options: JobOptions) -> StoredRow:
     return StoredRow(images, text, flaw=marks_flaw(marks, len(images)))
 
 
-def audit_reader(options: JobOptions, *, is_paired: bool) -> Reader:
+class _Watched:
+    """The user's processor, which keeps the images that it was last given."""
+
+    def __init__(self, processor: Any) -> None:
+        self._processor, self.images = processor, list[Any]()
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._processor, name)
+
+    def __call__(self, *arguments: Any, images: Any = None, **options: Any) -> Any:
+        self.images = images[0] if images else self.images
+        return self._processor(*arguments, images=images, **options)
+
+
+def audit_reader(options: JobOptions, *, column: str, is_paired: bool) -> Reader:
     """Load the files with `datasets`, as TRL's scripts do, and collate their rows."""
     import datasets
+    from transformers import AutoProcessor
+    from transformers.image_utils import load_image
+    from trl import DPOConfig, SFTConfig
 
-    collate = collator_class(is_paired=is_paired)(QWEN2_5_VL.load())
+    is_stand_in, limit = options.processor in ("", STAND_IN), options.max_prompt_length
+    name = os.path.expanduser(options.processor)  # noqa: PTH111 - a name keeps its slash
+    processor = _Watched(QWEN2_5_VL.load() if is_stand_in else AutoProcessor.from_pretrained(name))
+    collate = collator_class(is_paired=is_paired)(processor)
+    render = partial(processor.apply_chat_template, tokenize=False)
+
+    image_token, padding = (
+        getattr(processor, "image_token_id", None),
+        processor.tokenizer.pad_token_id,
+    )
 
     def load(files: list[str]) -> Any:
         kinds = ["parquet" if file.endswith(".parquet") else "json" for file in files]
@@ -54,14 +82,21 @@ def audit_reader(options: JobOptions, *, is_paired: bool) -> Reader:
             return datasets.concatenate_datasets(parts)
 
     def traced(dataset: Any, index: int, number: int) -> TracedRow:
+        processor.images = []
         try:
             with framework():
-                batch = collate([dataset[index]])
+                item = dataset[index]
+                unwritten = unwritten_media(item[column], render)
+                batch = collate([item])
+            # Only our own processor can be inverted. For another, take what it is given.
+            images = [load_image(image) for image in processor.images if not is_stand_in]
         except Exception as error:
             return TracedRow(Returned(number, error=error))
-        images = QWEN2_5_VL.read(number, batch).images
-        own = images[: len(images) // 2] if is_paired else images  # a pair has each image twice
-        return TracedRow(Returned(number, own), batch["input_ids"].shape[1])
+        if is_stand_in:
+            images = list(QWEN2_5_VL.read(number, batch).images)
+            images = images[: len(images) // 2] if is_paired else images  # a pair has each twice
+        ids = max(batch["input_ids"].tolist(), key=lambda ids: len(ids) - ids.count(padding))
+        return with_flaw(_measured(Returned(number, images), ids, image_token, limit), unwritten)
 
     def read(staged: Staged) -> Iterator[TracedRow]:
         dataset = load(staged.files)
@@ -71,18 +106,39 @@ def audit_reader(options: JobOptions, *, is_paired: bool) -> Reader:
         collate(list(load(staged.files)))
         return []
 
-    settings = {"processor": "a stand-in for Qwen2.5-VL"}
-    return Reader(read, load=load, batch=batch, settings=settings, stand_in=True)
+    return Reader(
+        read,
+        load=load,
+        batch=batch,
+        settings={"processor": "a stand-in for Qwen2.5-VL" if is_stand_in else options.processor},
+        limit=limit,
+        default_limit=(DPOConfig if is_paired else SFTConfig).max_length,
+        stand_in=is_stand_in,
+    )
+
+
+def _measured(returned: Returned, ids: list[int], image_token: Any, limit: int | None) -> TracedRow:
+    """Say what `max_length` does to a row: TRL cuts off its end."""
+    row = TracedRow(returned, len(ids), image_tokens=ids.count(image_token))
+    if not limit or len(ids) <= limit:
+        return row
+    if image_token in ids[limit:]:
+        return row._replace(overlong=True, output="max_length cuts into an image's tokens")
+    return row._replace(
+        overlong=True, is_cut=True, output=f"max_length cuts {len(ids) - limit} tokens"
+    )
 
 
 def data_format(surface: str, format: ExampleFormat) -> DataFormat:
+    column = "messages" if format == "messages" else "prompt"
     return DataFormat(
         surface=surface,
         containers=("parquet", "jsonl", "json"),
         columns=(format,),
         record=partial(example, format=format),
-        row=partial(stored_row, "messages" if format == "messages" else "prompt"),
-        connect=partial(audit_reader, is_paired=format == "chosen"),
+        row=partial(stored_row, column),
+        connect=partial(audit_reader, column=column, is_paired=format == "chosen"),
+        options=("processor", "max_prompt_length"),
         joins_files=True,
     )
 

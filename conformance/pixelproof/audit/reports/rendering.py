@@ -39,8 +39,10 @@ def cause_table(found: list[Cause]) -> Cells:
     def count(cause: Cause) -> str:
         return f"{len(cause.rows):,}" if any(row.row is not None for row in cause.rows) else ""
 
-    rows = ([cause.outcome, count(cause), cause.heading, cause.places] for cause in found)
-    return [["your job", "rows", "cause", "where"], *rows]
+    rows = (
+        [cause.outcome, count(cause), cause.code, cause.heading, cause.places] for cause in found
+    )
+    return [["your job", "rows", "code", "cause", "where"], *rows]
 
 
 def more_rows(cause: Cause) -> str:

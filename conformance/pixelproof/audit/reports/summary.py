@@ -14,6 +14,7 @@ from pixelproof.api.audit_result import (
     TokenCounts,
 )
 from pixelproof.api.result import Finding, Run
+from pixelproof.audit.codes import code_of
 from pixelproof.reports.text import EXAMPLES, Pairs, counted, filled
 
 _MOST_RANGES, _MOST_FILES = 8, 3  # in one cell of the table
@@ -45,7 +46,12 @@ class Cause:
     @property
     def outcome(self) -> str:
         of_job = all(affected.row is None for affected in self.rows)
-        return _effect_in_words(self.effect, len(self.rows), of_job=of_job)
+        accepted = ", accepted" if all(affected.accepted for affected in self.rows) else ""
+        return _effect_in_words(self.effect, len(self.rows), of_job=of_job) + accepted
+
+    @property
+    def code(self) -> str:
+        return code_of(self.rows[0].cause)
 
     @property
     def places(self) -> str:
@@ -148,10 +154,15 @@ def details(finding: Finding) -> Pairs:
     )
 
 
+def worst_first(affected: AffectedRow) -> tuple[bool, int]:
+    """Order the causes of one row. An accepted one still comes before a mere warning."""
+    return affected.accepted or affected.effect == "advisory", EFFECTS.index(affected.effect)
+
+
 def _worst_of_each_row(affected: Iterable[AffectedRow]) -> list[AffectedRow]:
     """Keep one entry for each row: that of its worst effect."""
     worst: dict[tuple[str, int | None], AffectedRow] = {}
-    for row in sorted(affected, key=lambda affected: EFFECTS.index(affected.effect)):
+    for row in sorted(affected, key=worst_first):
         worst.setdefault((row.file, row.row), row)
     return list(worst.values())
 
@@ -160,10 +171,9 @@ def verdict(run: Run, name: str) -> str:
     """Sum an audit up in one line, in the terms of the user's job."""
     jobs = jobs_of(run)
     worst = [affected for job in jobs for affected in _worst_of_each_row(job.affected)]
-    tally, of_job = (
-        Counter(affected.effect for affected in worst),
-        {e.effect for e in worst if e.row is None},
-    )
+    accepted = [affected for affected in worst if affected.accepted]
+    tally = Counter(affected.effect for affected in worst if not affected.accepted)
+    of_job = {affected.effect for affected in worst if affected.row is None}
     rows, total = sum(job.rows for job in jobs), sum(f.rows for job in jobs for f in job.files)
     if not run.audit:
         rows = sum(counts.rows for counts in run.surfaces)
@@ -172,7 +182,12 @@ def verdict(run: Run, name: str) -> str:
     if run.complete and not run.errors and not any(tally[effect] for effect in FAILING):
         is_whole = rows == total and not tally["unchecked"]
         said = "the data loads, and every row arrives" if is_whole else "every checked row arrives"
-        parts.insert(0, said + _least_limit(jobs))
+        parts.insert(
+            0, (said.replace("every", "every other") if accepted else said) + _least_limit(jobs)
+        )
+    if accepted:
+        codes = ", ".join(dict.fromkeys(affected.code for affected in accepted))
+        parts.append(f"{counted(len(accepted), 'row')} accepted ({codes})")
     if run.audit and rows == total == tally["lost"] > 0:
         parts.append("no row is left to train on")
     if left_out := {file for job in jobs for file in job.left_out}:
@@ -182,6 +197,7 @@ def verdict(run: Run, name: str) -> str:
     if not run.complete:
         parts.append("INCOMPLETE")
     extent = f"{rows:,} of {counted(total, 'row')}" if rows < total else counted(rows, "row")
+    extent = f"a sample of {extent}" if any("sample" in job.settings for job in jobs) else extent
     images = counted(run.images_checked, "image")
     parts.append(f"{extent} read, {images} compared in {run.seconds.total:.1f} s")
     return f"{name}: {'; '.join(parts)}"

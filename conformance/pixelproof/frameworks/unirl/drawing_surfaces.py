@@ -58,7 +58,9 @@ _OPTIONS = {
     "guidance": Option(("sampling.guidance_scale=4",)),
     "replay-first": Option((_REPLAY_FIRST,)),
 }
-_IN_BATCHES = _OPTIONS | {"batched-replay": Option(("+pipeline.batch_replay_steps=True", _REPLAY_FIRST))}
+_IN_BATCHES = _OPTIONS | {
+    "batched-replay": Option(("+pipeline.batch_replay_steps=True", _REPLAY_FIRST))
+}
 _FLOAT32 = {"pipeline.trajectory_precision": "fp32"}
 
 
@@ -66,7 +68,7 @@ def _drawing(
     name: str,
     model: DrawingModel,
     *limits: Limit,
-    jobs: tuple[str, ...] = ("guided", "unguided"),
+    jobs: tuple[str, ...] = ("guided", "unguided", "repeats"),
     options: Mapping[str, Option] = _OPTIONS,
 ) -> Surface:
     drawn = DRAWN_IMAGE if model.draws == "image" else DRAWN_CLIP
@@ -89,7 +91,7 @@ def _drawing(
         trainer=Trainer(
             settings=(
                 *("batch", "mini_batch", "micro_batch", "validation_batch"),
-                *("samples", "validation_samples", "ranks", "epochs"),
+                *("samples", "validation_samples", "ranks", "epochs", "same_text"),
             ),
             training=("reward", "update"),
             validation=("reward",),
@@ -163,14 +165,15 @@ DRAWING_SURFACES = (
     _drawing("wan21", _WAN21),
     _drawing("wan22", _WAN22),
     replace(
-        _drawing("wan22-v2v", _WAN22_V2V),
+        _drawing("wan22-v2v", _WAN22_V2V, jobs=("guided", "unguided")),
         video=replace(CLIPS, files=FixedCount(FRAMES), stretches=False),
     ),
     _drawing("flux2-klein", _FLUX, options=_IN_BATCHES),
     _drawing(
         "qwen-image-edit",
         _QWEN_EDIT,
-        jobs=("guided-on-one-rank", "unguided-on-two-ranks"),  # past unirl-edit-uneven-passes
+        # Mixed shapes on two ranks would end in unirl-edit-uneven-passes.
+        jobs=("guided-on-one-rank", "unguided-on-two-ranks", "repeats"),
         options=_IN_BATCHES,
     ),
     _drawing("bagel-edit", _BAGEL),

@@ -55,7 +55,7 @@ def _of_clips(surface: Surface, frames: Sampling, *, lossy: bool = False) -> Sur
     return replace(surface, video=replace(CLIPS, files=frames, stretches=False, lossy=lossy))
 
 
-_FIRST = _Picked(lambda _: [0])
+_FIRST, _MIDDLE = _Picked(lambda _: [0]), _Picked(lambda count: [count // 2])
 _BILINEAR = Square(224, "bilinear", crop=True)
 _DELTA = _scorer("video_clip_delta", "VideoCLIPDeltaScorer", CLIP.resize)
 _VIDEO_ALIGN = _scorer(
@@ -77,7 +77,7 @@ SCORER_SURFACES = (
     _scorer("per_domain", "PerDomainRewardScorer", EXACT),
     _of_clips(_scorer("video", "VideoRewardScorer", EXACT), _Picked(_eight_rounded_down)),
     _of_clips(_scorer("video_pickscore", "VideoPickScoreScorer", CLIP.resize), _FIRST),
-    _of_clips(_scorer("t2av_composite", "T2AVCompositeScorer", CLIP.resize), _FIRST),
+    _of_clips(_scorer("t2av_composite", "T2AVCompositeScorer", CLIP.resize), _MIDDLE),
     _of_clips(replace(_DELTA, receivers={SCORED: CLIP.resize, SOURCE: CLIP.resize}), FixedCount(3)),
     _of_clips(
         _scorer(

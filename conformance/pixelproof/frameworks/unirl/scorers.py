@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from dataclasses import fields
 from importlib import import_module
 from typing import Any
+from zlib import crc32
 
 from unirl.reward.service import RewardService
 from unirl.types.primitives import Image, Texts, Video
@@ -37,22 +38,27 @@ def _settings(module: str) -> dict[str, Any]:
             even, odd = _built("hpsv3", "HPSv3RewardScorer"), _built("hpsv2", "HPSv2RewardScorer")
             return {"scorers": {"0": even, "1": odd}}
         case "t2av_composite":
-            inner = _built("video_pickscore", "VideoPickScoreScorer")
+            inner = _built("video_pickscore", "VideoPickScoreScorer", frame_selection="middle")
             return {"scorers": {"only": inner}, "weights": {"only": 1}}
     return dict.fromkeys(("model_id", "processor_id"), models.clip())
 
 
-def _built(module: str, kind: str) -> Any:
+def _built(module: str, kind: str, **others: Any) -> Any:
     code = import_module(f"unirl.reward.local.{module}")
     spec = getattr(code, re.sub("(Reward)?Scorer$", "Spec", kind), None) or code.ImageRewardSpec
-    settings = {"batch_size": 2, **_settings(module)}  # so that three rows take two batches
+    settings = {
+        "batch_size": 2,
+        **_settings(module),
+        **others,
+    }  # so that three rows take two batches
     own = {field.name: settings[field.name] for field in fields(spec) if field.name in settings}
     return getattr(code, kind)(config=spec(**own), base_device="cpu")
 
 
 def _prompt(row: RowInput) -> str:
-    """The quoted part is for OCR, whose score depends on its length."""
-    return f'A sign "{models.LETTERS}{"x" * (row.id % 8)}" in row {row.id}'
+    """Rows with one text share it. OCR's score depends on the length of the quoted part."""
+    number = crc32(row.text.encode(errors="replace")) % 1000
+    return f'A sign "{models.LETTERS}{"x" * (number % 8)}" at number {number:03}'
 
 
 def _scores(service: Any, rows: list[RowInput]) -> list[float]:

@@ -17,7 +17,8 @@ from pixelproof.audit.readers.chats import (
     text_in,
 )
 from pixelproof.audit.readers.verl import launch
-from pixelproof.audit.readers.verl.user_datasets import rl_reader, sft_reader
+from pixelproof.audit.readers.verl.rl_rows import rl_reader
+from pixelproof.audit.readers.verl.sft_rows import sft_reader
 from pixelproof.frameworks.verl.rl_dataset import rl_record
 from pixelproof.frameworks.verl.sft_dataset import sft_record
 
@@ -115,7 +116,7 @@ _SHARED: dict[str, Any] = {
     ),
     "joins_files": True,
 }
-FORMATS = (
+FORMATS: tuple[DataFormat, ...] = (
     DataFormat(
         surface="rlhf-filter",
         other_surfaces=("agent-loop-qwen3", "agent-loop", "rlhf-tokens"),

@@ -3,12 +3,14 @@
 import copy
 import re
 import tempfile
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 from pixelproof.api.data_format import JobOptions
+from pixelproof.api.secrets import is_secret_name
 from pixelproof.frameworks.verl.config import config_folder, trainer_config
 
 
@@ -107,6 +109,25 @@ def launched_model(trainer: Launcher, options: JobOptions) -> str:
     return str(next(filter(None, paths), ""))
 
 
+def _secrets(trainer: Launcher, options: JobOptions) -> Iterator[str]:
+    """Yield as `key=value` each setting of the user's that has the name of a secret."""
+    from omegaconf import OmegaConf
+
+    config = _composed(trainer, options.config, options.overrides)
+    defaults = dict(_leaves(OmegaConf.to_container(trainer_config(trainer.config_name))))
+    for key, value in _leaves(OmegaConf.to_container(config)):
+        if is_secret_name(key) and value != defaults.get(key):
+            yield f"{key}={setting(config, key) if '${' in str(value) else value}"
+
+
+def _leaves(value: Any, key: str = "") -> Iterator[tuple[str, Any]]:
+    if not isinstance(value, dict | list):
+        yield key, value
+        return
+    for name, item in value.items() if isinstance(value, dict) else enumerate(value):
+        yield from _leaves(item, f"{key}.{name}".lstrip("."))
+
+
 def compose(trainer: Launcher, options: JobOptions) -> JobOptions:
     """Fill in the options from the launch command. Raise a ValueError if VERL refuses it."""
     from hydra.errors import OverrideParseException
@@ -120,6 +141,7 @@ def compose(trainer: Launcher, options: JobOptions) -> JobOptions:
 
     try:
         data = data_settings(trainer, options)
+        own = data.get("custom_cls") or {}
         return replace(
             options,
             prompt_column=data[trainer.prompt_key],
@@ -129,6 +151,8 @@ def compose(trainer: Launcher, options: JobOptions) -> JobOptions:
             max_prompt_length=int(data[trainer.limit_key]),
             train_files=files("data.train_files"),
             validation_files=files("data.val_files"),
+            dataset_class=f"{own['name']} in {own['path']}" if own.get("path") else "",
+            secrets=tuple(_secrets(trainer, options)),
         )
     except Exception as error:  # Hydra, OmegaConf and YAML each have their own
         said = " ".join(str(error).strip().splitlines()[:2])

@@ -5,69 +5,18 @@ from functools import partial
 from typing import Any, cast
 
 from pixelproof.api.audit_result import Effect
-from pixelproof.api.data_format import OVER_LIMIT, Flaw, RehearsalSample, Rehearsed
+from pixelproof.api.data_format import OVER_LIMIT, Flaw, RehearsalSample, Rehearsed, TokenBudget
 from pixelproof.api.errors import OUR_LIMIT
 from pixelproof.api.observation import Failure
 from pixelproof.audit.readers.verl.launch import setting
-from pixelproof.frameworks.verl.stand_ins import score
+from pixelproof.audit.readers.verl.small_job import has_reward_model, small_job, without_lora
+from pixelproof.audit.user_files import NEEDS_FILES
 from pixelproof.simulator.job_process import import_failure, run_job
-from pixelproof.simulator.launch_command import configured
 
-ANSWER = "<think>I looked.</think> <answer>\\boxed{1}</answer> #### 1"  # in the usual formats
 NEEDS_NETWORK = "the reward or the agent loop needs the network, which the audit refuses it"
 _NEEDS_MODEL = "the reward comes from a model, and the audit loads no weights"
-_ACTOR, _ROLLOUT, _MODEL = (f"actor_rollout_ref.{role}" for role in ("actor", "rollout", "model"))
+_ACTOR, _ROLLOUT, _REF = (f"actor_rollout_ref.{role}" for role in ("actor", "rollout", "ref"))
 _CLOCK_TOLERANCE = 0.2  # a clip's rate is rounded to whole frames
-# One GPU, one worker of each kind, no other model, and nothing that is logged or saved.
-_SMALL_JOB: dict[str, Any] = {
-    **dict.fromkeys(
-        (
-            *("trainer.total_epochs", f"{_ACTOR}.ppo_mini_batch_size", f"{_ROLLOUT}.n"),
-            *("trainer.nnodes", "trainer.n_gpus_per_node", "reward.num_workers"),
-            *(f"{_ROLLOUT}.{axis}_parallel_size" for axis in ("data", "expert")),
-            *(f"{_ROLLOUT}.{axis}_model_parallel_size" for axis in ("tensor", "pipeline")),
-            *(f"{_ROLLOUT}.agent.num_workers", f"{_ROLLOUT}.val_kwargs.n"),
-            "transfer_queue.backend.SimpleStorage.num_data_storage_units",
-        ),
-        1,
-    ),
-    **dict.fromkeys(
-        (
-            *("critic.enable", "distillation.enabled", "data.use_shm", f"{_MODEL}.use_shm"),
-            *("reward.reward_model.enable", "reward.reward_model.enable_resource_pool"),
-            *(f"{_ROLLOUT}.{key}" for key in ("prometheus.enable", "disaggregation.enabled")),
-            *("algorithm.filter_groups.enable", "trainer.v1.sampler.sync_refill_failed_groups"),
-            f"{_ROLLOUT}.skip.enable",
-            *("skip.rollout.enable", "skip.rollout_tq.enable", "transfer_queue.metrics.enabled"),
-        ),
-        False,
-    ),
-    **dict.fromkeys(
-        (
-            *("trainer.total_training_steps", "trainer.v1.sampler.custom_sampler.path"),
-            *("data.val_batch_size", "data.filter_overlong_prompts_workers"),
-            *("trainer.validation_data_dir", "trainer.checkpoint_callback_class"),
-            *("global_profiler.steps", "ray_kwargs.timeline_json_file", "reward_model.enable"),
-            *(f"{_ROLLOUT}.trace.backend", f"{_ROLLOUT}.checkpoint_manager_class"),
-            *(f"{_ROLLOUT}.moe_tensor_parallel_size", f"{_MODEL}.lora_adapter_path"),
-        )
-    ),
-    **dict.fromkeys(
-        (
-            *("data.dataloader_num_workers", "trainer.log_val_generations"),
-            *(f"{_MODEL}.lora_rank", f"{_MODEL}.lora.rank"),
-        ),
-        0,
-    ),
-    **dict.fromkeys(("data.train_max_samples", "data.val_max_samples"), -1),
-    f"{_ACTOR}.use_dynamic_bsz": True,
-    "algorithm.adv_estimator": "grpo",  # another may ask for further rollouts
-    f"{_ROLLOUT}.name": "vllm",
-    "trainer.logger": [],
-    "trainer.resume_mode": "disable",
-    "trainer.v1.trainer_mode": "sync",
-    "transfer_queue.backend.storage_backend": "SimpleStorage",
-}
 
 
 @dataclass
@@ -79,19 +28,35 @@ class Rollout:
     failure: Failure | None = None
     in_reward: bool = False
     has_score: bool = True
+    bad_score: str = ""  # one that is no finite number
     unchecked: str = ""
     rates: list[float | None] = field(default_factory=list)  # of its clips, in frames a second
     clips: list[tuple[int, float]] = field(default_factory=list)  # frames, and the model's seconds
 
 
-def micro_batch_limit(config: Any) -> int | None:
+def _micro_batch(config: Any) -> TokenBudget | None:
     """Return the most tokens that a dynamic micro-batch takes, in any pass of the job."""
     if not setting(config, f"{_ACTOR}.use_dynamic_bsz"):
         return None
     splits = ("ulysses_sequence", "fsdp_config.ulysses_sequence", "veomni.ulysses")
     ranks = (setting(config, f"{_ACTOR}.{e}_parallel_size") for e in (*splits, "megatron.context"))
-    keys = f"{_ACTOR}.ppo_max_token_len_per_gpu", f"{_ROLLOUT}.log_prob_max_token_len_per_gpu"
-    return min(setting(config, key) for key in keys) * max(rank or 1 for rank in ranks)
+    keys = [f"{_ACTOR}.ppo_max_token_len_per_gpu", f"{_ROLLOUT}.log_prob_max_token_len_per_gpu"]
+    if setting(config, f"{_ACTOR}.use_kl_loss") or setting(config, "algorithm.use_kl_in_reward"):
+        keys.append(f"{_REF}.log_prob_max_token_len_per_gpu")
+    key = min(keys, key=partial(setting, config))
+    return TokenBudget(key, setting(config, key) * max(rank or 1 for rank in ranks))
+
+
+def micro_batch_limit(config: Any) -> int | None:
+    return budget.tokens if (budget := _micro_batch(config)) else None
+
+
+def token_budget(config: Any) -> TokenBudget | None:
+    """Return the budget, unless the engine ends each answer before that is full."""
+    budget, engine = _micro_batch(config), setting(config, f"{_ROLLOUT}.max_model_len")
+    if not budget or (engine and engine <= budget.tokens):
+        return None
+    return budget._replace(answer=setting(config, f"{_ROLLOUT}.response_length"))
 
 
 def prompt_limits(config: Any) -> list[int]:
@@ -106,21 +71,8 @@ def rehearse(
     """Run the job on the sample. VERL checks the batch sizes only of a complete launch command."""
     if failure := import_failure(_load):
         return {None: _not_rehearsed(failure)}
-    has_model = any(setting(config, f"{prefix}reward_model.enable") for prefix in ("", "reward."))
-    settings = {
-        **_SMALL_JOB,
-        **dict.fromkeys(("data.train_files", "data.val_files"), sample.files),
-        **dict.fromkeys(("data.train_batch_size", "data.gen_batch_size"), len(sample.tokens)),
-        **dict.fromkeys(("trainer.val_before_train", "trainer.val_only"), sample.is_validation),
-    }
-    settings = {key: value for key, value in settings.items() if _has(config, key)}
-    if has_model:
-        settings["reward.custom_reward_function.path"] = f"pkg://{score.__name__}"
-        settings["reward.custom_reward_function.name"] = score.no_score.__name__
-    # VERL's check of a LoRA's rank imports vLLM, and raises a ValueError where that is missing.
-    no_lora = {key: 0 for key in settings if key.endswith(("lora_rank", "lora.rank"))}
-    as_launched = configured(config, no_lora) if is_complete else None
-    arguments = configured(config, settings), as_launched, sample.allow_remote
+    has_model = has_reward_model(config)
+    arguments = small_job(config, sample), without_lora(config), is_complete, sample
     events, failure = run_job(_load, partial(_start, *arguments))
     rollouts = cast(list[Rollout], events)
     for rollout in rollouts:
@@ -140,15 +92,10 @@ def _load() -> None:
     from pixelproof.audit.readers.verl import user_job  # noqa: F401 - it imports VERL's trainer
 
 
-def _start(config: Any, as_launched: Any, allow_remote: bool) -> None:
+def _start(*arguments: Any) -> None:
     from pixelproof.audit.readers.verl import user_job
 
-    user_job.rehearse(config, as_launched, allow_remote)
-
-
-def _has(config: Any, key: str) -> bool:
-    parent, _, name = key.rpartition(".")
-    return name in (setting(config, parent) or {}).keys()  # noqa: SIM118 - `in` skips a `???`
+    user_job.rehearse(*arguments)
 
 
 def _not_rehearsed(failure: Failure) -> Rehearsed:
@@ -157,8 +104,9 @@ def _not_rehearsed(failure: Failure) -> Rehearsed:
 
 
 def _outcome_of_job(failure: Failure, *, has_started: bool) -> Rehearsed:
-    if NEEDS_NETWORK in failure.traceback:
-        return Rehearsed("unchecked", Flaw(NEEDS_NETWORK, ""))
+    for refusal in (NEEDS_NETWORK, NEEDS_FILES):
+        if refusal in failure.traceback:
+            return Rehearsed("unchecked", Flaw(refusal, ""))
     if failure.ending != "raised" or OUR_LIMIT in failure.summary:
         return _not_rehearsed(failure)
     when = "after its rollouts" if has_started else "before its first rollout"
@@ -186,6 +134,12 @@ def _outcome(config: Any, sample: RehearsalSample, is_fatal: bool, rollout: Roll
     if not rollout.has_score:
         flaw = Flaw("the reward returns None", "Have it return a score for this row.")
         return Rehearsed("crashes", flaw, "the sample has no score to be trained on", tokens)
+    if rollout.bad_score and not rollout.unchecked:
+        flaw = Flaw(
+            "the reward returns no finite number", "Correct the row's truth, or the reward."
+        )
+        spoiled = "the validation's mean" if sample.is_validation else "the gradient of its step"
+        return Rehearsed("wrong", flaw, f"the score {rollout.bad_score} spoils {spoiled}", tokens)
     most = micro_batch_limit(config)
     if most and tokens >= most and not sample.is_validation:
         said = f"{tokens} tokens and an answer do not fit a dynamic micro-batch of {most} tokens"
@@ -202,7 +156,7 @@ def _outcome_of_clips(rollout: Rollout) -> Rehearsed:
     for rate, (frames, seconds) in zip(rollout.rates, rollout.clips, strict=False):
         if rate and abs(seconds - frames / rate) > max(0.5, _CLOCK_TOLERANCE * frames / rate):
             defect = "verl-clip-positions" if seconds == frames / 2 else ""
-            advice = "RehearsalSample the clip at another rate."
+            advice = "Sample the clip at another rate."
             flaw = Flaw("a clip's temporal positions ignore its rate", advice, defect=defect)
             said = f"{frames / rate:.3g} s of a clip get the temporal positions of {seconds:.3g} s"
             return Rehearsed("wrong", flaw, said, rollout.tokens)

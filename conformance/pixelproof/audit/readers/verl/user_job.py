@@ -1,11 +1,9 @@
 """A user's own RL job, from `main_ppo` to its rewards. Only a job's process imports this."""
 
 import asyncio
-import sys
 import threading
 import traceback
 from collections.abc import Callable
-from contextlib import suppress
 from functools import wraps
 from typing import Any
 
@@ -20,12 +18,14 @@ from torchdata.stateful_dataloader import StatefulDataLoader
 from verl.checkpoint_engine import CheckpointEngineManager
 from verl.experimental.agent_loop.agent_loop import AgentLoopWorker
 from verl.trainer import main_ppo
-from verl.trainer.ppo.utils import need_reference_policy
-from verl.utils.config import validate_config
 from verl.workers.rollout.replica import TokenOutput
 
-from pixelproof.api.data_format import ROW
-from pixelproof.audit.readers.verl.outcomes import ANSWER, NEEDS_NETWORK, Rollout
+from pixelproof.api.data_format import ROW, RehearsalSample
+from pixelproof.api.errors import lacks
+from pixelproof.audit import user_files
+from pixelproof.audit.readers.verl import as_launched, made_rows
+from pixelproof.audit.readers.verl.outcomes import NEEDS_NETWORK, Rollout
+from pixelproof.audit.readers.verl.rewards import Refused, answer_ids, is_finite
 from pixelproof.frameworks.verl.job_settings import IMPORTED_LATE
 from pixelproof.frameworks.verl.stand_ins import empty_ranks, llm_server
 from pixelproof.processors.chat import spans_in
@@ -35,16 +35,12 @@ from pixelproof.simulator.events import report
 from pixelproof.worker.failures import failure_of
 
 
-class Refused(BaseException):
-    """Ends a rollout that cannot be checked. It is no Exception, so no client tries again."""
-
-
 class Now:
     """The job, and its one running rollout."""
 
     rollout: Rollout | None = None
     worker: Any = None
-    allow_remote = False
+    sample: RehearsalSample
     turn = asyncio.Lock()
 
 
@@ -57,7 +53,7 @@ def _refuse(why: str) -> None:
 
 def _refuse_network(host: str) -> None:
     """Media are opened before the server is asked. All that comes later stays offline."""
-    if not Now.allow_remote or (Now.rollout and Now.rollout.tokens):
+    if not Now.sample.allow_remote or (Now.rollout and Now.rollout.tokens):
         _refuse(NEEDS_NETWORK)
 
 
@@ -79,9 +75,7 @@ class AnyModel(llm_server.LlmServer):
             )
         if config.limit_images and len(request.get("image_data") or ()) > config.limit_images:
             raise ValueError(f"the prompt has more images than limit_images={config.limit_images}")
-        tokenizer = Now.worker.tokenizer
-        ids = [*tokenizer.encode(ANSWER, add_special_tokens=False), tokenizer.eos_token_id]
-        ids = ids[: config.response_length]
+        ids = answer_ids(Now.worker.tokenizer, config.response_length)
         return TokenOutput(
             token_ids=ids, log_probs=[0.0] * len(ids), extra_fields={"global_steps": 0}
         )
@@ -114,6 +108,8 @@ async def _reported(rollout: Rollout, running: Any) -> Any:
             error = RuntimeError(error)
         names = (frame.f_code.co_name for frame, _ in traceback.walk_tb(error.__traceback__))
         rollout.failure, rollout.in_reward = failure_of(error), "compute_score" in names
+        if user_files.explains(rollout.failure.summary):
+            rollout.unchecked = user_files.NEEDS_FILES
         raise error
     finally:
         Now.rollout = None
@@ -146,17 +142,25 @@ def _hook_scores(compute: Callable[..., Any]) -> Callable[..., Any]:
     async def hooked(worker: Any, outputs: Any, *args: Any, **kwargs: Any) -> None:
         await compute(worker, outputs, *args, **kwargs)
         if Now.rollout:
-            Now.rollout.has_score = outputs[-1].reward_score is not None
+            score = outputs[-1].reward_score
+            Now.rollout.has_score = score is not None
+            Now.rollout.bad_score = "" if is_finite(score) else repr(score)[:50]
 
     return hooked
 
 
 class SampleOf:
-    """The sample's rows, with their numbers. The others are in its files for their schema."""
+    """The sample's rows, with their numbers, out of all that its files have."""
 
     def __init__(self, dataset: Any) -> None:
-        self._dataset = dataset
-        self._rows = [(at, n) for at, n in enumerate(dataset.dataframe[ROW]) if n >= 0]
+        numbers, self._dataset = Now.sample.numbers, dataset
+        if Now.sample.file_rows:
+            indexes = made_rows.index_by_row(dataset, sum(Now.sample.file_rows)) or {}
+            if not numbers.keys() <= indexes.keys():
+                raise lacks("a way to find the rows among those of your dataset class")
+        else:
+            indexes = {row: index for index, row in enumerate(dataset.dataframe[ROW])}
+        self._rows = sorted((indexes[row], numbers[row]) for row in numbers.keys() & indexes.keys())
 
     def __len__(self) -> int:
         return len(self._rows)
@@ -191,12 +195,13 @@ with installing_stand_ins():
 import_ahead(*IMPORTED_LATE)
 
 
-def rehearse(config: Any, as_launched: Any, allow_remote: bool) -> None:
-    """Run the job. `as_launched` has the user's batch sizes and GPUs, for VERL to check."""
-    sys.dont_write_bytecode = True  # beside the user's reward and tools
-    Now.allow_remote = allow_remote
+def rehearse(small: Any, launched: Any, is_complete: bool, sample: RehearsalSample) -> None:
+    """Run the small job, once VERL has accepted the one that the user launches."""
+    Now.sample = sample
+    user_files.protect(sample.scratch)
     network.keep_local(_refuse_network, own_servers_only=True)
-    if as_launched:
-        with suppress(ImportError):  # of an engine. The critic's check would load its model.
-            validate_config(as_launched, need_reference_policy(as_launched), use_critic=False)
-    main_ppo.main(config)
+    as_launched.check_names(launched)
+    if is_complete:
+        as_launched.check_sizes(launched)
+    with made_rows.numbering(dict(zip(sample.files, sample.file_rows, strict=False))):
+        main_ppo.main(small)

@@ -1,0 +1,102 @@
+"""What a user's own dataset class makes of a file, and which row each of its items comes from."""
+
+import io
+import os
+import pickle
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from itertools import accumulate
+from typing import Any
+
+from PIL import Image, ImageOps
+
+from pixelproof.api.data_format import ROW, JobOptions, nested
+
+NOT_ONE_EACH = "your dataset class does not make one item of each row"
+NOT_COMPARED = "your dataset class hands its images on in a way of its own"
+_PNG_MODES = ("1", "L", "LA", "P", "RGB", "RGBA", "I;16")
+
+
+@contextmanager
+def numbering(rows_by_file: Mapping[str, int]) -> Iterator[None]:
+    """Give each of these files the column `ROW` as `datasets` loads it. They share one count."""
+    import datasets
+
+    load = datasets.load_dataset
+    starts = dict(zip(rows_by_file, accumulate(rows_by_file.values(), initial=0), strict=False))
+
+    def numbered(*arguments: Any, **options: Any) -> Any:
+        loaded, file = load(*arguments, **options), options.get("data_files")
+        if isinstance(file, str) and file in starts and isinstance(loaded, datasets.DatasetDict):
+            numbers = range(starts[file], starts[file] + len(loaded["train"]))
+            loaded["train"] = loaded["train"].add_column(ROW, list(numbers))
+        return loaded
+
+    datasets.load_dataset = numbered
+    try:
+        yield
+    finally:
+        datasets.load_dataset = load
+
+
+def index_by_row(dataset: Any, rows: int) -> dict[int, int] | None:
+    """Find each row's item: by the column `ROW` if that is left, or else by its position."""
+    frame = getattr(dataset, "dataframe", None)
+    if ROW in getattr(frame, "column_names", ()) and len(frame) == len(dataset):  # type: ignore[arg-type]
+        indexes = {number: index for index, number in enumerate(frame[ROW])}  # type: ignore[index]
+        return indexes if len(indexes) == len(dataset) else None
+    return {number: number for number in range(rows)} if len(dataset) == rows else None
+
+
+def filtered_out(whole: Any, filtered: Any) -> set[int] | None:
+    """Return the items that the length filter drops. Equal rows fare alike."""
+    if len(whole) == len(filtered):
+        return set()
+    with suppress(AttributeError):  # of a class that keeps its rows in another way
+        left = set(_contents(filtered))
+        gone = {index for index, content in enumerate(_contents(whole)) if content not in left}
+        return gone if len(gone) == len(whole) - len(filtered) else None
+    return None
+
+
+def _contents(dataset: Any) -> Iterator[int]:
+    for table in dataset.dataframe.with_format("arrow").iter(1):
+        yield hash(pickle.dumps(table.to_pylist()))
+
+
+def made_record(record: Any, messages: Any, options: JobOptions) -> dict[str, Any]:
+    """Write an item's messages as a record, with the other columns of the row in the file."""
+    media = options.image_column or "images", options.video_column or "videos", "audios"
+    record = record if isinstance(record, dict) else {}
+    files = [value for value in nested(record) if isinstance(value, bytes)]
+    others = {column: value for column, value in record.items() if column not in media}
+    return others | {options.prompt_column: _storable(messages, files)}
+
+
+def _storable(value: Any, files: list[bytes]) -> Any:
+    if isinstance(value, Image.Image):
+        return next((file for file in files if _decodes_to(file, value)), None) or _as_png(value)
+    if isinstance(value, Mapping):
+        # VERL opens a part's bytes, and leaves them beside the image.
+        own = {key: item for key, item in value.items() if key != "image" or not value.get("bytes")}
+        stored = {key: _storable(item, files) for key, item in own.items()}
+        return stored | {"image": value["bytes"]} if value.get("bytes") else stored
+    if isinstance(value, list | tuple):
+        return [_storable(item, files) for item in value]
+    return os.fspath(value) if isinstance(value, os.PathLike) else value
+
+
+def _decodes_to(file: bytes, image: Image.Image) -> bool:
+    """Whether the class left an image as VERL decodes it. The file then shows what that loses."""
+    with suppress(OSError), Image.open(io.BytesIO(file)) as stored:
+        if sorted(stored.size) == sorted(image.size):
+            poses = stored, ImageOps.exif_transpose(stored) or stored
+            return any(pose.convert(image.mode).tobytes() == image.tobytes() for pose in poses)
+    return False
+
+
+def _as_png(image: Image.Image) -> bytes:
+    stream, exif = io.BytesIO(), image.getexif()
+    storable = image if image.mode in _PNG_MODES else image.convert("RGB")
+    storable.save(stream, "PNG", compress_level=0, exif=exif)
+    return stream.getvalue()

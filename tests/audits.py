@@ -83,6 +83,16 @@ def chart(path, size, mode="RGB"):
     return path
 
 
+def labelled_bars(ink="black", ground=(0, 0, 0, 0)):
+    """Return a bar chart as a drawing program exports it: on a transparent ground."""
+    image = Image.new("RGBA", (280, 168), ground)
+    draw = ImageDraw.Draw(image)
+    for at, height in enumerate((40, 90, 65)):
+        draw.rectangle((30 + 80 * at, 160 - height, 80 + 80 * at, 160), fill="teal")
+        draw.text((40 + 80 * at, 135 - height), str(height), fill=ink, font_size=18)
+    return image
+
+
 @contextmanager
 def serving(picture, authorization=None):
     """Serve one image on the loopback, and list the requests."""

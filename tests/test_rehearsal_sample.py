@@ -10,11 +10,11 @@ from pixelproof.audit.rehearsal import Group, next_sample
 FAILS = Rehearsed("lost", Flaw("it raises", ""))
 
 
-def rehearsed(tokens, fails):
+def rehearsed(tokens, fails, is_scored=True):
     """Return the rows that are called lost, those left undecided, and how many were tried."""
-    group = Group(tokens, [(Path("a"), number) for number in range(len(tokens))])
-    for size in [64] + [256] * 11:
-        for _, at in next_sample([group], size):
+    group = Group(tokens, [(Path("a"), number) for number in range(len(tokens))], is_scored)
+    while sample := next_sample([group], 256 if group.outcomes else 64):
+        for _, at in sample:
             group.outcomes[at] = FAILS if fails(at) else Rehearsed()
     representatives = list(enumerate(group.representatives()))
     lost = [at for at, by in representatives if by is not None and group.outcomes[by].effect]
@@ -34,9 +34,11 @@ def test_a_limit_of_the_job_itself_is_found(limit):
 
 
 def test_rows_that_fail_for_their_content_speak_for_no_other():
-    lost, undecided, tried = rehearsed([100] * 5000, lambda at: at % 3 == 0)
-    assert lost == [at for at in sorted(set(range(5000)) - set(undecided)) if at % 3 == 0]
-    assert len(undecided) == 5000 - tried > 0
+    assert rehearsed([100] * 5000, lambda at: at % 3 == 0) == (list(range(0, 5000, 3)), [], 5000)
+
+
+def test_a_row_that_passes_speaks_for_none_that_the_reward_has_not_scored():
+    assert rehearsed([100] * 500, lambda at: at == 201, is_scored=False) == ([201], [], 500)
 
 
 def test_each_group_gives_its_longest_row_first():

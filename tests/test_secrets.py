@@ -108,3 +108,23 @@ def test_an_error_message_is_masked(capsys, words):
         code = stop.code
     said = capsys.readouterr().err
     assert (code, "***" in said, "hunter2" in said) == (2, True, False)
+
+
+@pytest.mark.parametrize(
+    "word",
+    [
+        "OPENAI_API_KEYS=hunter22,another-one",
+        "JUDGE_KEY_1=hunter22",
+        "+reward.kwargs.apiKeyOfJudge=hunter22",
+        "+reward.kwargs.db={user:me,password:hunter22}",
+        "+reward.kwargs={judge:{tokens:['hunter22','another-one']}}",
+        "+reward.kwargs.headers.Authorization='Bearer hunter22'",
+    ],
+)
+def test_the_word_may_be_anywhere_in_a_name(word):
+    assert masked("no hunter22 for me", [word]) == "no *** for me"
+
+
+@pytest.mark.parametrize("name", ["model.tokenizer_path", "TOKENIZERS_PARALLELISM", "KEYBOARD"])
+def test_a_longer_word_names_no_secret(name):
+    assert masked("ordinary", [f"{name}=ordinary"]) == "ordinary"

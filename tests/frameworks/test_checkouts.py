@@ -186,4 +186,4 @@ def test_a_pipeline_or_scorer_that_takes_images_and_has_no_surface_is_named(tmp_
     write(tmp_path / "copy/unirl/reward/local/fresh.py", "frames = request.videos")
     ran = run(tmp_path, "-k", "unirl-images] and control", target=target)
     assert (ran.code, left_out(ran)) == (0, {"unirl.models.novel", "unirl.reward.local.fresh"}), ran
-    assert "LEFT OUT unirl.models.novel: not checked" in ran.out
+    assert "LEFT OUT unirl.models.novel, unirl.reward.local.fresh: not checked" in ran.out

@@ -26,6 +26,7 @@ COMPLETE = (
     *("actor_rollout_ref.model.path=model", f"{ROLLOUT}.name=vllm", f"{ROLLOUT}.n=2"),
     *(f"{ROLLOUT}.agent.num_workers=1", f"{ACTOR}.use_dynamic_bsz=True"),
     *("trainer.n_gpus_per_node=1", "trainer.total_epochs=1", "data.max_prompt_length=200"),
+    *("algorithm.adv_estimator=grpo", f"{ROLLOUT}.tensor_model_parallel_size=1"),
 )
 LOST = {
     "fields": [1, 2, 3, 4],

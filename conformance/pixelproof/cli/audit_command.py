@@ -45,7 +45,7 @@ def add_audit(parser: argparse.ArgumentParser) -> None:
         "--max-prompt-length",
         type=positive(int),
         metavar="TOKENS",
-        help="verl, agentlightning (default: the launch command's, or else no limit)",
+        help="verl, agentlightning, trl (default: the launch command's, or else no limit)",
     )
     add("--sample", type=positive(int), metavar="ROWS", help="check this many, chosen at random")
     add("--seed", type=int, default=0, metavar="N", help="of the sample (default: 0)")

@@ -10,10 +10,15 @@ from typing import Any
 
 from PIL import Image, ImageOps
 
-from pixelproof.api.data_format import ROW, JobOptions, nested
+from pixelproof.api.data_format import ROW, Flaw, JobOptions, nested
+from pixelproof.audit.near_misses import IMAGE_SUFFIXES
 
 NOT_ONE_EACH = "your dataset class does not make one item of each row"
 NOT_COMPARED = "your dataset class hands its images on in a way of its own"
+ANOTHER_IMAGE = Flaw(
+    "the row arrives with another image from your dataset class",
+    "If the class keeps images in a cache, use the whole path as the key.",
+)
 _PNG_MODES = ("1", "L", "LA", "P", "RGB", "RGBA", "I;16")
 
 
@@ -64,16 +69,46 @@ def _contents(dataset: Any) -> Iterator[int]:
         yield hash(pickle.dumps(table.to_pylist()))
 
 
-def made_record(record: Any, messages: Any, options: JobOptions) -> dict[str, Any]:
-    """Write an item's messages as a record, with the other columns of the row in the file."""
-    media = options.image_column or "images", options.video_column or "videos", "audios"
-    record = record if isinstance(record, dict) else {}
-    files = [value for value in nested(record) if isinstance(value, bytes)]
-    others = {column: value for column, value in record.items() if column not in media}
-    return others | {options.prompt_column: _storable(messages, files)}
+class MadeRecords:
+    """Writes the items of one file as records, which are then judged as any other."""
+
+    def __init__(self, options: JobOptions) -> None:
+        self._options = options
+        self._row_by_pixels: dict[int, int] = {}  # of the images that are their own row's file
+
+    def record(self, record: Any, messages: Any) -> dict[str, Any]:
+        """Return an item's messages, with the other columns of the row in the file."""
+        options, record = self._options, record if isinstance(record, dict) else {}
+        media = options.image_column or "images", options.video_column or "videos", "audios"
+        others = {column: value for column, value in record.items() if column not in media}
+        return others | {options.prompt_column: _storable(messages, _files_in(record))}
+
+    def other_row(self, number: int, record: Any, messages: Any) -> int | None:
+        """Return an earlier row whose image an item has in place of its own, as from a cache."""
+        images = [value for value in nested(messages) if isinstance(value, Image.Image)]
+        files = _files_in(record)
+        pixels = {hash(image.tobytes()): image for image in images if files}
+        own = [key for key, image in pixels.items() if any(_decodes_to(f, image) for f in files)]
+        self._row_by_pixels |= dict.fromkeys(own, number)
+        others = (self._row_by_pixels[key] for key in pixels if key in self._row_by_pixels)
+        return None if own else next(others, None)
 
 
-def _storable(value: Any, files: list[bytes]) -> Any:
+def _files_in(record: Any) -> list[bytes | str]:
+    """Return what a row of the file stores as bytes, and the image files that it names."""
+    return [
+        value
+        for value in nested(record)
+        if isinstance(value, bytes)
+        or (
+            isinstance(value, str)
+            and value.lower().endswith(IMAGE_SUFFIXES)
+            and os.path.isfile(value)
+        )  # noqa: PTH113
+    ]
+
+
+def _storable(value: Any, files: list[bytes | str]) -> Any:
     if isinstance(value, Image.Image):
         return next((file for file in files if _decodes_to(file, value)), None) or _as_png(value)
     if isinstance(value, Mapping):
@@ -86,9 +121,12 @@ def _storable(value: Any, files: list[bytes]) -> Any:
     return os.fspath(value) if isinstance(value, os.PathLike) else value
 
 
-def _decodes_to(file: bytes, image: Image.Image) -> bool:
-    """Whether the class left an image as VERL decodes it. The file then shows what that loses."""
-    with suppress(OSError), Image.open(io.BytesIO(file)) as stored:
+def _decodes_to(file: bytes | str, image: Image.Image) -> bool:
+    """Whether the class only decoded this file. The file then shows what that loses."""
+    with (
+        suppress(OSError),
+        Image.open(io.BytesIO(file) if isinstance(file, bytes) else file) as stored,
+    ):
         if sorted(stored.size) == sorted(image.size):
             poses = stored, ImageOps.exif_transpose(stored) or stored
             return any(pose.convert(image.mode).tobytes() == image.tobytes() for pose in poses)

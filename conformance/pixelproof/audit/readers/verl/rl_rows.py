@@ -154,10 +154,11 @@ class _RlJob(UserDataset):
         try:
             with framework():
                 item = whole[index]
-            made = made_rows.made_record(record, item["raw_prompt"], self.options)
+            made = self.made.record(record, item["raw_prompt"])
+            other = self.made.other_row(number, record, item["raw_prompt"])
         except Exception as error:
             failed = TracedRow(Returned(number, error=error))
-            made = made_rows.made_record(record, [{"role": "user", "content": ""}], self.options)
+            made = self.made.record(record, [{"role": "user", "content": ""}])
             return RemadeRow(made, lambda: _as_dropped(failed) if is_dropped else failed)
         own_classes = (kind for kind in self.kind.__mro__ if kind is not RLHFDataset)
         opens_media = any(name in vars(kind) for kind in own_classes for name in _OPENERS)
@@ -167,6 +168,10 @@ class _RlJob(UserDataset):
             if is_dropped:
                 return self._dropped(whole, item, number)
             row = self._kept(whole, item, number)
+            if other is not None:
+                return row._replace(
+                    flaw=made_rows.ANOTHER_IMAGE, output=f"it is that of row {other}"
+                )
             return row._replace(unchecked=made_rows.NOT_COMPARED if is_own_way else "")
 
         return RemadeRow(made, trace)

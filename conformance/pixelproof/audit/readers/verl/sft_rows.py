@@ -66,7 +66,7 @@ class _SftJob(UserDataset):
             if messages is None and not row.returned.error:
                 return RemadeRow(unchecked=made_rows.NOT_COMPARED)
             messages = messages or [{"role": "assistant", "content": ""}]
-            return RemadeRow(made_rows.made_record(record, messages, self.options), lambda: row)
+            return RemadeRow(self.made.record(record, messages), lambda: row)
 
         return remade
 

@@ -8,6 +8,7 @@ from pixelproof.api.data_format import JobOptions, TracedRow
 from pixelproof.audit.readers.token_counts import areas_in
 from pixelproof.audit.readers.verl import launch
 from pixelproof.audit.readers.verl.launch import Launcher, data_settings, given, setting
+from pixelproof.audit.readers.verl.made_rows import MadeRecords
 from pixelproof.audit.readers.verl.user_model import load_model
 
 NO_LIMIT = 10**9
@@ -24,6 +25,7 @@ class UserDataset:
 
     def __init__(self, trainer: Launcher, options: JobOptions) -> None:
         self.trainer, self.options = trainer, options
+        self.made = MadeRecords(options)
         self.launched = launch.job_config(trainer, options)
         self.data, self.limit = data_settings(trainer, options), options.max_prompt_length
         named = launch.launched_model(trainer, options)

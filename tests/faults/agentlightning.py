@@ -49,7 +49,7 @@ FAULTS = [
     Fault("the in-memory dataset drops the image column like its parent class", LIGHTNING, "agent-task and layouts", "pixels-missing",
           "agentlightning/verl/dataset.py", "        return row_dict",
           '        row_dict.pop("images", None)\n        return row_dict'),
-    Fault("a row's rollouts share the pixels of each turn", LIGHTNING, "trainer] and job_turns", "wrong-image",
+    Fault("a row's rollouts share the pixels of each turn", LIGHTNING, "trainer] and job_turns", "pixels-changed",
           ADAPTER, "multi_modal_inputs_list.append(row_multi_modal_inputs)",
           "turns = list(zip(data_id_list, turn_index_list))\n                multi_modal_inputs_list.append([*multi_modal_inputs_list, row_multi_modal_inputs][turns.index(turns[row_index])])"),
 

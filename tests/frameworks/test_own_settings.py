@@ -63,7 +63,7 @@ def test_a_sound_job_with_a_critic_and_what_was_replaced(launched):
     ran = launched("critic.model.path=Qwen/Qwen2.5-VL-3B-Instruct", f"{ROLLOUT}.name=sglang")
     replaced = ran.run["audit"]["jobs"][0]["settings"]["replaced in the rehearsal"].split()
     assert (ran.code, ran.affected) == (0, []), ran
-    assert {GRPO, f"{ROLLOUT}.name=vllm", "trainer.n_gpus_per_node=1"} <= set(replaced)
+    assert {GRPO, "trainer.logger=[]", "trainer.n_gpus_per_node=1"} <= set(replaced)
 
 
 @REHEARSED
@@ -147,7 +147,7 @@ def test_the_documented_script_repairs_what_the_table_lists(tmp_path, audit):
     [script] = blocks(ROOT / "docs" / "audit.md", "python")
     write(tmp_path / "repair.py", script)
     for name, expected in {
-        "train": {("wrong", "exif-ignored"), ("wrong", "levels-clipped")},
+        "train": {("wrong", "exif-ignored"), ("wrong", "image-blank")},
         "charts": {("wrong", "content-vanishes")},
     }.items():
         before = audit(f"{name}.parquet", "--table=rows.jsonl")

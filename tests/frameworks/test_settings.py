@@ -25,7 +25,7 @@ def words(ran):
         pytest.param(
             "control and trainer]", "actor_rollout_ref.model.lora_rank=4", marks=LIGHTNING
         ),
-        pytest.param("control and sft-trainer]", "seed=7", marks=UNIRL),
+        pytest.param("control and sft-trainer]", "stack.max_grad_norm=2", marks=UNIRL),
     ],
 )
 def test_a_job_runs_with_the_setting(tmp_path, target, tests, setting):

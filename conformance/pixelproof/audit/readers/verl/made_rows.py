@@ -96,16 +96,9 @@ class MadeRecords:
 
 def _files_in(record: Any) -> list[bytes | str]:
     """Return what a row of the file stores as bytes, and the image files that it names."""
-    return [
-        value
-        for value in nested(record)
-        if isinstance(value, bytes)
-        or (
-            isinstance(value, str)
-            and value.lower().endswith(IMAGE_SUFFIXES)
-            and os.path.isfile(value)
-        )  # noqa: PTH113
-    ]
+    values = list(nested(record))
+    names = (v for v in values if isinstance(v, str) and v.lower().endswith(IMAGE_SUFFIXES))
+    return [*(v for v in values if isinstance(v, bytes)), *filter(os.path.isfile, names)]
 
 
 def _storable(value: Any, files: list[bytes | str]) -> Any:

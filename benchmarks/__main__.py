@@ -1,4 +1,4 @@
-"""python -m benchmarks TARGET [suite|fault|audit]... [--against COMMIT]"""
+"""python -m benchmarks TARGET [suite|fault|audit|launch]... [--against COMMIT]"""
 
 import argparse
 import json
@@ -10,7 +10,7 @@ from functools import partial
 from pathlib import Path
 
 from benchmarks.measuring import measure
-from tests.frameworks.user_data import picture, record, save
+from tests.frameworks.user_data import picture, record, save, task
 from tests.support import COMMAND, ROOT, edit_copy
 
 DATASET = {"verl": "rlhf", "agentlightning": "loaded-dataset", "unirl": "prompt-dataset"}
@@ -88,8 +88,20 @@ def audit(folder, target):
     )
 
 
-def side_by_side(folder, target, commit):
-    """Run `ci` with an earlier commit's pixelproof, and then with this one."""
+def launch(folder, target):
+    """Audit a launch command, so that the reward and the rehearsal run too."""
+    if target != "verl":
+        return
+    images = [picture(folder, f"{n}.jpg", n, (112, 112), format="JPEG") for n in range(50)]
+    words = "--target=verl", "--jobs=1", "data.train_files=train.parquet", "data.train_batch_size=8"
+    for rows in (500, 5000):
+        save(folder, target, [task("?" * (1 + n % 7), images[n % 50]) for n in range(rows)])
+        cost = measure(folder, [*COMMAND, "audit", *words])
+        yield f"a launch command, {rows:,} rows", f"{cost.seconds:.1f} s, {cost.memory:,.0f} MB"
+
+
+def checked_out(folder, commit):
+    """Return a folder in which the commands run with an earlier commit's pixelproof."""
     earlier, archive = folder / "earlier", folder / "earlier.zip"
     subprocess.run(["git", "-C", ROOT, "archive", "-o", archive, commit], check=True)
     shutil.unpack_archive(archive, earlier)
@@ -97,6 +109,16 @@ def side_by_side(folder, target, commit):
         earlier / "conformance" / "pixelproof", earlier / "copy" / "pixelproof"
     )
     shutil.copytree(earlier / "cases", package / "cases")
+    return earlier
+
+
+def side_by_side(folder, target, commit):
+    """Run `ci` and an audit with an earlier commit's pixelproof, and then with this one."""
+    earlier = checked_out(folder, commit)
+    for (label, before), (_, now) in zip(
+        launch(earlier, target), launch(folder, target), strict=True
+    ):
+        yield label, f"{now}; at {commit} {before}"
     before, its_result = run(earlier, target, "--jobs", "2")
     yield f"ci at {commit}", f"{before.seconds:.1f} s, {its_result['images_checked']:,} images"
     now, result = run(folder, target, "--jobs", "2")
@@ -104,13 +126,15 @@ def side_by_side(folder, target, commit):
     yield "ci now", f"{now.seconds:.1f} s, {result['images_checked']:,} images: {ratio:.2f} times"
 
 
-PARTS = {part.__name__: part for part in (suite, fault, audit)}
+PARTS = {part.__name__: part for part in (suite, fault, audit, launch)}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser()
     parser.add_argument("target")
     parser.add_argument("parts", nargs="*", help=f"some of {', '.join(PARTS)}; by default all")
-    parser.add_argument("--against", metavar="COMMIT", help="compare `ci` with that commit's")
+    parser.add_argument(
+        "--against", metavar="COMMIT", help="compare `ci` and an audit with that commit's"
+    )
     options = parser.parse_args()
     parts = [PARTS[name] for name in options.parts or ([] if options.against else PARTS)]
     parts += [partial(side_by_side, commit=options.against)] if options.against else []

@@ -98,7 +98,7 @@ def test_the_table_and_the_clean_copy(tmp_path, audit):
     jsonl(tmp_path / "data" / "more" / "bad.jsonl", rows("gone.png"))
     write(tmp_path / "data" / "labels.csv", "a,b")
     before = train.read_bytes()
-    ran = audit("data", "--table", "rows.parquet", "--write-clean", "out/clean", "--processor", "x")
+    ran = audit("data", "--table", "rows.parquet", "--write-clean", "out/clean")
     with (tmp_path / "rows.parquet").open("rb") as file:
         table = pyarrow.parquet.read_table(file).to_pylist()
     assert [(each["row"], each["id"], each["effect"]) for each in table] == [
@@ -107,7 +107,7 @@ def test_the_table_and_the_clean_copy(tmp_path, audit):
         (2, "q2", "unchecked"),
         (3, "q3", "wrong"),
     ], ran
-    for words in ("labels.csv: reference reads", "--processor does not apply", "no row is left"):
+    for words in ("labels.csv: reference reads", "no row is left"):
         assert words in ran.out
     copy = (tmp_path / "out" / "clean" / "train.jsonl").read_bytes()
     assert [json.loads(line)["id"] for line in copy.splitlines()] == ["q0", "q2"]

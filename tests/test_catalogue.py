@@ -44,10 +44,11 @@ def test_every_entry_is_narrow_and_explained(defect):
         assert symptom.exception or symptom.cause or symptom.decoys or symptom.like_witness
         # A framework's message can be reworded. The names of a job's stages are our own.
         stages = (f"at {stage}" for stage in STAGE_NAMES.values())
+        one_line_of_latents = r"\b(512|1024) places.*at the VAE"
         # Only this pattern, for torch's errors about shapes, narrows an entry in other words.
-        assert symptom.match in ("", "(?i)shape|size", *stages)
-    # One needs two micro-batches of two rows.
-    assert len(defect.witness.rows) <= (4 if defect.id == "verl-micro-batch-equal-lengths" else 3)
+        assert symptom.match in ("", "(?i)shape|size", one_line_of_latents, *stages)
+    has_two_pairs = defect.id in ("verl-micro-batch-equal-lengths", "unirl-edit-uneven-passes")
+    assert len(defect.witness.rows) <= (4 if has_two_pairs else 3)
 
 
 def test_a_surface_that_takes_frames_as_uris_can_run_the_witnesses_of_their_defects():

@@ -73,7 +73,7 @@ def test_no_option_of_our_own_jobs_is_refused():
 @pytest.mark.parametrize(
     ("words", "problem"),
     [
-        (["--set", "trainer.use_v1"], "NAME=VALUE"),
+        (["--set", "trainer.use_v1"], "key=value"),
         (["--set", "a=1", "--write-known", "known.toml"], "--write-known"),
         (["--set", "reward.api_key=hunter22"], "secret"),
         (["--set", "a=1", "-k", "control"], "no job"),

@@ -10,7 +10,7 @@ def split_override(override: str) -> tuple[str, str]:
     """Return the key and the value. Hydra's `+`, `++` and `~` are no part of the key."""
     found = _OVERRIDE.fullmatch(override)
     if not found:
-        raise ValueError(f"{override!r} is no setting; write it as NAME=VALUE")
+        raise ValueError(f"{override!r} is no setting; write it as key=value")
     return found[1], found[2]
 
 

@@ -28,6 +28,7 @@ _PATTERNS = [
     )
 ]
 _PASSWORD = "secret|passw(?:or)?d"
+# "key" and "token" count where their word ends: in JUDGE_KEY_1 and apiKeyId, and not in KEYBOARD.
 _SECRET_WORD = re.compile(
     rf"(?i:{_PASSWORD}|credential|authorization)|(?i:(?:key|token)s?)(?![a-z])(?<![A-Z]{{2}}(?=[A-Z]))"
 )

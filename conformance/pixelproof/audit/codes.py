@@ -25,7 +25,7 @@ CODES: dict[str, tuple[str, ...]] = {
     "too-few-rows": ("fewer rows are left*",),
     "no-validation-row": ("no validation row is left",),
     # The form of a row
-    "not-messages": ("* needs a list of {role, content}",),
+    "not-messages": ("* needs a list of {role, content}", "a message of * has no *"),
     "not-a-list": ("the * are not a list", "* is *, not a list"),
     "row-format": (
         "the row is not in the framework's format",

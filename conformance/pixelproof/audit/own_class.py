@@ -27,7 +27,7 @@ LEFT_OUT = "your dataset class leaves the row out"
 _LEFT_OUT = Flaw(LEFT_OUT, "If you do not intend that, correct the row or the class.")
 
 
-@lru_cache(1)
+@lru_cache(4)
 def _opened(remake: Callable[[str, int], Remake], file: Path, limit: int) -> Remake:
     with however_long():
         return remake(str(file), survey(file, limit).rows)

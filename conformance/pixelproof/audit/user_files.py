@@ -48,8 +48,8 @@ def _users(path: Any) -> Path | None:
     if not isinstance(path, str | bytes | os.PathLike):
         return None
     whole = Path(os.path.abspath(os.fsdecode(path)))  # noqa: PTH100 - /dev/stderr is a link
-    is_device = path == os.devnull or whole.parts[1:2] in [("dev",), ("proc",)]
-    if is_device and not (whole.is_file() and whole.is_relative_to("/dev/shm")):
+    is_device = whole.parts[1:2] in [("dev",), ("proc",)] and not whole.is_relative_to("/dev/shm")
+    if is_device or path == os.devnull:
         return None
     whole = Path(os.path.realpath(whole))
     return None if any(map(whole.is_relative_to, _ours)) else whole

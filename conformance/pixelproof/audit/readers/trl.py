@@ -33,7 +33,9 @@ def stored_row(column: str, record: Any, options: JobOptions) -> StoredRow:
     if flaw := list_flaw(record, "images"):
         return StoredRow(flaw=flaw)
     if column == "prompt" and isinstance(record[column], str):  # it has the model's own tokens
-        return StoredRow(unchecked="a prompt as plain text needs the model's own processor")
+        if options.processor in ("", STAND_IN):
+            return StoredRow(unchecked="a prompt as plain text needs the model's own processor")
+        return StoredRow(images, record[column])
     if flaw := messages_flaw(record, column, "TRL"):
         return StoredRow(images, flaw=flaw)
     text = text_in(record, column)
@@ -86,7 +88,8 @@ def audit_reader(options: JobOptions, *, column: str, is_paired: bool) -> Reader
         try:
             with framework():
                 item = dataset[index]
-                unwritten = unwritten_media(item[column], render)
+                is_chat = isinstance(item[column], list)
+                unwritten = unwritten_media(item[column], render) if is_chat else None
                 batch = collate([item])
             # Only our own processor can be inverted. For another, take what it is given.
             images = [load_image(image) for image in processor.images if not is_stand_in]

@@ -42,7 +42,9 @@ def run_unshrunk(folder, *arguments, target):
 
 def assert_found(fault, folder):
     fault.seed(folder)
-    ran = run_unshrunk(folder, "-x", "-k", fault.tests, target=fault.release[0])
+    # The second try of a hang waits for the whole time-out.
+    patience = ["--timeout=10"] if "hang" in (fault.kind or "") else []
+    ran = run_unshrunk(folder, "-x", "-k", fault.tests, *patience, target=fault.release[0])
     new = ran.findings("new")
     found = {(each["kind"], each["law"] if fault.law else "") for each in new}
     assert ran.code == (1 if fault.kind else 0), ran

@@ -4,7 +4,7 @@ from types import SimpleNamespace
 
 from pixelproof import Training
 from pixelproof.frameworks.verl.config import trainer_config
-from pixelproof.frameworks.verl.job_settings import RL_OVERRIDES
+from pixelproof.frameworks.verl.job_settings import rl_overrides
 from pixelproof.simulator.answers import SCRIPT
 
 STORAGE = "++transfer_queue.backend.SimpleStorage.num_data_storage_units=2"
@@ -14,4 +14,4 @@ def train(words):
     from verl.trainer import main_ppo
 
     SCRIPT.start(SimpleNamespace(training=Training(), rows=[]), None)
-    main_ppo.main(trainer_config("ppo_trainer", *RL_OVERRIDES, STORAGE, *words))
+    main_ppo.main(trainer_config("ppo_trainer", *rl_overrides(), STORAGE, *words))

@@ -8,6 +8,8 @@ import pytest
 from pixelproof.frameworks import load_target
 from pixelproof.known.cases import Case
 from pixelproof.known.documents import as_toml
+from pixelproof.runner.plan import make_plans
+from pixelproof.runner.settings import Settings
 from tests.regressions import defects, is_live
 from tests.support import case_file, edit_copy, execute, run, write
 
@@ -116,11 +118,14 @@ NOT_IN_A_JOB = {
 @UNIRL
 @pytest.mark.on("agentlightning", "==1.0.2")
 def test_a_trainer_shows_the_defects_that_a_job_meets(tmp_path, target, version):
+    """Those whose witness is a job anyway are left to test_witnesses.py."""
+    [plan] = make_plans(Settings(targets=(target,)))
     met = [
         each
         for each in defects(target)
         if each.met_by in ("default", "setting") and not each.intended and is_live(each, version)
         if trainer_for(target, each) and each.id not in NOT_IN_A_JOB
+        if not any(surface.trainer for surface in plan.witness_surfaces(each))
     ]
     for each in met:
         case = Case(

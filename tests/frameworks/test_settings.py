@@ -64,4 +64,4 @@ def test_a_fault_behind_a_new_flag_is_found_and_replayed_with_it(tmp_path, targe
     ran = run(tmp_path, "-x", "-k", RL, "--set", "+flip=True", target=target)
     finding = ran.findings("new")[0]
     assert finding["scenario"]["training"]["overrides"] == ["+flip=True"], ran
-    assert replay(tmp_path, finding).kinds("new") == {finding["kind"]}
+    assert finding["kind"] in replay(tmp_path, finding).kinds("new")

@@ -17,7 +17,7 @@ DEFECTS = [
     (VERL, "sft-gemma and control", "input-missing"),
     (VERL, "verl-sft] and conversations", "crash"),
     (VERL, "verl-trainer-qwen3] and job_equal_lengths", "crash"),
-    (VERL, "verl-trainer] and job_uneven", "crash"),
+    (VERL, "verl-trainer-qwen3] and job_uneven", "crash"),
     (VERL, "verl-sft-trainer] and job_steps", "row-dropped"),
     (("verl", "==0.7.1"), "agent-loop-filter and sweep_limits", "overlong-kept"),
     (("verl", "==0.7.0"), "tool-loop and conversations", "crash"),

@@ -1,4 +1,4 @@
-"""Each witness, and its test from `repro`, fails where its entry says and passes elsewhere."""
+"""Each witness, as the test that `repro` prints, fails where its entry says and passes elsewhere."""
 
 import re
 from xml.etree import ElementTree
@@ -10,7 +10,7 @@ from pixelproof.repro import repro_for
 from pixelproof.runner.plan import make_plans
 from pixelproof.runner.settings import Settings
 from tests.regressions import is_live
-from tests.support import pytest_in, run, write
+from tests.support import pytest_in, write
 
 pytestmark = pytest.mark.on("any")
 
@@ -62,13 +62,6 @@ def applicable(target, version):
         if any(within(version, surface.versions) for surface in plan.surfaces(defect.surfaces))
         and (target, defect.witness.container, within(version, "<0.7.1")) != ("verl", "jsonl", True)
     ]
-
-
-def test_witnesses(tmp_path, target, version, applicable):
-    ran = run(tmp_path, "-k", "test_witness", target=target)
-    affected = {defect.id for defect in applicable if is_live(defect, version)}
-    assert (ran.code, ran.run["fixed"]) == (0, []), ran
-    assert ran.known == affected - behind_another(target, version)
 
 
 def test_the_printed_tests(tmp_path, target, version, applicable):

@@ -4,9 +4,11 @@
 runs a second time in that way, and the two results must agree.
 """
 
+from itertools import cycle
 from typing import get_args
 
 import pytest
+from msgspec.structs import replace
 
 from pixelproof.api.scenario import LimitTrial
 
@@ -42,7 +44,9 @@ def test_law_company(pixelproof, target, surface, draw):
 @pytest.mark.search(law="repeat")
 def test_law_repeat(pixelproof, target, surface, draw):
     """Asking twice gives the same answer, and leaves the input as it was."""
-    scenarios = draw(vary=(), again=["unchanged", "unchanged", "rewritten"])
+    # In turn, since even the shortest search must have both.
+    pairs = zip(draw(vary=()), cycle(["unchanged", "rewritten", "unchanged"]))
+    scenarios = (replace(scenario, again=again) for scenario, again in pairs)
     pixelproof.check(target, surface, scenarios).assert_ok()
 
 

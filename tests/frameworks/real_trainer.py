@@ -13,5 +13,5 @@ STORAGE = "++transfer_queue.backend.SimpleStorage.num_data_storage_units=2"
 def train(words):
     from verl.trainer import main_ppo
 
-    SCRIPT.start(SimpleNamespace(training=Training(), rows=[]), None)
+    SCRIPT.start(SimpleNamespace(training=Training(), rows=[], trainer=None), None)
     main_ppo.main(trainer_config("ppo_trainer", *rl_overrides(), STORAGE, *words))

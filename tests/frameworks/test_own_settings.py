@@ -3,6 +3,7 @@
 import io
 import json
 import sys
+from pathlib import Path
 
 import pytest
 from PIL import Image
@@ -17,6 +18,7 @@ on = pytest.mark.on
 VERL, REHEARSED = on("verl", ">=0.7"), on("verl", ">=0.8", platform="linux")
 ACTOR, ROLLOUT = "actor_rollout_ref.actor", "actor_rollout_ref.rollout"
 GRPO = "algorithm.adv_estimator=grpo"
+SMOLVLM = "HuggingFaceTB/SmolVLM-256M-Instruct"
 JOB = (
     *("data.train_files=train.parquet", "data.val_files=train.parquet", "data.train_batch_size=8"),
     *(f"{ROLLOUT}.name=vllm", f"{ROLLOUT}.n=4", f"{ACTOR}.ppo_mini_batch_size=8"),
@@ -161,12 +163,15 @@ def test_the_documented_script_repairs_what_the_table_lists(tmp_path, audit):
 @on("trl")
 def test_trl_with_a_real_processor_and_its_limit(tmp_path, audit):
     """SmolVLM makes 17 tiles of a square photo, and 13 of this oblong one. tox has fetched it."""
+    from huggingface_hub import hf_hub_download
+
     sizes = (400, 300), (400, 400), (400, 300)
     images = [picture(tmp_path, f"{n}.png", n, size) for n, size in enumerate(sizes)]
     records = [record("trl", image) for image in images]
     records[2]["messages"][1]["content"] = "Yes. " * 200
     save(tmp_path, "trl", records)
-    words = "train.jsonl", "--processor=HuggingFaceTB/SmolVLM-256M-Instruct"
+    config = hf_hub_download(SMOLVLM, "config.json", local_files_only=True)
+    words = "train.jsonl", f"--processor={Path(config).parent}"
     ran = audit(*words, "--max-prompt-length=1024")
     effects = {row: effect for row, (effect, _) in ran.rows.items()}
     assert (ran.code, effects, ran.run["images_checked"]) == (1, {1: "crashes", 2: "wrong"}, 3), ran

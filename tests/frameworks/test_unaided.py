@@ -2,6 +2,10 @@
 
 import pytest
 
+from pixelproof.frameworks import load_target
+from pixelproof.known.cases import Case
+from pixelproof.known.documents import as_toml
+from pixelproof.strategies.training_jobs import standard_job
 from tests.faults.harness import LIGHTNING, UNIRL, VERL, run_unshrunk
 from tests.support import write
 
@@ -17,7 +21,6 @@ DEFECTS = [
     (VERL, "sft-gemma and control", "input-missing"),
     (VERL, "verl-sft] and conversations", "crash"),
     (VERL, "verl-trainer-qwen3] and job_equal_lengths", "crash"),
-    (VERL, "verl-trainer-qwen3] and job_uneven", "crash"),
     (VERL, "verl-sft-trainer] and job_steps", "row-dropped"),
     (("verl", "==0.7.1"), "agent-loop-filter and sweep_limits", "overlong-kept"),
     (("verl", "==0.7.0"), "tool-loop and conversations", "crash"),
@@ -48,3 +51,12 @@ def test_a_real_defect_is_found_behind_one_that_fails_every_job(tmp_path, target
     known, tests = write(tmp_path / "others.toml", others), "qwen3.5 and job_media_ranks"
     ran = run_unshrunk(tmp_path, "--known", known, "-k", tests, target=target)
     assert [each["exception"] for each in ran.findings("new")] == ["RanksOutOfStep"], ran
+
+
+@pytest.mark.on(*VERL)
+def test_a_real_defect_is_found_by_a_job_that_ci_gives_to_another_model(tmp_path, target):
+    """This one ends the job for Qwen2.5-VL, which would then check nothing."""
+    [surface] = (each for each in load_target(target).surfaces if each.name == "trainer")
+    case = Case(id="uneven", surfaces=("trainer",), scenario=standard_job("uneven", surface))
+    ran = run_unshrunk(tmp_path, write(tmp_path / "a.toml", as_toml(case)), target=target)
+    assert "verl-micro-batch-without-image" in ran.known, ran

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from pixelproof.api.kinds import Law
 from pixelproof.api.observation import DECOY_ROWS, Observation, Returned
 from pixelproof.api.tensors import Tokens
-from pixelproof.api.trainer import Visit
+from pixelproof.api.trainer import SHARED_TAG, Visit
 from pixelproof.checks.agreement import PassedImage, PassedImages, disagreements
 from pixelproof.checks.clips import judge_clips
 from pixelproof.checks.diagnosis import damaged_copy, mismatch
@@ -155,6 +155,8 @@ def _judge_visit(
         row = with_replies(row, visit.replies)
     if not visit.sees_images:
         row = replace(row, images=(), clips=())
+        if observed.id == SHARED_TAG:  # its image is there only to say which row it is
+            observed = observed._replace(images=())
     elif visit.stage == "reward" and not observed.receiver:  # no processor comes before it
         row = replace(row, images=tuple(replace(image, resize=None) for image in row.images))
     _judge_kept_row(replace(truth, rows={**truth.rows, number: row}), number, observed, judgement)

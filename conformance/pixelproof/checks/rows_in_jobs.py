@@ -10,7 +10,7 @@ from pixelproof.api.observation import Returned
 from pixelproof.api.trainer import SHARED_TAG, STAGE_NAMES, Stage, Trainer, Visit, row_tagged_in
 from pixelproof.checks.pixels import colour_gap, match
 from pixelproof.checks.rows import dropped
-from pixelproof.checks.truth import Schedule, Truth, mean_colour
+from pixelproof.checks.truth import Schedule, Truth, mean_colour, then_resized
 from pixelproof.checks.violation import Violation, of_row
 
 Visits = Sequence[tuple[int, Visit]]  # with the id of each one's row
@@ -20,6 +20,8 @@ def row_of(seen: Returned, truth: Truth) -> int | None:
     """Return the id of a visit's row. Among rows that share their tag, the image decides."""
     if seen.id != SHARED_TAG:
         return seen.id
+    if seen.receiver:
+        truth = then_resized(truth, truth.receivers[seen.receiver])
     rows = truth.rows.items()
     sharing = [n for n, row in rows if row.images and row_tagged_in(row.text) == SHARED_TAG]
 

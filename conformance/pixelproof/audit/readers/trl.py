@@ -44,18 +44,18 @@ def stored_row(column: str, record: Any, options: JobOptions) -> StoredRow:
     return StoredRow(images, text, flaw=marks_flaw(marks, len(images)))
 
 
-class _Watched:
-    """The user's processor, which keeps the images that it was last given."""
+def _watched(processor: Any) -> list[Any]:
+    """Return a list that gets each image as it goes into the processor's last step."""
+    from transformers.image_utils import make_flat_list_of_images
 
-    def __init__(self, processor: Any) -> None:
-        self._processor, self.images = processor, list[Any]()
+    given, preprocess = list[Any](), processor.image_processor.preprocess
 
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._processor, name)
+    def watching(images: Any, *arguments: Any, **options: Any) -> Any:
+        given.extend(make_flat_list_of_images(images))
+        return preprocess(images, *arguments, **options)
 
-    def __call__(self, *arguments: Any, images: Any = None, **options: Any) -> Any:
-        self.images = images[0] if images else self.images
-        return self._processor(*arguments, images=images, **options)
+    processor.image_processor.preprocess = watching
+    return given
 
 
 def audit_reader(options: JobOptions, *, column: str, is_paired: bool) -> Reader:
@@ -67,7 +67,8 @@ def audit_reader(options: JobOptions, *, column: str, is_paired: bool) -> Reader
 
     is_stand_in, limit = options.processor in ("", STAND_IN), options.max_prompt_length
     name = os.path.expanduser(options.processor)  # noqa: PTH111 - a name keeps its slash
-    processor = _Watched(QWEN2_5_VL.load() if is_stand_in else AutoProcessor.from_pretrained(name))
+    processor = QWEN2_5_VL.load() if is_stand_in else AutoProcessor.from_pretrained(name)
+    given = [] if is_stand_in else _watched(processor)  # only our own can be inverted
     collate = collator_class(is_paired=is_paired)(processor)
     render = partial(processor.apply_chat_template, tokenize=False)
 
@@ -84,20 +85,17 @@ def audit_reader(options: JobOptions, *, column: str, is_paired: bool) -> Reader
             return datasets.concatenate_datasets(parts)
 
     def traced(dataset: Any, index: int, number: int) -> TracedRow:
-        processor.images = []
+        given.clear()
         try:
             with framework():
                 item = dataset[index]
                 is_chat = isinstance(item[column], list)
                 unwritten = unwritten_media(item[column], render) if is_chat else None
                 batch = collate([item])
-            # Only our own processor can be inverted. For another, take what it is given.
-            images = [load_image(image) for image in processor.images if not is_stand_in]
         except Exception as error:
             return TracedRow(Returned(number, error=error))
-        if is_stand_in:
-            images = list(QWEN2_5_VL.read(number, batch).images)
-            images = images[: len(images) // 2] if is_paired else images  # a pair has each twice
+        images = QWEN2_5_VL.read(number, batch).images if is_stand_in else [*map(load_image, given)]
+        images = images[: len(images) // 2] if is_paired else images  # a pair has each image twice
         ids = max(batch["input_ids"].tolist(), key=lambda ids: len(ids) - ids.count(padding))
         return with_flaw(_measured(Returned(number, images), ids, image_token, limit), unwritten)
 

@@ -71,6 +71,7 @@ def write_jobs(folder):
     media = rows({1: {"image": large}, 3: {"image": folder / "gone.png"}})
     truths = {n: {"reward_model": {"ground_truth": each}} for n, each in ((2, "0"), (4, "two"))}
     long, budget = rows({1: {"image": large}}), f"{ACTOR}.ppo_max_token_len_per_gpu=200"
+    lengths = "data.max_prompt_length=512", "data.max_response_length=32"
     return dict(
         [
             job("fields", 6, files=[rows(fields, **agent)]),
@@ -78,7 +79,7 @@ def write_jobs(folder):
             job("filtered", 4, "data.filter_overlong_prompts=True", files=[media]),
             job("own-reward", 6, OWN_REWARD, files=[rows(truths)]),
             job("two-files", 6, files=[rows({}, 3, **agent), rows({}, 6, 3)]),
-            job("micro-batch", 6, "data.max_prompt_length=512", budget, files=[long]),
+            job("micro-batch", 6, *lengths, budget, files=[long]),
             job("no-score", 6, OWN_REWARD, files=[rows({1: {"data_source": "forgotten"}})]),
             job("one-sample", 1, f"{ROLLOUT}.n=1", files=[rows({}, 2)]),
             job("older-trainer", 6, "trainer.use_v1=False", files=[rows({1: unknown})]),

@@ -62,7 +62,7 @@ def audit_reader(options: JobOptions, *, column: str, is_paired: bool) -> Reader
     """Load the files with `datasets`, as TRL's scripts do, and collate their rows."""
     import datasets
     from transformers import AutoProcessor
-    from transformers.image_utils import load_image
+    from transformers.image_transforms import to_pil_image
     from trl import DPOConfig, SFTConfig
 
     is_stand_in, limit = options.processor in ("", STAND_IN), options.max_prompt_length
@@ -94,7 +94,9 @@ def audit_reader(options: JobOptions, *, column: str, is_paired: bool) -> Reader
                 batch = collate([item])
         except Exception as error:
             return TracedRow(Returned(number, error=error))
-        images = QWEN2_5_VL.read(number, batch).images if is_stand_in else [*map(load_image, given)]
+        images = (
+            QWEN2_5_VL.read(number, batch).images if is_stand_in else [*map(to_pil_image, given)]
+        )
         images = images[: len(images) // 2] if is_paired else images  # a pair has each image twice
         ids = max(batch["input_ids"].tolist(), key=lambda ids: len(ids) - ids.count(padding))
         return with_flaw(_measured(Returned(number, images), ids, image_token, limit), unwritten)

@@ -262,6 +262,13 @@ def test_complaints_about_a_shared_file_do_not_hide_a_rows_own(own):
     assert "OSError" in [each.exception for each in complaints_about(truth, 0, "\n".join(lines))]
 
 
+def test_a_decoy_is_recognised_inside_a_border(staged, tmp_path):
+    truth = staged(Picture("a b.png", decoys=("escaped",)))
+    [decoy] = read(next(tmp_path.rglob("a%20b.png")).read_bytes()).values()
+    padded = np.pad(decoy, [(0, 28), (0, 28), (0, 0)])
+    assert kinds(truth, Returned(0, (padded,))) == ["wrong-image"]
+
+
 def test_a_shared_file_keeps_the_decoys_of_its_twin(staged, tmp_path):
     twin = Picture("a b.png", same=1, same_file=True)
     truth = staged(replace(twin, decoys=("escaped",)), twin)

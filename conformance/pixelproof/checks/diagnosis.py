@@ -115,6 +115,9 @@ def diagnose(
         return _decoy(min(decoys, key=decoys.__getitem__))
     if padding := _padding(image, actual):
         return padding
+    for name, readings in image.decoys().items():
+        if _padding(replace(image, readings=readings), actual):
+            return _decoy(name)
     truth = nearest(image.readings, actual) if image.readings else None
     if truth is not None and image.resize:
         routes = image.resize.routes_to(size_of(truth), size_of(actual))

@@ -184,8 +184,7 @@ def _is_a_resized_decoy(violation: Violation, kinds_alone: Set[str]) -> bool:
     """Another file's pixels, at another size, are recognised as neither."""
     if violation.cause == "clip from a bad file":
         return "wrong-image" in kinds_alone
-    has_other_size = not kinds_alone.isdisjoint({"resized", "padded"})
-    return violation.kind == "pixels-changed" and "wrong-image" in kinds_alone and has_other_size
+    return violation.kind == "pixels-changed" and {"wrong-image", "resized"} <= kinds_alone
 
 
 def _can_lead_to(cause: Violation, effect: Violation) -> bool:

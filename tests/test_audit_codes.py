@@ -83,6 +83,13 @@ def outlined_disc():
     return image
 
 
+def window(colour):
+    image = Image.new("RGBA", (320, 200))
+    ImageDraw.Draw(image).rounded_rectangle((10, 10, 309, 189), 12, fill=colour)
+    ImageDraw.Draw(image).text((40, 40), "Save the file?", fill="blue")
+    return image
+
+
 @pytest.mark.parametrize(
     ("image", "policy", "vanishes"),
     [
@@ -93,6 +100,9 @@ def outlined_disc():
         (labelled_bars("white"), "dropped", False),
         (labelled_bars(ground=(255, 255, 255, 0)), "dropped", False),
         (outlined_disc(), "dropped", False),
+        (window("white"), "on white", False),
+        (window("black"), "dropped", False),
+        (labelled_bars().resize((2240, 1344)), "dropped", True),
     ],
 )
 def test_content_that_gets_the_colour_of_its_ground(image, policy, vanishes):

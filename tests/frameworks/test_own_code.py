@@ -158,6 +158,51 @@ def test_a_class_that_cannot_open_the_file(tmp_path, audit):
     assert "image_root" in ran.out
 
 
+OWN_LOADING = """
+    def _read_files_and_tokenize(self):
+        [file] = self.data_files
+        self.dataframe = eval(self.config.steps)(load_dataset("parquet", data_files=file)["train"])
+
+from datasets import Features, concatenate_datasets, load_dataset
+"""
+
+
+@pytest.mark.parametrize(
+    ("steps", "code", "found"),
+    [
+        ("rows.select_columns(sorted(rows.features)).cast(Features({k: v for k, v in rows.features.items() if k[0] != '_'}))", 0, set()),
+        ("rows.select([2, 0])", 0, {("advisory", "left-out-by-class")}),
+        ("concatenate_datasets([rows] * 4)", 2, {("unchecked", "class-not-compared")}),
+    ],
+)  # fmt: skip
+def test_a_class_that_loads_the_file_itself(tmp_path, audit, steps, code, found):
+    """The last one makes more items than a batch needs, of fewer rows."""
+    save(tmp_path, "verl", texts(3), "val.parquet")
+    body = OWN_LOADING.replace("eval(self.config.steps)", f"(lambda rows: {steps})")
+    words = "data.val_files=val.parquet", f"data.train_batch_size={2 + 3 * code}"
+    ran = audit(texts(3), *own_class(tmp_path, body), *words)
+    assert (ran.code, set(codes(ran).values())) == (code, found), ran
+
+
+THUMBNAILS = """
+    def _build_messages(self, example, key):
+        from PIL import Image
+
+        os.makedirs("thumbnails", exist_ok=True)
+        small = f"thumbnails/{example['extra_info']['index']}.png"
+        Image.open(example["images"][0]["image"]).resize((56, 56)).save(small)
+        return super()._build_messages({**example, "images": [small]}, key)
+"""
+
+
+def test_a_class_finds_the_files_that_it_has_written(tmp_path, audit):
+    image = picture(tmp_path, "a.png", size=(112, 112))
+    records = [task("?" * (1 + n), image, extra_info={"index": n}) for n in range(2)]
+    ran = audit(records, *own_class(tmp_path, THUMBNAILS))
+    assert (ran.code, ran.run["images_checked"]) == (0, 2), ran
+    assert not (tmp_path / "thumbnails").exists()
+
+
 SFT_CLASS = """
 from verl.utils.dataset.multiturn_sft_dataset import MultiTurnSFTDataset
 
@@ -230,8 +275,10 @@ def compute_score(extra_info, **_):
     os.makedirs("out/today", exist_ok=True)
     pathlib.Path("cache.tmp").write_text(json.dumps({"score": 1.0}))
     os.replace("cache.tmp", "cache.json")
-    with sqlite3.connect("scores.db") as scores:
-        scores.execute("delete from scores")
+    assert os.listdir("out") == ["today"] and not os.path.exists("cache.tmp")
+    for connect in sqlite3.connect, sqlite3.dbapi2.connect:
+        with connect("scores.db") as scores:
+            scores.execute("delete from scores")
     if extra_info["index"] == 2:
         os.truncate("reward.log", 0)
     return json.load(open("cache.json"))["score"]
@@ -254,16 +301,20 @@ def test_the_reward_changes_none_of_the_users_files(tmp_path, audit):
     assert (ran.code, codes(ran)) == (2, {2: ("unchecked", "needs-files")}), ran
 
 
-def test_a_unix_socket_is_refused(tmp_path, audit):
-    code = (
-        "import socket\ncompute_score = lambda **_: socket.socket(socket.AF_UNIX).connect('judge')"
+@pytest.mark.parametrize(
+    ("start", "words"), [("compute_score = lambda **_: ", []), ("", ["--allow-remote"])]
+)
+def test_a_unix_socket_is_refused(tmp_path, audit, start, words):
+    """Also where the reward connects as it is imported."""
+    write(
+        tmp_path / "reward.py",
+        f"import socket\n{start}socket.socket(socket.AF_UNIX).connect('judge')",
     )
-    write(tmp_path / "reward.py", code)
     with socket.socket(socket.AF_UNIX) as judge:
         judge.bind("judge")
         judge.listen()
         judge.setblocking(False)
-        ran = audit(texts(2), REWARD)
+        ran = audit(texts(2), REWARD, *words)
         with pytest.raises(BlockingIOError):
             judge.accept()
     assert (ran.code, set(codes(ran).values())) == (2, {("unchecked", "needs-network")}), ran
@@ -274,6 +325,7 @@ def test_secrets_that_a_reward_quotes(tmp_path, audit, monkeypatch):
     code = """import os
 def compute_score(judge, db, judge_key_1, **_):
     quoted = judge["api_key"], db["password"], judge_key_1, os.environ["OPENAI_API_KEYS"][13:]
+    quoted += (open("tools.yaml").read().split()[-1],)
     raise ValueError("refused: " + " and ".join(quoted))
 """
     write(tmp_path / "reward.py", code)
@@ -281,7 +333,15 @@ def compute_score(judge, db, judge_key_1, **_):
     write(tmp_path / "job.yaml", json.dumps({"reward": {"custom_reward_function": kwargs}}))
     given = "+reward.custom_reward_function.reward_kwargs"
     words = f"{given}.db={{password:hunter22}}", f"{given}.judge_key_1=hunter-numbered"
-    ran = audit(texts(2), REWARD, "--config=job.yaml", "--table=rows.jsonl", *words)
+    write(tmp_path / "tools.yaml", "tools: []\nsearch_key: hunter-of-a-tool")
+    words += (f"{ROLLOUT}.multi_turn.tool_config_path=tools.yaml",)
+    ran = audit(
+        texts(2, agent_name="single_turn_agent"),
+        REWARD,
+        "--config=job.yaml",
+        "--table=rows.jsonl",
+        *words,
+    )
     table = (tmp_path / "rows.jsonl").read_text(encoding="utf-8")
-    assert "refused: *** and *** and *** and ***" in ran.out
+    assert "refused: *** and *** and *** and *** and ***" in ran.out
     assert "hunter" not in ran.out + ran.err + json.dumps(ran.run) + table

@@ -77,6 +77,17 @@ def test_the_token_budget_holds_a_full_answer(launched, answer, effect):
     assert "ppo_max_token_len_per_gpu" in ran.finding(None)["advice"]
 
 
+@REHEARSED
+def test_the_token_budget_of_the_critic(launched):
+    ran = launched(
+        "critic.model.path=model",
+        f"{ACTOR}.ppo_max_token_len_per_gpu=50000",
+        "data.max_response_length=40000",
+    )
+    assert codes(ran) == {("crashes", "token-budget")}, ran
+    assert "Raise critic.ppo_" in ran.finding(None)["advice"]
+
+
 @VERL
 def test_the_token_budget_of_sft(tmp_path, audit):
     messages = [{"role": "user", "content": "<image>?"}, {"role": "assistant", "content": "Yes."}]
@@ -89,8 +100,7 @@ def test_the_token_budget_of_sft(tmp_path, audit):
 @REHEARSED
 def test_tools_that_are_never_offered(tmp_path, launched):
     write(tmp_path / "tools.yaml", "tools: []")
-    tools = f"{ROLLOUT}.multi_turn.enable=True", f"{ROLLOUT}.multi_turn.tool_config_path=tools.yaml"
-    ran = launched(GRPO, *tools)
+    ran = launched(GRPO, f"{ROLLOUT}.multi_turn.tool_config_path=tools.yaml")
     assert (ran.code, codes(ran)) == (1, {("wrong", "tools-not-offered")}), ran
 
 

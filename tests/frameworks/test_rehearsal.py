@@ -205,7 +205,8 @@ def test_the_users_own_dataset_agents_tool_and_reward(tmp_path, audit, failed, m
 
 @REHEARSED
 def test_a_tool_that_cannot_be_set_up(tmp_path, audit):
-    ran = audit([task("?"), task("??")], tools(tmp_path, "verl.tools.base_tool.Zoom"))
+    records = [task(text, agent_name="tool_agent") for text in ("?", "??")]
+    ran = audit(records, tools(tmp_path, "verl.tools.base_tool.Zoom"))
     assert (ran.code, [*ran.rows], ran.rows[None][0]) == (1, [None], "stops"), ran
     assert "Zoom" in ran.finding(None)["actual"]
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 from pixelproof.api.audit_result import FAILING, Effect
 from pixelproof.api.conditions import meets
-from pixelproof.api.data_format import Flaw, Reader
+from pixelproof.api.data_format import NOT_ONE_EACH, Flaw, Reader
 from pixelproof.audit.causes import plain_finding
 from pixelproof.audit.own_class import LEFT_OUT
 from pixelproof.audit.request import WorkerConfig
@@ -41,7 +41,8 @@ class JobCheck:
         left = min(self._rows_in_batches, reader.most_rows or self._rows_in_batches)
         if reader.refusal and self.tally.refers_to_images:
             self._report(reader.refusal, "stops", "no row with an image or a clip can be read")
-        if left < reader.batch_size:
+        is_counted = all(row.cause != NOT_ONE_EACH for row in self.tally.affected)
+        if is_counted and left < reader.batch_size:
             said = f"{left} rows are left, and the trainer demands a batch of {reader.batch_size}"
             self._report(_TOO_FEW_ROWS, "stops", said)
 

@@ -18,6 +18,7 @@ from pixelproof.audit.row_judge import RowJudge
 from pixelproof.audit.sources import Unchecked
 from pixelproof.audit.survey import survey
 from pixelproof.audit.tally import Tally
+from pixelproof.audit.user_files import owning_up
 from pixelproof.audit.user_rows import UserRow, inspected_row, records_of, stored_row
 from pixelproof.audit.user_traits import context_of
 from pixelproof.worker.calls import METER
@@ -29,7 +30,7 @@ _LEFT_OUT = Flaw(LEFT_OUT, "If you do not intend that, correct the row or the cl
 
 @lru_cache(4)
 def _opened(remake: Callable[[str, int], Remake], file: Path, limit: int) -> Remake:
-    with however_long():
+    with however_long(), owning_up():
         return remake(str(file), survey(file, limit).rows)
 
 

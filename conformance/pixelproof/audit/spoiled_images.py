@@ -17,7 +17,7 @@ from pixelproof.checks.violation import Violation
 
 BLANKED = "the image arrives blank"
 _FLAT, _CONTRAST = 2, 16  # the range of values in a blank image, and the least in a visible one
-_NEAR = 4  # pixels: an outline so close to what stays visible is no content of its own
+_STROKE = 3  # pixels, in a small image
 _LEAST_GONE, _LEAST_SHARE = 30, 0.05  # pixels, and their share of all that border the ground
 _FLATTEN = "Flatten the image on a background of another colour beforehand."
 _SCALE = "Scale the image to 8 bits beforehand."
@@ -84,7 +84,8 @@ def vanished(number: int, passed: PassedImage) -> tuple[Violation, Flaw] | None:
     ground = np.median(shown[is_clear][::17], axis=0).astype(np.int16)
     is_visible = is_opaque & (abs(shown - ground).max(axis=2) > _CONTRAST)
     border = is_opaque & _near(is_clear)
-    gone = np.count_nonzero(border & ~_near(is_visible))
+    # Neither the outline of what stays visible, nor the edge of a card or a window, is content.
+    gone = np.count_nonzero(border & ~_near(is_visible | (is_opaque & ~border), 2))
     if gone < max(_LEAST_GONE, _LEAST_SHARE * np.count_nonzero(border)):
         return None
     colour = ", ".join(map(str, ground))
@@ -101,9 +102,13 @@ def vanished(number: int, passed: PassedImage) -> tuple[Violation, Flaw] | None:
     return violation, _VANISHES
 
 
-def _near(marks: Any) -> Any:
-    image = Image.fromarray(marks.astype(np.uint8) * 255)
-    return np.asarray(image.filter(ImageFilter.BoxBlur(_NEAR))) > 0
+def _near(marks: Any, strokes: int = 1) -> Any:
+    """Widen the marks by so many strokes of a letter."""
+    radius = strokes * max(_STROKE, min(marks.shape) // 100)
+    for box in ((radius, 0), (0, radius)):  # one at a time, or a single mark is rounded away
+        image = Image.fromarray(marks.astype(np.uint8) * 255)
+        marks = np.asarray(image.filter(ImageFilter.BoxBlur(box))) > 0
+    return marks
 
 
 def _levels(source: Source) -> Any:

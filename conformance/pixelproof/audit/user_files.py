@@ -5,13 +5,16 @@ other change that Python can see is refused. Compiled code and other programs ar
 """
 
 import builtins
+import errno
 import io
 import os
+import re
 import shutil
 import sqlite3
 import sys
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -31,16 +34,28 @@ _CHANGES: dict[str, tuple[tuple[int, ...], int | None]] = {
     "os.truncate": ((0,), None),
     "os.utime": ((0,), 3),
     "shutil.rmtree": ((0,), 1),
+    "sqlite3.connect": ((0,), None),
 }
+_NO_DATABASE_FILE = re.compile(r"(:memory:)?$|file:.*(mode=ro|memory|immutable=1)")
 _open, _mkdir = io.open, os.mkdir
 _ours: list[Path] = []  # the folders that may be written
-_copies: dict[Path, Path] = {}
 _spellings: set[str] = set()  # of the diverted paths, as an exception would quote them
 
 
 def explains(error: str) -> bool:
     """Whether an error comes from a change that we refused, or may come from one that we moved."""
     return NEEDS_FILES in error or any(spelling in error for spelling in _spellings)
+
+
+@contextmanager
+def owning_up() -> Iterator[None]:
+    """Say so in the exception, if our copies may have caused it."""
+    try:
+        yield
+    except Exception as error:
+        if explains(str(error)):
+            raise PermissionError(NEEDS_FILES) from error
+        raise
 
 
 def _users(path: Any) -> Path | None:
@@ -55,20 +70,27 @@ def _users(path: Any) -> Path | None:
     return None if any(map(whole.is_relative_to, _ours)) else whole
 
 
+def _copy_of(whole: Path) -> Path:
+    return Path(tempfile.gettempdir(), "copies", whole.drive.strip(":\\"), *whole.parts[1:])
+
+
 def _for_reading(path: Any) -> Any:
-    return _copies.get(_users(path), path) if _copies else path  # type: ignore[arg-type]
+    """A folder that the user has is read as it is."""
+    if not (_spellings and (whole := _users(path))):
+        return path
+    copy = _copy_of(whole)
+    return copy if copy.is_file() or (copy.is_dir() and not os.path.lexists(whole)) else path
 
 
 def _for_writing(path: Any, *, keeps_content: bool = True) -> Any:
     if not (whole := _users(path)):
         return path
     _spellings.update((str(whole), repr(os.fspath(path))))
-    if whole not in _copies:
-        copy = Path(tempfile.mkdtemp(), whole.name)
-        if keeps_content and whole.is_file():
-            shutil.copyfile(whole, copy)
-        _copies[whole] = copy
-    return _copies[whole]
+    copy = _copy_of(whole)
+    copy.parent.mkdir(parents=True, exist_ok=True)
+    if keeps_content and not copy.exists() and whole.is_file():
+        shutil.copyfile(whole, copy)
+    return copy
 
 
 def _open_copy(file: Any, mode: str = "r", *arguments: Any, **options: Any) -> Any:
@@ -87,13 +109,16 @@ def _open_handle(call: Callable[..., int]) -> Callable[..., int]:
 
 
 def _make_folder(path: Any, *arguments: Any, **options: Any) -> None:
-    """No folder of the user's is needed, since each copy has one of its own."""
-    if not (whole := _users(path)):
-        _mkdir(path, *arguments, **options)
-    elif whole.exists():
-        raise FileExistsError(str(path))
-    else:
-        _spellings.update((str(whole), repr(os.fspath(path))))
+    if (whole := _users(path)) and os.path.lexists(whole):
+        raise FileExistsError(errno.EEXIST, os.strerror(errno.EEXIST), path)
+    _mkdir(_for_writing(path), *arguments, **options)
+
+
+def _looking(call: Callable[..., Any]) -> Callable[..., Any]:
+    def diverted(path: Any = ".", **options: Any) -> Any:
+        return call(path if options.get("dir_fd") else _for_reading(path), **options)
+
+    return diverted
 
 
 def _on_copies(call: Callable[..., Any]) -> Callable[..., Any]:
@@ -105,11 +130,7 @@ def _on_copies(call: Callable[..., Any]) -> Callable[..., Any]:
 
 def _connect(call: Callable[..., Any]) -> Callable[..., Any]:
     def diverted(database: Any, *arguments: Any, **options: Any) -> Any:
-        name = os.fspath(database)
-        if options.get("uri") and name.startswith("file:"):
-            if not any(word in name for word in ("mode=ro", "memory", "immutable=1")):
-                raise PermissionError(NEEDS_FILES)
-        elif name not in ("", ":memory:"):
+        if not (_NO_DATABASE_FILE.match(str(database)) or str(database).startswith("file:")):
             database = _for_writing(database)
         return call(database, *arguments, **options)
 
@@ -117,6 +138,8 @@ def _connect(call: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def _refuse_changes(event: str, arguments: tuple[Any, ...]) -> None:
+    if event == "sqlite3.connect" and _NO_DATABASE_FILE.match(str(arguments[0])):
+        return
     if event not in _CHANGES or (event == "open" and not arguments[2] & _WRITING):
         return
     paths, handle = _CHANGES[event]
@@ -134,5 +157,7 @@ def protect(scratch: Path) -> None:
     os.open, os.mkdir = _open_handle(os.open), _make_folder
     for name in ("rename", "replace", "remove", "unlink"):
         setattr(os, name, _on_copies(getattr(os, name)))
-    sqlite3.connect = _connect(sqlite3.connect)
+    for name in ("stat", "listdir", "scandir"):
+        setattr(os, name, _looking(getattr(os, name)))
+    sqlite3.connect = sqlite3.dbapi2.connect = _connect(sqlite3.connect)
     sys.addaudithook(_refuse_changes)

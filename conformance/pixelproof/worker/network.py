@@ -82,7 +82,7 @@ def _audit(event: str, args: tuple[Any, ...]) -> None:
             _RULES.refuse(args[1][0])
     elif event in _SENDING and args[1] and _RULES.own_servers_only:
         # multiprocessing has its sockets in the temporary folder, which is the worker's own.
-        path = Path(os.path.normpath(os.fsdecode(args[1])))
+        path = Path(os.path.abspath(os.fsdecode(args[1])))  # noqa: PTH100 - may start with a NUL
         if not path.is_relative_to(tempfile.gettempdir()):
             _RULES.refuse(str(path))
 

@@ -4,6 +4,7 @@ import copy
 import re
 import tempfile
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
@@ -26,6 +27,10 @@ class Launcher:
 
 RL = Launcher("ppo_trainer", "prompt_key", "max_prompt_length", "actor_rollout_ref.model")
 SFT = Launcher("sft_trainer_engine", "messages_key", "max_length", "model")
+_FURTHER_FILES = (
+    "actor_rollout_ref.rollout.multi_turn.tool_config_path",
+    "actor_rollout_ref.rollout.agent.agent_loop_config_path",
+)
 
 
 def is_variable(word: str) -> bool:
@@ -118,6 +123,10 @@ def _secrets(trainer: Launcher, options: JobOptions) -> Iterator[str]:
     for key, value in _leaves(OmegaConf.to_container(config)):
         if is_secret_name(key) and value != defaults.get(key):
             yield f"{key}={setting(config, key) if '${' in str(value) else value}"
+    for file in filter(None, (setting(config, key) for key in _FURTHER_FILES)):
+        with suppress(Exception):  # the rehearsal says what is wrong with it
+            leaves = _leaves(OmegaConf.to_container(OmegaConf.load(file)))
+            yield from (f"{key}={value}" for key, value in leaves if is_secret_name(key))
 
 
 def _leaves(value: Any, key: str = "") -> Iterator[tuple[str, Any]]:

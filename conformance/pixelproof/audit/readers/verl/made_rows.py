@@ -3,45 +3,54 @@
 import io
 import os
 import pickle
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
+from functools import cache
 from itertools import accumulate
-from typing import Any
+from typing import Any, TypeVar
 
 from PIL import Image, ImageOps
 
 from pixelproof.api.data_format import ROW, Flaw, JobOptions, nested
 from pixelproof.audit.near_misses import IMAGE_SUFFIXES
 
-NOT_ONE_EACH = "your dataset class does not make one item of each row"
+T = TypeVar("T")
 NOT_COMPARED = "your dataset class hands its images on in a way of its own"
 ANOTHER_IMAGE = Flaw(
     "the row arrives with another image from your dataset class",
     "If the class keeps images in a cache, use the whole path as the key.",
 )
 _PNG_MODES = ("1", "L", "LA", "P", "RGB", "RGBA", "I;16")
+_starts: dict[str, int] = {}  # the number of the first row, for each file that is being opened
 
 
-@contextmanager
-def numbering(rows_by_file: Mapping[str, int]) -> Iterator[None]:
-    """Give each of these files the column `ROW` as `datasets` loads it. They share one count."""
+def numbered(open_dataset: Callable[[], T], rows_by_file: Mapping[str, int]) -> T:
+    """Open a dataset whose files have the column `ROW`, with one count, unless it minds that."""
+    watch_loading()
+    _starts.update(zip(rows_by_file, accumulate(rows_by_file.values(), initial=0), strict=False))
+    try:
+        with suppress(Exception):  # as when it casts the rows to features of its own
+            return open_dataset()
+    finally:
+        _starts.clear()
+    return open_dataset()
+
+
+@cache
+def watch_loading() -> None:
+    """Call this before the user's code is imported, which may keep `load_dataset` by its name."""
     import datasets
 
     load = datasets.load_dataset
-    starts = dict(zip(rows_by_file, accumulate(rows_by_file.values(), initial=0), strict=False))
 
-    def numbered(*arguments: Any, **options: Any) -> Any:
+    def with_numbers(*arguments: Any, **options: Any) -> Any:
         loaded, file = load(*arguments, **options), options.get("data_files")
-        if isinstance(file, str) and file in starts and isinstance(loaded, datasets.DatasetDict):
-            numbers = range(starts[file], starts[file] + len(loaded["train"]))
+        if isinstance(file, str) and file in _starts and isinstance(loaded, datasets.DatasetDict):
+            numbers = range(_starts[file], _starts[file] + len(loaded["train"]))
             loaded["train"] = loaded["train"].add_column(ROW, list(numbers))
         return loaded
 
-    datasets.load_dataset = numbered
-    try:
-        yield
-    finally:
-        datasets.load_dataset = load
+    datasets.load_dataset = with_numbers
 
 
 def index_by_row(dataset: Any, rows: int) -> dict[int, int] | None:

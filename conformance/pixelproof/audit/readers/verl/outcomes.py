@@ -34,6 +34,12 @@ class Rollout:
     clips: list[tuple[int, float]] = field(default_factory=list)  # frames, and the model's seconds
 
 
+def _has_critic(config: Any) -> bool:
+    """Only a complete launch command means the default estimator, which needs one."""
+    is_meant = setting(config, f"{_ROLLOUT}.name") and config.algorithm.adv_estimator == "gae"
+    return bool(is_meant if config.critic.get("enable") is None else config.critic.enable)
+
+
 def _micro_batch(config: Any) -> TokenBudget | None:
     """Return the most tokens that a dynamic micro-batch takes, in any pass of the job."""
     if not setting(config, f"{_ACTOR}.use_dynamic_bsz"):
@@ -43,6 +49,9 @@ def _micro_batch(config: Any) -> TokenBudget | None:
     keys = [f"{_ACTOR}.ppo_max_token_len_per_gpu", f"{_ROLLOUT}.log_prob_max_token_len_per_gpu"]
     if setting(config, f"{_ACTOR}.use_kl_loss") or setting(config, "algorithm.use_kl_in_reward"):
         keys.append(f"{_REF}.log_prob_max_token_len_per_gpu")
+    if _has_critic(config) and setting(config, "critic.use_dynamic_bsz"):
+        own = ("critic.ppo_max_token_len_per_gpu", "critic.ppo_infer_max_token_len_per_gpu")
+        keys.append(max(own, key=lambda key: setting(config, key) or 0))  # the trainers differ
     key = min(keys, key=partial(setting, config))
     return TokenBudget(key, setting(config, key) * max(rank or 1 for rank in ranks))
 

@@ -9,7 +9,15 @@ from math import log2
 from typing import Any
 
 from pixelproof import Flaw, Reader, Returned, framework
-from pixelproof.api.data_format import ROW, JobOptions, RemadeRow, Remake, Staged, TracedRow
+from pixelproof.api.data_format import (
+    NOT_ONE_EACH,
+    ROW,
+    JobOptions,
+    RemadeRow,
+    Remake,
+    Staged,
+    TracedRow,
+)
 from pixelproof.api.errors import UsageError
 from pixelproof.audit.readers.placeholders import unwritten_media, with_flaw
 from pixelproof.audit.readers.token_counts import Media, TokenCounter
@@ -102,7 +110,8 @@ class _RlJob(UserDataset):
     @cached_property
     def has_tools(self) -> bool:
         turns = setting(self.launched, f"{_ROLLOUT}.multi_turn")
-        return bool(turns.enable and (turns.tool_config_path or turns.get("function_tool_path")))
+        is_off = given(RL, self.options, f"{_ROLLOUT}.multi_turn.enable") is False
+        return bool(not is_off and (turns.tool_config_path or turns.get("function_tool_path")))
 
     @cached_property
     def data_config(self) -> Any:
@@ -131,14 +140,14 @@ class _RlJob(UserDataset):
         return self._rows(dataset, staged, said.getvalue().split(_SKIPPED)[1:])
 
     def remake(self, file: str, rows: int) -> Remake:
-        with made_rows.numbering({file: rows}):
-            whole = self.open([file], filter=False)
-            kept = self.open([file], filter=True) if self.data["filter_overlong_prompts"] else whole
+        whole = kept = made_rows.numbered(partial(self.open, [file], filter=False), {file: rows})
+        if self.data["filter_overlong_prompts"]:
+            kept = made_rows.numbered(partial(self.open, [file], filter=True), {file: rows})
         indexes, dropped = made_rows.index_by_row(whole, rows), made_rows.filtered_out(whole, kept)
 
         def remade(number: int, record: Any) -> RemadeRow:
             if indexes is None or dropped is None:
-                return RemadeRow(unchecked=made_rows.NOT_ONE_EACH)
+                return RemadeRow(unchecked=NOT_ONE_EACH)
             if number not in indexes:
                 return RemadeRow()
             return self._remade(whole, indexes[number], number, record, indexes[number] in dropped)

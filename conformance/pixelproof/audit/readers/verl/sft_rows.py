@@ -6,6 +6,7 @@ from typing import Any
 
 from pixelproof import Reader, Returned, framework
 from pixelproof.api.data_format import (
+    NOT_ONE_EACH,
     ROW,
     JobOptions,
     RemadeRow,
@@ -61,7 +62,7 @@ class _SftJob(UserDataset):
 
         def remade(number: int, record: Any) -> RemadeRow:
             if len(dataset) != rows:
-                return RemadeRow(unchecked=made_rows.NOT_ONE_EACH)
+                return RemadeRow(unchecked=NOT_ONE_EACH)
             row, messages = self._traced(dataset, number, number)
             if messages is None and not row.returned.error:
                 return RemadeRow(unchecked=made_rows.NOT_COMPARED)

@@ -4,7 +4,8 @@ import asyncio
 import threading
 import traceback
 from collections.abc import Callable
-from functools import wraps
+from functools import partial, wraps
+from pathlib import Path
 from typing import Any
 
 from pixelproof.frameworks.verl.stand_ins import device
@@ -18,6 +19,7 @@ from torchdata.stateful_dataloader import StatefulDataLoader
 from verl.checkpoint_engine import CheckpointEngineManager
 from verl.experimental.agent_loop.agent_loop import AgentLoopWorker
 from verl.trainer import main_ppo
+from verl.utils.dataset import rl_dataset
 from verl.workers.rollout.replica import TokenOutput
 
 from pixelproof.api.data_format import ROW, RehearsalSample
@@ -34,6 +36,8 @@ from pixelproof.processors.qwen import FRAMES
 from pixelproof.simulator.events import report
 from pixelproof.worker.failures import failure_of
 
+_LOADING_USERS_CODE = {"load_reward_manager", "load_all_tools"}
+
 
 class Now:
     """The job, and its one running rollout."""
@@ -41,6 +45,7 @@ class Now:
     rollout: Rollout | None = None
     worker: Any = None
     sample: RehearsalSample
+    is_set_up = True  # or we have refused its reward or its tools a connection as they were loaded
     turn = asyncio.Lock()
 
 
@@ -52,8 +57,13 @@ def _refuse(why: str) -> None:
 
 
 def _refuse_network(host: str) -> None:
-    """Media are opened before the server is asked. All that comes later stays offline."""
-    if not Now.sample.allow_remote or (Now.rollout and Now.rollout.tokens):
+    """`--allow-remote` is for the model and the media, which come before the server is asked."""
+    callers = {frame.f_code.co_name for frame, _ in traceback.walk_stack(None)}
+    if callers & _LOADING_USERS_CODE:
+        Now.is_set_up = False
+        raise PermissionError(NEEDS_NETWORK)
+    is_users = Now.rollout and Now.rollout.tokens
+    if is_users or not Now.sample.allow_remote or Path(host).is_absolute():  # a Unix socket
         _refuse(NEEDS_NETWORK)
 
 
@@ -108,7 +118,9 @@ async def _reported(rollout: Rollout, running: Any) -> Any:
             error = RuntimeError(error)
         names = (frame.f_code.co_name for frame, _ in traceback.walk_tb(error.__traceback__))
         rollout.failure, rollout.in_reward = failure_of(error), "compute_score" in names
-        if user_files.explains(rollout.failure.summary):
+        if not Now.is_set_up:
+            rollout.unchecked = NEEDS_NETWORK
+        elif user_files.explains(rollout.failure.summary):
             rollout.unchecked = user_files.NEEDS_FILES
         raise error
     finally:
@@ -177,6 +189,17 @@ def _hook_loader(start: Callable[..., None]) -> Callable[..., None]:
     return hooked
 
 
+def _number_rows(rows_by_file: dict[str, int]) -> None:
+    """Have the trainer open the user's class as the pass over the rows has done."""
+    made_rows.watch_loading()
+    get_class = rl_dataset.get_dataset_class
+
+    def opener(config: Any) -> Callable[..., Any]:
+        return lambda **given: made_rows.numbered(partial(get_class(config), **given), rows_by_file)
+
+    rl_dataset.get_dataset_class = opener
+
+
 def _end_after_rollouts(manager: Any) -> None:
     """A trainer puts its engines to sleep at the start, and again when it turns to the weights."""
     if Now.worker:
@@ -200,8 +223,10 @@ def rehearse(small: Any, launched: Any, is_complete: bool, sample: RehearsalSamp
     Now.sample = sample
     user_files.protect(sample.scratch)
     network.keep_local(_refuse_network, own_servers_only=True)
-    as_launched.check_names(launched)
-    if is_complete:
-        as_launched.check_sizes(launched)
-    with made_rows.numbering(dict(zip(sample.files, sample.file_rows, strict=False))):
+    if sample.file_rows:
+        _number_rows(dict(zip(sample.files, sample.file_rows, strict=True)))
+    with user_files.owning_up():
+        as_launched.check_names(launched)
+        if is_complete:
+            as_launched.check_sizes(launched)
         main_ppo.main(small)

@@ -46,15 +46,18 @@ def check_serving(
 ) -> Iterator[Violation]:
     """Check how often each row is served, and that each answer stays with its row."""
     if "counts" not in schedule.waived:
-        last_turns = [(n, visit) for n, visit in visits if visit.replies is None]
         check_training = _check_trained if schedule.trainer.runs_ahead else _check_stages
-        yield from check_training(truth, schedule, last_turns, excused, output)
-        yield from _check_stages(truth, schedule, last_turns, excused, output, validation=True)
+        yield from check_training(truth, schedule, visits, excused, output)
+        yield from _check_stages(truth, schedule, visits, excused, output, validation=True)
         yield from _check_earlier_turns(truth, schedule, visits, excused, output)
     for n in {n for n, visit in visits if visit.stage == "update" and truth.rows[n].validation}:
         actual = "the validation row in an update"
         yield of_row(truth, n, "row-added", cause="trained on validation", actual=actual)
     yield from _check_answers(truth, schedule, visits)
+
+
+def _last_turns(visits: Visits) -> Visits:
+    return [(n, visit) for n, visit in visits if visit.replies is None]
 
 
 def _check_stages(
@@ -72,13 +75,17 @@ def _check_stages(
     rows = {n for n, row in truth.rows.items() if row.validation == validation}
     samples = job.validation_samples if validation else job.samples * job.epochs
     due = Counter(dict.fromkeys(rows, samples))
+    begun, visits = {n for n, _ in visits}, _last_turns(visits)
     for stage in stages:
         came = Counter(n for n, visit in visits if n in rows and visit.stage == stage)
         if stage == "update":
             due = Counter({n: count * job.passes for n, count in due.items()})
         lost = Counter({n: count for n, count in (due - came).items() if n not in excused})
-        if validation or not _is_left_out_by_design(truth, schedule, stage, lost):
-            yield from (dropped(truth, n, _times(n, came, due, stage), output) for n in lost)
+        unseen = Counter({n: count for n, count in lost.items() if n not in begun})
+        for left_out in () if validation else (lost, unseen):
+            if _is_left_out_by_design(truth, schedule, stage, left_out):
+                lost = lost - left_out
+        yield from (dropped(truth, n, _times(n, came, due, stage), output) for n in lost)
         padding = _padding(schedule, len(rows)) if validation and stage == stages[0] else 0
         if (came - due).total() > padding:
             for n in came - due:
@@ -95,7 +102,7 @@ def _check_trained(
     It takes all its steps, and a row's samples together. One batch of rows may be overtaken by
     others, which then come from the epoch after the last.
     """
-    job, trainer = schedule
+    (job, trainer), visits = schedule, _last_turns(visits)
     rows = [n for n, row in truth.rows.items() if not row.validation]
     valid = [n for n in rows if n not in excused]
     steps, left_over = divmod(_rows_in_batches(truth, trainer), job.batch)

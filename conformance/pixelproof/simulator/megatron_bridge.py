@@ -73,7 +73,9 @@ def _packed(logits: Any, mask: Any, parameters: Any) -> Any:
     rows = (row[attended == 1] for row, attended in zip(logits, mask, strict=True))
     padded = [pad(row, (0, 0, 0, -len(row) % unit)) for row in rows]
     lengths, given = list(map(len, padded)), parameters.cu_seqlens_q_padded.diff().tolist()
-    if given != lengths or max(lengths) > mask.shape[1]:
+    if max(lengths) > mask.shape[1]:
+        raise ValueError(f"a row is aligned to {max(lengths)} tokens, and the mask is shorter")
+    if given != lengths:
         raise ValueError(f"the offsets give rows of {given} tokens, and the mask of {lengths}")
     return torch.cat(list(map(_own_tokens, padded)))[None]
 

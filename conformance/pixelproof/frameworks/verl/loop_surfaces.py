@@ -155,7 +155,10 @@ LOOP_SURFACES = (
     _with_family("agent-loop-qwen2", "Qwen2-VL", QWEN2_VL, QWEN_GRID, HAS_QWEN3),
     _with_family("agent-loop-qwen3.5", "Qwen3.5", SMALL_QWEN3_5, QWEN3_GRID, HAS_QWEN3_5),
     _with_family("agent-loop-glm", "GLM-4.1V", GLM4V, QWEN_GRID, HAS_QWEN3),
-    _with_family("agent-loop-glm4.6", "GLM-4.6V", GLM46V, QWEN_GRID, HAS_QWEN3_5),
+    replace(
+        _with_family("agent-loop-glm4.6", "GLM-4.6V", GLM46V, QWEN_GRID, HAS_QWEN3_5),
+        versions=">=0.9.1",
+    ),
     replace(
         WITH_FILTER,
         name="agent-loop-gemma",

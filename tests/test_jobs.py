@@ -70,6 +70,8 @@ def test_any_row_may_be_in_the_last_short_batch(rows):
     ("visits", "expected"),
     [
         (served(rows=(0, 1, 2)), {("row-dropped", 3), ("row-dropped", 4)}),
+        # Row 3 fails after its first turn, so row 4 is the one of the short batch.
+        ([*served(rows=(0, 1, 2)), (3, Visit("server", replies=0))], {("row-dropped", 3)}),
         (served(validation=(5,)), {("row-dropped", 6)}),
         (without(served(), "1.0", "update"), {("row-dropped", 1)}),
         (without(served(), "1.0", "reward", "update"), {("row-dropped", 1)}),

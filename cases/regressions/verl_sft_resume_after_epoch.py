@@ -7,6 +7,7 @@ Expected: Each of the 4 rows once more, in the second epoch.
 Actual:   AssertionError: the second epoch has the rows []
 """
 
+import os
 import tempfile
 from pathlib import Path
 from unittest import mock
@@ -38,6 +39,7 @@ class Trainer(SFTTrainer):
 def trained_rows(config):
     with (
         mock.patch.multiple("torch.distributed", get_rank=lambda: 0, barrier=lambda: None),
+        mock.patch("os.rename", os.replace),  # as on Linux, for the second checkpoint
         mock.patch("verl.trainer.sft_trainer.log_gpu_memory_usage"),
         mock.patch("verl.trainer.sft_trainer.aggressive_empty_cache"),
     ):

@@ -2,7 +2,7 @@
 
 A loader's worker pickles its batch in a thread that only prints an error, so the job hangs.
 
-Versions: verl 0.9.1; also verl 0.8.0
+Versions: verl 0.9.1; also verl 0.8.0; not on Windows
 Expected: The dataset raises, or gives a row that can be sent to the trainer.
 Actual:   OSError: image file is truncated
 """
@@ -10,7 +10,9 @@ Actual:   OSError: image file is truncated
 import io
 import pickle
 import random
+import sys
 import tempfile
+import unittest
 from pathlib import Path
 from unittest import mock
 
@@ -29,6 +31,8 @@ def open_dataset(path):
 
 
 def test_a_truncated_image_does_not_reach_the_queue(tmp_path):
+    if sys.platform == "win32":
+        raise unittest.SkipTest("the loader has no workers there")
     file = io.BytesIO()
     Image.frombytes("RGB", (56, 56), random.Random(0).randbytes(56 * 56 * 3)).save(file, "PNG")
     prompt = [{"role": "user", "content": "<image>Describe it."}]

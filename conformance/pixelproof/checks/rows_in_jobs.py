@@ -45,6 +45,8 @@ def check_serving(
     truth: Truth, schedule: Schedule, visits: Visits, excused: set[int], output: str
 ) -> Iterator[Violation]:
     """Check how often each row is served, and that each answer stays with its row."""
+    if schedule.trainer.splits_samples:  # its ranks make one pass together
+        visits = [(n, visit) for n, visit in visits if visit.stage != "forward" or not visit.rank]
     if "counts" not in schedule.waived:
         check_training = _check_trained if schedule.trainer.runs_ahead else _check_stages
         yield from check_training(truth, schedule, visits, excused, output)

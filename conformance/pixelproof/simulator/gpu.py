@@ -45,5 +45,7 @@ def install() -> None:
         setattr(torch.cpu, name, _zero)
     torch.cpu.mem_get_info = lambda *_: (1, 1)
     torch.Tensor.pin_memory = lambda tensor, *_, **__: tensor
+    # A copy, as from a GPU: FSDP frees the weights that a trainer has taken in this way.
+    torch.Tensor.cpu = lambda tensor, *_, **__: tensor.clone()
     # FSDP1 checks here that the weights are on a GPU.
     _init_utils._check_module_states_for_sync_module_states = _zero

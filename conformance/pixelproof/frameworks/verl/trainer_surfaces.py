@@ -60,11 +60,27 @@ RL = Trainer(
     filters=True,
     pads_validation=True,
 )
+_SFT = Trainer(
+    settings=("batch", "micro_batch", "ranks", "epochs", "packed", "same_text", "stops"),
+    training=("update",),
+    validation=("forward",),
+    jobs=(),
+    options=SFT_OPTIONS,
+    effects=EFFECTS,
+)
 _MODELS = {
     "Qwen2.5-VL": (QWEN2_5_VL, QWEN_GRID, HAS_QWEN3),
     "Qwen3-VL": (SMALL_QWEN3_VL, QWEN3_GRID, HAS_QWEN3),
     "Qwen3.5": (SMALL_QWEN3_5, QWEN3_GRID, HAS_QWEN3_5),
 }
+
+
+def _for_model(model: str, trainer: Trainer) -> Trainer:
+    """Ulysses splits Qwen3.5 only with flash-linear-attention, which needs a GPU."""
+    if model != "Qwen3.5":
+        return trainer
+    options = {name: o for name, o in trainer.options.items() if name != "sequence-parallel"}
+    return replace(trainer, options=options)
 
 
 def _rl_trainer(
@@ -100,7 +116,7 @@ def _rl_trainer(
         model_needs=Needs(clip_metadata=True),
         overlong="drops",
         rollout=True,
-        trainer=replace(trainer, jobs=jobs),
+        trainer=_for_model(model, replace(trainer, jobs=jobs)),
     )
 
 
@@ -127,14 +143,7 @@ def _sft_trainer(name: str, model: str, jobs: tuple[str, ...]) -> Surface:
         limits=(*FETCHED, *CLIPS, *EVEN_SHARES),
         resizes=on_grid(FORMS, grid),
         processor=processor,
-        trainer=Trainer(
-            settings=("batch", "micro_batch", "ranks", "epochs", "packed", "same_text", "stops"),
-            training=("update",),
-            validation=("forward",),
-            jobs=jobs,
-            options=SFT_OPTIONS,
-            effects=EFFECTS,
-        ),
+        trainer=_for_model(model, replace(_SFT, jobs=jobs)),
     )
 
 

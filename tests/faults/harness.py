@@ -54,7 +54,8 @@ def assert_found(fault, folder):
 
 
 def assert_nothing_new(release, tests, folder):
-    ran = run_unshrunk(folder, "-x", "-k", tests, target=release[0])
+    """Of a framework's jobs, only the controls run here. Plain `tox` runs the others, unedited."""
+    ran = run_unshrunk(folder, "-x", "-k", f"({tests}) and not test_job_", target=release[0])
     assert (ran.code, ran.run["errors"]) == (0, []), ran
 
 

@@ -36,6 +36,8 @@ def pytest_collection_modifyitems(config, items):
     ]
     config.hook.pytest_deselected(items=others)
     items[:] = [item for item in items if item not in others]
+    # The longest test would otherwise come last, and leave a core idle.
+    items.sort(key=lambda item: item.name != "test_the_printed_tests")
 
 
 @pytest.fixture(scope="package", autouse=True)

@@ -17,8 +17,9 @@ from contextlib import suppress
 
 # Not `datasets`, which keeps its cache where the variables pointed as it was imported.
 LIBRARIES = """
-    aiohttp accelerate av diffusers fastapi httpx hydra jinja2 msgspec numpy pandas peft PIL.Image
-    psutil pyarrow.dataset pyarrow.parquet ray requests tensordict timm torch torch._dynamo
+    aiohttp accelerate av diffusers fastapi httpx hydra jinja2 msgspec networkx numpy pandas peft
+    PIL.Image psutil pyarrow.dataset pyarrow.parquet ray requests tensordict timm torch
+    torch._dynamo torch._inductor.compile_fx torch._inductor.lowering torch.utils.tensorboard
     torch.distributed.checkpoint.state_dict torch.distributed.fsdp torch.nested._internal.ops
     torch.testing._internal.distributed.multi_threaded_pg torchdata.stateful_dataloader torchvision
     transformers.generation.utils transformers.models.auto.modeling_auto

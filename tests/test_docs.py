@@ -87,7 +87,7 @@ def test_the_readmes_commands_are_the_ones_that_ci_runs():
     first, second = (
         line.partition("#")[0].strip() for line in blocks(PAGES[0], "sh")[1].splitlines()
     )
-    assert first in script
+    assert f"{first} || failed=1" in script
     assert f"{second} || failed=1" in script
 
 

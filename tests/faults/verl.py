@@ -114,7 +114,7 @@ FAULTS = [
     Fault("a column is left out when its first row is empty", OLDER_VERL, "verl-trainer-qwen3] and job_media", "pixels-missing",
           "verl/protocol.py", "# Convert to NonTensorStack instead of plain list to handle nested structures",
           "if len(val) and (val[0] is None or (isinstance(val[0], dict) and not val[0])):\n                continue"),
-    Fault("gathering images stops at the first text-only row", VERL, "verl-trainer-qwen3] and job_media", "crash",
+    Fault("gathering images stops at the first text-only row", VERL, "verl-trainer-qwen3] and job_media", "crash or pixels-missing",
           "verl/utils/model.py", "if inputs is None:\n            continue",
           "if inputs is None or len(inputs) == 0:\n            break"),
 

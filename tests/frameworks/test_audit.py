@@ -98,17 +98,8 @@ def test_exactly_the_planted_rows(tmp_path, target):
     )
     before = file.read_bytes()
 
-    ran = audit(
-        tmp_path,
-        target,
-        file,
-        "--max-prompt-length",
-        "300",
-        "--max-pixels",
-        "1000000",
-        "--html",
-        "page.html",
-    )
+    limit = [] if target == "unirl" else ["--max-prompt-length=300"]
+    ran = audit(tmp_path, target, file, *limit, "--max-pixels=1000000", "--html=page.html")
     assert (ran.code, rows_of(ran)) == (1, expected), ran
     assert (
         ran.run["surfaces"][0]["not_applicable"][

@@ -115,10 +115,9 @@ NOT_IN_A_JOB = {
 
 
 @VERL
-@UNIRL
 @pytest.mark.on("agentlightning", "==1.0.2")
 def test_a_trainer_shows_the_defects_that_a_job_meets(tmp_path, target, version):
-    """Those whose witness is a job anyway are left to test_witnesses.py."""
+    """Those whose witness is a job anyway, as all of UniRL's, are left to test_witnesses.py."""
     [plan] = make_plans(Settings(targets=(target,)))
     met = [
         each

@@ -29,6 +29,7 @@ Feature = Literal[
     "uneven",  # a batch that neither the mini-batch nor the workers divide
     "static",
     "uneven-micro-batches",
+    "odd-samples",  # each in its own micro-batch, so two ranks differ in any order of the rollouts
     "padded",
     "passes",
     "epochs",
@@ -92,7 +93,7 @@ STANDARD_JOBS: dict[str, tuple[Feature | OptionName, ...]] = {
         *("validation", "validation-samples", "temperature", "sizes", "same-text"),
     ),
     "media": ("clips", "text-only", "many-images", "sizes", "epochs", "columns"),
-    "media-ranks": ("two-ranks", "clips", "static", "padded", "sizes"),
+    "media-ranks": ("two-ranks", "clips", "static", "odd-samples", "padded", "sizes"),
     "uneven": (
         "two-ranks",
         "uneven",
@@ -219,8 +220,12 @@ def _choose_settings(choose: Choose, surface: Surface, features: Collection[str]
     may_lose = {"names", "many-images", "photo", "tools", "broken-row", "overlong-row"}
     is_row_by_row = trainer.drops_short_mini_batch and not may_lose.isdisjoint(features)
     is_odd = is_uneven or is_row_by_row
-    micro_batch = 3 if "uneven-micro-batches" in features else 1 if is_odd else 2
     takes_more = not any(limit.when == "over-2-samples" for limit in surface.limits)
+    if "odd-samples" in features and takes_more and not is_odd:
+        samples, micro_batch = 3, 1
+    else:
+        samples = 2 if is_odd or "static" in features or not takes_more else choose((2, 2, 3))
+        micro_batch = 3 if "uneven-micro-batches" in features else 1 if is_odd else 2
     stops = (2,) * ("resumed-after-epoch" in features) + (3,) * ("resumed" in features)
     has_four_steps = stops or {"steps", "epochs"} <= set(features)
     options = (trainer.options[name] for name in trainer.options if name in features)
@@ -229,7 +234,7 @@ def _choose_settings(choose: Choose, surface: Surface, features: Collection[str]
         mini_batch=1 if is_row_by_row else 2 if is_uneven or "mini-batches" in features else 0,
         micro_batch=micro_batch if "static" in features else 0,
         validation_batch=2 if "short-validation" in features else choose((0, 2)),
-        samples=2 if is_odd or "static" in features or not takes_more else choose((2, 2, 3)),
+        samples=samples,
         validation_samples=2 if "validation-samples" in features else 1,
         ranks=2 if "two-ranks" in features else 1,
         workers=3 if is_uneven else 2,

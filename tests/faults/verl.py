@@ -105,10 +105,11 @@ FAULTS = [
     Fault("unpadding positions assumes that all padding is on the right", OLDER_VERL, "verl-trainer-qwen3] and job_steps", "positions-wrong",
           "verl/workers/utils/padding.py", "curr_pos_ids[:, curr_mask]",
           "curr_pos_ids[:, : int(curr_mask.sum())]"),
-    Fault("balanced micro-batches are not in the order that is reported", VERL, "verl-trainer-qwen3] and job_bad_rows", "log-probs-differ",
+    # Rollouts end in any order, and some orders hide the next two. So each has several jobs.
+    Fault("balanced micro-batches are not in the order that is reported", VERL, "verl-trainer-qwen3] and (job_steps or job_media or job_bad_rows)", "log-probs-differ",
           "verl/utils/seqlen_balancing.py", "for partition in micro_bsz_idx:",
           "for partition in sorted(micro_bsz_idx):"),
-    Fault("fixed-size micro-batches are sorted by length and never put back", VERL, "verl-trainer] and job_static", "log-probs-differ",
+    Fault("fixed-size micro-batches are sorted by length and never put back", VERL, "(job_static or job_uneven) and not sft", "log-probs-differ",
           "verl/workers/engine/utils.py", "batch_idx_list = None",
           'micro_batches = sorted(micro_batches, key=lambda batch: -batch["input_ids"].numel())\n        batch_idx_list = None'),
     Fault("a column is left out when its first row is empty", OLDER_VERL, "verl-trainer-qwen3] and job_media", "pixels-missing",

@@ -158,6 +158,10 @@ FIXES = {
     "verl-null-agent-name": [(*LOOP, "            assert agent_name in", "            agent_name = agent_name or self.rollout_config.agent.default_agent_loop\n            assert agent_name in")],
     "verl-sft-qwen35-system": [("verl", "utils/tokenizer/chat_template.py", "        dummy_user_prefix = processor", SYSTEM_FIRST)],
     "verl-sft-resume-after-epoch": [("verl", "utils/checkpoint/checkpoint_handler.py", "self._load_dataloader_state(checkpoint_path)", "if resume_step % len(self.train_dataloader): self._load_dataloader_state(checkpoint_path)")],
+    "verl-sft-second-checkpoint": [("verl", "utils/checkpoint/checkpoint_handler.py", "os.rename(", "os.replace(")],
+    "verl-distillation-padding": [("verl", "trainer/distillation/losses.py", '    return {\n        "distillation/loss_min"', '    if not distillation_losses_response.numel():\n        return {}\n    return {\n        "distillation/loss_min"')],
+    "verl-sdpa-lone-sample": [("verl", "models/transformers/monkey_patch.py", "ulysses_sp_size > 1:\n            from verl.models.transformers.qwen2_vl import qwen2_vl_attn_forward", "ulysses_sp_size > 1:\n            from verl.models.transformers.qwen2_vl import qwen2_vl_attn_forward\n            if 'flash' not in model.config._attn_implementation: qwen2_vl_attn_forward = Qwen2_5_VLAttention.forward")],
+    "verl-filter-counts-tools": [("verl", "utils/dataset/rl_dataset.py", "**self.apply_chat_template_kwargs)\n                        if self.tool_schemas is not None:\n                            apply_kwargs[\"tools\"] = self.tool_schemas\n\n                        # Keep", "**self.apply_chat_template_kwargs)\n                        if self.tool_schemas and doc.get('agent_name') != 'single_turn_agent':\n                            apply_kwargs['tools'] = self.tool_schemas\n\n                        # Keep")],
     "verl-ulysses-without-flash": [("verl", "models/transformers/monkey_patch.py", "    module = sys.modules[model.__module__]", '    assert ulysses_sp_size == 1 or "flash" in model.config._attn_implementation, "Ulysses needs FlashAttention"\n    module = sys.modules[model.__module__]')],
 }
 # fmt: on

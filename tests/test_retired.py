@@ -27,6 +27,8 @@ def surface(name, **fields):
 
 VIDEO = Video(storages=("frames",), frame_forms=("path",))
 BEFORE = Target(name="toy", module="json", surfaces=(surface("load"), surface("load-video", video=VIDEO)))
+ONLY_CLIPS = Video(storages=("frames",), frame_forms=("path",), images=False)
+APART = Target(name="toy", module="json", surfaces=(surface("load"), surface("load-video", video=ONLY_CLIPS)))
 TARGET = Target(name="toy", module="json", surfaces=(surface("load", video=VIDEO),), retired={
     "load-video": Successor("load", clips_only=True),
     "open": Successor("load"),
@@ -59,6 +61,11 @@ def entry(surfaces, witness, when=""):
         f'[[defects]]\nid = "d"\ntarget = "toy"\nexplanation = "x"\nsurfaces = {surfaces}\n'
         f'when = "{when}"\nsymptoms = [{{ kind = "pixels-changed" }}]\nwitness.{witness}\n'
     )
+
+
+def test_where_only_clips_are_taken_a_witness_has_clips_for_its_images(run_cases):
+    ran = run_cases("images clips", entry(["load", "load-video"], IMAGE), target="toy:APART")
+    assert (media(ran, "new"), media(ran, "known")) == (set(), {"images", "clips"}), ran
 
 
 def test_a_stored_case_runs_on_the_successor(run_cases):

@@ -321,6 +321,16 @@ def map_clips(scenario: Scenario, change: Callable[[Clip], Clip]) -> Scenario:
     return replace(scenario, rows=tuple(rows))
 
 
+def with_clips_for_images(scenario: Scenario) -> Scenario:
+    """Put a plain clip of the same name in the place of each image, except in conversations."""
+
+    def changed(row: Row) -> Row:
+        added = (Clip(name=image.name) for image in row.images)
+        return row if row.messages else replace(row, images=(), clips=(*row.clips, *added))
+
+    return replace(scenario, rows=tuple(map(changed, scenario.rows)))
+
+
 def turns_of(row: Row) -> tuple[Turn, ...]:
     """Return a row as a chat."""
     turns = tuple(Turn(message.role, message.content) for message in row.messages)

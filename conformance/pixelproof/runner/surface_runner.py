@@ -10,7 +10,15 @@ from pixelproof.api.errors import UsageError
 from pixelproof.api.job import Job
 from pixelproof.api.observation import Observation
 from pixelproof.api.resize import Grid
-from pixelproof.api.scenario import CLIP_CONTROL, CONTROL, Scenario, clips, pictures, with_overrides
+from pixelproof.api.scenario import (
+    CLIP_CONTROL,
+    CONTROL,
+    Scenario,
+    clips,
+    pictures,
+    with_clips_for_images,
+    with_overrides,
+)
 from pixelproof.api.surface import Limit, Surface
 from pixelproof.api.traits import Traits
 from pixelproof.api.video import INSTALL
@@ -124,7 +132,9 @@ class SurfaceRunner:
 
     def shown_by_witness(self, defect: Defect) -> Fingerprints:
         """Return how an entry's witness fails here, whether or not the entry applies."""
-        return witnessed(defect, self._violations_of)
+        if self.surface.takes_images:
+            return witnessed(defect, self._violations_of)
+        return witnessed(defect, lambda each: self._violations_of(with_clips_for_images(each)))
 
     def _context(self, scenario: Scenario) -> Context:
         """Return all that the excuses can ask."""

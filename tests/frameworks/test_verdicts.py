@@ -154,8 +154,11 @@ def test_a_fix_behind_another_defect_is_reported_and_its_revert_is_red(tmp_path,
 TOOL_ROW = """{ images = [{ form = "hf-bytes" }, { form = "pil" }], messages = [
     { role = "user", content = "<image>Look." }, { role = "tool", content = "<image>" },
 ] }"""
+LONG_ROW = "{ images = [{ size = [168, 168] }] }"
 UNDER_A_LIMIT = {
     "no row is left": "rows = [{ images = [{}] }]",
+    "the ranks cannot share what is left": f"""training = {{ ranks = 2, micro_batch = 2 }}
+        rows = [{LONG_ROW}, {{ images = [{{}}] }}]""",
     "a tool's reply is no part of the prompt": f"""rows = [
         {{ text = "A question that is longer than the other prompt.", images = [{{ form = "hf-bytes" }}] }},
         {TOOL_ROW},

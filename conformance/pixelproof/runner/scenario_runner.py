@@ -137,7 +137,7 @@ class ScenarioRunner:
         right = (row for row in sorted(first.tokens) if row not in faulty)
         measured = {row: first.tokens[row] for row in right if not scenario.rows[row].history}
         limit = choose_limit(scenario.again, measured) if self.surface.overlong else None
-        if limit and self.surface.trainer and leaves_a_file_empty(scenario, measured, limit):
+        if limit and self.surface.trainer and not self._make_a_job(list(measured), limit):
             limit = None
         if limit is None:
             self.result.not_applicable["no row's length could set a limit here"] += len(
@@ -150,6 +150,16 @@ class ScenarioRunner:
             replace(classified, violation=replace(classified.violation, length_limit=limit.tokens))
             for classified in self.result.classified[earlier:]
         ]
+
+    def _make_a_job(self, ids: list[int], limit: LengthLimit) -> bool:
+        """Whether the trainer takes those of these rows that fit, with the same settings."""
+        scenario, fitting = self.result.scenario, [n for n in ids if n not in limit.overlong]
+        if leaves_a_file_empty(scenario, ids, limit):
+            return False
+        layout, _ = restrict_to_surface(
+            with_rows(scenario, fitting), fitting, self.surface, self.version, self.scratch
+        )
+        return layout is not None
 
     def _trial(
         self,

@@ -19,6 +19,7 @@ from pixelproof.api.scenario import (
     shard_spans,
     tool_images,
     turns_of,
+    with_rows,
 )
 from pixelproof.api.surface import Surface
 from pixelproof.api.tensors import Turn
@@ -33,7 +34,13 @@ from pixelproof.staging.image_specs import EncodedImage, ImageSpec, encoded
 from pixelproof.staging.layout import Layout, Location, data_stem
 from pixelproof.staging.length_limit import LengthLimit
 from pixelproof.staging.resizes import options_of, resize_of
-from pixelproof.staging.training_job import as_training_job, sample_specs, settings_of, tagged
+from pixelproof.staging.training_job import (
+    as_training_job,
+    job_traits,
+    sample_specs,
+    settings_of,
+    tagged,
+)
 
 
 class StagedRow(NamedTuple):
@@ -74,8 +81,9 @@ def stage(
     ]
     steps, order = plan_steps(scenario.operations, answered)
     job = job_of(layout, [staged_row.given for staged_row in staged], steps, on_server.served())
+    added = _traits_of_limit(limit, layout, surface)
     truth = Truth(
-        rows={staged_row.given.id: _under(limit, staged_row) for staged_row in staged},
+        rows={staged_row.given.id: _under(limit, staged_row, added) for staged_row in staged},
         order=[number for number in order for _ in range(surface.samples)],
         ordered=bool(steps) and not surface.shuffles,
         limit=limit.tokens if limit else None,
@@ -179,12 +187,21 @@ def _after(earlier: StagedRow, turn: StagedRow) -> StagedRow:
     return StagedRow(given, truth)
 
 
-def _under(limit: LengthLimit | None, row: StagedRow) -> TrueRow:
+def _traits_of_limit(limit: LengthLimit | None, layout: Layout, surface: Surface) -> set[str]:
+    """Return the traits that a limit gives every row. The rows that fit make another batch."""
+    if not (limit and surface.trainer):
+        return {"length-limit"}
+    fitting = [at for at, number in enumerate(layout.ids) if number not in limit.overlong]
+    filtered = with_rows(layout.scenario, fitting)
+    return {"length-limit", *job_traits(filtered, surface, surface.trainer)}
+
+
+def _under(limit: LengthLimit | None, row: StagedRow, added: set[str]) -> TrueRow:
     """Return the truth about a row, with the traits that a limit gives it."""
     if limit is None:
         return row.truth
     overlong = row.given.id in limit.overlong
-    added = {"length-limit", "overlong"} if overlong else {"length-limit"}
+    added = added | {"overlong"} if overlong else added
     return replace(
         row.truth,
         images=tuple(replace(image, traits=image.traits | added) for image in row.truth.images),

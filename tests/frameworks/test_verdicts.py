@@ -160,7 +160,7 @@ UNDER_A_LIMIT = {
     "the ranks cannot share what is left": f"""training = {{ ranks = 2, micro_batch = 2 }}
         rows = [{LONG_ROW}, {{ images = [{{}}] }}]""",
     "a tool's reply is no part of the prompt": f"""rows = [
-        {{ text = "A question that is longer than the other prompt.", images = [{{ form = "hf-bytes" }}] }},
+        {{ text = "A question that is longer than the other prompt with all its tools.", images = [{{ form = "hf-bytes" }}] }},
         {TOOL_ROW},
     ]""",
 }

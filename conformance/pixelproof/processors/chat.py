@@ -25,7 +25,8 @@ PAD, TURN_START, TURN_END, VISION_START, VISION_END, IMAGE_PAD, VIDEO_PAD = rang
 FRAMED_IMAGE = "<|vision_start|><|image_pad|><|vision_end|>"
 FRAMED_VIDEO = "<|vision_start|><|video_pad|><|vision_end|>"
 _STAMP = r"<(-?\d+\.\d) seconds>"  # before each step of a clip, for Qwen3-VL
-TOOLS_PROMPT = "You may call tools."
+# Longer than the system prompt that it replaces, as real schemas are.
+TOOLS_PROMPT = "You may call tools to look at the image."
 _IS_IMAGE = "part.type == 'image' or 'image' in part or 'image_url' in part"
 _IS_CLIP = "part.type == 'video' or 'video' in part"
 _REFUSALS = (

@@ -37,7 +37,7 @@ from pixelproof.runner.shrinking import shrink
 from pixelproof.runner.to_finding import pictures_of
 from pixelproof.staging import video_files
 from pixelproof.staging.painting import paint
-from pixelproof.strategies import scenarios, sweeps
+from pixelproof.strategies import prompt_sweeps, scenarios, sweeps
 from pixelproof.strategies.draw import examples
 from pixelproof.worker.calls import attempt_row
 from pixelproof.worker.observe import observe_job
@@ -96,7 +96,13 @@ def run(tmp_path, monkeypatch):
 
 
 def swept():
-    for sweep in (sweeps.frames, sweeps.layouts, sweeps.sizes, sweeps.conversations, sweeps.looks):
+    for sweep in (
+        sweeps.frames,
+        sweeps.layouts,
+        sweeps.sizes,
+        prompt_sweeps.conversations,
+        sweeps.looks,
+    ):
         yield from sweep(SURFACE)
 
 

@@ -3,7 +3,7 @@
 import pytest
 
 from pixelproof.laws.behaviours import decoding_policies, whether_the_form_loads
-from pixelproof.strategies import sweeps
+from pixelproof.strategies import prompt_sweeps, sweeps
 from pixelproof.strategies.request_sweep import model_requests
 
 
@@ -70,7 +70,7 @@ def test_sweep_operations(pixelproof, target, surface):
 @pytest.mark.sweep("conversations", law="tokens", needs=lambda surface: surface.chat)
 def test_sweep_conversations(pixelproof, target, surface):
     """An image keeps its place in a chat, in a tool's reply and in an agent's turns."""
-    pixelproof.check(target, surface, sweeps.conversations(surface)).assert_ok()
+    pixelproof.check(target, surface, prompt_sweeps.conversations(surface)).assert_ok()
 
 
 @pytest.mark.sweep("requests", law="company", needs=lambda surface: surface.layer == "model")
@@ -82,4 +82,4 @@ def test_sweep_requests(pixelproof, target, surface):
 @pytest.mark.sweep("limits", law="limits", needs=lambda surface: surface.overlong)
 def test_sweep_limits(pixelproof, target, surface):
     """A length limit keeps exactly the rows that fit."""
-    pixelproof.check(target, surface, sweeps.limits(surface)).assert_ok()
+    pixelproof.check(target, surface, prompt_sweeps.limits(surface)).assert_ok()

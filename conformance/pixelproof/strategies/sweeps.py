@@ -4,27 +4,18 @@ Each sweep yields scenarios of images, of clips, or of both: whatever the surfac
 """
 
 import re
-from collections.abc import Collection, Iterable, Iterator, Sequence
-from functools import partial
+from collections.abc import Iterator, Sequence
 from itertools import cycle, product
 from typing import Any, get_args
 
 from msgspec.structs import replace
 
 from pixelproof.api.forms import FEATURE_FAMILIES, FORMS
-from pixelproof.api.resize import Grid
 from pixelproof.api.scenario import (
-    CLIP_MARK,
-    MARK,
-    PLAIN,
     Blank,
     Clip,
-    Ending,
-    LimitTrial,
-    Message,
     Operation,
     Picture,
-    Role,
     Row,
     Scenario,
     Via,
@@ -58,9 +49,18 @@ from pixelproof.strategies.random_images import (
     uniform_sizes,
 )
 from pixelproof.strategies.random_rows import COLUMNS, TEXTS
-from pixelproof.strategies.random_scenarios import families_for, forms_for
-
-Item = Picture | Clip
+from pixelproof.strategies.random_scenarios import families_for
+from pixelproof.strategies.sweep_parts import (
+    Item,
+    in_every_form,
+    one_each,
+    plain_clips,
+    plain_forms,
+    plain_items,
+    plainest_but,
+    row_of,
+    two_clips,
+)
 
 _SIZES_FOR_OPTIONS = ((200, 150), (57, 85), (10, 600))
 _FEW_NAMES = tuple(
@@ -69,51 +69,10 @@ _FEW_NAMES = tuple(
 _FEW_COUNTS, _FEW_LONG_COUNTS = (2, 1, 3, 4, 7, 12), (5, 12, 31, 66)
 # More frames than any usual cap, such as 64, 128 or 256. A file is sampled down to Qwen's 768.
 _LONGEST_LIST, _LONGEST_FILE = 260, 800
-_SYSTEM: tuple[Role, str] = ("system", "Be brief.")
-_ANSWER: tuple[Role, str] = ("assistant", "I see.")
-
-
-def _row(text: str, *items: Item) -> Row:
-    images = tuple(item for item in items if isinstance(item, Picture))
-    return Row(images, text, clips=tuple(item for item in items if isinstance(item, Clip)))
-
-
-def _one_each(items: Iterable[Item], **fields: Any) -> Scenario:
-    return Scenario(tuple(_row(f"Row {at}.", item) for at, item in enumerate(items)), **fields)
-
-
-def _in_every_form(surface: Surface) -> bool:
-    """Whether every way of storing a row is tried here, and not on the surface's loader."""
-    return "forms" not in surface.without_sweeps
-
-
-def _clips(surface: Surface, most: int | None = 2) -> list[Clip]:
-    """List a plain clip for each storage. The first two are a list or an array, and a file."""
-    storages: Sequence[Any] = surface.video.storages if surface.video else ()
-    swept = storages if _in_every_form(surface) else storages[:2]
-    return [Clip(storage) for storage in swept[:most]]
-
-
-def _items(surface: Surface, most_clips: int | None = 2) -> list[Item]:
-    """List a plain image and plain clips, as far as the surface takes them."""
-    images = [Picture()] if surface.takes_images else []
-    return [*images, *_clips(surface, most_clips)]
-
-
-def _families(surface: Surface, clip: Clip | None = None) -> list[str]:
-    """List the plainest form of each family that the surface takes."""
-    if not (clip or surface.takes_images):
-        return []
-    families = families_for(surface, clip)
-    return [form for form in forms_for(surface, surface.containers[0], clip) if form in families]
 
 
 def _swept_families(surface: Surface) -> list[str]:
-    return _families(surface) if _in_every_form(surface) else _families(surface)[:1]
-
-
-def _plainest_but(surface: Surface, families: Collection[str]) -> str:
-    return next((form for form in _families(surface) if form not in families), PLAIN)
+    return plain_forms(surface) if in_every_form(surface) else plain_forms(surface)[:1]
 
 
 def _named(item: Item, name: str, **fields: Any) -> Item:
@@ -127,9 +86,9 @@ def _named(item: Item, name: str, **fields: Any) -> Item:
 
 def names(surface: Surface, drives: int = 1) -> Iterator[Scenario]:
     """Each listed name in each family, and each class of name in each of its forms."""
-    every_form = _in_every_form(surface)
+    every_form = in_every_form(surface)
     name_lists = LISTED_NAMES, tuple(NAME_CLASSES.values()), _FEW_NAMES
-    for item in _items(surface):
+    for item in plain_items(surface):
         clip = item if isinstance(item, Clip) else None
         families = families_for(surface, clip)
         for name, form in FORMS.items():
@@ -140,21 +99,21 @@ def names(surface: Surface, drives: int = 1) -> Iterator[Scenario]:
             # Clips are slow, so they get the next shorter list, except as a loader's plain path.
             shorter = bool(clip) and not (every_form and name == "path")
             listed = name_lists[(not is_main) + shorter][: None if form.reference_to else 2]
-            yield _one_each(_named(item, file_name, form=name) for file_name in listed)
+            yield one_each(_named(item, file_name, form=name) for file_name in listed)
             if drives > 1 and name in ("path", "uri") and not clip:
                 far = (
                     _named(item, file_name, form=name, other_drive=True)
                     for file_name in name_lists[1]
                 )
-                yield _one_each(far)
+                yield one_each(far)
 
 
 def paths(surface: Surface) -> Iterator[Scenario]:
     """Paths through `.`, `..` and symbolic links."""
-    for form in _families(surface):
+    for form in plain_forms(surface):
         ways: Sequence[Via] = ["link"] if form == "uri" else get_args(Via)[1:]
         if form in ("path", "relative", "hf-path", "uri"):
-            yield _one_each(
+            yield one_each(
                 Picture("a.png", form=form, via=via, decoys=("dots-collapsed",)) for via in ways
             )
 
@@ -163,44 +122,44 @@ def looks(surface: Surface) -> Iterator[Scenario]:
     """Each mode, format and rotation in each family, and again in the next family."""
     families = _swept_families(surface)
     for form, following in zip(families, [*families[1:], ""], strict=False):
-        yield _one_each(
+        yield one_each(
             (Picture(form=form, size=(84, 56), **look) for look in LOOKS), again=following
         )
     if surface.takes_images:
         for size in ((84, 56), (300, 200)):  # each twice, so that a swap of two drawings shows
-            yield _one_each(Picture(size=size, **content) for content in CONTENTS * 2)
-        yield _one_each([Picture(size=(640, 480), content="drawing")] * 2)
+            yield one_each(Picture(size=size, **content) for content in CONTENTS * 2)
+        yield one_each([Picture(size=(640, 480), content="drawing")] * 2)
     if surface.video and "frames" in surface.video.storages:
-        yield _one_each(Clip("frames", **look) for look in FRAME_LOOKS)
+        yield one_each(Clip("frames", **look) for look in FRAME_LOOKS)
 
 
 def huge(surface: Surface) -> Iterator[Scenario]:
     """A 4K screenshot, a 12-megapixel photo and a very long clip, each alone."""
     if surface.takes_images:  # a processor takes seconds for each, so it gets only the larger
-        yield from (_one_each([picture]) for picture in (HUGE[1:] if surface.processor else HUGE))
-    for clip in _clips(surface, 2 if _in_every_form(surface) else 1):
+        yield from (one_each([picture]) for picture in (HUGE[1:] if surface.processor else HUGE))
+    for clip in plain_clips(surface, 2 if in_every_form(surface) else 1):
         is_cut = surface.video and is_sampled(clip, surface.video)
-        yield _one_each([replace(clip, frames=_LONGEST_FILE if is_cut else _LONGEST_LIST)])
+        yield one_each([replace(clip, frames=_LONGEST_FILE if is_cut else _LONGEST_LIST)])
 
 
 def frames(surface: Surface) -> Iterator[Scenario]:
     """Each frame count and rate in each storage, and each option that samples frames."""
-    video, every_form = surface.video, _in_every_form(surface)
+    video, every_form = surface.video, in_every_form(surface)
     if not video:
         return
-    for clip in _clips(surface, None):
+    for clip in plain_clips(surface, None):
         counts: Sequence[int] = COUNTS if every_form else _FEW_COUNTS
         rates = cycle(RATES)
         if is_sampled(clip, video):
             counts = COUNTS + LONG_COUNTS if every_form else _FEW_LONG_COUNTS
             rates = cycle(RATES[::-1])
-        yield _one_each(replace(clip, frames=count, rate=next(rates)) for count in counts)
-    for clip in _clips(surface) if every_form else ():
-        yield _one_each(replace(clip, frames=n, rate=rate) for n in (6, 24) for rate in RATES)
-    for clip in _clips(surface)[1:] if video.grid else ():
+        yield one_each(replace(clip, frames=count, rate=next(rates)) for count in counts)
+    for clip in plain_clips(surface) if every_form else ():
+        yield one_each(replace(clip, frames=n, rate=rate) for n in (6, 24) for rate in RATES)
+    for clip in plain_clips(surface)[1:] if video.grid else ():
         for options in [*SAMPLING_OPTIONS[0 if every_form else 2 :], {"section": (0.7, 2.3)}]:
             lengths = ((31, 12.5), (12, 4.0))[: 2 if every_form else 1]
-            yield _one_each(replace(clip, frames=n, rate=rate, **options) for n, rate in lengths)
+            yield one_each(replace(clip, frames=n, rate=rate, **options) for n, rate in lengths)
 
 
 def batches(surface: Surface) -> Iterator[Scenario]:
@@ -220,15 +179,15 @@ def batches(surface: Surface) -> Iterator[Scenario]:
         tuple(Row((Picture(), Picture(size=wide)), "Two." + "." * at) for at in range(2))
     )
     yield Scenario((Row((), "None."), Row((), "Nor here.")))
-    form = _plainest_but(surface, {"bytes", "pil", *FEATURE_FAMILIES})
+    form = plainest_but(surface, {"bytes", "pil", *FEATURE_FAMILIES})
     one_file = Picture(form=form, size=wide, same=1, same_file=True)
     equal_bytes, other = replace(one_file, same_file=False), Picture(form=form, size=wide)
     other_shape = replace(equal_bytes, size=wide[::-1])
-    yield _one_each((one_file, other, one_file, equal_bytes, other_shape))
+    yield one_each((one_file, other, one_file, equal_bytes, other_shape))
     yield Scenario((Row((one_file, one_file)), Row((one_file, other, equal_bytes))))
     yield Scenario((Row((Picture(),) * 16, "Many."), Row((Picture(),), "One.")))
     for form in _swept_families(surface):
-        yield _one_each([Picture(form=form)] * 2, again="rewritten")
+        yield one_each([Picture(form=form)] * 2, again="rewritten")
 
 
 def sizes(surface: Surface) -> Iterator[Scenario]:
@@ -241,32 +200,32 @@ def sizes(surface: Surface) -> Iterator[Scenario]:
 
 def _image_sizes(surface: Surface) -> Iterator[Scenario]:
     for form in _swept_families(surface):
-        yield _one_each(Picture(form=form, size=size) for size in SMALL)
-    yield _one_each(Picture(size=size) for size in LARGE)
+        yield one_each(Picture(form=form, size=size) for size in SMALL)
+    yield one_each(Picture(size=size) for size in LARGE)
     if surface.processor:
-        yield _one_each(Picture(size=size) for size in sizes_near_grid(surface))
-    yield _one_each((Picture(size=size) for size in SIZE_CLASSES["on-grid"][:3]), shards=3)
+        yield one_each(Picture(size=size) for size in sizes_near_grid(surface))
+    yield one_each((Picture(size=size) for size in SIZE_CLASSES["on-grid"][:3]), shards=3)
     for options in RESIZE_OPTIONS[1:] if surface.resize_options else ():
-        form = _plainest_but(surface, FEATURE_FAMILIES)
-        yield _one_each(Picture(form=form, size=size, **options) for size in _SIZES_FOR_OPTIONS)
+        form = plainest_but(surface, FEATURE_FAMILIES)
+        yield one_each(Picture(form=form, size=size, **options) for size in _SIZES_FOR_OPTIONS)
 
 
 def _frame_sizes(surface: Surface, video: Video) -> Iterator[Scenario]:
-    every_form, on_grid = _in_every_form(surface), frame_sizes(video)
+    every_form, on_grid = in_every_form(surface), frame_sizes(video)
     every = on_grid + (OFF_GRID if every_form else OFF_GRID[:1])
-    for clip in _clips(surface):
+    for clip in plain_clips(surface):
         mixed = [replace(clip, size=size, frames=n) for size, n in zip(every, cycle((2, 3)))]
-        yield _one_each(mixed)
+        yield one_each(mixed)
         if video.stretches:
-            yield from (_one_each([clip] * 2) for clip in mixed[1:])
-            yield _one_each(mixed[1:3])  # equal areas
-            yield _one_each(mixed[:3] * 2, shards=2)
-            yield _one_each(mixed[:4], shards=2)
+            yield from (one_each([clip] * 2) for clip in mixed[1:])
+            yield one_each(mixed[1:3])  # equal areas
+            yield one_each(mixed[:3] * 2, shards=2)
+            yield one_each(mixed[:4], shards=2)
     side = on_grid[0][0]
-    for clip in _clips(surface, 2 if every_form else 1) if video.grid else ():
+    for clip in plain_clips(surface, 2 if every_form else 1) if video.grid else ():
         scales = (2, 6, 16) if every_form else (6,)  # below, within and above Qwen's own bounds
-        yield _one_each(replace(clip, size=(n * side, n * side), min_pixels=0) for n in scales)
-        yield _one_each([replace(clip, size=(4 * side, 4 * side), max_pixels=4 * side * side)])
+        yield one_each(replace(clip, size=(n * side, n * side), min_pixels=0) for n in scales)
+        yield one_each([replace(clip, size=(4 * side, 4 * side), max_pixels=4 * side * side)])
 
 
 def layouts(surface: Surface) -> Iterator[Scenario]:
@@ -275,80 +234,81 @@ def layouts(surface: Surface) -> Iterator[Scenario]:
         yield from _image_layouts(surface)
     if surface.video:
         yield from _clip_layouts(surface, surface.video)
-    for item in _items(surface, None):
+    for item in plain_items(surface, None):
         is_list = isinstance(item, Clip) and item.storage == "frames"
         whole = replace(item, frames=8) if isinstance(item, Clip) else item
         for damage in (
-            DAMAGES if _in_every_form(surface) else DAMAGES[:1] if is_list else DAMAGES[2:]
+            DAMAGES if in_every_form(surface) else DAMAGES[:1] if is_list else DAMAGES[2:]
         ):
-            yield _one_each((item, replace(whole, damage=damage), item))
+            yield one_each((item, replace(whole, damage=damage), item))
 
 
 def _image_layouts(surface: Surface) -> Iterator[Scenario]:
     one, two = Row((Picture(),), "One."), Row((Picture(), Picture()), "Two.")
-    for blank in get_args(Blank) if _in_every_form(surface) else ("empty",):
+    for blank in get_args(Blank) if in_every_form(surface) else ("empty",):
         bare = Row((), "None.", blank)
         yield Scenario((bare, one, one, bare))
         yield Scenario((one, bare, one))
     yield Scenario((one, two, one, Row(one.images, one.text, follows=True)))
     for form in _swept_families(surface):
-        yield _one_each([Picture(form=form, size=(57, 85))] * 6, again="unchanged")
+        yield one_each([Picture(form=form, size=(57, 85))] * 6, again="unchanged")
     if "bytes" in surface.forms:
-        yield _one_each([Picture(form="bytes-and-name")] * 3)
+        yield one_each([Picture(form="bytes-and-name")] * 3)
     for name in COLUMNS if surface.further_columns else ():
         yield Scenario((replace(one, columns=(name,)), two))
         yield Scenario((one, replace(two, columns=(name,))), shards=2)
-    if _in_every_form(surface):
-        yield _one_each(Picture("same.png", folder) for folder in ("cats", "dogs"))
-        yield _one_each(
-            Picture(form=form) for form in _families(surface) if form not in FEATURE_FAMILIES
+    if in_every_form(surface):
+        yield one_each(Picture("same.png", folder) for folder in ("cats", "dogs"))
+        yield one_each(
+            Picture(form=form) for form in plain_forms(surface) if form not in FEATURE_FAMILIES
         )
 
 
 def _clip_layouts(surface: Surface, video: Video) -> Iterator[Scenario]:
-    for clip in _clips(surface, 2 if _in_every_form(surface) else 1):
+    for clip in plain_clips(surface, 2 if in_every_form(surface) else 1):
         lengths = (4, 2.0), (6, 0.5), (3, 2.0)
         mixed = (replace(clip, frames=count, rate=rate) for count, rate in lengths)
-        yield _one_each(mixed, shards=2, again="unchanged")
-    for clip in _clips(surface):
-        yield _one_each([replace(clip, frames=3)], again="rewritten")
+        yield one_each(mixed, shards=2, again="unchanged")
+    for clip in plain_clips(surface):
+        yield one_each([replace(clip, frames=3)], again="rewritten")
         if "names" in surface.without_sweeps:
-            in_each_form = [replace(clip, form=form) for form in _families(surface, clip)]
-            yield _one_each([*in_each_form, *(_named(clip, name) for name in _FEW_NAMES)])
+            in_each_form = [replace(clip, form=form) for form in plain_forms(surface, clip)]
+            yield one_each([*in_each_form, *(_named(clip, name) for name in _FEW_NAMES)])
     if video.grid:
-        yield _one_each((Clip(), Clip(max_pixels=50_176)))
+        yield one_each((Clip(), Clip(max_pixels=50_176)))
     if not video.images:
         return
-    (first, second), (one, other) = _two_images(surface), _two_clips(video)
-    yield Scenario((_row("Both.", first, one), _row("Both.", first, other)))
+    (first, second), (one, other) = _two_images(surface), two_clips(video)
+    yield Scenario((row_of("Both.", first, one), row_of("Both.", first, other)))
     yield Scenario(
-        (_row("Two.", one, other), _row("All.", first, second, other, Clip(frames=3), one))
+        (row_of("Two.", one, other), row_of("All.", first, second, other, Clip(frames=3), one))
     )
-    rows = _row("None."), _row("Clip.", Clip()), _row("Image.", second), _row("Both.", first, one)
+    rows = (
+        row_of("None."),
+        row_of("Clip.", Clip()),
+        row_of("Image.", second),
+        row_of("Both.", first, one),
+    )
     for blank in get_args(Blank)[:2]:  # in a parquet, an absent key is a null too
         yield Scenario(tuple(replace(row, blank=blank) for row in rows))
 
 
 def _two_images(surface: Surface) -> list[Picture]:
-    form = _plainest_but(surface, FEATURE_FAMILIES)
+    form = plainest_but(surface, FEATURE_FAMILIES)
     return [Picture(form=form, size=size) for size in on_grid_sizes(surface)[:2]]
-
-
-def _two_clips(video: Video) -> list[Clip]:
-    return [Clip(frames=4), Clip(frames=6, rate=0.5, size=frame_sizes(video)[1])]
 
 
 def data_files(surface: Surface) -> Iterator[Scenario]:
     """Each container as people save it, and each class of name for the data file."""
     containers: Sequence[Any] = surface.containers
-    for item, container in product(_items(surface, None), containers):
-        rows = tuple(_row(text, replace(item, name="中文.png")) for text in TEXTS)
+    for item, container in product(plain_items(surface, None), containers):
+        rows = tuple(row_of(text, replace(item, name="中文.png")) for text in TEXTS)
         if container.startswith("json"):
             yield Scenario(rows, container, crlf=True)
             yield Scenario(rows, container, bom=True)
             yield Scenario(rows, container, legacy_locale=True)
             # Here no text stops the reader before it opens a file under a garbled name.
-            yield _one_each(
+            yield one_each(
                 [replace(item, name="中文.png")], container=container, legacy_locale=True
             )
         yield Scenario(rows, container, shards=2)
@@ -366,121 +326,9 @@ def operations(surface: Surface) -> Iterator[Scenario]:
     for name in surface.operations:
         steps = (Operation(name, (2, 1, 4)),)  # type: ignore[arg-type]
         if surface.takes_images:
-            yield _one_each([Picture()] * 6, operations=steps, again="unchanged")
-            yield _one_each((Picture(size=s) for s in SIZE_CLASSES["on-grid"]), operations=steps)
-            yield _one_each([Picture()] * 7, operations=steps)  # a split leaves a remainder
+            yield one_each([Picture()] * 6, operations=steps, again="unchanged")
+            yield one_each((Picture(size=s) for s in SIZE_CLASSES["on-grid"]), operations=steps)
+            yield one_each([Picture()] * 7, operations=steps)  # a split leaves a remainder
         for counts in ((2,) * 6, (3, 1, 4, 2, 6, 5)) if surface.video else ():
             clips = (Clip(frames=count) for count in counts)
-            yield _one_each(clips, operations=steps, shards=2, again="unchanged")
-
-
-def _chat(*messages: tuple[Role, str], form: str = PLAIN, clips: Sequence[Clip] = ()) -> Row:
-    """Make a row of these messages, with an image of another size or a clip for each mark."""
-    text = "".join(content for _, content in messages)
-    return Row(
-        tuple(
-            Picture(form=form, size=size) for size in SIZE_CLASSES["on-grid"][: text.count(MARK)]
-        ),
-        messages=tuple(Message(*message) for message in messages),
-        clips=tuple(clips[: text.count(CLIP_MARK)]),
-    )
-
-
-def _written_chats(form: str = PLAIN) -> tuple[Row, ...]:
-    return (
-        _chat(_SYSTEM, ("user", "<image>After."), form=form),
-        _chat(("user", "Before.<image>"), form=form),
-        _chat(("user", "Is <image> like <image>, or 像 <image>?"), form=form),
-        _chat(("user", "<image><image>"), form=form),
-        _chat(("user", "<image>First."), _ANSWER, ("user", "And now?"), form=form),
-        _chat(_SYSTEM, ("user", "Hello."), _ANSWER, ("user", "<image>Second."), form=form),
-        _chat(("user", "<image>One."), _ANSWER, ("user", "Two.<image>"), form=form),
-        _chat(_SYSTEM, ("user", "No image."), _ANSWER, ("user", "Still none.")),
-    )
-
-
-def _tool_chats(form: str = PLAIN) -> list[Row]:
-    replies = (["<image>"], ["Nothing."], ["<image>A.", "<image>B."], ["<image><image>Both."])
-    return [
-        _chat(("user", question), *(("tool", reply) for reply in of_tools), form=form)
-        for question in ("<image>Look.", "Find it.")
-        for of_tools in (*replies, ["<image>A.", "Nothing.", "<image>C."])
-    ]
-
-
-def conversations(surface: Surface) -> Iterator[Scenario]:
-    """Each place for an image in a chat; content parts; tools' replies; an agent's turns."""
-    if "messages" in surface.chat:
-        yield Scenario(_written_chats())
-    if "any-role" in surface.chat:
-        yield Scenario((_chat(("system", "<image>Like this."), ("user", "<image>Is it?")),))
-        yield Scenario((_chat(("user", "Draw."), ("assistant", "<image>"), ("user", "Why?")),))
-    for container in surface.containers if "inline" in surface.chat else ():
-        rows = _written_chats(_plainest_but(surface, {"bytes", *FEATURE_FAMILIES}))
-        yield Scenario(rows, container=container, inline=True)  # type: ignore[arg-type]
-    for form in _families(surface) if "tools" in surface.chat else ():
-        yield Scenario(tuple(_tool_chats(form)))
-    for ending in get_args(Ending) if "agents" in surface.chat else ():
-        for history in (True, False):
-            turns = [
-                Row((Picture(size=size),), f"Step {at}.", follows=at > 0, history=history)
-                for at, size in enumerate(SIZE_CLASSES["on-grid"][:3])
-            ]
-            yield Scenario((turns[0], replace(turns[1], ending=ending), turns[2], Row()))
-    if "agents" in surface.chat and "uri" in surface.forms:
-        shots = Picture("shot.png", form="uri"), Picture("shot.png", form="uri", overwrites=True)
-        yield Scenario((Row(shots[:1], "Step 0."), Row(shots[1:], "Step 1.", follows=True)))
-    if surface.video and surface.takes_images:
-        form = _plainest_but(surface, FEATURE_FAMILIES)
-        chat = partial(_chat, form=form, clips=_two_clips(surface.video)[::-1])
-        rows = (
-            chat(_SYSTEM, ("user", "Before.<video>")),
-            chat(("user", "Is <video> like <image>, or <video> like <image>?")),
-            chat(("user", "<video>One."), _ANSWER, ("user", "<image><video>Two.")),
-        )
-        yield Scenario(rows)
-        for way in ("path", "uri") if "tools" in surface.chat else ():
-            asked = partial(chat, ("user", "<video>Look."), clips=[Clip(frames=4, form=way)])
-            yield Scenario(
-                tuple(asked(("tool", content)) for content in ("<image>Closer.", "Nothing."))
-            )
-
-
-def _rounded_to_one_length(surface: Surface) -> tuple[Row, ...]:
-    """Make rows whose sides lie halfway between grid lines, where two roundings can disagree.
-
-    Their texts even out their lengths, so that one limit is at the edge for all of them.
-    """
-    processor = surface.processor
-    if processor is None or not isinstance(processor.resize, Grid):
-        return (Row((Picture(size=(57, 85)),)),)
-    step, (least, _) = processor.resize.step, on_grid_sizes(surface)[0]
-    sizes = [(least + step * at + step // 2, least) for at in range(8)]
-    tokens = list(map(processor.count_tokens, sizes))
-    texts = ["." * (1 + max(tokens) - count) for count in tokens]
-    return tuple(Row((Picture(size=size),), text) for size, text in zip(sizes, texts, strict=True))
-
-
-def limits(surface: Surface) -> Iterator[Scenario]:
-    """Each limit among shorter and longer rows, and those at the edge for rows off the grid."""
-    sizes = sizes_near_grid(surface) or SIZE_CLASSES["on-grid"]
-    longer = Row((Picture(), Picture(size=(84, 84))), "A longer question.")
-    rows = Row((Picture(size=sizes[0]),)), Row((), "Short."), longer
-    off_grid = _rounded_to_one_length(surface)
-    if "tools" in surface.chat:
-        shorter, _, middling, _, longer, *_ = _tool_chats()
-        rows, off_grid = (middling, shorter, longer), (shorter,)
-    for trial in get_args(LimitTrial):
-        yield Scenario(rows, again=trial)
-    # An image that is most of its prompt, so that a cut from either end parts it.
-    yield Scenario((Row((Picture(size=(336, 336)),)),), again="limit-in-image")
-    if "messages" in surface.chat:  # either cut takes one of two equal images away whole
-        apart = Message("user", f"{MARK}{'Compare them. ' * 16}{MARK}")
-        two = Row((Picture(), Picture()), messages=(apart,))
-        yield Scenario((Row((Picture(),)), two), again="limit-at")
-    for trial in ("limit-below", "limit-at"):
-        yield Scenario(off_grid, again=trial)
-    if surface.video:
-        for trial in ("limit-below", "limit-in-image"):
-            yield _one_each((Clip(), Clip(frames=6)), again=trial)
-        yield _one_each((Clip(frames=5, rate=0.2), Clip(frames=7, rate=0.2)), again="limit-at")
+            yield one_each(clips, operations=steps, shards=2, again="unchanged")

@@ -144,6 +144,7 @@ _OF_ROW: dict[str, Trait[Row]] = {
         "An earlier answer has an image.", lambda row: MARK in "".join(_contents(row, "assistant"))
     ),
     "tools": Trait("A tool replies.", lambda row: _contents(row, "tool")),
+    "without-tools": Trait("No tool replies.", lambda row: not _contents(row, "tool")),
     "tool-without-image": Trait(
         "A tool replies with no image.",
         lambda row: any(MARK not in reply for reply in _contents(row, "tool")),

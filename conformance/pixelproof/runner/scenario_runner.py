@@ -137,13 +137,10 @@ class ScenarioRunner:
         right = (row for row in sorted(first.tokens) if row not in faulty)
         measured = {row: first.tokens[row] for row in right if not scenario.rows[row].history}
         limit = choose_limit(scenario.again, measured) if self.surface.overlong else None
-        if limit and self.surface.trainer and not self._make_a_job(list(measured), limit):
-            limit = None
-        if limit is None:
-            self.result.not_applicable["no row's length could set a limit here"] += len(
-                scenario.rows
-            )
+        if objection := self._objection_to(limit, list(measured)):
+            self.result.not_applicable[objection] += len(scenario.rows)
             return
+        assert limit
         earlier = len(self.result.classified)
         self._trial(with_rows(scenario, measured), list(measured), limit)
         self.result.classified[earlier:] = [
@@ -151,15 +148,19 @@ class ScenarioRunner:
             for classified in self.result.classified[earlier:]
         ]
 
-    def _make_a_job(self, ids: list[int], limit: LengthLimit) -> bool:
-        """Whether the trainer takes those of these rows that fit, with the same settings."""
-        scenario, fitting = self.result.scenario, [n for n in ids if n not in limit.overlong]
+    def _objection_to(self, limit: LengthLimit | None, ids: list[int]) -> str | None:
+        """Say why these rows cannot run under the limit. In a job, those that fit must make one."""
+        if limit is None:
+            return "no row's length could set a limit here"
+        if not self.surface.trainer:
+            return None
+        scenario, fitting = self.result.scenario, limit.fitting(ids)
         if leaves_a_file_empty(scenario, ids, limit):
-            return False
-        layout, _ = restrict_to_surface(
+            return "the limit would leave a job without training rows or without validation rows"
+        layout, aside = restrict_to_surface(
             with_rows(scenario, fitting), fitting, self.surface, self.version, self.scratch
         )
-        return layout is not None
+        return None if layout else next(iter(aside))
 
     def _trial(
         self,

@@ -12,6 +12,9 @@ class LengthLimit:
     tokens: int
     overlong: frozenset[int]  # the rows that do not fit
 
+    def fitting(self, rows: Collection[int]) -> list[int]:
+        return [number for number in rows if number not in self.overlong]
+
 
 def choose_limit(trial: str, measured: Mapping[int, Tokens]) -> LengthLimit | None:
     """Set the limit by the first row that allows it. Return None if no row does."""
@@ -26,7 +29,7 @@ def choose_limit(trial: str, measured: Mapping[int, Tokens]) -> LengthLimit | No
 def leaves_a_file_empty(scenario: Scenario, rows: Collection[int], limit: LengthLimit) -> bool:
     """Whether a job would have no training row or no validation row, which trainers refuse."""
     files = {scenario.rows[number].validation for number in rows}
-    kept = {scenario.rows[number].validation for number in rows if number not in limit.overlong}
+    kept = {scenario.rows[number].validation for number in limit.fitting(rows)}
     return kept != files
 
 

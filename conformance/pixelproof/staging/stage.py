@@ -191,8 +191,7 @@ def _traits_of_limit(limit: LengthLimit | None, layout: Layout, surface: Surface
     """Return the traits that a limit gives every row. The rows that fit make another batch."""
     if not (limit and surface.trainer):
         return {"length-limit"}
-    fitting = [at for at, number in enumerate(layout.ids) if number not in limit.overlong]
-    filtered = with_rows(layout.scenario, fitting)
+    filtered = with_rows(layout.scenario, list(map(layout.ids.index, limit.fitting(layout.ids))))
     return {"length-limit", *job_traits(filtered, surface, surface.trainer)}
 
 

@@ -212,6 +212,21 @@ def _possible(choose: Choose, surface: Surface, wanted: Collection[str]) -> list
     return features
 
 
+def _choose_samples(
+    choose: Choose, surface: Surface, features: Collection[str], *, has_odd_mini_batch: bool
+) -> tuple[int, int]:
+    """Return the samples of each row, and a size of micro-batch to go with them."""
+    takes_three = not has_odd_mini_batch and all(
+        limit.when != "over-2-samples" for limit in surface.limits
+    )
+    if takes_three and "odd-samples" in features:
+        return 3, 1
+    samples = choose((2, 2, 3)) if takes_three and "static" not in features else 2
+    if "uneven-micro-batches" in features:
+        return samples, 3
+    return samples, 1 if has_odd_mini_batch else 2
+
+
 def _choose_settings(choose: Choose, surface: Surface, features: Collection[str]) -> Training:
     trainer = surface.trainer
     assert trainer
@@ -219,13 +234,9 @@ def _choose_settings(choose: Choose, surface: Surface, features: Collection[str]
     # Where a short mini-batch is dropped, a row that is lost for any reason takes others along.
     may_lose = {"names", "many-images", "photo", "tools", "broken-row", "overlong-row"}
     is_row_by_row = trainer.drops_short_mini_batch and not may_lose.isdisjoint(features)
-    is_odd = is_uneven or is_row_by_row
-    takes_more = not any(limit.when == "over-2-samples" for limit in surface.limits)
-    if "odd-samples" in features and takes_more and not is_odd:
-        samples, micro_batch = 3, 1
-    else:
-        samples = 2 if is_odd or "static" in features or not takes_more else choose((2, 2, 3))
-        micro_batch = 3 if "uneven-micro-batches" in features else 1 if is_odd else 2
+    samples, micro_batch = _choose_samples(
+        choose, surface, features, has_odd_mini_batch=is_uneven or is_row_by_row
+    )
     stops = (2,) * ("resumed-after-epoch" in features) + (3,) * ("resumed" in features)
     has_four_steps = stops or {"steps", "epochs"} <= set(features)
     options = (trainer.options[name] for name in trainer.options if name in features)

@@ -12,6 +12,7 @@ import signal
 import socket
 import sys
 import tempfile
+import threading
 import traceback
 from contextlib import suppress
 
@@ -77,9 +78,16 @@ def supervise(connection, program):
         become(pickle.loads(message), files, program)
     for file in files:
         os.close(file)
-    select.select([connection, os.pidfd_open(pid)], [], [])
-    with suppress(ProcessLookupError):
-        os.killpg(pid, signal.SIGKILL)
+
+    def kill_after(wait):
+        with suppress(OSError):
+            wait()
+        with suppress(ProcessLookupError):
+            os.killpg(pid, signal.SIGKILL)
+
+    # A thread, since Pythons that are built for old kernels have no `os.pidfd_open` to select on.
+    threading.Thread(target=kill_after, args=[lambda: connection.recv(1)], daemon=True).start()
+    kill_after(lambda: os.waitid(os.P_PID, pid, os.WEXITED | os.WNOWAIT))
     code = os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
     with suppress(OSError):
         connection.send(str(code).encode())

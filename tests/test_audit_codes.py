@@ -83,6 +83,13 @@ def outlined_disc():
     return image
 
 
+def one_red_bar_among_black():
+    image = Image.new("RGBA", (320, 200))
+    for at, colour in enumerate(("black", "red", "black", "black")):
+        ImageDraw.Draw(image).rectangle((20 + 70 * at, 30 + 20 * at, 70 + 70 * at, 190), colour)
+    return image
+
+
 def window(colour):
     image = Image.new("RGBA", (320, 200))
     ImageDraw.Draw(image).rounded_rectangle((10, 10, 309, 189), 12, fill=colour)
@@ -100,6 +107,7 @@ def window(colour):
         (labelled_bars("white"), "dropped", False),
         (labelled_bars(ground=(255, 255, 255, 0)), "dropped", False),
         (outlined_disc(), "dropped", False),
+        (one_red_bar_among_black(), "dropped", True),
         (window("white"), "on white", False),
         (window("black"), "dropped", False),
         (labelled_bars().resize((2240, 1344)), "dropped", True),

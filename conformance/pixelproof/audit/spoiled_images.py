@@ -84,8 +84,9 @@ def vanished(number: int, passed: PassedImage) -> tuple[Violation, Flaw] | None:
     ground = np.median(shown[is_clear][::17], axis=0).astype(np.int16)
     is_visible = is_opaque & (abs(shown - ground).max(axis=2) > _CONTRAST)
     border = is_opaque & _near(is_clear)
-    # Neither the outline of what stays visible, nor the edge of a card or a window, is content.
-    gone = np.count_nonzero(border & ~_near(is_visible | (is_opaque & ~border), 2))
+    # Neither the outline of what stays visible, nor the edge of a card that bears it, is content.
+    cards = _areas_with(is_visible, is_opaque & ~border)
+    gone = np.count_nonzero(border & ~_near(is_visible | cards, 2))
     if gone < max(_LEAST_GONE, _LEAST_SHARE * np.count_nonzero(border)):
         return None
     colour = ", ".join(map(str, ground))
@@ -100,6 +101,16 @@ def vanished(number: int, passed: PassedImage) -> tuple[Violation, Flaw] | None:
         pictures=(white if ground.mean() < 128 else black, passed.pixels),
     )
     return violation, _VANISHES
+
+
+def _areas_with(marks: Any, areas: Any) -> Any:
+    """Return the areas that contain a mark, by spreading it along their rows and columns."""
+    for _ in range(4):
+        runs = np.cumsum(~areas, dtype=np.int32).reshape(areas.shape)
+        is_marked = np.zeros(runs[-1, -1] + 1, dtype=bool)
+        is_marked[runs[marks & areas]] = True
+        marks, areas = (is_marked[runs] & areas).T, areas.T
+    return marks
 
 
 def _near(marks: Any, strokes: int = 1) -> Any:

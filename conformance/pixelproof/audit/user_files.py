@@ -6,6 +6,7 @@ other change that Python can see is refused. Compiled code and other programs ar
 
 import builtins
 import errno
+import genericpath
 import io
 import os
 import re
@@ -13,8 +14,8 @@ import shutil
 import sqlite3
 import sys
 import tempfile
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -37,14 +38,17 @@ _CHANGES: dict[str, tuple[tuple[int, ...], int | None]] = {
     "sqlite3.connect": ((0,), None),
 }
 _NO_DATABASE_FILE = re.compile(r"(:memory:)?$|file:.*(mode=ro|memory|immutable=1)")
-_open, _mkdir = io.open, os.mkdir
+_open, _mkdir, _scandir = io.open, os.mkdir, os.scandir
 _ours: list[Path] = []  # the folders that may be written
 _spellings: set[str] = set()  # of the diverted paths, as an exception would quote them
+_NO_FILE = re.compile(r"no such file|not exist|not ?found|(not|n't|to) (open|find)", re.IGNORECASE)
 
 
 def explains(error: str) -> bool:
     """Whether an error comes from a change that we refused, or may come from one that we moved."""
-    return NEEDS_FILES in error or any(spelling in error for spelling in _spellings)
+    paths = (rf"(?<![\w./\\-]){re.escape(spelling)}(?![\w.-])" for spelling in _spellings)
+    misses_copy = _NO_FILE.search(error) and any(re.search(path, error) for path in paths)
+    return NEEDS_FILES in error or bool(misses_copy)
 
 
 @contextmanager
@@ -53,7 +57,7 @@ def owning_up() -> Iterator[None]:
     try:
         yield
     except Exception as error:
-        if explains(str(error)):
+        if explains(f"{type(error).__name__}: {error}"):
             raise PermissionError(NEEDS_FILES) from error
         raise
 
@@ -85,7 +89,7 @@ def _for_reading(path: Any) -> Any:
 def _for_writing(path: Any, *, keeps_content: bool = True) -> Any:
     if not (whole := _users(path)):
         return path
-    _spellings.update((str(whole), repr(os.fspath(path))))
+    _spellings.update((str(whole), os.fsdecode(path)))
     copy = _copy_of(whole)
     copy.parent.mkdir(parents=True, exist_ok=True)
     if keeps_content and not copy.exists() and whole.is_file():
@@ -115,10 +119,42 @@ def _make_folder(path: Any, *arguments: Any, **options: Any) -> None:
 
 
 def _looking(call: Callable[..., Any]) -> Callable[..., Any]:
-    def diverted(path: Any = ".", **options: Any) -> Any:
-        return call(path if options.get("dir_fd") else _for_reading(path), **options)
+    def diverted(path: Any, *arguments: Any, **options: Any) -> Any:
+        return call(path if options.get("dir_fd") else _for_reading(path), *arguments, **options)
 
     return diverted
+
+
+class _Entries(AbstractContextManager[Any]):
+    """What `os.scandir` returns, for entries that have been read already."""
+
+    def __init__(self, entries: Iterable[Any]) -> None:
+        self._entries = iter(entries)
+
+    def __iter__(self) -> "_Entries":
+        return self
+
+    def __next__(self) -> Any:
+        return next(self._entries)
+
+    def __exit__(self, *_: object) -> None:
+        pass
+
+    close = __exit__
+
+
+def _scan_with_copies(path: Any = ".") -> Any:
+    """List a folder of the user's together with what their code has added to it."""
+    whole = _users(path) if _spellings and not isinstance(path, bytes) else None
+    if not (whole and _copy_of(whole).is_dir()):
+        return _scandir(path)
+    own = list(_scandir(path)) if os.path.lexists(whole) else []
+    entries = {entry.name: entry for entry in (*_scandir(_copy_of(whole)), *own)}
+    return _Entries(entries.values())
+
+
+def _list_with_copies(path: Any = ".") -> list[Any]:
+    return [entry.name for entry in _scan_with_copies(path)]
 
 
 def _on_copies(call: Callable[..., Any]) -> Callable[..., Any]:
@@ -157,7 +193,9 @@ def protect(scratch: Path) -> None:
     os.open, os.mkdir = _open_handle(os.open), _make_folder
     for name in ("rename", "replace", "remove", "unlink"):
         setattr(os, name, _on_copies(getattr(os, name)))
-    for name in ("stat", "listdir", "scandir"):
-        setattr(os, name, _looking(getattr(os, name)))
+    os.scandir, os.listdir = _scan_with_copies, _list_with_copies
+    os.stat, os.access = _looking(os.stat), _looking(os.access)
+    for name in ("exists", "isdir", "isfile"):  # Windows' own do not call `os.stat`
+        setattr(os.path, name, getattr(genericpath, name))
     sqlite3.connect = sqlite3.dbapi2.connect = _connect(sqlite3.connect)
     sys.addaudithook(_refuse_changes)

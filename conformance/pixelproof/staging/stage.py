@@ -60,6 +60,7 @@ def stage(
     `specs` is indexed by row id, so that a row keeps its images in whatever company it runs.
     `edition` is that of the specs, for the frames of clips.
     """
+    layout = _with_traits_of(limit, layout, surface) if limit else layout
     scenario, on_disk, on_server = layout.scenario, ImageFiles(), ImageFiles()
     staged: list[StagedRow] = []
     for position, row in enumerate(scenario.rows):
@@ -81,9 +82,8 @@ def stage(
     ]
     steps, order = plan_steps(scenario.operations, answered)
     job = job_of(layout, [staged_row.given for staged_row in staged], steps, on_server.served())
-    added = _traits_of_limit(limit, layout, surface)
     truth = Truth(
-        rows={staged_row.given.id: _under(limit, staged_row, added) for staged_row in staged},
+        rows={staged_row.given.id: staged_row.truth for staged_row in staged},
         order=[number for number in order for _ in range(surface.samples)],
         ordered=bool(steps) and not surface.shuffles,
         limit=limit.tokens if limit else None,
@@ -136,7 +136,8 @@ def _stage_row(
         path = places[0].anchor / places[0].stored
         given = given._replace(saves=((str(path), encoded(specs[0]).content),))
     truth = TrueRow(row.text, tuple(images), traits, given.messages, given.reward)
-    return StagedRow(given, replace(truth, validation=row.validation))
+    overlong = "overlong" in traits[0]
+    return StagedRow(given, replace(truth, validation=row.validation, overlong=overlong))
 
 
 def _with_samples(first: StagedRow, later: list[StagedRow]) -> StagedRow:
@@ -187,27 +188,19 @@ def _after(earlier: StagedRow, turn: StagedRow) -> StagedRow:
     return StagedRow(given, truth)
 
 
-def _traits_of_limit(limit: LengthLimit | None, layout: Layout, surface: Surface) -> set[str]:
-    """Return the traits that a limit gives every row. The rows that fit make another batch."""
-    if not (limit and surface.trainer):
-        return {"length-limit"}
-    filtered = with_rows(layout.scenario, list(map(layout.ids.index, limit.fitting(layout.ids))))
-    return {"length-limit", *job_traits(filtered, surface, surface.trainer)}
-
-
-def _under(limit: LengthLimit | None, row: StagedRow, added: set[str]) -> TrueRow:
-    """Return the truth about a row, with the traits that a limit gives it."""
-    if limit is None:
-        return row.truth
-    overlong = row.given.id in limit.overlong
-    added = added | {"overlong"} if overlong else added
-    return replace(
-        row.truth,
-        images=tuple(replace(image, traits=image.traits | added) for image in row.truth.images),
-        traits=tuple(traits | added for traits in row.truth.traits),
-        overlong=overlong,
-        clips=tuple(with_traits(clip, added) for clip in row.truth.clips),
-    )
+def _with_traits_of(limit: LengthLimit, layout: Layout, surface: Surface) -> Layout:
+    """Add the traits that a limit gives. In a job, the rows that fit make another batch."""
+    added, removed = {"length-limit"}, set[str]()
+    if trainer := surface.trainer:
+        fitting = list(map(layout.ids.index, limit.fitting(layout.ids)))
+        added |= job_traits(with_rows(layout.scenario, fitting), surface, trainer)
+        if trainer.filters:  # it never makes batches of all the rows
+            removed = job_traits(layout.scenario, surface, trainer)
+    traits = []
+    for number, of_row in zip(layout.ids, layout.traits, strict=True):
+        own = added | {"overlong"} if number in limit.overlong else added
+        traits.append(tuple((each - removed) | own for each in of_row))
+    return replace(layout, traits=traits)
 
 
 def _true_image(

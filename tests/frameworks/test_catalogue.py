@@ -6,6 +6,7 @@ import sys
 import pytest
 
 from pixelproof.frameworks import load_target
+from pixelproof.frameworks.verl.overrides import RL_OPTIONS
 from pixelproof.known.cases import Case
 from pixelproof.known.documents import as_toml
 from pixelproof.runner.plan import make_plans
@@ -99,6 +100,16 @@ def test_a_known_defect_is_recognised_on_an_unusual_input(tmp_path, target, defe
     surface, scenario = DISGUISED[defect]
     ran = run(tmp_path, case_file(tmp_path, scenario, f'["{surface}"]'), target=target)
     assert (ran.code, ran.known) == (0, {defect}), ran
+
+
+@VERL
+def test_a_known_crash_that_follows_from_a_row_that_another_defect_fails(tmp_path, target):
+    teacher = list(RL_OPTIONS["teacher"].overrides)
+    rows = (f'{{ images = [{{ name = "{name}.png", form = "uri" }}] }}' for name in ("a b", *"cde"))
+    scenario = f"""rows = [{", ".join(rows)}]
+        training = {{ samples = 2, mini_batch = 2, micro_batch = 1, overrides = {teacher} }}"""
+    ran = run(tmp_path, case_file(tmp_path, scenario, '["trainer-qwen3"]'), target=target)
+    assert (ran.code, "verl-distillation-padding" in ran.known) == (0, True), ran
 
 
 def trainer_for(target, defect):

@@ -184,6 +184,13 @@ def test_a_class_that_loads_the_file_itself(tmp_path, audit, steps, code, found)
     assert (ran.code, set(codes(ran).values())) == (code, found), ran
 
 
+def test_too_few_rows_of_a_class_whose_items_cannot_be_traced(tmp_path, audit):
+    steps = "rows.select([0, 1]).select_columns([c for c in rows.features if c[0] != '_'])"
+    body = OWN_LOADING.replace("eval(self.config.steps)", f"(lambda rows: {steps})")
+    ran = audit(texts(3), *own_class(tmp_path, body), "data.train_batch_size=8")
+    assert (ran.code, codes(ran)[None]) == (1, ("stops", "too-few-rows")), ran
+
+
 THUMBNAILS = """
     def _build_messages(self, example, key):
         from PIL import Image
@@ -301,15 +308,20 @@ def test_the_reward_changes_none_of_the_users_files(tmp_path, audit):
     assert (ran.code, codes(ran)) == (2, {2: ("unchecked", "needs-files")}), ran
 
 
+CONNECT = "socket.socket(socket.AF_UNIX).connect('judge')"
+
+
 @pytest.mark.parametrize(
-    ("start", "words"), [("compute_score = lambda **_: ", []), ("", ["--allow-remote"])]
+    ("code", "words"),
+    [
+        (f"compute_score = lambda **_: {CONNECT}", []),
+        (CONNECT, ["--allow-remote"]),
+        (f"try: {CONNECT}\nexcept OSError: compute_score = lambda **_: 0.0", []),
+    ],
+    ids=["in a call", "at its import", "with a fallback"],
 )
-def test_a_unix_socket_is_refused(tmp_path, audit, start, words):
-    """Also where the reward connects as it is imported."""
-    write(
-        tmp_path / "reward.py",
-        f"import socket\n{start}socket.socket(socket.AF_UNIX).connect('judge')",
-    )
+def test_a_unix_socket_is_refused(tmp_path, audit, code, words):
+    write(tmp_path / "reward.py", f"import socket\n{code}")
     with socket.socket(socket.AF_UNIX) as judge:
         judge.bind("judge")
         judge.listen()

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from PIL import Image
 
-from pixelproof import QWEN2_5_VL
+from pixelproof import QWEN2_5_VL, QWEN3_VL
 from tests.audits import auditor, labelled_bars
 from tests.docs import blocks
 from tests.frameworks.user_data import model, picture, record, save, task
@@ -85,7 +85,33 @@ def test_the_token_budget_of_the_critic(launched):
         "data.max_response_length=40000",
     )
     assert codes(ran) == {("crashes", "token-budget")}, ran
-    assert "Raise critic.ppo_" in ran.finding(None)["advice"]
+    assert "Raise +critic.ppo_infer_max_token_len_per_gpu " in ran.finding(None)["advice"]
+
+
+@on("verl", ">=0.9", platform="linux")
+@pytest.mark.parametrize(("is_default", "code"), [(True, 0), (False, 1)])
+def test_only_the_older_trainer_reads_the_critics_budget_for_training(launched, is_default, code):
+    words = "critic.ppo_max_token_len_per_gpu=300", f"trainer.use_v1={is_default}"
+    ran = launched("critic.model.path=model", *words)
+    assert (ran.code, ("crashes", "token-budget") in codes(ran)) == (code, bool(code)), ran
+
+
+@REHEARSED
+def test_a_row_that_fits_and_is_filtered_for_tools_that_it_never_gets(tmp_path, audit):
+    function = {"name": "zoom", "description": "Zooms."}
+    function["parameters"] = {"type": "object", "properties": {}, "required": []}
+    schema = {"type": "function", "function": function}
+    tool = {"class_name": "verl.tools.base_tool.BaseTool", "config": {"type": "native"}}
+    write(tmp_path / "tools.yaml", json.dumps({"tools": [tool | {"tool_schema": schema}]}))
+    rows = [("?", "tool_agent"), ("??", "tool_agent"), ("?" * 1460, "single_turn_agent")]
+    save(tmp_path, "verl", [task(text, agent_name=agent) for text, agent in rows])
+    ran = audit(
+        *("data.train_files=train.parquet", "data.train_batch_size=2", "--accept=over-limit"),
+        *("data.max_prompt_length=1500", "data.filter_overlong_prompts=True"),
+        f"{ROLLOUT}.multi_turn.tool_config_path=tools.yaml",
+        f"actor_rollout_ref.model.path={model(tmp_path / 'model', QWEN3_VL)}",
+    )
+    assert (ran.code, codes(ran)) == (1, {("lost", "tools-counted")}), ran
 
 
 @VERL

@@ -29,7 +29,7 @@ COMPRESSED_SUFFIXES = (
 DATA_SUFFIXES = (*ROW_SUFFIXES, *COMPRESSED_SUFFIXES, ".csv", ".tsv", ".tar", ".tgz")
 STAND_IN = "stand-in"  # as a processor's name
 OVER_LIMIT = "the prompt is really over the limit"
-NOT_ONE_EACH = "your dataset class does not make one item of each row"
+MORE_ITEMS = "your dataset class makes more items than the file has rows"
 Place = tuple[str | int, ...]  # the keys that lead to a value in a record, such as ("images", 0)
 
 

@@ -74,6 +74,7 @@ CODES: dict[str, tuple[str, ...]] = {
     "over-limit": ("the prompt is really over the limit",),
     "token-budget": ("the longest row does not fit*",),
     "model-refused": ("VERL can read no image with this model*",),
+    "tools-counted": ("the length filter counts tools*",),
     "tools-not-offered": ("the job has tools*",),
     "left-out-by-class": ("your dataset class leaves the row out",),
     "job-raises": ("the job raises *", "your dataset class cannot open the file"),

@@ -1,10 +1,11 @@
 """What only a whole dataset decides: whether it has enough rows, and which defects it meets."""
 
 from dataclasses import dataclass, field
+from math import inf
 
 from pixelproof.api.audit_result import FAILING, Effect
 from pixelproof.api.conditions import meets
-from pixelproof.api.data_format import NOT_ONE_EACH, Flaw, Reader
+from pixelproof.api.data_format import MORE_ITEMS, Flaw, Reader
 from pixelproof.audit.causes import plain_finding
 from pixelproof.audit.own_class import LEFT_OUT
 from pixelproof.audit.request import WorkerConfig
@@ -38,11 +39,11 @@ class JobCheck:
     def check_training(self) -> None:
         """Call this before the rehearsal: a row that is lost later still fills a batch."""
         reader, self._rows_in_batches = self.reader, self._rows_left()
-        left = min(self._rows_in_batches, reader.most_rows or self._rows_in_batches)
+        makes_more = any(row.cause == MORE_ITEMS for row in self.tally.affected)
+        left = min(inf if makes_more else self._rows_in_batches, reader.most_rows or inf)
         if reader.refusal and self.tally.refers_to_images:
             self._report(reader.refusal, "stops", "no row with an image or a clip can be read")
-        is_counted = all(row.cause != NOT_ONE_EACH for row in self.tally.affected)
-        if is_counted and left < reader.batch_size:
+        if left < reader.batch_size:
             said = f"{left} rows are left, and the trainer demands a batch of {reader.batch_size}"
             self._report(_TOO_FEW_ROWS, "stops", said)
 

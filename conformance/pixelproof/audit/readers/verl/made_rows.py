@@ -11,11 +11,12 @@ from typing import Any, TypeVar
 
 from PIL import Image, ImageOps
 
-from pixelproof.api.data_format import ROW, Flaw, JobOptions, nested
+from pixelproof.api.data_format import MORE_ITEMS, ROW, Flaw, JobOptions, RemadeRow, nested
 from pixelproof.audit.near_misses import IMAGE_SUFFIXES
 
 T = TypeVar("T")
 NOT_COMPARED = "your dataset class hands its images on in a way of its own"
+_NOT_ONE_EACH = "your dataset class does not make one item of each row"
 ANOTHER_IMAGE = Flaw(
     "the row arrives with another image from your dataset class",
     "If the class keeps images in a cache, use the whole path as the key.",
@@ -60,6 +61,11 @@ def index_by_row(dataset: Any, rows: int) -> dict[int, int] | None:
         indexes = {number: index for index, number in enumerate(frame[ROW])}  # type: ignore[index]
         return indexes if len(indexes) == len(dataset) else None
     return {number: number for number in range(rows)} if len(dataset) == rows else None
+
+
+def untied(dataset: Any, rows: int) -> RemadeRow:
+    """Return what we say of each row of a file whose items cannot be tied to its rows."""
+    return RemadeRow(unchecked=MORE_ITEMS if len(dataset) > rows else _NOT_ONE_EACH)
 
 
 def filtered_out(whole: Any, filtered: Any) -> set[int] | None:

@@ -16,6 +16,10 @@ from pixelproof.simulator.job_process import import_failure, run_job
 NEEDS_NETWORK = "the reward or the agent loop needs the network, which the audit refuses it"
 _NEEDS_MODEL = "the reward comes from a model, and the audit loads no weights"
 _ACTOR, _ROLLOUT, _REF = (f"actor_rollout_ref.{role}" for role in ("actor", "rollout", "ref"))
+_SPLITS = (
+    *("ulysses_sequence", "fsdp_config.ulysses_sequence", "fsdp.ulysses_sequence"),
+    *("veomni.ulysses", "megatron.context"),
+)
 _CLOCK_TOLERANCE = 0.2  # a clip's rate is rounded to whole frames
 
 
@@ -40,20 +44,40 @@ def _has_critic(config: Any) -> bool:
     return bool(is_meant if config.critic.get("enable") is None else config.critic.enable)
 
 
-def _micro_batch(config: Any) -> TokenBudget | None:
-    """Return the most tokens that a dynamic micro-batch takes, in any pass of the job."""
+def _sharing_ranks(config: Any, role: str) -> int:
+    """Count the ranks among which a role splits each sequence."""
+    return max(setting(config, f"{role}.{split}_parallel_size") or 1 for split in _SPLITS)
+
+
+def _actor_budgets(config: Any) -> list[TokenBudget]:
     if not setting(config, f"{_ACTOR}.use_dynamic_bsz"):
-        return None
-    splits = ("ulysses_sequence", "fsdp_config.ulysses_sequence", "veomni.ulysses")
-    ranks = (setting(config, f"{_ACTOR}.{e}_parallel_size") for e in (*splits, "megatron.context"))
+        return []
     keys = [f"{_ACTOR}.ppo_max_token_len_per_gpu", f"{_ROLLOUT}.log_prob_max_token_len_per_gpu"]
     if setting(config, f"{_ACTOR}.use_kl_loss") or setting(config, "algorithm.use_kl_in_reward"):
         keys.append(f"{_REF}.log_prob_max_token_len_per_gpu")
-    if _has_critic(config) and setting(config, "critic.use_dynamic_bsz"):
-        own = ("critic.ppo_max_token_len_per_gpu", "critic.ppo_infer_max_token_len_per_gpu")
-        keys.append(max(own, key=lambda key: setting(config, key) or 0))  # the trainers differ
-    key = min(keys, key=partial(setting, config))
-    return TokenBudget(key, setting(config, key) * max(rank or 1 for rank in ranks))
+    return [TokenBudget(key, setting(config, key) * _sharing_ranks(config, _ACTOR)) for key in keys]
+
+
+def _critic_budgets(config: Any) -> list[TokenBudget]:
+    """The default trainer of 0.9 trains under the budget for inference, which no YAML file has."""
+    if not (_has_critic(config) and setting(config, "critic.use_dynamic_bsz")):
+        return []
+    from verl.workers.config import CriticConfig
+
+    training, inference = "critic.ppo_max_token_len_per_gpu", "ppo_infer_max_token_len_per_gpu"
+    tokens = {
+        f"+critic.{inference}": config.critic.get(inference, getattr(CriticConfig, inference))
+    }
+    if not setting(config, "trainer.use_v1"):
+        tokens[training] = setting(config, training)
+    ranks = _sharing_ranks(config, "critic")
+    return [TokenBudget(key, each * ranks) for key, each in tokens.items()]
+
+
+def _micro_batch(config: Any) -> TokenBudget | None:
+    """Return the most tokens that a dynamic micro-batch takes, in any pass of the job."""
+    budgets = _actor_budgets(config) + _critic_budgets(config)
+    return min(budgets, key=lambda budget: budget.tokens, default=None)
 
 
 def micro_batch_limit(config: Any) -> int | None:

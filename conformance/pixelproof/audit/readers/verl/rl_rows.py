@@ -10,7 +10,6 @@ from typing import Any
 
 from pixelproof import Flaw, Reader, Returned, framework
 from pixelproof.api.data_format import (
-    NOT_ONE_EACH,
     ROW,
     JobOptions,
     RemadeRow,
@@ -41,6 +40,10 @@ _VERLS_LOOPS = ("single_turn_agent", "tool_agent")
 _NO_TOOLS = Flaw(
     "the job has tools, and the row goes to an agent loop that runs none",
     f"Set {_ROLLOUT}.agent.default_agent_loop=tool_agent, or give the row an agent_name.",
+)
+_COUNTS_TOOLS = Flaw(
+    "the length filter counts tools that the row never gets",
+    "Raise the limit by the length of their schemas.",
 )
 
 
@@ -147,7 +150,7 @@ class _RlJob(UserDataset):
 
         def remade(number: int, record: Any) -> RemadeRow:
             if indexes is None or dropped is None:
-                return RemadeRow(unchecked=NOT_ONE_EACH)
+                return made_rows.untied(whole, rows)
             if number not in indexes:
                 return RemadeRow()
             return self._remade(whole, indexes[number], number, record, indexes[number] in dropped)
@@ -225,22 +228,33 @@ class _RlJob(UserDataset):
         )
 
     def _kept(self, dataset: Any, item: Any, number: int) -> TracedRow:
-        return self._opened(dataset, item, number, self.patch)
+        return self._opened(item, number, self.patch, self._tools_for(dataset, item))
 
     def _dropped(self, whole: Any, item: Any, number: int) -> TracedRow:
         """Count the tokens as the filter does too."""
-        row = self._opened(whole, item, number, self.patch, is_scored=False)
+        opened = partial(self._opened, item, number, is_scored=False)
+        tools, schemas = self._tools_for(whole, item), getattr(whole, "tool_schemas", None)
+        row = opened(self.patch, tools)
+        if schemas and not (tools or row.overlong):
+            as_filtered = opened(self.patch, schemas)
+            if as_filtered.overlong:  # only a real tokenizer can tell that
+                row = as_filtered if self.model.is_stand_in else row._replace(flaw=_COUNTS_TOOLS)
         if self.filter_patch != self.patch and row.tokens:
-            counted = self._opened(whole, item, number, self.filter_patch, is_scored=False).tokens
+            counted = opened(self.filter_patch, tools).tokens
             row = row._replace(tokens=max(row.tokens, counted or 0))
         return _as_dropped(row)
 
+    def _tools_for(self, dataset: Any, item: Any) -> Any:
+        """Return the schemas that a row's agent loop writes into its prompt."""
+        is_single_turn = item.get("agent_name", self.default_loop) == _VERLS_LOOPS[0]
+        return None if is_single_turn else getattr(dataset, "tool_schemas", None)
+
     def _opened(
-        self, dataset: Any, item: Any, number: int, patch: int, *, is_scored: bool = True
+        self, item: Any, number: int, patch: int, tools: Any, *, is_scored: bool = True
     ) -> TracedRow:
         """Open a row's media as the agent loop does, count its tokens, and ask the reward."""
         messages, images, videos, unwritten = item["raw_prompt"], None, None, None
-        render = partial(self._rendered, getattr(dataset, "tool_schemas", None))
+        render = partial(self._rendered, tools)
         try:
             if self.processor:
                 opener = next(getattr(self.kind, n) for n in _OPENERS if hasattr(self.kind, n))

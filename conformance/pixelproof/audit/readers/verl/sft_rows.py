@@ -6,7 +6,6 @@ from typing import Any
 
 from pixelproof import Reader, Returned, framework
 from pixelproof.api.data_format import (
-    NOT_ONE_EACH,
     ROW,
     JobOptions,
     RemadeRow,
@@ -62,7 +61,7 @@ class _SftJob(UserDataset):
 
         def remade(number: int, record: Any) -> RemadeRow:
             if len(dataset) != rows:
-                return RemadeRow(unchecked=NOT_ONE_EACH)
+                return made_rows.untied(dataset, rows)
             row, messages = self._traced(dataset, number, number)
             if messages is None and not row.returned.error:
                 return RemadeRow(unchecked=made_rows.NOT_COMPARED)

@@ -118,12 +118,12 @@ async def _reported(rollout: Rollout, running: Any) -> Any:
             error = RuntimeError(error)
         names = (frame.f_code.co_name for frame, _ in traceback.walk_tb(error.__traceback__))
         rollout.failure, rollout.in_reward = failure_of(error), "compute_score" in names
-        if not Now.is_set_up:
-            rollout.unchecked = NEEDS_NETWORK
-        elif user_files.explains(rollout.failure.summary):
+        if user_files.explains(rollout.failure.summary):
             rollout.unchecked = user_files.NEEDS_FILES
         raise error
     finally:
+        if not Now.is_set_up:  # a score may then come from a fallback
+            rollout.unchecked = NEEDS_NETWORK
         Now.rollout = None
         report(rollout)
 

@@ -151,6 +151,14 @@ def test_a_fix_behind_another_defect_is_reported_and_its_revert_is_red(tmp_path,
     assert (reverted.code, "verl-clip-positions is back" in words(reverted)) == (1, True), reverted
 
 
+@VERL
+def test_a_forward_pass_through_a_fused_kernel_is_seen(tmp_path, target):
+    scenario = """training.overrides = ["model.use_fused_kernels=True"]
+        rows = [{ images = [{}] }, { images = [{}], validation = true }]"""
+    ran = run(tmp_path, case_file(tmp_path, scenario, '["sft-trainer"]'), target=target)
+    assert (ran.code, ran.run["findings"]) == (0, []), ran
+
+
 TOOL_ROW = """{ images = [{ form = "hf-bytes" }, { form = "pil" }], messages = [
     { role = "user", content = "<image>Look." }, { role = "tool", content = "<image>" },
 ] }"""

@@ -86,8 +86,10 @@ def _after_model(kwargs: dict[str, Any], output: Any, parts: Parts) -> None:
             values.view(len(ids), -1) if is_fused else values.gather(-1, following)[..., 0]
         )
 
+    # A fused kernel's result may ask for a gradient even under `no_grad`.
+    is_update = result.requires_grad and torch.is_grad_enabled()
     call = ModelCall(
-        stage="update" if result.requires_grad else "forward" if cache is None else "server",
+        stage="update" if is_update else "forward" if cache is None else "server",
         rank=rank,
         ids=ids,
         attended=attended,

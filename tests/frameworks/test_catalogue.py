@@ -89,7 +89,7 @@ def test_the_right_fix_passes_and_is_reported(tmp_path, target):
 DISGUISED = {
     "verl-equal-lengths": ("trainer", "training = { equal_answers = true }\nrows = [{ images = [{}] }, { images = [{ size = [4, 112] }] }]"),
     "verl-micro-batch-without-image": ("trainer", 'again = "limit-below"\ntraining = { mini_batch = 2, micro_batch = 1 }\nrows = [{ images = [{ size = [112, 112] }] }, { images = [{}] }, { images = [{}] }, { images = [{}] }]'),
-    "verl-filter-counts-tools": ("trainer-qwen3.5", 'again = "limit-at"\ntraining.packed = false\nrows = [{ images = [{}], messages = [{ role = "user", content = "<image>Look." }, { role = "tool", content = "Done." }] }, { images = [{}] }]'),
+    "verl-filter-counts-tools": ("trainer-qwen3", 'again = "limit-at"\nrows = [{ images = [{}], messages = [{ role = "user", content = "<image>Look." }, { role = "tool", content = "Done." }] }, { images = [{}] }]'),
     "verl-alpha-dataset": ("rlhf", 'again = "hf-path"\nrows = [{ images = [{ mode = "RGBA", content = "ink" }] }]'),
     "verl-uri-escapes": ("agent-loop", 'rows = [{ clips = [{ name = "a b.png", form = "uri", damage = "truncated", size = [84, 56], decoys = ["escaped"] }] }]'),
 }  # fmt: skip

@@ -3,6 +3,7 @@
 import ipaddress
 import re
 import subprocess
+import sys
 import time
 from contextlib import suppress
 from pathlib import Path
@@ -12,7 +13,7 @@ import pytest
 
 from tests.faults.harness import run_unshrunk
 from tests.frameworks.fixes import FIXES
-from tests.support import COMMAND, case_file, edit_copy, environment, run, write
+from tests.support import COMMAND, case_file, edit_copy, environment, execute, run, write
 
 on = pytest.mark.on
 VERL, LIGHTNING = on("verl", "==0.9.1"), on("agentlightning", "==1.0.2")
@@ -157,3 +158,21 @@ def test_the_hook_on_qwen_leaves_another_vision_model_alone():
     model, pixels = SiglipVisionModel(), torch.zeros(1, 3, 4, 4)
     model.register_forward_hook(model_hooks._after_module, with_kwargs=True)
     assert model(pixels) is pixels
+
+
+REBINDING = """
+import zmq
+from pixelproof.worker import network
+
+network.keep_local()
+for _ in range(2000):
+    with zmq.Context.instance().socket(zmq.REQ) as sender:
+        sender.bind("ipc://weights.sock")
+"""
+
+
+@pytest.mark.on("verl", ">=0.8")
+def test_the_address_of_a_closed_socket_is_free_at_once(tmp_path):
+    """VERL binds one address for each transfer of weights."""
+    done = execute(tmp_path, [sys.executable, "-c", REBINDING])
+    assert (done.code, list(tmp_path.iterdir())) == (0, []), done

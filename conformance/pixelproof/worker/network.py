@@ -114,24 +114,39 @@ def _connect_locally(own: socket.socket, address: Any) -> None:
     _connect(own, _on_loopback(own, address) if is_probe else address)
 
 
+def _confined(address: str) -> str:
+    """Return the address that a socket of ZeroMQ gets in place of this one."""
+    if address.startswith("ipc://"):  # a file in /tmp; here both ends are in one process
+        return address.replace("ipc", "inproc", 1)
+    if address.startswith("tcp://"):
+        host, _, port = address.removeprefix("tcp://").rpartition(":")
+        if host.strip("[]") in _EVERY_INTERFACE:
+            return f"tcp://127.0.0.1:{port}"
+        check_host(host.strip("[]"))
+    return address
+
+
 def _confine_zeromq() -> None:
     """ZeroMQ opens its sockets in C, unseen by Python's audit."""
     import zmq
 
-    def confined(method: Any) -> Any:
-        def call(own: Any, address: str) -> Any:
-            if address.startswith("ipc://"):  # a file in /tmp; here both ends are in one process
-                return method(own, address.replace("ipc", "inproc", 1))
-            if address.startswith("tcp://"):
-                host, _, port = address.removeprefix("tcp://").rpartition(":")
-                if host.strip("[]") in _EVERY_INTERFACE:
-                    return method(own, f"tcp://127.0.0.1:{port}")
-                check_host(host.strip("[]"))
-            return method(own, address)
+    bind, connect, close = zmq.Socket.bind, zmq.Socket.connect, zmq.Socket.close
+    files: weakref.WeakKeyDictionary[Any, str] = weakref.WeakKeyDictionary()
 
-        return call
+    def bind_confined(own: Any, address: str) -> Any:
+        bound = bind(own, _confined(address))
+        if address.startswith("ipc://"):
+            files[own] = address
+        return bound
 
-    zmq.Socket.bind, zmq.Socket.connect = confined(zmq.Socket.bind), confined(zmq.Socket.connect)
+    def close_and_free(own: Any, linger: int | None = None) -> None:
+        """A file's address is free as soon as it is closed, and one in memory only later."""
+        if own in files:
+            own.unbind(_confined(files.pop(own)))
+        close(own, linger)
+
+    zmq.Socket.bind, zmq.Socket.close = bind_confined, close_and_free
+    zmq.Socket.connect = lambda own, address: connect(own, _confined(address))
 
 
 @cache

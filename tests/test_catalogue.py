@@ -34,6 +34,16 @@ def test_every_entry_belongs_to_a_target_and_its_surfaces():
     assert {name for defect in CATALOGUE.defects for name in defect.uses} <= used
 
 
+# A framework's message can be reworded, so an entry matches only our own words.
+STABLE_PATTERNS = (
+    "",
+    *(f"at {stage}" for stage in STAGE_NAMES.values()),
+    "(at the inference server|at the update) 0 times",
+    r"\b(512|1024) places.*at the VAE",
+    "(?i)shape|size",  # the one exception: torch's errors about shapes
+)
+
+
 @pytest.mark.parametrize("defect", CATALOGUE.defects, ids=lambda defect: defect.id)
 def test_every_entry_is_narrow_and_explained(defect):
     assert defect.cause
@@ -42,11 +52,7 @@ def test_every_entry_is_narrow_and_explained(defect):
     assert bool(defect.trigger) == (defect.inputs != "any")
     for symptom in defect.symptoms:
         assert symptom.exception or symptom.cause or symptom.decoys or symptom.like_witness
-        # A framework's message can be reworded. The names of a job's stages are our own.
-        stages = (f"at {stage}" for stage in STAGE_NAMES.values())
-        one_line_of_latents = r"\b(512|1024) places.*at the VAE"
-        # Only this pattern, for torch's errors about shapes, narrows an entry in other words.
-        assert symptom.match in ("", "(?i)shape|size", one_line_of_latents, *stages)
+        assert symptom.match in STABLE_PATTERNS
     has_two_pairs = defect.id in ("verl-micro-batch-equal-lengths", "unirl-edit-uneven-passes")
     assert len(defect.witness.rows) <= (4 if has_two_pairs else 3)
 

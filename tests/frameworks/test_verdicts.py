@@ -159,6 +159,27 @@ def test_a_forward_pass_through_a_fused_kernel_is_seen(tmp_path, target):
     assert (ran.code, ran.run["findings"]) == (0, []), ran
 
 
+def job_with_a_lost_row(folder):
+    """A known defect loses one of five rows, and a batch of four leaves one over."""
+    rows = ", ".join(f'{{ images = [{{ name = "{n}.png", form = "uri" }}] }}' for n in "abc d")
+    return case_file(folder, f"training.batch = 4\nrows = [{rows}]", '["trainer-qwen3"]')
+
+
+@VERL
+def test_a_row_that_is_left_over_is_not_blamed_beside_a_known_loss(tmp_path, target):
+    ran = run_unshrunk(tmp_path, job_with_a_lost_row(tmp_path), target=target)
+    assert (ran.code, ran.findings("new")) == (0, []), ran
+
+
+@VERL
+def test_more_rows_than_are_left_over_are_new_beside_a_known_loss(tmp_path, target):
+    file, asking = "experimental/agent_loop/single_turn_agent_loop.py", "messages = list("
+    losing = "assert not any(tag in str(kwargs['raw_prompt']) for tag in ('[001]', '[002]'))"
+    edit_copy(tmp_path, "verl", file, asking, f"{losing}; {asking}")
+    ran = run_unshrunk(tmp_path, job_with_a_lost_row(tmp_path), target=target)
+    assert (ran.code, ran.kinds("new")) == (1, {"row-dropped"}), ran
+
+
 TOOL_ROW = """{ images = [{ form = "hf-bytes" }, { form = "pil" }], messages = [
     { role = "user", content = "<image>Look." }, { role = "tool", content = "<image>" },
 ] }"""

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter, deque
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from dataclasses import dataclass, field, replace
 
 from pixelproof.api.kinds import Law
@@ -35,8 +35,17 @@ class Judgement:
     tokens: dict[int, Tokens] = field(default_factory=dict)  # by row
 
 
-def judge(truth: Truth, observation: Observation, *, excuse_bad_rows: bool = True) -> Judgement:
-    """Judge a call that returned. A bad or overlong row may be lost, unless an audit asks."""
+def judge(
+    truth: Truth,
+    observation: Observation,
+    *,
+    excuse_bad_rows: bool = True,
+    set_aside: Set[int] = frozenset(),
+) -> Judgement:
+    """Judge a call that returned. A bad or overlong row may be lost, unless an audit asks.
+
+    So may the rows that are `set_aside`.
+    """
     if truth.receivers and not truth.schedule:
         return _judge_receivers(truth, observation)
     excused = {number for number, row in truth.rows.items() if row.may_be_lost and excuse_bad_rows}
@@ -53,7 +62,7 @@ def judge(truth: Truth, observation: Observation, *, excuse_bad_rows: bool = Tru
         return judgement
     # A corrupt row may be skipped, but the log has to say so.
     unmentioned = {n for n in excused - set(order) if _vanished(truth, n, observation)}
-    may_be_absent, output = excused - unmentioned, observation.output
+    may_be_absent, output = (excused - unmentioned).union(set_aside), observation.output
     if truth.schedule:
         visits, output = visits_in(observation.rows, truth), unusual_output(observation)
         judgement.violations += check_serving(truth, truth.schedule, visits, may_be_absent, output)

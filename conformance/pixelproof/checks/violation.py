@@ -28,6 +28,7 @@ class Violation:
     raised: tuple[Raised, ...] = ()
     other_signatures: tuple[str, ...] = ()  # each signature that would give these very pixels
     at_start: bool = False  # it ended a job before any row had reached any stage
+    left_over: bool = False  # a last short batch explains it, once excused losses are set aside
     strips: bool = False  # whether `pictures` are strips of frames
 
     @property

@@ -27,6 +27,12 @@ ONLY_ONCE = Limit(
     advisory=True,
     kinds=("hang", "crash"),
 )
+_LEFT_OVER = Limit(
+    "",
+    "a last short batch leaves this many rows over, beside those that are lost for a listed cause",
+    advisory=True,
+    kinds=("row-dropped",),
+)
 _STAND_IN_ERROR = re.compile(rf"{OUR_LIMIT}(.*?)(?: \(in \S+ \S+\)|; then | \| |$)", re.MULTILINE)
 
 
@@ -139,6 +145,13 @@ def _known_defects_together(violation: Violation, context: Context) -> Classifie
     return None
 
 
+def _left_over(violation: Violation, context: Context) -> ClassifiedViolation | None:
+    """The rows of a last short batch, which a count could not tell from other lost rows."""
+    if violation.left_over:
+        return ClassifiedViolation(violation, "advisory", limit=_LEFT_OVER)
+    return None
+
+
 def _base_has_it_too(violation: Violation, context: Context) -> ClassifiedViolation | None:
     """The same failure on the same input, on a base that ran its own code and libraries."""
     base = context.base
@@ -156,6 +169,7 @@ EXCUSES = (
     _stand_in_limit,
     _unclaimed_input,
     _known_defects_together,
+    _left_over,
     _base_has_it_too,
 )
 

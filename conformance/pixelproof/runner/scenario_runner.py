@@ -1,7 +1,7 @@
 """Run one scenario: stage its rows, call the surface, judge, and classify."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import get_args
@@ -14,7 +14,7 @@ from pixelproof.api.scenario import LimitTrial, Scenario, with_rows
 from pixelproof.api.surface import Surface
 from pixelproof.api.traits import Traits
 from pixelproof.checks.agreement import PassedImages, disagreements
-from pixelproof.checks.judge import Judgement, judge_calls
+from pixelproof.checks.judge import Judgement, judge, judge_calls
 from pixelproof.checks.logs import unusual_output
 from pixelproof.checks.rows import crash, with_first_exception
 from pixelproof.checks.rows_in_jobs import visits_in, with_awaited_row
@@ -205,7 +205,10 @@ class ScenarioRunner:
                     self.result.rows += len(finished)
             else:
                 judgement = judge_calls(truth, observations)
-                finished = self._add_judgement(judgement, truth, is_first=first is None)
+                classified = list(map(self.classify, judgement.violations))
+                if truth.schedule:
+                    classified = self._with_left_overs(classified, truth, observations[0])
+                finished = self._add_judgement(judgement, classified, truth, is_first=first is None)
                 first = first or judgement
             staying = [at for at, number in enumerate(layout.ids) if number not in finished]
             if not staying:
@@ -233,9 +236,34 @@ class ScenarioRunner:
         self.result.classified.append(classified)
         return _rows_to_blame([classified], truth)
 
-    def _add_judgement(self, judgement: Judgement, truth: Truth, *, is_first: bool) -> set[int]:
+    def _with_left_overs(
+        self, classified: list[ClassifiedViolation], truth: Truth, observation: Observation
+    ) -> list[ClassifiedViolation]:
+        """Count a job's rows again without its excused losses, and mark those that then pass.
+
+        If more rows are missing than a last short batch explains, the judge names them all.
+        """
+        new = _lost_rows(ruled.violation for ruled in classified if ruled.status == "new")
+        excused = _lost_rows(ruled.violation for ruled in classified) - new
+        if not (new and excused):
+            return classified
+        left_over = new - _lost_rows(judge(truth, observation, set_aside=excused).violations)
+        return [
+            self.classify(replace(ruled.violation, left_over=True))
+            if ruled.violation.kind == "row-dropped" and ruled.violation.row in left_over
+            else ruled
+            for ruled in classified
+        ]
+
+    def _add_judgement(
+        self,
+        judgement: Judgement,
+        classified: list[ClassifiedViolation],
+        truth: Truth,
+        *,
+        is_first: bool,
+    ) -> set[int]:
         """Record a call that returned, and return the rows that need no further call."""
-        classified = list(map(self.classify, judgement.violations))
         of_call = [ruled for ruled in classified if ruled.violation.row is None]
         if is_first:
             self.result.classified += classified
@@ -245,6 +273,11 @@ class ScenarioRunner:
         else:  # each row has been judged, and counts only once
             self.result.classified += of_call
         return _rows_to_blame(of_call, truth) or set(truth.rows)
+
+
+def _lost_rows(violations: Iterable[Violation]) -> set[int]:
+    rows = (violation.row for violation in violations if violation.kind == "row-dropped")
+    return {row for row in rows if row is not None}
 
 
 def _rows_to_blame(classified: list[ClassifiedViolation], truth: Truth) -> set[int]:

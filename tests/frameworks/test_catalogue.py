@@ -113,6 +113,16 @@ def test_a_known_crash_that_follows_from_a_row_that_another_defect_fails(tmp_pat
     assert (ran.code, "verl-distillation-padding" in ran.known) == (0, True), ran
 
 
+@VERL
+def test_tokens_that_are_clipped_for_a_known_defects_log_probs(tmp_path, target):
+    """The narrow range makes certain what the default one does now and then."""
+    narrow = [f"actor_rollout_ref.actor.clip_ratio_{end}=0.001" for end in ("low", "high")]
+    scenario = f"""rows = [{", ".join(["{ images = [{}] }"] * 4)}]
+        training = {{ samples = 2, mini_batch = 2, overrides = {narrow} }}"""
+    ran = run(tmp_path, case_file(tmp_path, scenario, '["trainer-qwen3.5"]'), target=target)
+    assert (ran.code, ran.known) == (0, {"verl-qwen35-packed-state"}), ran
+
+
 def trainer_for(target, defect):
     surfaces = load_target(target).surfaces
     return next((s.name for s in surfaces if s.trainer and s.name in defect.surfaces), None)

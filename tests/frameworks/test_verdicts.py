@@ -159,25 +159,79 @@ def test_a_forward_pass_through_a_fused_kernel_is_seen(tmp_path, target):
     assert (ran.code, ran.run["findings"]) == (0, []), ran
 
 
+def uri_rows(*names):
+    rows = (f'{{ images = [{{ name = "{name}.png", form = "uri" }}] }}' for name in names)
+    return f"rows = [{', '.join(rows)}]"
+
+
 def job_with_a_lost_row(folder):
     """A known defect loses one of five rows, and a batch of four leaves one over."""
-    rows = ", ".join(f'{{ images = [{{ name = "{n}.png", form = "uri" }}] }}' for n in "abc d")
-    return case_file(folder, f"training.batch = 4\nrows = [{rows}]", '["trainer-qwen3"]')
+    rows = uri_rows("a", "b", "c", "d e", "f")
+    return case_file(folder, f"training.batch = 4\n{rows}", '["trainer-qwen3"]')
 
 
 @VERL
 def test_a_row_that_is_left_over_is_not_blamed_beside_a_known_loss(tmp_path, target):
     ran = run_unshrunk(tmp_path, job_with_a_lost_row(tmp_path), target=target)
     assert (ran.code, ran.findings("new")) == (0, []), ran
+    assert ran.kinds("known") == ran.kinds("advisory") == {"row-dropped"}, ran
 
 
 @VERL
-def test_more_rows_than_are_left_over_are_new_beside_a_known_loss(tmp_path, target):
-    file, asking = "experimental/agent_loop/single_turn_agent_loop.py", "messages = list("
-    losing = "assert not any(tag in str(kwargs['raw_prompt']) for tag in ('[001]', '[002]'))"
-    edit_copy(tmp_path, "verl", file, asking, f"{losing}; {asking}")
-    ran = run_unshrunk(tmp_path, job_with_a_lost_row(tmp_path), target=target)
-    assert (ran.code, ran.kinds("new")) == (1, {"row-dropped"}), ran
+@needs_git
+@pytest.mark.parametrize("status", ["new", "inherited"])
+def test_one_more_lost_row_is_not_taken_for_the_one_that_is_left_over(tmp_path, target, status):
+    commit_copy(tmp_path, target)
+    silently = "range(0 if '[001]' in str(prompt['raw_prompt']) else n):"
+    edit_copy(tmp_path, "verl", QUEUE_WORKER, "range(n):", silently)
+    if status == "inherited":
+        commit_copy(tmp_path, target)
+    ran = run_unshrunk(tmp_path, job_with_a_lost_row(tmp_path), "--base", "HEAD", target=target)
+    assert (ran.code, ran.kinds(status)) == (int(status == "new"), {"row-dropped"}), ran
+    assert "UNSURE" not in ran.out
+
+
+def job_that_pads_for_a_lost_row(folder):
+    """A known defect loses one of four rows, and Qwen2.5-VL crashes on the trainer's padding."""
+    rows = uri_rows("a", "b", "c d", "e")
+    training = "training = { batch = 4, mini_batch = 2, micro_batch = 1 }"
+    return case_file(folder, f"{training}\n{rows}", '["trainer"]')
+
+
+@VERL
+def test_a_known_crash_after_a_known_loss_is_known(tmp_path, target):
+    ran = run_unshrunk(tmp_path, job_that_pads_for_a_lost_row(tmp_path), target=target)
+    assert (ran.code, ran.kinds("known")) == (0, {"crash"}), ran
+
+
+@VERL
+@pytest.mark.parametrize(
+    ("file", "old", "new"),
+    [
+        (QUEUE_WORKER, "do_sample = prompt.pop(", "assert '%20' not in str(prompt); {}"),
+        ("trainer/ppo/padding_utils.py", "source_idx = 0", "batch.lost; {}"),
+    ],
+    ids=["another loss", "another crash"],
+)
+def test_both_the_loss_and_the_crash_must_be_known(tmp_path, target, file, old, new):
+    edit_copy(tmp_path, "verl", file, old, new.format(old))
+    ran = run_unshrunk(tmp_path, job_that_pads_for_a_lost_row(tmp_path), target=target)
+    assert (ran.code, ran.kinds("new")) == (1, {"crash"}), ran
+
+
+@VERL
+def test_no_job_is_started_with_only_rows_that_are_too_long(tmp_path, target):
+    """Under the limit a known defect ends the job, and only the overlong row is left to try."""
+    rows = [
+        '{ images = [{ size = [140, 140] }], columns = ["agent_name"] }',
+        "{ images = [{ size = [168, 168] }] }",
+        *["{ images = [{}] }"] * 2,
+        *["{ images = [{}], validation = true }"] * 2,
+    ]
+    scenario = f'shards = 2\nagain = "limit-below"\nrows = [{", ".join(rows)}]'
+    case = case_file(tmp_path, scenario, '["trainer-qwen3"]')
+    ran = run_unshrunk(tmp_path, case, target=target)
+    assert (ran.code, "crash" in ran.kinds("known")) == (0, True), ran
 
 
 TOOL_ROW = """{ images = [{ form = "hf-bytes" }, { form = "pil" }], messages = [

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter, deque
-from collections.abc import Sequence, Set
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 from pixelproof.api.kinds import Law
@@ -17,7 +17,7 @@ from pixelproof.checks.logs import is_mentioned, unusual_output
 from pixelproof.checks.model import check_advantages, check_pass
 from pixelproof.checks.pixels import has_better_rival, is_copy, match
 from pixelproof.checks.rollout import check_request
-from pixelproof.checks.rows import check_contents, check_presence, crash, dropped
+from pixelproof.checks.rows import check_contents, check_presence, crash, dropped, lost_rows
 from pixelproof.checks.rows_in_jobs import check_serving, row_of, visits_in
 from pixelproof.checks.tokens import check_needs, check_tensors
 from pixelproof.checks.truth import TrueClip, TrueImage, Truth, then_resized, with_replies
@@ -35,17 +35,8 @@ class Judgement:
     tokens: dict[int, Tokens] = field(default_factory=dict)  # by row
 
 
-def judge(
-    truth: Truth,
-    observation: Observation,
-    *,
-    excuse_bad_rows: bool = True,
-    set_aside: Set[int] = frozenset(),
-) -> Judgement:
-    """Judge a call that returned. A bad or overlong row may be lost, unless an audit asks.
-
-    So may the rows that are `set_aside`.
-    """
+def judge(truth: Truth, observation: Observation, *, excuse_bad_rows: bool = True) -> Judgement:
+    """Judge a call that returned. A bad or overlong row may be lost, unless an audit asks."""
     if truth.receivers and not truth.schedule:
         return _judge_receivers(truth, observation)
     excused = {number for number, row in truth.rows.items() if row.may_be_lost and excuse_bad_rows}
@@ -60,9 +51,7 @@ def judge(
     if any(number >= DECOY_ROWS for number in order):
         judgement.violations.append(_decoy_data_file(truth))
         return judgement
-    # A corrupt row may be skipped, but the log has to say so.
-    unmentioned = {n for n in excused - set(order) if _vanished(truth, n, observation)}
-    may_be_absent, output = (excused - unmentioned).union(set_aside), observation.output
+    may_be_absent, output = excused - _vanished(truth, observation), observation.output
     if truth.schedule:
         visits, output = visits_in(observation.rows, truth), unusual_output(observation)
         judgement.violations += check_serving(truth, truth.schedule, visits, may_be_absent, output)
@@ -100,6 +89,22 @@ def judge_calls(truth: Truth, observations: list[Observation]) -> Judgement:
     return first
 
 
+def left_over_rows(truth: Truth, observation: Observation, explained: set[int]) -> set[int]:
+    """Return the missing rows that a job's last short batch explains, beside the `explained` ones.
+
+    If more rows are missing than that batch holds, `judge` cannot tell which, and names them all.
+    """
+    schedule = truth.schedule
+    if not (explained and schedule) or schedule.trainer.runs_ahead:  # it replaces a failed row
+        return set()
+    visits = visits_in(observation.rows, truth)
+    may_be_lost = {number for number, row in truth.rows.items() if row.may_be_lost}
+    may_be_absent = may_be_lost - _vanished(truth, observation)
+    named = lost_rows(check_serving(truth, schedule, visits, may_be_absent, ""))
+    still_named = lost_rows(check_serving(truth, schedule, visits, may_be_absent | explained, ""))
+    return named - still_named - explained
+
+
 def _judge_receivers(truth: Truth, observation: Observation) -> Judgement:
     """Judge what each encoder, engine or reward was given, like the rows of a call of its own."""
     whole = Judgement(rows=len(truth.rows))
@@ -131,9 +136,11 @@ def _ids_of(rows: Sequence[Returned], truth: Truth) -> list[int]:
     return ids
 
 
-def _vanished(truth: Truth, number: int, observation: Observation) -> bool:
-    row = truth.rows[number]
-    return row.bad and not row.overlong and not is_mentioned(row, observation)
+def _vanished(truth: Truth, observation: Observation) -> set[int]:
+    """Return the corrupt rows that are gone without a word. The log has to say so."""
+    came = set(_ids_of(observation.rows, truth))
+    gone = {n: row for n, row in truth.rows.items() if row.bad and n not in came}
+    return {n for n, row in gone.items() if not (row.overlong or is_mentioned(row, observation))}
 
 
 def _judge_row(

@@ -3,7 +3,7 @@
 import math
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from pixelproof.api.errors import MalformedTensors
@@ -45,6 +45,7 @@ def with_first_exception(violation: Violation, output: str, batch: int) -> Viola
         actual=f"{first.summary} (in {first.where}); then {violation.actual}",
         output=first.traceback,
         raised=(*causes, *violation.raised),
+        logged=first.raised,
     )
 
 
@@ -68,6 +69,11 @@ def check_presence(
     if truth.ordered and due == came and order != truth.order:
         expected, actual = f"rows {truth.order}", f"rows {order}"
         yield of_call(truth, "row-moved", cause="order", expected=expected, actual=actual)
+
+
+def lost_rows(violations: Iterable[Violation]) -> set[int]:
+    rows = (violation.row for violation in violations if violation.kind == "row-dropped")
+    return {row for row in rows if row is not None}
 
 
 def dropped(truth: Truth, number: int, what: str, output: str) -> Violation:

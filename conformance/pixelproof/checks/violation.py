@@ -26,9 +26,10 @@ class Violation:
     bad_row: bool = False
     length_limit: int | None = None  # in tokens, if it was found under one
     raised: tuple[Raised, ...] = ()
+    logged: Raised | None = None  # an earlier exception, from which the job went on
     other_signatures: tuple[str, ...] = ()  # each signature that would give these very pixels
     at_start: bool = False  # it ended a job before any row had reached any stage
-    left_over: bool = False  # a last short batch explains it, once excused losses are set aside
+    left_over: bool = False  # a last short batch explains it, beside losses with a listed cause
     strips: bool = False  # whether `pictures` are strips of frames
 
     @property

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cache, lru_cache
 from typing import Protocol
 
@@ -23,6 +24,8 @@ _WHERE = re.compile(r" \(in \S+ \S+\)")  # a change may move or rename the code 
 
 class Runner(Protocol):
     connection: Connection
+
+    def control(self) -> ScenarioResult: ...
 
     def run(self, scenario: Scenario) -> ScenarioResult: ...
 
@@ -100,14 +103,17 @@ class BaseRunner:
             connection = self._runner().connection
             if connection.connect(self._surface):
                 return None
-            result = self._runner().run(scenario)
+            result = self._runner().control()  # its output tells a complaint from the usual lines
+            if scenario != self._surface.control:
+                result = self._runner().run(scenario)
             modules = self._commit.changed_modules
             names = sorted(set(map(top_level_name, modules)))
             if file := connection.set_up("", "", worker_tasks.imported, modules, names):
                 self._foreign = file.relative_to(self._commit.top).as_posix()
         except SetUpError:
             return None
-        return result
+        failed = [ruled for ruled in result.classified if not ruled.violation.left_over]
+        return replace(result, classified=failed)
 
 
 def _stops_at(result: ScenarioResult, row: int | None) -> bool:

@@ -7,6 +7,8 @@ import re
 from collections.abc import Callable, Sequence, Set
 from dataclasses import dataclass, replace
 
+from msgspec.structs import replace as changed
+
 from pixelproof.api.conditions import meets
 from pixelproof.api.errors import OUR_LIMIT
 from pixelproof.api.kinds import LAW_BY_KIND, STOPPING
@@ -14,7 +16,7 @@ from pixelproof.api.scenario import Scenario
 from pixelproof.api.surface import Limit
 from pixelproof.checks.violation import Violation
 from pixelproof.known.defects import Defect
-from pixelproof.known.matching import Fingerprints, fingerprints, resembles
+from pixelproof.known.matching import ANY_WAY, Fingerprints, fingerprints, resembles
 from pixelproof.known.triggers import one_trigger_each, removals_for
 from pixelproof.runner.base_runner import BaseRunner
 from pixelproof.runner.classified import Absence, ClassifiedViolation
@@ -29,7 +31,7 @@ ONLY_ONCE = Limit(
 )
 _LEFT_OVER = Limit(
     "",
-    "a last short batch leaves this many rows over, beside those that are lost for a listed cause",
+    "the job leaves out its last short batch, and this row is probably in it",
     advisory=True,
     kinds=("row-dropped",),
 )
@@ -96,9 +98,7 @@ def _known_defect(violation: Violation, context: Context) -> ClassifiedViolation
             marks = fingerprints(defect, violation)
             is_covered = bool(marks and marks & context.witness_marks(defect))
         if is_covered:
-            return ClassifiedViolation(
-                violation, "advisory" if defect.intended else "known", defect=defect
-            )
+            return _explained_by(defect, violation)
     return None
 
 
@@ -145,6 +145,22 @@ def _known_defects_together(violation: Violation, context: Context) -> Classifie
     return None
 
 
+def _known_after_known(violation: Violation, context: Context) -> ClassifiedViolation | None:
+    """A job that logs one known defect's very exception for a row, and then ends with another's.
+
+    The second needs no input of its own: a trainer pads the batch that lacks a row, for example.
+    """
+    marks = context.witness_marks
+    if not (marks and violation.logged):
+        return None
+    lost_row = replace(violation, kind="row-dropped", raised=(violation.logged,))
+    first = next((d for d in context.defects if _raises_as_witness(d, lost_row, marks)), None)
+    on_any_input = (changed(defect, when="") for defect in context.defects if defect is not first)
+    if first and any(_raises_as_witness(defect, violation, marks) for defect in on_any_input):
+        return _explained_by(first, violation)
+    return None
+
+
 def _left_over(violation: Violation, context: Context) -> ClassifiedViolation | None:
     """The rows of a last short batch, which a count could not tell from other lost rows."""
     if violation.left_over:
@@ -169,6 +185,7 @@ EXCUSES = (
     _stand_in_limit,
     _unclaimed_input,
     _known_defects_together,
+    _known_after_known,
     _left_over,
     _base_has_it_too,
 )
@@ -192,6 +209,17 @@ def stand_in_limit(said: str) -> Absence | None:
 
 def _limits_on(violation: Violation, context: Context) -> list[Limit]:
     return [limit for limit in context.limits if meets(violation.traits, limit.when)]
+
+
+def _explained_by(defect: Defect, violation: Violation) -> ClassifiedViolation:
+    return ClassifiedViolation(violation, "advisory" if defect.intended else "known", defect=defect)
+
+
+def _raises_as_witness(
+    defect: Defect, violation: Violation, marks: Callable[[Defect], Fingerprints]
+) -> bool:
+    shown = fingerprints(defect, violation) - {ANY_WAY}
+    return bool(shown and shown & marks(defect))
 
 
 def _is_a_resized_decoy(violation: Violation, kinds_alone: Set[str]) -> bool:

@@ -1,7 +1,7 @@
 """Run one scenario: stage its rows, call the surface, judge, and classify."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import get_args
@@ -14,9 +14,9 @@ from pixelproof.api.scenario import LimitTrial, Scenario, with_rows
 from pixelproof.api.surface import Surface
 from pixelproof.api.traits import Traits
 from pixelproof.checks.agreement import PassedImages, disagreements
-from pixelproof.checks.judge import Judgement, judge, judge_calls
+from pixelproof.checks.judge import Judgement, judge_calls, left_over_rows
 from pixelproof.checks.logs import unusual_output
-from pixelproof.checks.rows import crash, with_first_exception
+from pixelproof.checks.rows import crash, lost_rows, with_first_exception
 from pixelproof.checks.rows_in_jobs import visits_in, with_awaited_row
 from pixelproof.checks.truth import Truth
 from pixelproof.checks.violation import Violation
@@ -137,10 +137,10 @@ class ScenarioRunner:
         right = (row for row in sorted(first.tokens) if row not in faulty)
         measured = {row: first.tokens[row] for row in right if not scenario.rows[row].history}
         limit = choose_limit(scenario.again, measured) if self.surface.overlong else None
-        if objection := self._objection_to(limit, list(measured)):
+        if limit is None:
+            objection = "no row's length could set a limit here"
             self.result.not_applicable[objection] += len(scenario.rows)
             return
-        assert limit
         earlier = len(self.result.classified)
         self._trial(with_rows(scenario, measured), list(measured), limit)
         self.result.classified[earlier:] = [
@@ -148,10 +148,8 @@ class ScenarioRunner:
             for classified in self.result.classified[earlier:]
         ]
 
-    def _objection_to(self, limit: LengthLimit | None, ids: list[int]) -> str | None:
+    def _objection_to(self, limit: LengthLimit, ids: list[int]) -> str | None:
         """Say why these rows cannot run under the limit. In a job, those that fit must make one."""
-        if limit is None:
-            return "no row's length could set a limit here"
         if not self.surface.trainer:
             return None
         scenario, fitting = self.result.scenario, limit.fitting(ids)
@@ -177,6 +175,9 @@ class ScenarioRunner:
         """
         first: Judgement | None = None
         while ids:
+            if limit and (objection := self._objection_to(limit, ids)):
+                self.result.not_applicable[objection] += len(ids)
+                break
             content = self.surface.name, self.result.scenario, scenario, ids, limit
             with staging_folders(self.scratch, content) as folders:
                 layout, aside = restrict_to_surface(
@@ -206,8 +207,7 @@ class ScenarioRunner:
             else:
                 judgement = judge_calls(truth, observations)
                 classified = list(map(self.classify, judgement.violations))
-                if truth.schedule:
-                    classified = self._with_left_overs(classified, truth, observations[0])
+                classified = self._with_left_overs(classified, truth, observations[0])
                 finished = self._add_judgement(judgement, classified, truth, is_first=first is None)
                 first = first or judgement
             staying = [at for at, number in enumerate(layout.ids) if number not in finished]
@@ -239,15 +239,12 @@ class ScenarioRunner:
     def _with_left_overs(
         self, classified: list[ClassifiedViolation], truth: Truth, observation: Observation
     ) -> list[ClassifiedViolation]:
-        """Count a job's rows again without its excused losses, and mark those that then pass.
+        """Mark the rows that a last short batch explains, beside the losses with a listed cause.
 
-        If more rows are missing than a last short batch explains, the judge names them all.
+        A loss that is only inherited has no such cause: its row may be the one that is left over.
         """
-        new = _lost_rows(ruled.violation for ruled in classified if ruled.status == "new")
-        excused = _lost_rows(ruled.violation for ruled in classified) - new
-        if not (new and excused):
-            return classified
-        left_over = new - _lost_rows(judge(truth, observation, set_aside=excused).violations)
+        listed = lost_rows(ruled.violation for ruled in classified if ruled.defect or ruled.limit)
+        left_over = left_over_rows(truth, observation, listed)
         return [
             self.classify(replace(ruled.violation, left_over=True))
             if ruled.violation.kind == "row-dropped" and ruled.violation.row in left_over
@@ -273,11 +270,6 @@ class ScenarioRunner:
         else:  # each row has been judged, and counts only once
             self.result.classified += of_call
         return _rows_to_blame(of_call, truth) or set(truth.rows)
-
-
-def _lost_rows(violations: Iterable[Violation]) -> set[int]:
-    rows = (violation.row for violation in violations if violation.kind == "row-dropped")
-    return {row for row in rows if row is not None}
 
 
 def _rows_to_blame(classified: list[ClassifiedViolation], truth: Truth) -> set[int]:

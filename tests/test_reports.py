@@ -1,81 +1,21 @@
+"""What a report shows, and in which order."""
+
 import base64
 import io
-import os
-import re
-import shutil
-import subprocess
-from xml.etree import ElementTree
 
 import pytest
 from msgspec.structs import replace
 from PIL import Image
 
-from pixelproof.api.audit_result import AffectedRow, Audit, AuditedJob, DataFile
-from pixelproof.api.result import DefectNote, Finding, Result, Run, SurfaceCounts, merge
+from pixelproof.api.result import DefectNote, Finding, Result, Run, SurfaceCounts
 from pixelproof.api.scenario import Clip, Operation, Picture, Row, Scenario
-from pixelproof.audit.reports.before_and_after import audit_comparisons
-from pixelproof.cli import main
-from pixelproof.known.documents import as_json, convert, read_json
+from pixelproof.known.documents import convert, read_json
 from pixelproof.reports import junit, markdown, page, terminal
-from pixelproof.reports.changes import comparisons
 from pixelproof.reports.groups import groups
 from pixelproof.reports.inputs import input_lines
 from pixelproof.reports.matrix import behaviour_table, law_table
 from pixelproof.reports.ranking import ranking, sections
-from tests.support import ROOT, write
-
-HOSTILE = "<script>document.title='run'</script>|`` ```]]>\x1b[2J\x00\udce9\u202e\n# [a](b) &amp;"
-STORED = ROOT / "tests" / "format-1" / "result.json"
-CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
-
-
-def hostile_result():
-    texts = dict.fromkeys(
-        ("message", "cause", "reference", "expected", "actual", "output", "replay"), HOSTILE
-    )
-    findings = [
-        Finding(HOSTILE, "crash", "new", **texts),
-        Finding(HOSTILE, "crash", "advisory", reason=HOSTILE),
-    ]
-    counts = SurfaceCounts(HOSTILE, HOSTILE, rows=1, not_applicable={HOSTILE: 1})
-    return Result(
-        [Run(HOSTILE, HOSTILE, HOSTILE, errors=[HOSTILE], surfaces=[counts], findings=findings)]
-    )
-
-
-def release(version, *known, surfaces=("loader",), **fields):
-    counts = [SurfaceCounts(name, rows=2, images=2, laws={"pixels": 2}) for name in surfaces]
-    findings = [Finding("loader", "crash", "known", each) for each in known]
-    return Run("verl", version, platform="linux", surfaces=counts, findings=findings, **fields)
-
-
-def changes(step):
-    return [f"{change.word} {change.what}" for change in step.changes]
-
-
-@pytest.mark.parametrize("renderer", [terminal, junit, markdown, page])
-def test_no_report_holds_a_control_character(renderer):
-    text = renderer.render(hostile_result())
-    text.encode("utf-8")
-    assert not re.search("[\x00\x1b\u202e]", text)
-    assert "udce9" in text
-
-
-def test_text_stays_text_in_junit():
-    suite = ElementTree.fromstring(junit.render(hostile_result())).find("testsuite")
-    assert [suite.get(total) for total in ("failures", "errors", "skipped")] == ["1", "1", "2"]
-    assert suite.find("testcase/failure").get("message").startswith("<script>document")
-
-
-def test_text_stays_text_in_markdown():
-    outside = re.sub(r"(?s)(```+)text\n.*?\n\1\n", "", markdown.render(hostile_result()))
-    assert not re.search(r"<script|`|\[a\]|&amp;", outside)
-    assert {line.count("|") for line in outside.splitlines() if line.startswith("|")} == {6, 14}
-
-
-def test_text_survives_json(tmp_path):
-    path = write(tmp_path / "r.json", as_json(hostile_result()))
-    assert convert(read_json(path), Result, path) == hostile_result()
+from tests.reports import CRASH, STORED, browse, needs_chromium, release, searched
 
 
 def test_known_defects_fail_junit_only_when_strict():
@@ -113,72 +53,6 @@ def test_unrelated_faults_do_not_share_a_heading():
         ["a"],
         ["a", "b"],
         ["c"],
-    ]
-
-
-def test_changes_between_releases():
-    old, new = (
-        release("0.9.1", "a", "b", "d", cleared=["c"]),
-        release("0.10.0", "b", "c", cleared=["a"]),
-    )
-    runs = [new, old, release("0.11")]  # d, and later b and c, were not looked for
-    assert [changes(step) for step in comparisons(Result(runs))] == [["broke c", "fixed a"], []]
-
-
-def searched(*findings, tests=("sweep_looks",), behaviours=(), **fields):
-    counts = SurfaceCounts(
-        "loader", rows=2, images=2, tests=list(tests), behaviours=dict(behaviours)
-    )
-    return Run("verl", "1", platform="linux", surfaces=[counts], findings=list(findings), **fields)
-
-
-CRASH = Finding("loader", "crash", "new", cause="KeyError", reference="a.png", actual="KeyError: 1")
-
-
-@pytest.mark.parametrize(
-    "other",
-    [
-        {"checksum": "b"},
-        {"commit": "c"},
-        {"dirty": True},
-        {"libraries": {"pillow": "12"}},
-        {"checksum": "", "path": "/work/verl"},
-    ],
-)
-def test_runs_of_different_code_are_never_added_up(other):
-    runs = merge([searched(CRASH, checksum="a"), searched(**{"checksum": "a", **other})])
-    [step] = comparisons(Result(runs))
-    assert [(each.word, each.example) for each in step.changes] == [
-        ("fixed", "before: loader, given a.png, gives crash: KeyError: 1")
-    ]
-
-
-def test_a_release_comes_before_a_checkout_of_its_number():
-    [step] = comparisons(Result([searched(CRASH, checkout=True), searched()]))
-    assert changes(step) == ["broke crash: KeyError"]
-
-
-def test_nothing_is_fixed_by_not_looking_or_by_recording_it():
-    recorded = Finding("loader", "crash", "known", "mine", cause="KeyError")
-    for after in (searched(tests=["control"]), searched(complete=False), searched(recorded)):
-        assert changes(*comparisons(Result([searched(CRASH), after]))) == []
-
-
-def test_nothing_is_fixed_by_breaking_every_image():
-    blind = SurfaceCounts("loader", rows=2, control="new", tests=["sweep_looks"])
-    assert (
-        changes(*comparisons(Result([searched(CRASH), replace(searched(), surfaces=[blind])])))
-        == []
-    )
-
-
-def test_advisory_behaviour_that_changed():
-    advisory = Finding("loader", "row-dropped", "advisory", reason="no BOM is claimed", message="m")
-    before = searched(behaviours={"alpha/path": ["on white"], "exif/path": ["ignored"]})
-    after = searched(advisory, behaviours={"alpha/path": ["dropped"], "exif/path": ["ignored"]})
-    assert changes(*comparisons(Result([before, after]))) == [
-        "changed advisory, now row-dropped: no BOM is claimed",
-        "changed alpha: on white before, dropped now",
     ]
 
 
@@ -252,34 +126,6 @@ def test_an_input_names_all_that_is_not_the_default():
     )
 
 
-def audit_of(path, effect="", cause=""):
-    affected = [AffectedRow(path, 0, effect, cause)] if effect else []
-    job = AuditedJob([DataFile(path, 1)], rows=1, affected=affected)
-    return Run("verl", profile="audit", audit=Audit([job]))
-
-
-def test_shards_add_up_before_their_audits_are_compared():
-    runs = [
-        audit_of("a", "lost", "gone"),
-        audit_of("a"),
-        audit_of("b"),
-        audit_of("b", "lost", "cut"),
-    ]
-    assert changes(*audit_comparisons(Result(merge(runs)))) == ["fixed gone", "broke cut"]
-
-
-def test_a_row_is_not_fixed_by_leaving_it_unchecked_or_by_other_words():
-    before = audit_of("a", "wrong", "the picture arrives blank")
-    assert (
-        changes(
-            *audit_comparisons(Result([before, audit_of("a", "wrong", "the image arrives blank")]))
-        )
-        == []
-    )
-    [step] = audit_comparisons(Result([before, audit_of("a", "unchecked", "remote")]))
-    assert {each.word for each in step.changes} == {"changed"}
-
-
 def test_a_green_run_gives_each_cause_and_the_rest_is_a_flag_away(monkeypatch):
     monkeypatch.setenv("COLUMNS", "100")
     brief, whole = (terminal.render(catalogued(30), verbose=each) for each in (False, True))
@@ -287,21 +133,6 @@ def test_a_green_run_gives_each_cause_and_the_rest_is_a_flag_away(monkeypatch):
     assert max(map(len, brief.splitlines())) <= 100
     assert (whole.count("KNOWN "), "pixelproof repro worst" in whole) == (31, True)
     assert "    got        crash: KeyError: 1" in terminal.render(catalogued(30, CRASH))
-
-
-def test_seeds_of_one_release_merge():
-    one, two = (
-        release("1", "a", seeds=[1], fixed=["b"]),
-        release("1", "a", "b", seeds=[2], complete=False),
-    )
-    [merged] = merge([one, two])
-    assert (merged.seeds, merged.fixed, merged.complete, merged.surfaces[0].rows) == (
-        [1, 2],
-        [],
-        False,
-        4,
-    )
-    assert [(each.known_id, each.count) for each in merged.findings] == [("a", 2), ("b", 1)]
 
 
 def test_the_behaviour_table_shows_where_forms_differ():
@@ -321,46 +152,6 @@ def test_the_behaviour_table_shows_where_forms_differ():
         ["release", "surfaces", "alpha", "exif", "16-bit", "uri"],
         ["verl 1 on linux", "a, b", "on white; dropped as pil", "-", "-", "fails"],
     ]
-
-
-def test_report_merges_files_and_folders(tmp_path, capsys):
-    write(tmp_path / "runs" / "old.json", as_json(Result([release("0.5.0", "bytes")])))
-    write(tmp_path / "new.json", as_json(Result([release("0.6.1", cleared=["bytes"])])))
-    out = tmp_path / "deep" / "er" / "report.md"
-    assert (
-        main(["report", str(tmp_path / "runs"), str(tmp_path / "n*.json"), "--markdown", str(out)])
-        == 0
-    )
-    assert (
-        "From verl 0.5.0 on linux to verl 0.6.1 on linux:\n  fixed   bytes"
-        in capsys.readouterr().out
-    )
-    assert [path.name for path in out.parent.iterdir()] == ["report.md"]
-
-
-def browse(folder, result, *flags):
-    path = write(folder / "page.html", page.render(result))
-    quiet = "headless disable-gpu disable-quic no-first-run disable-background-networking disable-component-update disable-sync"
-    command = [
-        CHROMIUM,
-        *(f"--{flag}" for flag in quiet.split()),
-        f"--user-data-dir={folder / 'profile'}",
-    ]
-    command += ["--no-sandbox"] * (getattr(os, "geteuid", lambda: 1)() == 0)
-    return subprocess.run(
-        [*command, *flags, path.as_uri()], capture_output=True, timeout=120, check=True
-    ).stdout
-
-
-needs_chromium = pytest.mark.skipif(not CHROMIUM, reason="Chromium is not installed")
-
-
-@needs_chromium
-def test_text_stays_text_in_a_browser(tmp_path):
-    dom = browse(tmp_path, hostile_result(), "--dump-dom").decode()
-    assert "<title>pixelproof</title>" in dom
-    assert "<script" not in dom
-    assert "&lt;script&gt;" in dom
 
 
 @needs_chromium

@@ -6,9 +6,13 @@ import sys
 import pytest
 from msgspec.structs import replace
 
+from pixelproof.api.observation import Raised
+from pixelproof.api.scenario import CONTROL
+from pixelproof.checks.violation import Violation
 from pixelproof.known.cases import read_known
-from pixelproof.known.defects import KnownFile
+from pixelproof.known.defects import KnownFile, Symptom
 from pixelproof.known.known_file import edited
+from pixelproof.runner.excuses import Context, classify
 from tests.support import break_reference, case_file, replay, run, write
 
 DECODE = "os.fsdecode(unquote_to_bytes(parts.path))"
@@ -356,3 +360,24 @@ def test_intended_behaviour_is_advisory_and_keeps_its_id(tmp_path):
         0,
         ["no-decoding"],
     )
+
+
+@pytest.mark.parametrize(
+    ("when", "status"), [("uneven-mini-batches", "known"), ("two-ranks", "new")]
+)
+def test_a_lost_row_explains_only_a_crash_on_an_uneven_batch(tmp_path, when, status):
+    [entry] = read_known(write(tmp_path / "known.toml", BY_FIELDS)).defects
+    loss = replace(entry, when="", symptoms=(Symptom(kind="row-dropped", exception="OSError"),))
+    end = replace(entry, when=when, symptoms=(Symptom(kind="crash", exception="KeyError"),))
+    marks = frozenset({"OSError at a.py:1", "KeyError at b.py:2"})
+    context = Context(scenario=CONTROL, defects=[loss, end], witness_marks=lambda defect: marks)
+    crash = Violation(
+        "crash",
+        "KeyError",
+        "every row",
+        "KeyError",
+        traits=(frozenset(),),
+        logged=Raised(("OSError",), "a.py:1"),
+        raised=(Raised(("KeyError",), "b.py:2"),),
+    )
+    assert classify(crash, context).status == status

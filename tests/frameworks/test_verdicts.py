@@ -177,6 +177,19 @@ def test_a_row_that_is_left_over_is_not_blamed_beside_a_known_loss(tmp_path, tar
     assert ran.kinds("known") == ran.kinds("advisory") == {"row-dropped"}, ran
 
 
+def fail_rollouts(folder, *tags):
+    file, asking = "experimental/agent_loop/single_turn_agent_loop.py", "messages = list("
+    failing = f"assert not any(tag in str(kwargs['raw_prompt']) for tag in {tags})"
+    edit_copy(folder, "verl", file, asking, f"{failing}; {asking}")
+
+
+@VERL
+def test_more_rows_than_are_left_over_are_new_beside_a_known_loss(tmp_path, target):
+    fail_rollouts(tmp_path, "[001]", "[002]")
+    ran = run_unshrunk(tmp_path, job_with_a_lost_row(tmp_path), target=target)
+    assert (ran.code, ran.kinds("new")) == (1, {"row-dropped"}), ran
+
+
 @VERL
 @needs_git
 @pytest.mark.parametrize("status", ["new", "inherited"])
@@ -217,6 +230,18 @@ def test_both_the_loss_and_the_crash_must_be_known(tmp_path, target, file, old, 
     edit_copy(tmp_path, "verl", file, old, new.format(old))
     ran = run_unshrunk(tmp_path, job_that_pads_for_a_lost_row(tmp_path), target=target)
     assert (ran.code, ran.kinds("new")) == (1, {"crash"}), ran
+
+
+@VERL
+def test_a_known_crash_after_a_known_loss_hides_no_later_loss(tmp_path, target):
+    ending, file = "return output", "experimental/agent_loop/single_turn_agent_loop.py"
+    failing = "assert '[001]' not in str(kwargs['raw_prompt'])"
+    edit_copy(tmp_path, "verl", file, ending, f"{failing}; {ending}")
+    rows = uri_rows("a", "b", "c d", "e f", "g", "h")  # an odd number is left in both calls
+    training = "training = { batch = 6, mini_batch = 2, micro_batch = 1 }"
+    case = case_file(tmp_path, f"{training}\n{rows}", '["trainer"]')
+    ran = run_unshrunk(tmp_path, case, target=target)
+    assert (ran.code, ran.kinds("known"), ran.kinds("new")) == (1, {"crash"}, {"crash"}), ran
 
 
 @VERL

@@ -7,8 +7,6 @@ import re
 from collections.abc import Callable, Sequence, Set
 from dataclasses import dataclass, replace
 
-from msgspec.structs import replace as changed
-
 from pixelproof.api.conditions import meets
 from pixelproof.api.errors import OUR_LIMIT
 from pixelproof.api.kinds import LAW_BY_KIND, STOPPING
@@ -146,17 +144,18 @@ def _known_defects_together(violation: Violation, context: Context) -> Classifie
 
 
 def _known_after_known(violation: Violation, context: Context) -> ClassifiedViolation | None:
-    """A job that logs one known defect's very exception for a row, and then ends with another's.
+    """A known crash on uneven mini-batches, after a known defect has failed one of the rows.
 
-    The second needs no input of its own: a trainer pads the batch that lacks a row, for example.
+    Without that row the batch is uneven. Both exceptions must be those of the witnesses.
     """
     marks = context.witness_marks
     if not (marks and violation.logged):
         return None
     lost_row = replace(violation, kind="row-dropped", raised=(violation.logged,))
     first = next((d for d in context.defects if _raises_as_witness(d, lost_row, marks)), None)
-    on_any_input = (changed(defect, when="") for defect in context.defects if defect is not first)
-    if first and any(_raises_as_witness(defect, violation, marks) for defect in on_any_input):
+    uneven = tuple(traits | {"uneven-mini-batches"} for traits in violation.traits)
+    end = replace(violation, traits=uneven)
+    if first and any(_raises_as_witness(d, end, marks) for d in context.defects if d is not first):
         return _explained_by(first, violation)
     return None
 

@@ -51,7 +51,8 @@ def judge(truth: Truth, observation: Observation, *, excuse_bad_rows: bool = Tru
     if any(number >= DECOY_ROWS for number in order):
         judgement.violations.append(_decoy_data_file(truth))
         return judgement
-    may_be_absent, output = excused - _vanished(truth, observation), observation.output
+    may_be_absent = excused - _vanished(truth, excused - set(order), observation)
+    output = observation.output
     if truth.schedule:
         visits, output = visits_in(observation.rows, truth), unusual_output(observation)
         judgement.violations += check_serving(truth, truth.schedule, visits, may_be_absent, output)
@@ -99,7 +100,8 @@ def left_over_rows(truth: Truth, observation: Observation, explained: set[int]) 
         return set()
     visits = visits_in(observation.rows, truth)
     may_be_lost = {number for number, row in truth.rows.items() if row.may_be_lost}
-    may_be_absent = may_be_lost - _vanished(truth, observation)
+    gone = may_be_lost - {number for number, _ in visits}
+    may_be_absent = may_be_lost - _vanished(truth, gone, observation)
     named = lost_rows(check_serving(truth, schedule, visits, may_be_absent, ""))
     still_named = lost_rows(check_serving(truth, schedule, visits, may_be_absent | explained, ""))
     return named - still_named - explained
@@ -136,11 +138,10 @@ def _ids_of(rows: Sequence[Returned], truth: Truth) -> list[int]:
     return ids
 
 
-def _vanished(truth: Truth, observation: Observation) -> set[int]:
-    """Return the corrupt rows that are gone without a word. The log has to say so."""
-    came = set(_ids_of(observation.rows, truth))
-    gone = {n: row for n, row in truth.rows.items() if row.bad and n not in came}
-    return {n for n, row in gone.items() if not (row.overlong or is_mentioned(row, observation))}
+def _vanished(truth: Truth, gone: set[int], observation: Observation) -> set[int]:
+    """Return the corrupt rows that are `gone` without a word. The log has to say so."""
+    corrupt = (n for n in gone if truth.rows[n].bad and not truth.rows[n].overlong)
+    return {n for n in corrupt if not is_mentioned(truth.rows[n], observation)}
 
 
 def _judge_row(

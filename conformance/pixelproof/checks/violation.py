@@ -29,7 +29,7 @@ class Violation:
     logged: Raised | None = None  # an earlier exception, from which the job went on
     other_signatures: tuple[str, ...] = ()  # each signature that would give these very pixels
     at_start: bool = False  # it ended a job before any row had reached any stage
-    left_over: bool = False  # a last short batch explains it, beside losses with a listed cause
+    left_over: bool = False  # the missing row is probably in a last short batch
     strips: bool = False  # whether `pictures` are strips of frames
 
     @property

@@ -13,17 +13,8 @@ from hypothesis import strategies as st
 from pixelproof import Limit, strategies
 from pixelproof.api.filesystem import name_objection
 from pixelproof.api.misreadings import MISREADINGS
-from pixelproof.api.scenario import (
-    Content,
-    Extra,
-    Format,
-    Mode,
-    OperationName,
-    Via,
-    clips,
-    pictures,
-    pixels_in,
-)
+from pixelproof.api.scenario import Content, Extra, Format, Mode, OperationName, Via, pixels_in
+from pixelproof.api.scenario_parts import clips, pictures
 from pixelproof.api.surface import USUAL_CROWD, Chat
 from pixelproof.frameworks import load_target
 from pixelproof.strategies import sweeps

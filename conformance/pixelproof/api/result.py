@@ -12,7 +12,8 @@ from msgspec.structs import replace
 
 from pixelproof.api.audit_result import Audit, DataFile, add_audits, is_same_file
 from pixelproof.api.record import Record
-from pixelproof.api.scenario import Scenario, pictures
+from pixelproof.api.scenario import Scenario
+from pixelproof.api.scenario_parts import pictures
 
 Status = Literal["new", "inherited", "known", "advisory"]
 T = TypeVar("T")

@@ -28,12 +28,8 @@ from pixelproof.api.scenario import (
     Size,
     Storage,
     Via,
-    clips,
-    file_columns,
-    overwrites,
-    shard_spans,
-    tool_images,
 )
+from pixelproof.api.scenario_parts import clips, file_columns, overwrites, shard_spans, tool_images
 
 Traits = frozenset[str]
 

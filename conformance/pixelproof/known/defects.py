@@ -14,7 +14,8 @@ from pixelproof.api.errors import check_choice
 from pixelproof.api.kinds import LAW_BY_KIND
 from pixelproof.api.misreadings import MISREADINGS
 from pixelproof.api.result import HARMS, INPUTS, MET_BY
-from pixelproof.api.scenario import Data, Scenario, clips
+from pixelproof.api.scenario import Data, Scenario
+from pixelproof.api.scenario_parts import clips
 from pixelproof.api.surface import Target
 from pixelproof.api.versions import installed_version, within
 

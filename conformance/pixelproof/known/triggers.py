@@ -11,7 +11,8 @@ from typing import Any
 from msgspec.structs import replace
 
 from pixelproof.api.conditions import meets, parse_condition
-from pixelproof.api.scenario import CONTROL, Clip, Picture, Row, Scenario, map_clips, map_pictures
+from pixelproof.api.scenario import CONTROL, Clip, Picture, Row, Scenario
+from pixelproof.api.scenario_parts import map_clips, map_pictures
 from pixelproof.checks.violation import Violation
 from pixelproof.known.defects import Defect
 

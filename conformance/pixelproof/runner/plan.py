@@ -7,7 +7,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from pixelproof.api.errors import UsageError
-from pixelproof.api.scenario import clips
+from pixelproof.api.scenario_parts import clips
 from pixelproof.api.surface import Successor, Surface, Target
 from pixelproof.api.versions import Release
 from pixelproof.frameworks import BUILT_IN, installed_targets, load_target, registered

@@ -7,7 +7,8 @@ from msgspec.structs import replace
 
 from pixelproof.api.errors import CANNOT_RUN, NO_SUCH_SETTING
 from pixelproof.api.overrides import values_of
-from pixelproof.api.scenario import CONTROL, Scenario, with_overrides
+from pixelproof.api.scenario import CONTROL, Scenario
+from pixelproof.api.scenario_parts import with_overrides
 from pixelproof.checks.violation import Violation
 from pixelproof.runner.classified import Absence
 

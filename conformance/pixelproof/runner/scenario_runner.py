@@ -10,7 +10,8 @@ from pixelproof.api.conditions import meets
 from pixelproof.api.job import Job
 from pixelproof.api.kinds import LAW_BY_KIND, Law
 from pixelproof.api.observation import Failure, Observation
-from pixelproof.api.scenario import LimitTrial, Scenario, with_rows
+from pixelproof.api.scenario import LimitTrial, Scenario
+from pixelproof.api.scenario_parts import with_rows
 from pixelproof.api.surface import Surface
 from pixelproof.api.traits import Traits
 from pixelproof.checks.agreement import PassedImages, disagreements
@@ -239,9 +240,10 @@ class ScenarioRunner:
     def _with_left_overs(
         self, classified: list[ClassifiedViolation], truth: Truth, observation: Observation
     ) -> list[ClassifiedViolation]:
-        """Mark the rows that a last short batch explains, beside the losses with a listed cause.
+        """Mark the missing rows that a last short batch explains.
 
-        A loss that is only inherited has no such cause: its row may be the one that is left over.
+        Rows lost to a known defect or a limit take no place in that batch. An inherited loss
+        does, since its row may be the very one that is left over.
         """
         listed = lost_rows(ruled.violation for ruled in classified if ruled.defect or ruled.limit)
         left_over = left_over_rows(truth, observation, listed)

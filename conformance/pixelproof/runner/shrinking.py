@@ -14,19 +14,8 @@ from msgspec import NODEFAULT, Struct
 from msgspec.structs import fields, replace
 
 from pixelproof.api.forms import FORMS
-from pixelproof.api.scenario import (
-    CLIP_MARK,
-    MARK,
-    PLAIN,
-    Clip,
-    Message,
-    Picture,
-    Row,
-    Scenario,
-    map_clips,
-    map_pictures,
-    with_form,
-)
+from pixelproof.api.scenario import CLIP_MARK, MARK, PLAIN, Clip, Message, Picture, Row, Scenario
+from pixelproof.api.scenario_parts import map_clips, map_pictures, with_form
 
 T = TypeVar("T")
 S = TypeVar("S", bound=Struct)

@@ -10,7 +10,8 @@ from msgspec.structs import replace
 from pixelproof.api.conditions import meets
 from pixelproof.api.errors import UsageError
 from pixelproof.api.result import Finding, Run, Seconds, SurfaceCounts, add_runs
-from pixelproof.api.scenario import Scenario, with_rows
+from pixelproof.api.scenario import Scenario
+from pixelproof.api.scenario_parts import with_rows
 from pixelproof.api.surface import Surface
 from pixelproof.api.versions import Release
 from pixelproof.known.defects import Defect

@@ -10,15 +10,8 @@ from pixelproof.api.errors import UsageError
 from pixelproof.api.job import Job
 from pixelproof.api.observation import Observation
 from pixelproof.api.resize import Grid
-from pixelproof.api.scenario import (
-    CLIP_CONTROL,
-    CONTROL,
-    Scenario,
-    clips,
-    pictures,
-    with_clips_for_images,
-    with_overrides,
-)
+from pixelproof.api.scenario import CLIP_CONTROL, CONTROL, Scenario
+from pixelproof.api.scenario_parts import clips, pictures, with_clips_for_images, with_overrides
 from pixelproof.api.surface import Limit, Surface
 from pixelproof.api.traits import Traits
 from pixelproof.api.video import INSTALL

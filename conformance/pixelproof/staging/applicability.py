@@ -26,6 +26,8 @@ from pixelproof.api.scenario import (
     Picture,
     Row,
     Scenario,
+)
+from pixelproof.api.scenario_parts import (
     clips,
     map_clips,
     map_pictures,

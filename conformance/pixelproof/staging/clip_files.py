@@ -7,7 +7,8 @@ from zlib import crc32
 from pixelproof.api.forms import FORMS
 from pixelproof.api.job import ClipRef
 from pixelproof.api.resize import Resize, Stretch
-from pixelproof.api.scenario import Scenario, Size, Storage, clips, shard_spans
+from pixelproof.api.scenario import Scenario, Size, Storage
+from pixelproof.api.scenario_parts import clips, shard_spans
 from pixelproof.api.video import FrameChoice, Video
 from pixelproof.checks.truth import TrueClip, TrueImage
 from pixelproof.staging.files import ImageFiles, stage_picture

@@ -7,7 +7,8 @@ from pathlib import Path
 from zlib import crc32
 
 from pixelproof.api.forms import FORMS
-from pixelproof.api.scenario import Clip, Picture, Scenario, clips, conversations, overwrites
+from pixelproof.api.scenario import Clip, Picture, Scenario
+from pixelproof.api.scenario_parts import clips, conversations, overwrites
 from pixelproof.api.surface import Surface
 from pixelproof.api.traits import Traits, clip_traits, traits_by_row
 from pixelproof.staging.encoding import extension_of

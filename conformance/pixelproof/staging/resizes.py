@@ -5,7 +5,8 @@ from math import prod
 
 from pixelproof.api.forms import FORMS
 from pixelproof.api.resize import Chain, Grid, Resize
-from pixelproof.api.scenario import MARK, Clip, Picture, Row, Scenario, Size, clips, turns_of
+from pixelproof.api.scenario import MARK, Clip, Picture, Row, Scenario, Size
+from pixelproof.api.scenario_parts import clips, turns_of
 from pixelproof.api.surface import Surface
 from pixelproof.api.tensors import Turn
 from pixelproof.api.video import FrameChoice, Video

@@ -11,9 +11,8 @@ from pixelproof.api.job import Job, Ref, RowInput
 from pixelproof.api.misreadings import misread
 from pixelproof.api.observation import DECOY_ROWS
 from pixelproof.api.operations import plan_steps
-from pixelproof.api.scenario import (
-    Picture,
-    Scenario,
+from pixelproof.api.scenario import Picture, Scenario
+from pixelproof.api.scenario_parts import (
     file_columns,
     overwrites,
     shard_spans,

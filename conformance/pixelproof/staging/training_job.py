@@ -8,7 +8,8 @@ from msgspec.structs import replace
 
 from pixelproof.api.job import Job
 from pixelproof.api.overrides import override_traits
-from pixelproof.api.scenario import Picture, Row, Scenario, Training, clips, tool_images
+from pixelproof.api.scenario import Picture, Row, Scenario, Training
+from pixelproof.api.scenario_parts import clips, tool_images
 from pixelproof.api.surface import Surface
 from pixelproof.api.trainer import SHARED_TAG, Trainer, tag_of
 from pixelproof.checks.truth import Schedule, Truth

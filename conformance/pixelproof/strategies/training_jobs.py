@@ -11,7 +11,8 @@ from msgspec.structs import replace
 from pixelproof.api.filesystem import is_undecodable
 from pixelproof.api.forms import FORMS
 from pixelproof.api.overrides import followed_by
-from pixelproof.api.scenario import PLAIN, Clip, Picture, Row, Scenario, Training, tool_images
+from pixelproof.api.scenario import PLAIN, Clip, Picture, Row, Scenario, Training
+from pixelproof.api.scenario_parts import tool_images
 from pixelproof.api.surface import Surface
 from pixelproof.staging.resizes import token_count
 from pixelproof.strategies.aspects import Aspect

@@ -4,8 +4,9 @@ import re
 from xml.etree import ElementTree
 
 import pytest
+from msgspec.structs import replace
 
-from pixelproof.api.versions import installed_version, within
+from pixelproof.api.versions import installed_version, is_met, within
 from pixelproof.repro import repro_for
 from pixelproof.runner.plan import make_plans
 from pixelproof.runner.settings import Settings
@@ -54,12 +55,18 @@ def behind_another(target, version):
 
 @pytest.fixture
 def applicable(target, version):
+    """The defects that can show in this environment, each with only the surfaces that it has."""
     [plan] = make_plans(Settings(targets=(target,)))
+    offered = {
+        surface.name
+        for surface in plan.surfaces()
+        if within(version, surface.versions) and all(map(is_met, surface.only_beside))
+    }
     return [
-        defect
+        replace(defect, surfaces=surfaces)
         for defect in plan.defects
         if not defect.intended
-        if any(within(version, surface.versions) for surface in plan.surfaces(defect.surfaces))
+        if (surfaces := tuple(name for name in defect.surfaces if name in offered))
         and (target, defect.witness.container, within(version, "<0.7.1")) != ("verl", "jsonl", True)
     ]
 
@@ -68,7 +75,7 @@ def test_the_printed_tests(tmp_path, target, version, applicable):
     """A test may fail only with a known defect, and must fail with its own while that is live."""
     [plan] = make_plans(Settings(targets=(target,)))
     for defect in applicable:
-        offered = [each for each in plan.witness_surfaces(defect) if within(version, each.versions)]
+        offered = plan.witness_surfaces(defect)
         for surface in {*offered[:1], *offered[-1:]}:  # another defect may hide it on one
             name = re.sub("[-.]", "_", f"test_{defect.id}_on_{surface.name}") + ".py"
             write(tmp_path / name, repro_for(defect.id, [target], None, surface.name))

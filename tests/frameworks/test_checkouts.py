@@ -154,7 +154,10 @@ def test_an_editable_install_from_a_git_checkout(tmp_path, target, version):
         "result.json",
     ]
     ran = execute(tmp_path, command)
-    assert ran.code == 0, ran
+    # The jobs are tried on any checkout, and 0.1.0 does not have their settings yet.
+    is_too_old = version == "0.1.0"
+    assert (ran.code, ran.findings("new")) == (2 if is_too_old else 0, []), ran
+    assert any("may be too old" in error for error in ran.run["errors"]) == is_too_old, ran
     assert (ran.run["version"], ran.run["path"]) == (version, str(checkout / "unirl"))
     assert (ran.run["commit"], ran.run["dirty"]) == (git(checkout, "rev-parse", "HEAD"), False)
     assert {"pillow", "torch"} <= set(ran.run["libraries"])

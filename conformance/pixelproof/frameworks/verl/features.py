@@ -13,6 +13,11 @@ def takes_plain_strings() -> bool:
     return "PathLike" in _dataset_source()
 
 
+def takes_image_dicts() -> bool:
+    """Whether a dict's keys go into the image's part of the message. 0.7.0 nests the whole dict."""
+    return "**image" in _dataset_source()
+
+
 def tokenizes_in_dataset() -> bool:
     """Whether the dataset still makes the model's inputs, which the agent loop does from 0.7 on."""
     return '"position_ids"' in _dataset_source()

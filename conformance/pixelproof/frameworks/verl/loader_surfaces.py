@@ -13,7 +13,7 @@ from pixelproof.frameworks.verl.declarations import (
     TRAINED,
     on_grid,
 )
-from pixelproof.frameworks.verl.features import takes_plain_strings
+from pixelproof.frameworks.verl.features import takes_image_dicts, takes_plain_strings
 from pixelproof.frameworks.verl.rl_dataset import (
     build_messages,
     data_loader,
@@ -91,6 +91,7 @@ LOADER_SURFACES = (
         connect=build_messages,
         uses=("qwen-vl-utils",),
         versions=">=0.7.1",
+        holds=takes_image_dicts,
         reached_by=("rlhf",),
         forms=("bytes",),
         claim=FETCH_IMAGE,

@@ -102,7 +102,7 @@ FAULTS = [
     Fault("selecting rows takes the first rows' images", VERL, "verl-trainer-qwen3] and job_steps", "crash",
           TENSORDICT, "if tensor.shape:\n                    data_dict[key] = tensor[indices]",
           "if tensor.shape:\n                    data_dict[key] = tensor[:batch_size]"),
-    Fault("unpadding positions assumes that all padding is on the right", OLDER_VERL, "verl-trainer-qwen3] and job_steps", "positions-wrong",
+    Fault("unpadding positions assumes that all padding is on the right", OLDER_VERL, "verl-trainer-qwen3] and control", "crash",
           "verl/workers/utils/padding.py", "curr_pos_ids[:, curr_mask]",
           "curr_pos_ids[:, : int(curr_mask.sum())]"),
     # Rollouts end in any order, and some orders hide the next two. So each has several jobs.

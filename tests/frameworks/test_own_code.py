@@ -60,7 +60,7 @@ def test_the_working_folder_comes_first_in_every_process(tmp_path, audit):
 BESIDE_THE_FILE = """
     def _build_messages(self, example, key):
         root = os.path.join(os.path.dirname(self.data_files[0]), "images")
-        images = [os.path.join(root, name) for name in example["images"]]
+        images = [{"image": os.path.join(root, name)} for name in example["images"]]
         return super()._build_messages({**example, "images": images}, key)
 """
 
@@ -198,7 +198,7 @@ THUMBNAILS = """
         os.makedirs("thumbnails", exist_ok=True)
         small = f"thumbnails/{example['extra_info']['index']}.png"
         Image.open(example["images"][0]["image"]).resize((56, 56)).save(small)
-        return super()._build_messages({**example, "images": [small]}, key)
+        return super()._build_messages({**example, "images": [{"image": small}]}, key)
 """
 
 

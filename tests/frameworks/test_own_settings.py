@@ -15,7 +15,8 @@ from tests.frameworks.user_data import model, picture, record, save, task
 from tests.support import ROOT, execute, write
 
 on = pytest.mark.on
-VERL, REHEARSED = on("verl", ">=0.7"), on("verl", ">=0.8", platform="linux")
+VERL = on("verl", ">=0.7.1")  # 0.7.0 reads no JSONL, no SFT rows and no image that is a dict
+REHEARSED = on("verl", ">=0.8", platform="linux")
 ACTOR, ROLLOUT = "actor_rollout_ref.actor", "actor_rollout_ref.rollout"
 GRPO = "algorithm.adv_estimator=grpo"
 SMOLVLM = "HuggingFaceTB/SmolVLM-256M-Instruct"

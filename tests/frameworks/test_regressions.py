@@ -34,6 +34,12 @@ def on_newest(test):
     return test
 
 
+def needs_transformers_5(defect, version):
+    """Whether Transformers 4 is installed, and the defect is in later code of that library."""
+    is_old = within(installed_version("transformers"), "<5")
+    return is_old and defect.owner == "Transformers" and not is_live(defect, version)
+
+
 @pytest.fixture
 def tested(target, version):
     """The defects with a test, but for those whose code this release does not have yet."""
@@ -43,6 +49,7 @@ def tested(target, version):
         for defect in defects(target)
         if defect.id in REGRESSIONS and offered & set(defect.surfaces)
         if version == NEWEST[target] or within(version, defect.versions)
+        if not needs_transformers_5(defect, version)
     ]
 
 

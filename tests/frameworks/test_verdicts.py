@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from pixelproof.frameworks.verl.overrides import RL_OPTIONS
 from tests.faults.harness import run_unshrunk
 from tests.frameworks.fixes import FIXES
 from tests.repositories import git, needs_git
@@ -178,9 +179,10 @@ def test_a_row_that_is_left_over_is_not_blamed_beside_a_known_loss(tmp_path, tar
 
 
 def fail_rollouts(folder, *tags):
-    file, asking = "experimental/agent_loop/single_turn_agent_loop.py", "messages = list("
+    """Make these rows fail at the end of their rollouts, after a known defect has failed others."""
+    file, ending = "experimental/agent_loop/single_turn_agent_loop.py", "return output"
     failing = f"assert not any(tag in str(kwargs['raw_prompt']) for tag in {tags})"
-    edit_copy(folder, "verl", file, asking, f"{failing}; {asking}")
+    edit_copy(folder, "verl", file, ending, f"{failing}; {ending}")
 
 
 @VERL
@@ -218,6 +220,16 @@ def test_a_known_crash_after_a_known_loss_is_known(tmp_path, target):
 
 
 @VERL
+@pytest.mark.parametrize("teacher", [False, True])
+def test_a_known_loss_stays_known_without_the_settings_of_a_known_crash(tmp_path, target, teacher):
+    overrides = list(RL_OPTIONS["teacher"].overrides) if teacher else []
+    training = f"batch = 4, mini_batch = 3, micro_batch = 1, overrides = {overrides}"
+    scenario = f"training = {{ {training} }}\n{uri_rows('a', 'b', 'c d', 'e f')}"
+    ran = run_unshrunk(tmp_path, case_file(tmp_path, scenario, '["trainer"]'), target=target)
+    assert (ran.code, "crash" in ran.kinds("known")) == (0, True), ran
+
+
+@VERL
 @pytest.mark.parametrize(
     ("file", "old", "new"),
     [
@@ -233,13 +245,15 @@ def test_both_the_loss_and_the_crash_must_be_known(tmp_path, target, file, old, 
 
 
 @VERL
-def test_a_known_crash_after_a_known_loss_hides_no_later_loss(tmp_path, target):
-    ending, file = "return output", "experimental/agent_loop/single_turn_agent_loop.py"
-    failing = "assert '[001]' not in str(kwargs['raw_prompt'])"
-    edit_copy(tmp_path, "verl", file, ending, f"{failing}; {ending}")
-    rows = uri_rows("a", "b", "c d", "e f", "g", "h")  # an odd number is left in both calls
-    training = "training = { batch = 6, mini_batch = 2, micro_batch = 1 }"
-    case = case_file(tmp_path, f"{training}\n{rows}", '["trainer"]')
+@pytest.mark.parametrize(
+    ("names", "mini_batch"),
+    [("a,b,c d,e f,g,h", 2), ("a,b,c d,e,f,g", 3), ("a,b,c,d,e,f", 4)],
+    ids=["after a known loss", "on the rows that such a loss leaves", "from the settings alone"],
+)
+def test_a_known_crash_hides_no_new_loss(tmp_path, target, names, mini_batch):
+    fail_rollouts(tmp_path, "[001]")
+    training = f"training = {{ batch = 6, mini_batch = {mini_batch}, micro_batch = 1 }}"
+    case = case_file(tmp_path, f"{training}\n{uri_rows(*names.split(','))}", '["trainer"]')
     ran = run_unshrunk(tmp_path, case, target=target)
     assert (ran.code, ran.kinds("known"), ran.kinds("new")) == (1, {"crash"}, {"crash"}), ran
 

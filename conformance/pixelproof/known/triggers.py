@@ -1,7 +1,8 @@
 """Take a known defect's trigger out of a scenario, to see what is wrong without it.
 
 Two known defects on one image can give a symptom in a form that neither entry lists.
-`runner/excuses.py` then tries each trigger alone.
+`runner/excuses.py` then tries each trigger alone. And a known crash can hide another fault of its
+job, which `runner/scenario_runner.py` then runs again without the settings that trigger the crash.
 """
 
 from collections.abc import Callable, Iterable, Iterator
@@ -78,6 +79,12 @@ _REMOVALS: dict[str, Removal] = {
     "uneven-mini-batches": _resetting("mini_batch"),
 }
 _BY_TRAIT = {trait: removal for traits, removal in _REMOVALS.items() for trait in traits.split()}
+_SETTING_BY_TRAIT = {
+    "uneven-mini-batches": "mini_batch",
+    "two-ranks": "ranks",
+    "equal-lengths": "equal_answers",
+    "set": "overrides",
+}
 
 
 def removals_for(defect: Defect, violation: Violation) -> Iterator[Removal]:
@@ -96,3 +103,11 @@ def one_trigger_each(scenario: Scenario, removals: Iterable[Removal]) -> list[Sc
         return []
     choices = ([other for other in every if other is not kept] for kept in (None, *every))
     return [reduce(lambda done, remove: remove(done), chosen, scenario) for chosen in choices]
+
+
+def without_settings_of(defect: Defect, scenario: Scenario) -> Scenario:
+    """Set back those settings of a training job that trigger the defect."""
+    tests = (test for term in parse_condition(defect.when) for test in term if not test.negated)
+    traits = {test.trait.partition(":")[0] for test in tests}
+    settings = (name for trait, name in _SETTING_BY_TRAIT.items() if trait in traits)
+    return _resetting(*settings)(scenario)

@@ -23,6 +23,7 @@ from pixelproof.checks.truth import Truth
 from pixelproof.checks.violation import Violation
 from pixelproof.known.defects import Defect
 from pixelproof.known.matching import hides
+from pixelproof.known.triggers import without_settings_of
 from pixelproof.runner.classified import Absence, ClassifiedViolation
 from pixelproof.runner.scratch import staging_folders
 from pixelproof.staging.applicability import restrict_to_surface, second_trial
@@ -172,7 +173,8 @@ class ScenarioRunner:
         """Judge the rows, and return the judgement of the first call that returned.
 
         When some rows explain a violation of the whole call, the others are called again without
-        them. Otherwise one known defect would hide whatever else is wrong in the scenario.
+        them. Otherwise one known defect would hide whatever else is wrong in the scenario. When a
+        job's settings explain it, the rows may be called again without those.
         """
         first: Judgement | None = None
         while ids:
@@ -201,8 +203,9 @@ class ScenarioRunner:
             for observation in observations:
                 failures = observation.failure, *(row.failure for row in observation.rows)
                 self.result.failures += filter(None, failures)
+            scenario = layout.scenario
             if failure := observations[-1].failure:
-                finished = self._add_failure(failure, observations[-1], truth)
+                scenario, finished = self._add_failure(scenario, failure, observations[-1], truth)
                 if first is None:
                     self.result.rows += len(finished)
             else:
@@ -214,18 +217,20 @@ class ScenarioRunner:
             staying = [at for at, number in enumerate(layout.ids) if number not in finished]
             if not staying:
                 break
-            scenario, ids = with_rows(layout.scenario, staying), [layout.ids[at] for at in staying]
+            scenario, ids = with_rows(scenario, staying), [layout.ids[at] for at in staying]
         return first or Judgement()
 
-    def _add_failure(self, failure: Failure, observation: Observation, truth: Truth) -> set[int]:
-        """Record a call that failed as a whole, and return the rows to blame."""
+    def _add_failure(
+        self, scenario: Scenario, failure: Failure, observation: Observation, truth: Truth
+    ) -> tuple[Scenario, set[int]]:
+        """Record a call that failed as a whole. Return what to call next, and the rows to omit."""
         # A surface that drops overlong rows has no reason to refuse their batch.
         excused = {n for n, row in truth.rows.items() if row.bad or (row.overlong and truth.cuts)}
         if excused and failure.ending == "raised":
             self.result.checks.update(
                 "bad rows" if truth.rows[n].bad else "limits" for n in excused
             )
-            return excused
+            return scenario, excused
         violation = crash(failure, truth, output=observation.output)
         if truth.schedule:
             output, batch = unusual_output(observation), truth.schedule.training.batch
@@ -235,7 +240,13 @@ class ScenarioRunner:
             violation = with_awaited_row(violation, truth, truth.schedule, visits)
         classified = self.classify(violation)
         self.result.classified.append(classified)
-        return _rows_to_blame([classified], truth)
+        blamed = _rows_to_blame([classified], truth)
+        if classified.defect and violation.logged and blamed == set(truth.rows):
+            # Something else had failed before, and no row would be left to show what it was.
+            plainer = without_settings_of(classified.defect, scenario)
+            if plainer != scenario:
+                return plainer, set()
+        return scenario, blamed
 
     def _with_left_overs(
         self, classified: list[ClassifiedViolation], truth: Truth, observation: Observation

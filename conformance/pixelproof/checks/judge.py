@@ -51,7 +51,7 @@ def judge(truth: Truth, observation: Observation, *, excuse_bad_rows: bool = Tru
     if any(number >= DECOY_ROWS for number in order):
         judgement.violations.append(_decoy_data_file(truth))
         return judgement
-    may_be_absent = excused - _vanished(truth, excused - set(order), observation)
+    may_be_absent = _may_be_absent(truth, excused, set(order), observation)
     output = observation.output
     if truth.schedule:
         visits, output = visits_in(observation.rows, truth), unusual_output(observation)
@@ -100,8 +100,7 @@ def left_over_rows(truth: Truth, observation: Observation, explained: set[int]) 
         return set()
     visits = visits_in(observation.rows, truth)
     may_be_lost = {number for number, row in truth.rows.items() if row.may_be_lost}
-    gone = may_be_lost - {number for number, _ in visits}
-    may_be_absent = may_be_lost - _vanished(truth, gone, observation)
+    may_be_absent = _may_be_absent(truth, may_be_lost, {n for n, _ in visits}, observation)
     named = lost_rows(check_serving(truth, schedule, visits, may_be_absent, ""))
     still_named = lost_rows(check_serving(truth, schedule, visits, may_be_absent | explained, ""))
     return named - still_named - explained
@@ -138,10 +137,12 @@ def _ids_of(rows: Sequence[Returned], truth: Truth) -> list[int]:
     return ids
 
 
-def _vanished(truth: Truth, gone: set[int], observation: Observation) -> set[int]:
-    """Return the corrupt rows that are `gone` without a word. The log has to say so."""
-    corrupt = (n for n in gone if truth.rows[n].bad and not truth.rows[n].overlong)
-    return {n for n in corrupt if not is_mentioned(truth.rows[n], observation)}
+def _may_be_absent(
+    truth: Truth, excused: set[int], came: set[int], observation: Observation
+) -> set[int]:
+    """Return the excused rows, less the corrupt ones that are gone without a word in the log."""
+    corrupt = (n for n in excused - came if truth.rows[n].bad and not truth.rows[n].overlong)
+    return excused - {n for n in corrupt if not is_mentioned(truth.rows[n], observation)}
 
 
 def _judge_row(

@@ -15,8 +15,8 @@ from tests.frameworks.user_data import model, picture, record, save, task
 from tests.support import ROOT, execute, write
 
 on = pytest.mark.on
-VERL = on("verl", ">=0.7.1")  # 0.7.0 reads no JSONL, no SFT rows and no image that is a dict
-REHEARSED = on("verl", ">=0.8", platform="linux")
+VERL, REHEARSED = on("verl", ">=0.7"), on("verl", ">=0.8", platform="linux")
+LATER_VERL = on("verl", ">=0.7.1")  # 0.7.0 reads no JSONL, no SFT rows and no image that is a dict
 ACTOR, ROLLOUT = "actor_rollout_ref.actor", "actor_rollout_ref.rollout"
 GRPO = "algorithm.adv_estimator=grpo"
 SMOLVLM = "HuggingFaceTB/SmolVLM-256M-Instruct"
@@ -115,7 +115,7 @@ def test_a_row_that_fits_and_is_filtered_for_tools_that_it_never_gets(tmp_path, 
     assert (ran.code, codes(ran)) == (1, {("lost", "tools-counted")}), ran
 
 
-@VERL
+@LATER_VERL
 def test_the_token_budget_of_sft(tmp_path, audit):
     messages = [{"role": "user", "content": "<image>?"}, {"role": "assistant", "content": "Yes."}]
     image = {"image": str(picture(tmp_path, "a.png", size=(560, 560)))}
@@ -140,8 +140,9 @@ def test_a_files_missing_column_is_named(tmp_path, audit):
     assert "This file has no column 'agent_name'" in ran.out
 
 
-@VERL
-@pytest.mark.parametrize("suffix", ["parquet", "jsonl"])
+@pytest.mark.parametrize(
+    "suffix", [pytest.param("parquet", marks=VERL), pytest.param("jsonl", marks=LATER_VERL)]
+)
 def test_a_schema_conflict_names_each_column(tmp_path, audit, suffix):
     save(tmp_path, "verl", [task("?", level=1, tags=["a"])] * 2, f"one.{suffix}")
     save(tmp_path, "verl", [task("?", level="easy", tags="a")] * 2, f"two.{suffix}")
@@ -150,7 +151,7 @@ def test_a_schema_conflict_names_each_column(tmp_path, audit, suffix):
     assert ("'tags' is list<element: string>" in advice, "'prompt'" in advice) == (True, False)
 
 
-@VERL
+@LATER_VERL
 def test_a_template_that_writes_no_placeholder_in_a_system_message(tmp_path, audit):
     folder = model(tmp_path / "model", QWEN2_5_VL)
     template = (
@@ -171,7 +172,7 @@ def test_a_template_that_writes_no_placeholder_in_a_system_message(tmp_path, aud
     assert (ran.code, 0 in ran.rows) == (1, False), ran
 
 
-@VERL
+@LATER_VERL
 def test_the_documented_script_repairs_what_the_table_lists(tmp_path, audit):
     import datasets
 

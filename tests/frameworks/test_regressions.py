@@ -34,10 +34,9 @@ def on_newest(test):
     return test
 
 
-def needs_transformers_5(defect, version):
-    """Whether Transformers 4 is installed, and the defect is in later code of that library."""
-    is_old = within(installed_version("transformers"), "<5")
-    return is_old and defect.owner == "Transformers" and not is_live(defect, version)
+def needs_a_later_transformers(defect):
+    """Whether its script calls a method that Transformers 4 does not have."""
+    return defect.id == "agl-image-time-scaled" and within(installed_version("transformers"), "<5")
 
 
 @pytest.fixture
@@ -49,7 +48,7 @@ def tested(target, version):
         for defect in defects(target)
         if defect.id in REGRESSIONS and offered & set(defect.surfaces)
         if version == NEWEST[target] or within(version, defect.versions)
-        if not needs_transformers_5(defect, version)
+        if not needs_a_later_transformers(defect)
     ]
 
 

@@ -1,4 +1,7 @@
-"""Apply every law to one observation. Start here to see what is checked."""
+"""Apply the laws to one observation. Start here to see what is checked.
+
+The laws that compare two trials are in `agreement.py`.
+"""
 
 import re
 from collections import Counter, deque

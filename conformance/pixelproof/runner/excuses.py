@@ -1,4 +1,4 @@
-"""All that can excuse a violation. Nothing outside this file decides that.
+"""All that can excuse a violation in a run. Nothing outside this file decides that.
 
 The first entry of `EXCUSES` that applies counts. A violation that none excuses is new.
 """
@@ -90,7 +90,7 @@ def _setting_cannot_run(violation: Violation, context: Context) -> ClassifiedVio
 def _known_defect(violation: Violation, context: Context) -> ClassifiedViolation | None:
     """A symptom of an entry, on its inputs, while its witness fails in the same way."""
     for defect in context.defects:
-        if context.witness_marks is None:  # this is the witness
+        if context.witness_marks is None:  # this is the witness, or an audit
             is_covered = resembles(defect, violation)
         else:
             marks = fingerprints(defect, violation)
